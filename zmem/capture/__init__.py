@@ -1,0 +1,1 @@
+"""Proposing memories, and reviewing the proposals."""

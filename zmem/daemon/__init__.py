@@ -1,0 +1,1 @@
+"""The background process that keeps the model warm, and its client."""

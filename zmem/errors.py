@@ -1,0 +1,35 @@
+"""Errors that a person can act on. Each carries the exit code that the command line gives it."""
+
+
+class ZmemError(Exception):
+    exit_code = 1
+
+
+class InvalidInput(ZmemError):
+    """Text or a value that cannot be stored or read."""
+
+
+class Refused(ZmemError):
+    """A request that is wrong as it stands: usage, a setting, a namespace, a location."""
+
+    exit_code = 2
+
+
+class NotFound(ZmemError):
+    pass
+
+
+class Busy(ZmemError):
+    """Another process holds a lock."""
+
+
+class StoreError(ZmemError):
+    pass
+
+
+class StoreCorrupt(StoreError):
+    pass
+
+
+class StoreTooNew(StoreError):
+    exit_code = 2

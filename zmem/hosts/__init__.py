@@ -1,0 +1,1 @@
+"""Hooks: parse a host's payload, call, render its reply."""

@@ -1,0 +1,1 @@
+"""Setting zmem up on a machine, and taking it off again."""

@@ -1,0 +1,68 @@
+"""What an embedder is, and finding the one that a configuration asks for."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from zmem.config import Config
+from zmem.errors import ZmemError
+
+if TYPE_CHECKING:
+    from zmem.recall.vectors import Floats
+
+RUNTIME = ("numpy", "onnxruntime", "tokenizers")
+# The file that zmem downloads, ZMem 0.8's name for it, and the layout of the model's own repository.
+MODEL_FILES = ("model_quantized.onnx", "minilm.onnx", "onnx/model_quantized.onnx", "model.onnx", "onnx/model.onnx")
+
+
+class EmbedderError(ZmemError):
+    """The embedder cannot answer. Recall goes on by keywords."""
+
+
+class Embedder(Protocol):
+    name: str
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """A unit vector for each text."""
+
+
+def model_file(folder: Path) -> Path | None:
+    if not (folder / "tokenizer.json").is_file():
+        return None
+    return next((folder / name for name in MODEL_FILES if (folder / name).is_file()), None)
+
+
+def is_configured(config: Config) -> bool:
+    """Cheap enough for a hook: is there a model that a daemon could keep warm?"""
+    return config.flag("embeddings") and model_file(config.models) is not None
+
+
+def why_unavailable(config: Config) -> str:
+    """Empty where embeddings can be used."""
+    if not config.flag("embeddings"):
+        return "switched off by the embeddings setting"
+    if not is_configured(config):
+        return "the model is not downloaded; run `zmem setup`"
+    if sys.flags.no_site and "site" not in sys.modules:  # the launcher skips site-packages, to start sooner
+        import site
+
+        site.main()
+    missing = [package for package in RUNTIME if not find_spec(package)]
+    return f"this Python lacks {', '.join(missing)}; run `zmem setup`" if missing else ""
+
+
+def load_embedder(config: Config) -> Embedder:
+    reason, model = why_unavailable(config), model_file(config.models)
+    if reason or not model:
+        raise EmbedderError(reason)
+    try:
+        from zmem.providers.minilm import MiniLM
+
+        return MiniLM(model, config.models / "tokenizer.json")
+    except Exception as error:  # onnxruntime and tokenizers raise classes with no common root
+        cause = str(error).partition("\n")[0][:200]
+        raise EmbedderError(f"the model does not load ({cause}); run `zmem model download`") from error

@@ -1,0 +1,1 @@
+"""Pure rules for reading text, ranking and gating, and the one pipeline over them."""

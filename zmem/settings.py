@@ -1,0 +1,76 @@
+"""The one table of settings. `backup_dir` is `ZMEM_BACKUP_DIR` in the environment."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from zmem.errors import Refused
+
+
+class Setting(NamedTuple):
+    default: str | float | bool
+    help: str
+    choices: tuple[str, ...] = ()
+
+
+SETTINGS = {
+    "data": Setting("", "The data directory. Default: `~/.zmem`."),
+    "store": Setting("", "The store's file. Default: `store.sqlite` in the data directory."),
+    "core_md": Setting("", "The always-on rules. Default: `core.md` beside the store."),
+    "models_dir": Setting("", "Where the embedding model is. Default: `models` beside the store."),
+    "backup_dir": Setting("", "Where backups go. Default: `backups` beside the store."),
+    "python": Setting("", "The interpreter that has the optional packages. `zmem setup` records it."),
+    "host": Setting("", "The host whose hooks are calling, where the hook command does not say."),
+    "proxy_forge_host": Setting("github.com", "The forge behind a loopback git proxy; empty turns the rewrite off."),
+    "ns_migration_map": Setting("", "A JSON object of old namespace to new. Each pair is read as one namespace."),
+    "opt_in": Setting(False, "Work only in projects where `zmem on` has been run."),
+    "ctx_budget": Setting(9000, "The most bytes that one hook injects."),
+    "session_budget": Setting(40_000, "The most bytes injected with prompts between two compactions."),
+    "cross_project": Setting(False, "Also inject other projects' memories, when the match is very strong."),
+    "capture_mode": Setting("manual", "`auto` redacts secrets; the others warn.", ("manual", "reviewed", "auto")),
+    "capture_feedback": Setting(False, "Tell the user each time that a correction is queued."),
+    "dedup_threshold": Setting(0.70, "The cosine from which a new memory counts as a rewording, if its words agree."),
+    "embeddings": Setting(True, "Recall by meaning too, where the model is installed."),
+    "model_url": Setting("", "A mirror of the model's repository, for `zmem model download`."),
+    "model_autodownload": Setting(False, "Let background upkeep download the model if it is missing."),
+    "daemon": Setting(True, "Keep the model warm in a background process."),
+    "daemon_idle_seconds": Setting(3600.0, "The daemon exits after this long without a request."),
+    "bg_log": Setting(True, "Log background upkeep in `zmem-bg.log`. Errors are always logged."),
+    "backup_interval_days": Setting(1.0, "How old the last backup must be for `backup --if-due` to run."),
+    "backup_retention": Setting(7, "How many backups to keep; 0 keeps all."),
+    "consolidate_threshold": Setting(0.80, "The cosine from which `consolidate` compares two memories."),
+    "consolidate_lexical_threshold": Setting(0.60, "The same by word overlap, without embeddings."),
+    "consolidate_min_interval_days": Setting(7.0, "`consolidate` waits this long between runs, unless the store grew."),
+    "consolidate_growth_threshold": Setting(0.20, "The growth in live memories that ends that wait."),
+    "sentinel_sweep_days": Setting(7.0, "`sweep` removes session state older than this."),
+    "sync_remote": Setting("", "The git repository of `zmem sync`, which records it."),
+}
+_FLAGS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
+
+
+def setting_name(key: str) -> str:
+    return key.strip().lower().replace("-", "_").removeprefix("zmem_")
+
+
+def convert(name: str, raw: object) -> str | float | bool:
+    """`raw`, from the environment or a file, as the type of the setting's default."""
+    default, _, choices = SETTINGS[name]
+    text = str(raw).strip()
+    if isinstance(default, bool):
+        if text.lower() in _FLAGS:
+            return _FLAGS[text.lower()]
+        wanted = "1 or 0"
+    elif choices:
+        if text.lower() in choices:
+            return text.lower()
+        wanted = "one of " + ", ".join(choices)
+    elif isinstance(default, str):
+        return text
+    else:
+        try:
+            if 0 <= float(text) < 1e12:
+                return type(default)(float(text))
+        except ValueError:
+            pass
+        wanted = "a number, 0 or more"
+    raise Refused(f"the setting {name} (ZMEM_{name.upper()}) is {text[:40]!r}; it must be {wanted}")

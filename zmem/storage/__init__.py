@@ -1,0 +1,1 @@
+"""All SQL and every file that holds memories."""

@@ -1,0 +1,101 @@
+"""The store's file: transactions, and bringing the file up to the current format."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from _thread import allocate_lock
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from zmem.errors import Busy, StoreError
+from zmem.files import touch_private
+from zmem.storage import migrations
+from zmem.storage.connections import Pool, connect, translated
+from zmem.storage.tables import Tables
+
+PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY"
+
+
+class Database:
+    def __init__(self, path: Path, backups: Path) -> None:
+        self.path, self._backups = path, backups
+        self._pool = Pool(path, PRAGMAS)
+        self._writer = allocate_lock()  # threads queue here, which is fairer than SQLite's polling
+        self.legacy_usage: list[tuple[Any, ...]] = []  # the counters that an upgrade from ZMem 0.8 found
+
+    @contextmanager
+    def read(self, wait: float) -> Iterator[Tables]:
+        """A consistent view. It needs no write access; a store that does not exist reads as empty."""
+        if self.exists():
+            with self._transaction("BEGIN", wait) as tables:
+                yield tables
+        else:
+            with closing(sqlite3.connect(":memory:", isolation_level=None)) as db, translated(self.path):
+                migrations.apply_steps(db, 0)
+                yield Tables(db)
+
+    @contextmanager
+    def write(self, wait: float) -> Iterator[Tables]:
+        try:
+            touch_private(self.path)
+        except OSError as error:
+            raise StoreError(f"cannot create {self.path}: {error.strerror}") from error
+        if not self._writer.acquire(timeout=wait):
+            raise Busy(f"{self.path} is busy; nothing was changed, try again")
+        try:
+            with self._transaction("BEGIN IMMEDIATE", wait) as tables:
+                yield tables
+        finally:
+            self._writer.release()
+
+    def exists(self) -> bool:
+        return os.path.isfile(self.path) and os.path.getsize(self.path) > 0
+
+    @contextmanager
+    def _transaction(self, begin: str, wait: float) -> Iterator[Tables]:
+        with translated(self.path), self._pool.borrow(wait) as db:
+            db.execute(begin)
+            if migrations.current_format(db, self.path) < len(migrations.STEPS):
+                db.execute("ROLLBACK")
+                self._upgrade(db)
+                db.execute(begin)
+            yield Tables(db)
+            db.execute("COMMIT")
+
+    def _upgrade(self, db: sqlite3.Connection) -> None:
+        from zmem.storage import legacy, snapshots
+
+        if not migrations.current_format(db, self.path):
+            legacy.is_legacy(db, self.path)  # refuses a foreign file before anything is changed
+        if db.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
+            db.execute("PRAGMA journal_mode = DELETE")
+        db.execute("BEGIN IMMEDIATE")
+        done = migrations.current_format(db, self.path)  # again: another process may have got here first
+        if done < len(migrations.STEPS):
+            old = legacy.read(db) if not done and legacy.is_legacy(db, self.path) else None
+            if done or old:
+                snapshots.take(self.path, self._backups, "preupgrade")
+            if old:
+                legacy.drop_tables(db)
+            migrations.apply_steps(db, done)
+            if old:
+                tables = Tables(db)
+                for memory in old.memories:
+                    tables.memories.put(memory)
+                for name, namespace in old.aliases.items():
+                    tables.set_alias(name, namespace)
+                self.legacy_usage = old.usage
+        db.execute("COMMIT")
+        with suppress(OSError):  # the file may be another user's, or on a file system without modes
+            self.path.chmod(0o600)
+
+    def vacuum(self, wait: float) -> None:
+        """Rewrite the file without its free pages, and so without the text that was on them."""
+        with translated(self.path), closing(connect(self.path, wait)) as db:
+            db.execute("VACUUM")
+
+    def close(self) -> None:
+        self._pool.close()

@@ -1,0 +1,101 @@
+"""The keyword index.
+
+Memories stand on shelves: one for a namespace's live memories, one for its history. A token is a term plus its
+shelf, so a search reads only the postings of its own project, and counts terms within that project alone.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from zmem.model import Filter
+from zmem.recall.text import bare
+
+MANY_SHELVES = 6  # beyond this, one range scan of a term beats a look-up for each shelf
+
+
+class Shelf(NamedTuple):
+    n: int
+    namespace: str
+    live: bool
+    size: int
+
+
+def _tokens(terms: str, shelf: int) -> str:
+    return " ".join(f"{term}_{shelf}" for term in dict.fromkeys(map(bare, terms.split())))
+
+
+class Index:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def shelves(self, where: Filter) -> list[Shelf]:
+        query, names = "SELECT n, namespace, live, size FROM shelf WHERE size > 0", where.namespaces
+        if names is not None:
+            query += f" AND namespace IN ({','.join('?' * len(names))})"
+        shelves = map(Shelf._make, self._db.execute(query, names or ()))
+        return [shelf for shelf in shelves if shelf.live or where.superseded or where.as_of]
+
+    def _count_on_shelf(self, namespace: str, live: bool, change: int) -> int:
+        self._db.execute("INSERT OR IGNORE INTO shelf VALUES (NULL, ?, ?, 0)", (namespace, live))
+        found = self._db.execute("SELECT n FROM shelf WHERE namespace = ? AND live = ?", (namespace, live))
+        shelf: int = found.fetchone()[0]
+        self._db.execute("UPDATE shelf SET size = size + ? WHERE n = ?", (change, shelf))
+        return shelf
+
+    def add(self, n: int, namespace: str, live: bool, terms: str) -> int:
+        shelf = self._count_on_shelf(namespace, live, 1)
+        self._db.execute("INSERT INTO term (rowid, tokens) VALUES (?, ?)", (n, _tokens(terms, shelf)))
+        return shelf
+
+    def remove(self, n: int, namespace: str, live: bool, terms: str) -> None:
+        tokens = _tokens(terms, self._count_on_shelf(namespace, live, -1))
+        self._db.execute("INSERT INTO term (term, rowid, tokens) VALUES ('delete', ?, ?)", (n, tokens))
+
+    def clear(self) -> None:
+        self._db.execute("INSERT INTO term (term) VALUES ('delete-all')")
+        self._db.execute("UPDATE shelf SET size = 0")
+
+    def compact(self) -> None:
+        """Merge the index into one piece, which also drops every trace of removed terms."""
+        self._db.execute("INSERT INTO term (term) VALUES ('optimize')")
+        self._db.execute("DELETE FROM shelf WHERE size = 0")
+
+    def counts(self, terms: Iterable[str], shelves: Sequence[Shelf]) -> Counter[str]:
+        """How many memories on `shelves` have each term."""
+        counts: Counter[str] = Counter()
+        if len(shelves) > MANY_SHELVES:
+            for term in terms:
+                counts.update(self._starting(f"{term}_", shelves))
+            return counts
+        tokens = [f"{term}_{shelf.n}" for term in terms for shelf in shelves]
+        for start in range(0, len(tokens), 500):
+            batch = tokens[start : start + 500]
+            query = f"SELECT term, doc FROM term_count WHERE term IN ({','.join('?' * len(batch))})"
+            for token, count in self._db.execute(query, batch):
+                counts[token.rpartition("_")[0]] += count
+        return counts
+
+    def completions(self, prefix: str, shelves: Sequence[Shelf], most: int) -> list[str]:
+        return [term for term, _ in self._starting(prefix, shelves).most_common(most)]
+
+    def _starting(self, prefix: str, shelves: Sequence[Shelf]) -> Counter[str]:
+        wanted = {str(shelf.n) for shelf in shelves}
+        counts: Counter[str] = Counter()
+        query = "SELECT term, doc FROM term_count WHERE term >= ? AND term < ?"
+        for token, count in self._db.execute(query, (prefix, prefix + "\U0010ffff")):
+            term, _, shelf = token.rpartition("_")
+            if shelf in wanted:
+                counts[term] += count
+        return counts
+
+    def postings(self, term: str, shelves: Sequence[Shelf], most: int) -> list[int]:
+        """The newest memories that have `term`. Across many shelves, some may stand on others."""
+        many = len(shelves) > MANY_SHELVES
+        match = f'"{term}_"*' if many else " OR ".join(f'"{term}_{shelf.n}"' for shelf in shelves)
+        query = "SELECT group_concat(rowid) FROM (SELECT rowid FROM term(?) ORDER BY rowid DESC LIMIT ?)"
+        joined = self._db.execute(query, (match, most)).fetchone()[0]
+        return list(map(int, joined.split(","))) if joined else []

@@ -1,0 +1,85 @@
+"""The store's format, as an append-only list of steps.
+
+`meta.format` counts the steps that a store has had. `PRAGMA user_version` is the oldest format that can still use
+it, and `meta.oldest_release` names that format's release; a step that only adds leaves both alone.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from pathlib import Path
+
+from zmem import clock
+from zmem.errors import StoreTooNew
+
+APPLICATION_ID = 0x7A6D656D  # "zmem"
+
+
+def m001_memories(db: sqlite3.Connection) -> None:
+    statements = f"""
+        CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+        CREATE TABLE memory (
+            n INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, namespace TEXT NOT NULL, type TEXT NOT NULL,
+            confidence REAL NOT NULL, signal TEXT NOT NULL, valid_from TEXT NOT NULL, ingestion_ts TEXT NOT NULL,
+            superseded_at TEXT, superseded_by TEXT, supersede_reason TEXT NOT NULL, merged_from TEXT,
+            pinned INTEGER NOT NULL, held TEXT NOT NULL, origin TEXT NOT NULL,
+            revision INTEGER NOT NULL, status_revision INTEGER NOT NULL,
+            source_ref TEXT NOT NULL, source_hash TEXT NOT NULL, source_root TEXT NOT NULL,
+            tags TEXT NOT NULL, content_key INTEGER NOT NULL, content TEXT NOT NULL, cues TEXT NOT NULL,
+            terms TEXT NOT NULL);
+        CREATE INDEX memory_by_time ON memory (ingestion_ts);
+        CREATE INDEX memory_by_namespace ON memory (namespace, ingestion_ts);
+        CREATE INDEX memory_by_text ON memory (content_key);
+        CREATE INDEX memory_by_successor ON memory (superseded_by) WHERE superseded_by IS NOT NULL;
+        CREATE INDEX memory_standing ON memory (namespace, pinned, ingestion_ts)
+            WHERE superseded_at IS NULL AND (pinned OR type IN ('preference', 'convention'));
+        CREATE INDEX memory_held ON memory (namespace) WHERE held != '' AND superseded_at IS NULL;
+        CREATE TABLE shelf (
+            n INTEGER PRIMARY KEY, namespace TEXT NOT NULL, live INTEGER NOT NULL, size INTEGER NOT NULL,
+            UNIQUE (namespace, live));
+        CREATE VIRTUAL TABLE term USING fts5(
+            tokens, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '_'");
+        CREATE VIRTUAL TABLE term_count USING fts5vocab(term, row);
+        CREATE TABLE vector (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT, memory INTEGER NOT NULL UNIQUE, shelf INTEGER NOT NULL,
+            model TEXT NOT NULL, whole BLOB, parts BLOB);
+        CREATE INDEX vector_by_shelf ON vector (shelf, seq);
+        CREATE INDEX vector_by_model ON vector (model);
+        CREATE TABLE feedback (
+            memory_id TEXT NOT NULL, prompt TEXT NOT NULL, useful INTEGER NOT NULL, given_at TEXT NOT NULL,
+            PRIMARY KEY (memory_id, prompt));
+        CREATE TABLE alias (name TEXT PRIMARY KEY, namespace TEXT NOT NULL);
+        CREATE TABLE purged (id TEXT PRIMARY KEY);
+        INSERT OR IGNORE INTO meta VALUES ('created_at', '{clock.now()}');
+        INSERT OR REPLACE INTO meta VALUES ('oldest_release', '1.0.0'), ('epoch', hex(randomblob(8)));
+        -- Above 8, so that a ZMem 0.8 left on the machine refuses this file and does not write to it.
+        INSERT OR REPLACE INTO meta VALUES ('schema_version', '9');
+        PRAGMA application_id = {APPLICATION_ID};
+        PRAGMA user_version = 1
+    """
+    for statement in statements.split(";\n"):
+        db.execute(statement)
+
+
+STEPS = [m001_memories]
+
+
+def current_format(db: sqlite3.Connection, path: Path) -> int:
+    """How many steps the store has had: 0 for an empty file or one of ZMem 0.8. Refuses one that is too new."""
+    needed = db.execute("PRAGMA user_version").fetchone()[0]
+    if not needed:
+        return 0
+    meta = dict(db.execute("SELECT key, value FROM meta WHERE key IN ('format', 'oldest_release')"))
+    if needed > len(STEPS):
+        raise StoreTooNew(
+            f"{path} has format {needed}, which needs zmem {meta.get('oldest_release', '')} or later; "
+            f"this one reads up to format {len(STEPS)}. Upgrade zmem."
+        )
+    return int(meta.get("format", needed))
+
+
+def apply_steps(db: sqlite3.Connection, done: int) -> None:
+    """Run within the caller's transaction, so that the steps and their count commit together."""
+    for step in STEPS[done:]:
+        step(db)
+    db.execute("INSERT OR REPLACE INTO meta VALUES ('format', ?)", (len(STEPS),))

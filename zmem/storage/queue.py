@@ -1,0 +1,154 @@
+"""The review queue: a JSON file for each namespace, in ZMem 0.8's format.
+
+It lies outside the store so that a hook can add to it while the store is locked. A new candidate is first written
+to a file of its own, and whoever next holds the queue's lock folds it in, so a hook neither waits nor loses it.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from zmem import clock
+from zmem.errors import Busy, InvalidInput
+from zmem.files import locked, read_json, write_text
+from zmem.model import one_line
+
+Candidate = dict[str, Any]
+
+MAX_CORRECTIONS = 100
+LIVE_CAPTURE = "live-capture"
+_ESCAPES = {"_": "__", ":": "_c", "/": "_s", "\\": "_b"}
+
+
+def new_candidate(namespace: str, type: str, message: str, source: str, **details: Any) -> Candidate:
+    return {
+        "schema_version": 1, "id": os.urandom(16).hex(), "message": message, "type": type, "patterns": "",
+        "confidence": 0.6, "sentiment": "correction", "decay_days": 90, "timestamp": clock.now(), "session": "",
+        "namespace": namespace, "host": "cli", "source": source, **details,
+    }  # fmt: skip
+
+
+def file_stem(namespace: str) -> str:
+    stem = "".join(
+        char
+        if char.isascii() and (char.isalnum() or char in ".-")
+        else _ESCAPES.get(char) or "".join(f"_x{byte:02x}" for byte in char.encode())
+        for char in namespace
+    )
+    return stem if len(stem) <= 200 else f"{stem[:190]}_h{zlib.crc32(stem.encode()):08x}"
+
+
+class Queue:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def _path(self, namespace: str) -> Path:
+        return self.folder / f"{file_stem(namespace)}.json"
+
+    def add(self, *candidates: Candidate, wait: float = 0) -> int:
+        """Queue candidates; returns how many old corrections had to make room."""
+        dropped = 0
+        for namespace in {candidate["namespace"] for candidate in candidates}:
+            path = self._path(namespace)
+            own = [candidate for candidate in candidates if candidate["namespace"] == namespace]
+            write_text(path.with_suffix(f".{time.time_ns():020}{os.urandom(3).hex()}.new"), _dump(own))
+            with suppress(Busy), self._editing(path, wait) as items:
+                before = sum(map(_is_correction, items))
+                items[:] = _capped(items)
+                dropped += before - sum(map(_is_correction, items))
+        return dropped
+
+    def items(self, namespaces: Iterable[str] | None = None) -> list[Candidate]:
+        """Oldest first within each namespace."""
+        found = [item for path in self._paths(namespaces) for item in _capped(_load(path, _arrivals(path)))]
+        for item in found:
+            days = item.get("decay_days")
+            item["stale"] = isinstance(days, (int, float)) and clock.age_in_days(str(item.get("timestamp"))) > days
+        return found
+
+    def remove(self, candidates: Iterable[Candidate]) -> None:
+        doomed = {candidate["id"] for candidate in candidates}
+        for path in self._paths(None):
+            if any(item["id"] in doomed for item in _load(path, _arrivals(path))):
+                with self._editing(path, wait=10) as items:
+                    items[:] = [item for item in _capped(items) if item["id"] not in doomed]
+
+    def move(self, source: str, target: str) -> int:
+        """Queued under the new name before they leave the old one, so an interruption loses none."""
+        moving = self.items([source])
+        if moving and self._path(source) != self._path(target):
+            with self._editing(self._path(target), wait=10) as items:
+                items += [item | {"namespace": target} for item in moving]
+                items.sort(key=lambda item: str(item.get("timestamp")))
+            moved = {item["id"] for item in moving}
+            with self._editing(self._path(source), wait=10) as items:
+                items[:] = [item for item in items if item["id"] not in moved or item["namespace"] == target]
+        return len(moving)
+
+    def _paths(self, namespaces: Iterable[str] | None) -> list[Path]:
+        if namespaces is not None:
+            return list(dict.fromkeys(map(self._path, namespaces)))
+        waiting = (path.with_suffix("").with_suffix(".json") for path in self.folder.glob("*.new"))
+        return sorted({*self.folder.glob("*.json"), *waiting})
+
+    @contextmanager
+    def _editing(self, path: Path, wait: float) -> Iterator[list[Candidate]]:
+        with locked(self.folder / ".lock", wait):
+            arrivals = _arrivals(path)
+            if _read(path) is None:
+                path.rename(path.with_suffix(f".{time.time_ns()}.unreadable"))
+            items = _load(path, arrivals)
+            yield items
+            write_text(path, _dump(items))
+            for arrival in arrivals:
+                arrival.unlink()
+
+
+def _dump(items: list[Candidate]) -> str:
+    return json.dumps(items, ensure_ascii=False).encode(errors="replace").decode()
+
+
+def _arrivals(path: Path) -> list[Path]:
+    return sorted(found for found in path.parent.glob(f"{path.stem}.*.new") if found.stem[:-27] == path.stem)
+
+
+def _read(path: Path) -> list[Candidate] | None:
+    """None if the file is not a queue."""
+    try:
+        items = read_json(path, [], limit=1 << 30)
+    except FileNotFoundError:
+        return []
+    except InvalidInput:
+        return None
+    keys = ("id", "message", "namespace")
+    sound = isinstance(items, list) and all(
+        isinstance(item, dict) and all(isinstance(item.get(key), str) for key in keys) for item in items
+    )
+    return items if sound else None
+
+
+def _load(path: Path, arrivals: list[Path]) -> list[Candidate]:
+    """A message that was queued twice stands once, at its later place."""
+    arrived = [item for arrival in arrivals for item in _read(arrival) or []]  # first: they may be folded meanwhile
+    items: dict[tuple[str, str], Candidate] = {}
+    for item in (_read(path) or []) + arrived:
+        key = item["namespace"], one_line(item["message"]).casefold()
+        items.pop(key, None)
+        items[key] = item
+    return list(items.values())
+
+
+def _is_correction(item: Candidate) -> bool:
+    return bool(item.get("source") == LIVE_CAPTURE)
+
+
+def _capped(items: list[Candidate]) -> list[Candidate]:
+    too_old = {item["id"] for item in list(filter(_is_correction, items))[:-MAX_CORRECTIONS]}
+    return [item for item in items if item["id"] not in too_old]

@@ -1,0 +1,87 @@
+"""Verified copies of a store, and putting one in its place."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from zmem import clock
+from zmem.errors import Busy, StoreCorrupt
+from zmem.files import replacing
+from zmem.storage.connections import connect, translated
+
+WAIT = 15.0
+
+
+def new_path(folder: Path, kind: str, suffix: str = ".sqlite") -> Path:
+    """`kind-20260331T140000Z.sqlite`, and later in name than every other of its kind from that second."""
+    name = f"{kind}-{clock.now().replace('-', '').replace(':', '')}"
+    taken = [int(path.stem[len(name) + 1 :] or 0) for path in folder.glob(f"{name}*{suffix}")]
+    return folder / (f"{name}_{max(taken) + 1:03}{suffix}" if taken else name + suffix)
+
+
+def take(store: Path, folder: Path, kind: str) -> Path:
+    path = new_path(folder, kind)
+    copy(store, path)
+    return path
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copy a database that may be in use. The copy appears only once it has passed an integrity check."""
+    with replacing(target) as scratch:
+        with translated(source), closing(connect(source, WAIT)) as origin, closing(connect(scratch)) as db:
+            db.execute("PRAGMA journal_mode = OFF")
+            _backup(origin, db)
+            db.execute("PRAGMA journal_mode = DELETE")
+        verify(scratch, named=source)
+
+
+def _backup(origin: sqlite3.Connection, target: sqlite3.Connection) -> None:
+    def give_up_if_locked(status: int, remaining: int, total: int) -> None:
+        if status in (5, 6):  # SQLITE_BUSY and SQLITE_LOCKED, after the busy timeout; Python would retry for ever
+            raise Busy("the store is locked by another process; nothing was changed, try again")
+
+    origin.backup(target, progress=give_up_if_locked)
+
+
+def verify(path: Path, named: Path | None = None) -> None:
+    with translated(named or path), closing(connect(path, WAIT)) as db:
+        verdict = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
+    if verdict != "ok":
+        raise StoreCorrupt(f"{named or path} is damaged ({' '.join(verdict.split())[:80]})")
+
+
+def copy_untouched(source: Path, target: Path) -> None:
+    """Copy a database without opening it, since even a reader leaves files beside one in WAL mode."""
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".copy-") as folder:
+        raw = Path(folder, source.name)
+        for suffix in ("", "-wal", "-journal"):
+            if not suffix or os.path.exists(f"{source}{suffix}"):
+                shutil.copyfile(f"{source}{suffix}", f"{raw}{suffix}")
+        verify(raw, named=source)
+        copy(raw, target)
+
+
+def overwrite(store: Path, replacement: Path, keep_in: Path) -> Path:
+    """Replace a sound store in one transaction, and return the copy of what it held.
+
+    The write lock is held from before that copy until the end, so no acknowledged write falls between the two.
+    """
+    with translated(store), closing(connect(store, WAIT)) as db, closing(connect(replacement)) as origin:
+        db.execute("PRAGMA journal_mode = DELETE")
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        db.execute("BEGIN EXCLUSIVE")
+        db.execute("COMMIT")
+        kept = new_path(keep_in, "prerestore")
+        with replacing(kept) as scratch:
+            with closing(connect(scratch)) as saved:
+                saved.execute("PRAGMA journal_mode = OFF")
+                _backup(db, saved)
+            verify(scratch, named=store)
+        _backup(origin, db)
+    return kept

@@ -1,0 +1,145 @@
+"""Counters and per-session state, in a file that can be lost. No failure here fails a recall."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from zmem import clock
+from zmem.files import touch_private
+from zmem.storage.connections import Pool
+
+WAIT = 0.25
+DECISIONS_KEPT = 500
+SCHEMA = """
+    PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = ON;
+    CREATE TABLE IF NOT EXISTS seen (
+        session TEXT, memory_id TEXT, size INTEGER, at TEXT, PRIMARY KEY (session, memory_id)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS usage (
+        memory_id TEXT PRIMARY KEY, retrieval_count INTEGER DEFAULT 0, surfaced_count INTEGER DEFAULT 0,
+        last_retrieved TEXT, last_surfaced TEXT) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS decision (
+        seq INTEGER PRIMARY KEY, at TEXT, session TEXT, namespace TEXT, prompt TEXT, chars INTEGER, memories TEXT);
+    CREATE TABLE IF NOT EXISTS note (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
+"""
+
+Statement = tuple[str, Iterable[Sequence[object]]]
+
+
+class Usage(NamedTuple):
+    retrieval_count: int = 0
+    surfaced_count: int = 0
+    last_retrieved: str | None = None
+    last_surfaced: str | None = None
+
+
+class Decision(NamedTuple):
+    """What one prompt got, for `zmem why`."""
+
+    at: str
+    session: str
+    namespace: str
+    prompt: str
+    chars: int
+    memories: list[dict[str, Any]]
+
+
+class State:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._pool = Pool(path, SCHEMA)
+
+    def _read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        try:
+            with self._pool.borrow(WAIT) as db:
+                return db.execute(query, values).fetchall()
+        except (sqlite3.Error, OSError) as error:
+            self._recover(error)
+            return []
+
+    def _write(self, *statements: Statement) -> None:
+        try:
+            touch_private(self.path)
+            with self._pool.borrow(WAIT) as db:
+                db.execute("BEGIN IMMEDIATE")
+                for statement, rows in statements:
+                    db.executemany(statement, rows)
+                db.execute("COMMIT")
+        except (sqlite3.Error, OSError) as error:
+            self._recover(error)
+
+    def _recover(self, error: Exception) -> None:
+        """A locked, full or read-only file is left for next time; a damaged one is started afresh."""
+        if type(error) is sqlite3.DatabaseError:
+            with suppress(OSError):
+                self.path.unlink()
+
+    def seen(self, session: str) -> dict[str, int]:
+        """The memories that a session has been given, with the bytes that each took."""
+        return dict(self._read("SELECT memory_id, size FROM seen WHERE session = ?", (session,)))
+
+    def forget_session(self, session: str) -> None:
+        self._write(("DELETE FROM seen WHERE session = ?", [(session,)]))
+
+    def record_injection(self, session: str, sizes: dict[str, int], decision: Decision | None = None) -> None:
+        now = clock.now()
+        decisions = [(*decision[:-1], json.dumps(decision.memories, ensure_ascii=False))] if decision else []
+        self._write(
+            ("INSERT OR REPLACE INTO seen VALUES (?, ?, ?, ?)", [(session, *item, now) for item in sizes.items()]),
+            _bump(sizes, surfaced=True),
+            ("INSERT INTO decision VALUES (NULL, ?, ?, ?, ?, ?, ?)", decisions),
+            ("DELETE FROM decision WHERE seq <= (SELECT max(seq) FROM decision) - ?", [(DECISIONS_KEPT,)]),
+        )
+
+    def decisions(self) -> list[Decision]:
+        """Newest first."""
+        rows = self._read("SELECT at, session, namespace, prompt, chars, memories FROM decision ORDER BY seq DESC")
+        return [Decision._make((*row[:-1], json.loads(row[-1]))) for row in rows]
+
+    def bump(self, memory_ids: Sequence[str], *, surfaced: bool) -> None:
+        if memory_ids:
+            self._write(_bump(memory_ids, surfaced=surfaced))
+
+    def usage(self, memory_id: str) -> Usage:
+        rows = self._read("SELECT * FROM usage WHERE memory_id = ?", (memory_id,))
+        return Usage(*rows[0][1:]) if rows else Usage()
+
+    def load_usage(self, rows: Iterable[Sequence[object]]) -> None:
+        self._write(("INSERT OR IGNORE INTO usage VALUES (?, ?, ?, ?, ?)", rows))
+
+    def note(self, key: str) -> str | None:
+        rows = self._read("SELECT value FROM note WHERE key = ?", (key,))
+        return rows[0][0] if rows else None
+
+    def set_note(self, key: str, value: str | None) -> None:
+        self._write(("INSERT OR REPLACE INTO note VALUES (?, ?)", [(key, value)]))
+
+    def sweep(self, before: str, *, dry_run: bool = False) -> int:
+        """Drop the sessions that have been quiet since `before`; returns how many."""
+        old = self._read("SELECT session FROM seen GROUP BY session HAVING max(at) < ?", (before,))
+        if not dry_run and self.path.exists():
+            self._write(("DELETE FROM seen WHERE session = ?", old), ("DELETE FROM decision WHERE at < ?", [(before,)]))
+        return len(old)
+
+    def erase_prompts(self) -> None:
+        """Drop every logged prompt. If that cannot be confirmed, the whole file goes."""
+        self._write(("DELETE FROM decision", [()]))
+        if self._read("SELECT count(*) FROM decision") != [(0,)]:
+            self.close()
+            self.path.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def _bump(memory_ids: Iterable[str], *, surfaced: bool) -> Statement:
+    count, last = ("surfaced_count", "last_surfaced") if surfaced else ("retrieval_count", "last_retrieved")
+    statement = (
+        f"INSERT INTO usage (memory_id, {count}, {last}) VALUES (?, 1, ?) "
+        f"ON CONFLICT (memory_id) DO UPDATE SET {count} = {count} + 1, {last} = excluded.{last}"
+    )
+    return statement, [(memory_id, clock.now()) for memory_id in memory_ids]

@@ -1,0 +1,57 @@
+"""Everything that one transaction can read or write, with the small tables that need no file of their own."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zmem import clock
+from zmem.storage.index import Index
+from zmem.storage.memories import Memories
+from zmem.storage.vectors import Vectors
+
+
+class Feedback(NamedTuple):
+    memory_id: str
+    prompt: str
+    useful: bool
+
+
+class Tables:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self.index, self.vectors = Index(db), Vectors(db)
+        self.memories = Memories(db, self.index, self.vectors)
+
+    def meta(self, key: str) -> str | None:
+        row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+        return row[0] if row else None
+
+    def set_meta(self, key: str, value: object) -> None:
+        self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, str(value)))
+
+    def new_epoch(self) -> None:
+        """Tell processes that hold vectors in memory to read them again."""
+        self._db.execute("INSERT OR REPLACE INTO meta VALUES ('epoch', hex(randomblob(8)))")
+
+    def aliases(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT name, namespace FROM alias"))
+
+    def set_alias(self, name: str, namespace: str | None) -> None:
+        self._db.execute("DELETE FROM alias WHERE name IN (?, ?)", (name, namespace))
+        if namespace:
+            self._db.execute("UPDATE alias SET namespace = ? WHERE namespace = ?", (namespace, name))
+            self._db.execute("INSERT INTO alias VALUES (?, ?)", (name, namespace))
+
+    def feedback(self, memory_ids: Sequence[str] | None = None) -> list[Feedback]:
+        query = "SELECT memory_id, prompt, useful FROM feedback"
+        if memory_ids is not None:
+            query += f" WHERE memory_id IN ({','.join('?' * len(memory_ids))})"
+        return [Feedback(*row[:2], bool(row[2])) for row in self._db.execute(query, memory_ids or ())]
+
+    def add_feedback(self, feedback: Feedback) -> None:
+        self._db.execute("INSERT OR REPLACE INTO feedback VALUES (?, ?, ?, ?)", (*feedback, clock.now()))
+
+    def erase_feedback(self, feedback: Feedback) -> None:
+        self._db.execute("DELETE FROM feedback WHERE memory_id = ? AND prompt = ?", feedback[:2])

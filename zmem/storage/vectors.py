@@ -1,0 +1,80 @@
+"""The table of vectors. Every memory has a row; one whose model is not the current one waits to be embedded."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from zmem.model import Embedding
+
+
+class Vectors:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def reset(self, n: int, shelf: int) -> None:
+        self._db.execute("INSERT OR REPLACE INTO vector (memory, shelf, model) VALUES (?, ?, '')", (n, shelf))
+
+    def move(self, n: int, shelf: int) -> None:
+        """Like every change, this takes a new `seq`, which is how readers in other processes see it."""
+        self._db.execute(
+            "INSERT OR REPLACE INTO vector (memory, shelf, model, whole, parts) "
+            "SELECT memory, ?, model, whole, parts FROM vector WHERE memory = ? AND shelf != ?",
+            (shelf, n, shelf),
+        )
+
+    def put(self, memory_id: str, embedding: Embedding) -> None:
+        self._db.execute(
+            "INSERT OR REPLACE INTO vector (memory, shelf, model, whole, parts) "
+            "SELECT memory, shelf, ?, ?, ? FROM vector WHERE memory = (SELECT n FROM memory WHERE id = ?)",
+            (*embedding, memory_id),
+        )
+
+    def remove(self, n: int) -> None:
+        self._db.execute("DELETE FROM vector WHERE memory = ?", (n,))
+
+    def waiting(self, model: str, most: int = -1) -> list[int]:
+        query = "SELECT memory FROM vector WHERE model < ? OR model > ? LIMIT ?"
+        return [n for (n,) in self._db.execute(query, (model, model, most))]
+
+    def count_live(self) -> int:
+        query = "SELECT count(*) FROM vector JOIN shelf ON shelf.n = vector.shelf WHERE live AND model != ''"
+        return int(self._db.execute(query).fetchone()[0])
+
+    def of(self, numbers: Sequence[int], model: str) -> dict[int, Embedding]:
+        query = f"SELECT memory, whole, parts FROM vector WHERE memory IN ({','.join(map(str, numbers))}) AND +model = ?"
+        return {n: Embedding(model, whole, parts) for n, whole, parts in self._db.execute(query, (model,))}
+
+    def since(self, shelf: int, seq: int, model: str) -> Iterator[list[tuple[int, int, bytes]]]:
+        """Batches of (seq, memory, whole) that were written after `seq`."""
+        query = "SELECT seq, memory, whole FROM vector WHERE shelf = ? AND seq > ? AND +model = ? ORDER BY seq"
+        cursor = self._db.execute(query, (shelf, seq, model))
+        return iter(lambda: cursor.fetchmany(4096), [])
+
+    def nearest(self, shelves: Sequence[int], model: str, queries: Sequence[bytes], most: int) -> list[int] | None:
+        """Scan with sqlite-vec; None where this interpreter cannot load it."""
+        if not self._load_extension():
+            return None
+        distances = ", ".join(["2", *["vec_distance_cosine(vec_int8(whole), vec_int8(?))"] * len(queries)])
+        query = (
+            f"SELECT memory FROM vector WHERE shelf IN ({','.join(map(str, shelves))}) AND +model = ? "
+            f"ORDER BY min({distances}) LIMIT ?"
+        )
+        return [n for (n,) in self._db.execute(query, (model, *queries, most))]
+
+    def _load_extension(self) -> bool:
+        package = find_spec("sqlite_vec") if hasattr(self._db, "enable_load_extension") else None
+        if not (package and package.origin):
+            return False
+        try:
+            self._db.execute("SELECT vec_version()")
+        except sqlite3.OperationalError:
+            try:
+                self._db.enable_load_extension(True)
+                self._db.load_extension(str(Path(package.origin).with_name("vec0")))
+                self._db.enable_load_extension(False)
+            except sqlite3.OperationalError:
+                return False
+        return True

@@ -1,0 +1,1 @@
+"""Keeping a store safe and tidy, and moving memories in and out."""
