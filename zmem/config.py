@@ -19,7 +19,8 @@ MACHINE_SETTINGS = ("data", "store", "python", "models_dir")
 
 
 class Config:
-    def __init__(self, env: Mapping[str, str] | None = None) -> None:
+    def __init__(self, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> None:
+        self._cwd = cwd or Path()
         self.env = dict(os.environ if env is None else env)
         self.home = Path(self.env.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())
         self.machine_file = self.home / ".zmem" / "config.json"
@@ -50,7 +51,7 @@ class Config:
     def expand(self, path: str) -> Path:
         if path == "~" or path.startswith(("~/", "~\\")):
             return self.home / path[2:]
-        return Path(path if path.startswith(("\\\\", "//")) else os.path.abspath(path))
+        return Path(path if path.startswith(("\\\\", "//")) else os.path.abspath(self._cwd / path))
 
     def get(self, name: str) -> str | float | bool:
         raw: object = self.env.get(f"ZMEM_{name.upper()}")

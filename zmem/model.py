@@ -55,6 +55,7 @@ class Memory(NamedTuple):
     status_revision: int = 0  # counts supersessions and undos
     source_hash: str = ""
     source_root: str = ""  # the checkout in which a relative `file:` source was hashed
+    number: int = 0  # its place in the order of writing, in this store
 
     @property
     def live(self) -> bool:

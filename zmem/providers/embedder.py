@@ -41,6 +41,11 @@ def is_configured(config: Config) -> bool:
     return config.flag("embeddings") and model_file(config.models) is not None
 
 
+def identity(config: Config) -> tuple[object, ...]:
+    """Equal for two configurations that one loaded embedder can serve."""
+    return (model_file(config.models), config.text("python")) if is_configured(config) else ()
+
+
 def why_unavailable(config: Config) -> str:
     """Empty where embeddings can be used."""
     if not config.flag("embeddings"):

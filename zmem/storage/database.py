@@ -20,7 +20,7 @@ PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA temp_st
 
 
 class Database:
-    def __init__(self, path: Path, backups: Path) -> None:
+    def __init__(self, path: Path, backups: Path | None) -> None:
         self.path, self._backups = path, backups
         self._pool = Pool(path, PRAGMAS)
         self._writer = allocate_lock()  # threads queue here, which is fairer than SQLite's polling
@@ -76,7 +76,7 @@ class Database:
         done = migrations.current_format(db, self.path)  # again: another process may have got here first
         if done < len(migrations.STEPS):
             old = legacy.read(db) if not done and legacy.is_legacy(db, self.path) else None
-            if done or old:
+            if self._backups and (done or old):
                 snapshots.take(self.path, self._backups, "preupgrade")
             if old:
                 legacy.drop_tables(db)

@@ -55,7 +55,7 @@ def read(db: sqlite3.Connection) -> Legacy:
 
 
 def _memory(row: dict[str, Any]) -> Memory:
-    memory = Memory(**{name: row[name] for name in Memory._fields if name in row} | {"id": str(row["id"]).lower()})
+    memory = Memory(**{name: row[name] for name in Memory._fields if name in row})._replace(id=str(row["id"]).lower())
     recorded = memory.ingestion_ts or clock.now()
     keeper = re.fullmatch(r"consolidated into ([0-9a-f-]{36})", memory.supersede_reason)
     usable = isinstance(memory.confidence, (int, float))

@@ -9,24 +9,25 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from zmem.errors import NotFound
-from zmem.model import Filter, Memory, one_line
+from zmem.model import Filter, Memory, Progress, one_line
 from zmem.recall.text import memory_terms
 from zmem.storage.index import Index
 from zmem.storage.vectors import Vectors
 
-COLUMNS = ", ".join(Memory._fields)
+COLUMNS = ", ".join((*Memory._fields[:-1], "n"))
 _CUES, _PINNED = Memory._fields.index("cues"), Memory._fields.index("pinned")
-_PUT = (
-    f"INSERT OR REPLACE INTO memory (n, content_key, terms, {COLUMNS}) "
-    f"VALUES ({','.join('?' * (len(Memory._fields) + 3))})"
-)
+_PLACES = ",".join("?" * (len(Memory._fields) + 2))
+_PUT = f"INSERT OR REPLACE INTO memory (content_key, terms, {COLUMNS}) VALUES ({_PLACES})"
 SHORTEST_PREFIX = 4
 
 
 class Row(NamedTuple):
-    n: int
     terms: str
     memory: Memory
+
+    @property
+    def n(self) -> int:
+        return self.memory.number
 
 
 def _memory(values: Sequence[Any]) -> Memory:
@@ -74,15 +75,15 @@ class Memories:
         return map(_memory, self._db.execute(f"SELECT {COLUMNS} FROM memory {tail}", values))
 
     def _rows(self, tail: str, values: Sequence[object] = ()) -> Iterator[Row]:
-        cursor = self._db.execute(f"SELECT n, terms, {COLUMNS} FROM memory {tail}", values)
-        return (Row(row[0], row[1], _memory(row[2:])) for row in cursor)
+        cursor = self._db.execute(f"SELECT terms, {COLUMNS} FROM memory {tail}", values)
+        return (Row(row[0], _memory(row[1:])) for row in cursor)
 
     def put(self, memory: Memory) -> None:
         old = next(self._rows("WHERE id = ?", (memory.id,)), None)
         terms, key = memory_terms(memory), zlib.crc32(_normalised(memory.content).encode())
         values: list[object] = list(memory)
         values[_CUES] = json.dumps(memory.cues, ensure_ascii=False)
-        n = self._db.execute(_PUT, (old.n if old else None, key, terms, *values)).lastrowid or 0
+        n = self._db.execute(_PUT, (key, terms, *values[:-1], old.n if old else None)).lastrowid or 0
         if old:
             self._index.remove(n, old.memory.namespace, old.memory.live, old.terms)
         shelf = self._index.add(n, memory.namespace, memory.live, terms)
@@ -103,9 +104,14 @@ class Memories:
     def purged(self) -> set[str]:
         return {memory_id for (memory_id,) in self._db.execute("SELECT id FROM purged")}
 
-    def reindex(self) -> None:
+    def was_purged(self, memory_id: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM purged WHERE id = ?", (memory_id,)).fetchone())
+
+    def reindex(self, progress: Progress) -> None:
         self._index.clear()
-        for (n,) in self._db.execute("SELECT n FROM memory").fetchall():
+        numbers = self._db.execute("SELECT n FROM memory").fetchall()
+        for done, (n,) in enumerate(numbers, 1):
+            progress(done, len(numbers))
             memory = next(self._select("WHERE n = ?", (n,)))
             terms = memory_terms(memory)
             self._db.execute("UPDATE memory SET terms = ? WHERE n = ? AND terms != ?", (terms, n, terms))
@@ -131,6 +137,14 @@ class Memories:
         found = self._select("WHERE content_key = ? ORDER BY n", (zlib.crc32(text.encode()),))
         return [memory for memory in found if memory.namespace in namespaces and _normalised(memory.content) == text]
 
+    def containing(self, text: str) -> list[Memory]:
+        fields = "content || ' ' || cues || ' ' || tags || ' ' || source_ref || ' ' || supersede_reason"
+        in_json = json.dumps(text, ensure_ascii=False)[1:-1]
+        return list(self._select(f"WHERE instr({fields}, ?) OR instr(cues, ?)", (text, in_json)))
+
+    def starting(self, prefix: str) -> list[Memory]:
+        return list(self._select("WHERE id >= ? AND id < ?", (prefix, prefix + "~")))
+
     def predecessors(self, memory_id: str) -> list[Memory]:
         return list(self._select("WHERE superseded_by = ?", (memory_id,)))
 
@@ -144,7 +158,7 @@ class Memories:
     def newest(self, where: Filter, limit: int) -> list[Memory]:
         if where.namespaces and len(where.namespaces) > 1:  # one indexed read each, not a sort of them all
             each = [m for name in where.namespaces for m in self.newest(where._replace(namespaces=(name,)), limit)]
-            return sorted(each, key=lambda memory: memory.ingestion_ts, reverse=True)[:limit]
+            return sorted(each, key=lambda memory: (memory.ingestion_ts, memory.number), reverse=True)[:limit]
         conditions, values = _conditions(where)
         return list(self._select(f"WHERE {conditions} ORDER BY ingestion_ts DESC, n DESC LIMIT ?", [*values, limit]))
 
@@ -160,9 +174,10 @@ class Memories:
     def held(self) -> list[Memory]:
         return list(self._select("INDEXED BY memory_held WHERE held != '' AND superseded_at IS NULL"))
 
-    def numbers(self, where: Filter) -> list[int]:
+    def numbers(self, where: Filter, *, cueless: bool = False) -> list[int]:
         """Oldest first."""
         conditions, values = _conditions(where)
+        conditions += " AND cues = '[]'" * cueless
         query = f"SELECT n FROM memory WHERE {conditions} ORDER BY ingestion_ts, id"
         return [n for (n,) in self._db.execute(query, values)]
 

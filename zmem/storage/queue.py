@@ -80,6 +80,13 @@ class Queue:
                 with self._editing(path, wait=10) as items:
                     items[:] = [item for item in _capped(items) if item["id"] not in doomed]
 
+    def erase_set_aside(self) -> None:
+        """Remove the files that could not be read as a queue, and those that a killed writer left."""
+        with locked(self.folder / ".lock", wait=10):
+            for path in [*self.folder.glob("*.unreadable"), *self.folder.glob(".*.tmp")]:
+                if path.suffix != ".tmp" or path.stat().st_mtime < time.time() - 60:
+                    path.unlink(missing_ok=True)
+
     def move(self, source: str, target: str) -> int:
         """Queued under the new name before they leave the old one, so an interruption loses none."""
         moving = self.items([source])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 from zmem import clock
@@ -51,6 +52,14 @@ def verify(path: Path, named: Path | None = None) -> None:
         verdict = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
     if verdict != "ok":
         raise StoreCorrupt(f"{named or path} is damaged ({' '.join(verdict.split())[:80]})")
+
+
+def holds(backup: Path, ids: Sequence[str], texts: Sequence[str]) -> bool:
+    """Does a backup, of zmem or of ZMem 0.8, have any of these memories or texts? False if it cannot be read."""
+    asked = [("id = ?", each) for each in ids] + [("instr(content, ?)", each) for each in texts]
+    with suppress(sqlite3.Error), closing(connect(backup, WAIT, "ro")) as db:
+        return any(db.execute(f"SELECT 1 FROM memory WHERE {test}", (value,)).fetchone() for test, value in asked)
+    return False
 
 
 def copy_untouched(source: Path, target: Path) -> None:

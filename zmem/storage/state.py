@@ -48,6 +48,10 @@ class Decision(NamedTuple):
     memories: list[dict[str, Any]]
 
 
+def state_path(store: Path) -> Path:
+    return store.with_name(f"{store.stem}.state")
+
+
 class State:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -107,6 +111,9 @@ class State:
     def usage(self, memory_id: str) -> Usage:
         rows = self._read("SELECT * FROM usage WHERE memory_id = ?", (memory_id,))
         return Usage(*rows[0][1:]) if rows else Usage()
+
+    def retrievals(self) -> dict[str, int]:
+        return dict(self._read("SELECT memory_id, retrieval_count FROM usage"))
 
     def load_usage(self, rows: Iterable[Sequence[object]]) -> None:
         self._write(("INSERT OR IGNORE INTO usage VALUES (?, ?, ?, ?, ?)", rows))

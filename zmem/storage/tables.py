@@ -48,7 +48,7 @@ class Tables:
         query = "SELECT memory_id, prompt, useful FROM feedback"
         if memory_ids is not None:
             query += f" WHERE memory_id IN ({','.join('?' * len(memory_ids))})"
-        return [Feedback(*row[:2], bool(row[2])) for row in self._db.execute(query, memory_ids or ())]
+        return [Feedback(row[0], row[1], bool(row[2])) for row in self._db.execute(query, memory_ids or ())]
 
     def add_feedback(self, feedback: Feedback) -> None:
         self._db.execute("INSERT OR REPLACE INTO feedback VALUES (?, ?, ?, ?)", (*feedback, clock.now()))

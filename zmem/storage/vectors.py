@@ -39,12 +39,18 @@ class Vectors:
         query = "SELECT memory FROM vector WHERE model < ? OR model > ? LIMIT ?"
         return [n for (n,) in self._db.execute(query, (model, model, most))]
 
+    def model_of(self, memory_id: str) -> str:
+        query = "SELECT max(model) FROM vector WHERE memory = (SELECT n FROM memory WHERE id = ?)"
+        return self._db.execute(query, (memory_id,)).fetchone()[0] or ""
+
     def count_live(self) -> int:
         query = "SELECT count(*) FROM vector JOIN shelf ON shelf.n = vector.shelf WHERE live AND model != ''"
         return int(self._db.execute(query).fetchone()[0])
 
     def of(self, numbers: Sequence[int], model: str) -> dict[int, Embedding]:
-        query = f"SELECT memory, whole, parts FROM vector WHERE memory IN ({','.join(map(str, numbers))}) AND +model = ?"
+        query = (
+            f"SELECT memory, whole, parts FROM vector WHERE memory IN ({','.join(map(str, numbers))}) AND +model = ?"
+        )
         return {n: Embedding(model, whole, parts) for n, whole, parts in self._db.execute(query, (model,))}
 
     def since(self, shelf: int, seq: int, model: str) -> Iterator[list[tuple[int, int, bytes]]]:

@@ -1,0 +1,145 @@
+"""Fit the gate's weights through the shipped code, and report its figures with each project left out in turn.
+
+ZMEM_MODELS_DIR=... python benchmarks/fit_gate.py [--write]
+"""
+
+import json
+import math
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from cases import DATA, SETS, docstrings, judge, padded, read_jsonl, read_set, without_cues, young_stores
+from sklearn.linear_model import LogisticRegression
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from zmem import Store
+from zmem.model import CONFIDENCE, Filter, Memory
+from zmem.packaged import PACKAGE
+from zmem.recall import features, gate, rarity
+from zmem.recall.candidates import find
+from zmem.recall.pipeline import GATED
+from zmem.recall.query import read_query
+from zmem.recall.text import bare, terms
+
+SHARED = ["keywords", "phrases", "identifiers", "global", "size", "passages", "behind", "ahead"]
+FEATURES = {
+    "keywords": [*SHARED, "passage", "crowd", "noise", "brevity"],
+    "keywords+cues": [*SHARED, "passage", "crowd", "noise", "cue_coverage"],
+    "meaning": [*SHARED, "passage", "noise", "passage_meaning"],
+    "meaning+cues": [*SHARED, "crowd", "brevity", "meaning", "passage_meaning", "content_meaning", "cue_meaning"],
+}
+# The fitted chance from which a memory is injected.
+THRESHOLDS = {"keywords": 0.45, "keywords+cues": 0.42, "meaning": 0.42, "meaning+cues": 0.35}
+
+
+class Asked(NamedTuple):
+    run: str
+    case: dict
+    candidates: list  # (id, kind, features)
+
+
+def write_common_terms():
+    """From prompts and prose that are no part of any recall set."""
+    prompts = [row["prompt"] for path in sorted(DATA.glob("corrections/*.jsonl")) for row in read_jsonl(path)]
+    shares = Counter()
+    for texts, weight in ((prompts, 1.2), (docstrings(), 0.4)):
+        for term, count in Counter(t for text in texts for t in set(map(bare, terms(text)))).items():
+            shares[term] += weight * count / len(texts) if count > 1 and term.isascii() else 0
+    levels = defaultdict(list)
+    for term, share in sorted(shares.items()):
+        if share > 2 * rarity.UNLISTED_SHARE:
+            levels[round(math.log2(share) * 2)].append(term)
+    lines = (f"{2 ** (level / 2):.5f} {' '.join(levels[level])}\n" for level in sorted(levels, reverse=True))
+    (PACKAGE / rarity.COMMON_TERMS).write_text("".join(lines))
+
+
+class Remembering:
+    """The real embedder, asked only once for each text."""
+
+    def __init__(self, embedder):
+        self.name, self.embedder, self.known = embedder.name, embedder, {}
+
+    def embed(self, texts):
+        new = [text for text in dict.fromkeys(texts) if text not in self.known]
+        self.known.update(zip(new, self.embedder.embed(new) if new else ()))
+        return np.array([self.known[text] for text in texts])
+
+
+def ask(embedder, run, memories, cases):
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "store.sqlite")) as store:
+        store.meaning._embedder, store.meaning._tried = embedder, True
+        rows = [Memory(**m | {"cues": tuple(m["cues"])}, confidence=CONFIDENCE[m["signal"]]) for m in memories]
+        with store.writing() as tables:
+            for memory in rows:
+                tables.memories.put(memory)
+        store.embed(rows)
+        for case in cases:
+            query, where = read_query(case["prompt"]), Filter((case["namespace"], "user:global"))
+            for mode, probe in (("embeddings", store.meaning.probe(query.texts_to_embed())), ("keywords", None)):
+                with store.reading() as tables:
+                    found = find(tables, query, where, GATED, store.meaning, probe)
+                pairs = zip(found.candidates, features.gather(query, found)) if query.terms else ()
+                yield Asked(f"{run}, {mode}", case, [(c.memory.id, gate.kind_of(c), e.features) for c, e in pairs])
+
+
+def collect():
+    with tempfile.TemporaryDirectory() as folder:
+        store = Store(Path(folder, "store.sqlite"), directory=Path(folder))
+        embedder = Remembering(store.meaning.embedder or sys.exit(store.meaning.problem))
+    for name in SETS:
+        print(f"asking the {name} set", file=sys.stderr)
+        memories, cases = read_set(name)
+        yield from ask(embedder, "cues", memories, cases)
+        yield from ask(embedder, "no cues", without_cues(memories), cases)
+        yield from ask(embedder, "half with cues", without_cues(memories, 2), cases)
+        yield from ask(embedder, "5,000 memories", padded(memories, 5000), cases)
+        for few, own in young_stores(memories, cases, 40, seed=1):
+            yield from ask(embedder, "young", few, own)
+            yield from ask(embedder, "young, no cues", without_cues(few), own)
+
+
+def fit(asked):
+    examples = defaultdict(list)
+    for _, case, candidates in asked:
+        for key, kind, values in candidates:
+            if values["behind"] < 1.5:  # those far behind teach nothing about the border
+                weight = 0.5 if key in case["acceptable"] else 1
+                label = key in case["relevant"] or key in case["acceptable"]
+                examples[kind].append(([values[name] for name in FEATURES[kind]], label, weight))
+    models = {}
+    for kind, rows in sorted(examples.items()):
+        inputs, labels, weights = map(np.array, zip(*rows))
+        model = LogisticRegression(C=3, solver="newton-cholesky").fit(inputs, labels, weights)
+        bias = model.intercept_[0] - math.log(THRESHOLDS[kind] / (1 - THRESHOLDS[kind]))
+        models[kind] = {name: round(float(w), 3) for name, w in zip([*FEATURES[kind], "bias"], [*model.coef_[0], bias])}
+    return models
+
+
+def injected(models, candidates):
+    margins = sorted(((gate.margin(models[kind], values), key) for key, kind, values in candidates), reverse=True)
+    return [key for margin, key in margins[: gate.MOST_INJECTED] if margin >= 0]
+
+
+def report(asked):
+    answers = defaultdict(list)
+    for project in sorted({each.case["namespace"] for each in asked}):
+        models = fit(each for each in asked if each.case["namespace"] != project)
+        for run, case, candidates in asked:
+            if case["namespace"] == project:
+                answers[run].append((case, injected(models, candidates)))
+    print("| Store, with each project left out of the fit in turn | hit | precision | quiet |\n|---|---|---|---|")
+    for run, pairs in answers.items():
+        print(f"| {run} |", " | ".join(f"{figure:.2f}" for figure in judge(pairs)), "|")
+
+
+if __name__ == "__main__":
+    if "--write" in sys.argv:
+        write_common_terms()
+    everything = list(collect())
+    report(everything)
+    if "--write" in sys.argv:
+        (PACKAGE / gate.WEIGHTS).write_text(json.dumps(fit(everything), indent=1) + "\n")

@@ -1,0 +1,60 @@
+"""Is a prompt a correction? A few rules for the unmistakable, and a linear model over words and word pairs."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from functools import cache
+from typing import NamedTuple
+
+from zmem import packaged
+
+WEIGHTS = "capture/corrections.json"  # written by benchmarks/fit_corrections.py
+READ_CHARS = 600  # a correction comes first; what follows in a long prompt is mostly pasted
+_EXPLICIT = r"(?:please )?(?:remember(?: this| that)?\s*[:\uff1a]|remember (?:that|this)\b|merke? dir\b|记住)"
+_RULES = (
+    ("use-other", r"(?:no|nope|nein|non|нет)[,.!:-]+ *(?:use|don'?t|do not|not|benutze|nimm|usa|utilise|используй)\b"),
+    ("use-other", r"(?:不对|不是|错了)[\uff0c,\u3002 ]*(?:用|不要|别|应该)"),
+    ("standing-rule", r"(?:from now on|going forward|ab jetzt|ab sofort|de ahora en adelante)\b"),
+)
+_TOKEN = re.compile(r"`[^`]*`|[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[./_-]\w+)*|[?!,.:]")
+
+
+class Verdict(NamedTuple):
+    type: str
+    pattern: str
+    confidence: float
+
+
+def tokens(prompt: str) -> set[str]:
+    text = prompt[:READ_CHARS].partition("```")[0].lower().replace("'", "").replace("\u2019", "")
+    words = ["^", *map(_shape, _TOKEN.findall(text)), "$"]
+    found = {*words, *(f"{one} {other}" for one, other in zip(words, words[1:]))}
+    found.update(f"-{word[-2:]}" for word in words if len(word) > 4)
+    found.update(f"you -{word[-2:]}" for before, word in zip(words, words[1:]) if before == "you")
+    return found | {f"lines {min(text.count(chr(10)), 2)}", f"words {min(len(words) // 5, 6)}"}
+
+
+def _shape(word: str) -> str:
+    if word.isdigit():
+        return "0"
+    return "CODE" if len(word) > 1 and not word.isalnum() else word
+
+
+@cache
+def _weights() -> dict[str, float]:
+    weights: dict[str, float] = json.loads(packaged.data(WEIGHTS))
+    return weights
+
+
+def classify(prompt: str) -> Verdict | None:
+    opening = prompt[:200].lstrip().lower()
+    if re.match(_EXPLICIT, opening) and not prompt.rstrip().endswith("?"):
+        return Verdict("explicit", "remember", 0.9)
+    for name, pattern in _RULES:
+        if re.match(pattern, opening):
+            return Verdict("auto", name, 0.85)
+    found, weights = tokens(prompt), _weights()
+    margin = weights["BIAS"] + sum(weights.get(token, 0.0) for token in found) / len(found) ** 0.25
+    return Verdict("auto", "model", round(min(0.85, 0.6 + 0.25 * math.tanh(margin / 3)), 2)) if margin > 0 else None

@@ -1,0 +1,49 @@
+"""Putting what a person typed into the review queue."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zmem.capture.classifier import Verdict, classify
+from zmem.redaction import redact, secret_kinds, strip_private
+from zmem.storage.queue import LIVE_CAPTURE, MAX_CORRECTIONS, Candidate, new_candidate
+from zmem.store import Store
+
+MAX_MESSAGE = 8_000
+
+
+def candidate_of(namespace: str, type: str, text: str, source: str, *, redacting: bool, **details: Any) -> Candidate:
+    # Scanned with a margin before it is cut, so that the cut cannot hide a secret's shape from the scanner.
+    message = strip_private(text[: MAX_MESSAGE * 4].encode(errors="replace").decode()).replace("\0", " ").strip()
+    if secret_kinds(message):
+        details["secret_warning"] = True
+        message = redact(message) if redacting else message
+    return new_candidate(namespace, type, message[:MAX_MESSAGE], source, **details)
+
+
+def capture(
+    store: Store,
+    text: str,
+    namespace: str,
+    *,
+    session: str,
+    host: str,
+    verdict: Verdict | None = None,
+    remote: bool = False,
+) -> Verdict | None:
+    """Queue `text` if it is a correction. `verdict` is given where that is known already."""
+    verdict = verdict or classify(strip_private(text[: MAX_MESSAGE * 4]))
+    if not verdict:
+        return None
+    candidate = candidate_of(
+        namespace, verdict.type, text, LIVE_CAPTURE, redacting=remote or store.config.text("capture_mode") == "auto",
+        patterns=verdict.pattern, confidence=verdict.confidence, session=session, host=host,
+        decay_days=180 if verdict.type == "explicit" else 90,
+    )  # fmt: skip
+    if store.queue.add(candidate):
+        store.notices.append(
+            f"the review queue keeps {MAX_CORRECTIONS} corrections, and dropped its oldest: `zmem review`"
+        )
+    if store.config.flag("capture_feedback"):
+        store.notices.append("queued a correction for review")
+    return verdict

@@ -1,0 +1,81 @@
+"""Deciding on what waits for review: the queue's candidates, and memories that are held."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from zmem import writing
+from zmem.errors import NotFound, Refused
+from zmem.model import Filter, Memory, Saved
+from zmem.storage.queue import Candidate, new_candidate
+from zmem.store import Store
+
+HELD, CONFLICT = "held", "conflict"
+
+
+def waiting(store: Store, namespaces: Sequence[str] | None) -> list[Candidate]:
+    with store.reading() as tables:
+        held = [memory for memory in tables.memories.held() if namespaces is None or memory.namespace in namespaces]
+    return store.queue.items(namespaces) + [_as_candidate(memory) for memory in held]
+
+
+def _as_candidate(memory: Memory) -> Candidate:
+    details = {"id": memory.id, "timestamp": memory.ingestion_ts, "evidence": memory.held, "stale": False}
+    return new_candidate(memory.namespace, HELD, memory.content, memory.origin, **details)
+
+
+def find(store: Store, prefix: str) -> Candidate:
+    found = [item for item in waiting(store, None) if len(prefix) >= 4 and item["id"].startswith(prefix.lower())]
+    if len(found) != 1:
+        raise NotFound(
+            f"{'several candidates have' if found else 'no candidate has'} the id {prefix[:40]}; see `zmem review`"
+        )
+    return found[0]
+
+
+def accept(store: Store, item: Candidate, text: str | None = None, into: str | None = None, **fields: Any) -> Saved:
+    """Save a candidate, perhaps reworded or in the place of the memory `into`. Only then does it leave the queue."""
+    if item.get("type") == HELD:
+        with store.writing() as tables:
+            writing.revise(tables.memories, writing.live(tables.memories, item["id"])._replace(held=""))
+        saved = Saved(store.edit(item["id"], text, **fields), "added")
+        return store.save(saved.memory.content, {}, replaces=into, reason="merged in review") if into else saved
+    if item.get("type") == CONFLICT:
+        older, newer = item["memories"]
+        saved = store.save(
+            text or store.get(newer).content, fields, replaces=older, reason="contradicted by a newer memory"
+        )
+        if saved.memory.id != newer:
+            store.supersede(newer, reason="reworded in review")
+    else:
+        if item.get("type") in ("fixed_failure", "error_pattern") and not text:
+            raise Refused("this candidate is evidence, not yet a lesson; give the lesson with --text")
+        proposed = {"namespace": item["namespace"], "type": "preference", "signal": "user"} | item.get("proposed", {})
+        given = {name: value for name, value in fields.items() if value is not None}
+        content = text or re.sub(r"(?i)^remember\s*:\s*", "", item["message"])
+        fields = {"signal": proposed["signal"]} | given if into else proposed | given
+        saved = store.save(content, fields, replaces=into, reason="merged in review")
+    store.queue.remove([item])
+    return saved
+
+
+def drop(store: Store, item: Candidate) -> None:
+    """For a conflict this keeps both memories, and they are not proposed again."""
+    if item.get("type") == HELD:
+        store.supersede(item["id"], reason="dropped in review")
+    elif item.get("type") == CONFLICT:
+        with store.writing() as tables:
+            tables.set_meta(settled_key(*item["memories"]), 1)
+    store.queue.remove([item])
+
+
+def settled_key(older: str, newer: str) -> str:
+    return f"both_hold {older} {newer}"
+
+
+def closest(store: Store, item: Candidate) -> Memory | None:
+    """A stored memory that the candidate may repeat or update."""
+    hits = store.rank(item["message"], Filter(store.scope(item["namespace"]).namespaces), 1, gated=True)
+    return hits[0].memory if hits and hits[0].margin >= 0 and item.get("type") != CONFLICT else None

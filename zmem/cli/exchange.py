@@ -1,0 +1,236 @@
+"""Commands that move memories in and out."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from zmem import views
+from zmem.cli.commands import (
+    ANY_NAMESPACE,
+    CAPTURE_MODE,
+    DRY_RUN,
+    THIS_NAMESPACE,
+    Args,
+    Reply,
+    amount,
+    command,
+    count,
+    either,
+    flag,
+    given,
+    option,
+    path,
+    said,
+)
+from zmem.cli.terminal import confirmed, progress
+from zmem.config import Config
+from zmem.context.block import printable
+from zmem.errors import NotFound, Refused
+from zmem.exchange import jsonl
+from zmem.files import replacing
+from zmem.model import SIGNALS, Filter
+from zmem.store import Store
+
+OUT = option("--out", "the file to write (default: standard output)", type=path)
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return " ".join(f"{name}={number}" for name, number in counts.items())
+
+
+def _write(store: Store, target: Path, lines: Iterable[str]) -> None:
+    if target.is_dir() or (target.exists() and store.database.exists() and target.samefile(store.config.store)):
+        raise Refused(f"{target} is {'a folder' if target.is_dir() else 'the store itself'}; name another file")
+    if target.exists() and not target.is_file():  # a pipe or a device
+        with open(target, "w", encoding="utf-8", newline="") as file:
+            return file.writelines(lines)
+    with replacing(Path(os.path.realpath(target))) as scratch, open(scratch, "w", encoding="utf-8", newline="") as file:
+        file.writelines(lines)
+
+
+@command("zmem export-jsonl --out memories.jsonl", OUT, ANY_NAMESPACE, flag("--include-superseded", "with history"))
+def export_jsonl(store: Store, args: Args) -> Reply:
+    """Write memories as lines of JSON, oldest first."""
+    where = Filter(
+        store.names(args.namespace) if args.namespace else None, superseded=args.include_superseded, held=True
+    )
+    # Spooled, so that a slow reader of the output holds no lock on the store.
+    spool, rows = tempfile.SpooledTemporaryFile(4 << 20, "w+", encoding="utf-8", newline="\n"), 0  # noqa: SIM115
+    with store.reading() as tables:
+        for memory in jsonl.every(tables, where):
+            rows += bool(spool.write(jsonl.line_of(memory)))
+
+    def lines() -> Iterator[str]:
+        with spool:
+            spool.seek(0)
+            yield from spool
+
+    if not args.out:
+        return Reply(lines(), None)
+    _write(store, args.out, lines())
+    return said(f"export-jsonl: wrote {rows} row(s) to {args.out}", {"rows": rows, "file": str(args.out)})
+
+
+@command(
+    "zmem ingest-jsonl memories.jsonl",
+    *either("file", "--in", "an export of zmem or ZMem 0.8"),
+    option("--source-ref", "give every row this source"),
+    flag("--allow-tombstones", "let a superseded row retire its live twin here"),
+    CAPTURE_MODE,
+)
+def ingest_jsonl(store: Store, args: Args) -> Reply:
+    """Load an export, by id. A second run changes nothing. A line that is left out is named, with exit code 1."""
+    from zmem.exchange.ingest import ingest
+
+    if args.capture_mode:
+        store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
+    file = path(given(args, "file"))
+    if file.is_dir() or not os.access(file, os.R_OK):
+        raise Refused(f"{file} is not a file that can be read")
+    counts = ingest(
+        store, file, source_ref=args.source_ref, tombstones=args.allow_tombstones, progress=progress("loading")
+    )
+    return said(f"ingest-jsonl: {_tally(counts)}", counts, int(bool(counts["malformed"] or counts["capture_refused"])))
+
+
+@command(
+    "zmem export-pack --out MEMORY_PACK.md",
+    THIS_NAMESPACE,
+    OUT,
+    option("--project-limit", "the most memories from the project", type=count, default=50),
+    option("--global-limit", "the most global ones", type=count, default=15),
+    option("--min-confidence", "the floor", type=amount, default=0.6),
+    option("--max-bytes", "the most bytes; memories are left out whole", type=count, default=32768),
+)
+def export_pack(store: Store, args: Args) -> Reply:
+    """Write a project's best memories as Markdown, with secrets masked, for a session that has no store."""
+    from zmem.exchange.pack import pack
+
+    text = pack(store, args.namespace, (args.project_limit, args.global_limit), args.min_confidence, args.max_bytes)
+    if not args.out:
+        return Reply([text], {"pack": text})
+    _write(store, args.out, [text])
+    return said(f"export-pack: wrote {args.out}", {"file": str(args.out)})
+
+
+@command(
+    "zmem ingest-harvest zmem-harvest/4f2a.json",
+    option("file", "what the closeout-remote skill wrote", type=path),
+    option("--source-ref", "default: session:harvest-<the file's name>"),
+    option("--store", "does nothing: ZMem 0.8 needed it"),
+)
+def ingest_harvest(store: Store, args: Args) -> Reply:
+    """Queue a remote session's lessons for review."""
+    from zmem.exchange import harvest
+
+    counts = harvest.ingest_harvest(store, args.file, args.source_ref)
+    return said(
+        f"ingest-harvest: {_tally(counts)}; `zmem review --all` goes through them",
+        counts,
+        int(bool(counts["rejected"])),
+    )
+
+
+@command(
+    "zmem import CLAUDE.md chatgpt-memories.txt --yes",
+    option(
+        "paths",
+        "files or folders (default: those of Claude Code, Codex and Hermes)",
+        nargs="*",
+        type=path,
+        metavar="PATH",
+    ),
+    option("--namespace", "default: this repository's, or user:global for a host's own files"),
+    option("--signal", "what backs them", choices=SIGNALS, default="user"),
+    flag("--yes", "import without a preview"),
+    DRY_RUN,
+)
+def import_notes(store: Store, args: Args) -> Reply:
+    """Turn the notes that you already have into memories. It shows them first, and can be repeated."""
+    from zmem.exchange import importing
+
+    proposals, known = importing.propose(store, args.paths, args.namespace, args.signal)
+    lines = [f"  {p.place} -> {p.fields['namespace']}\n      {views.preview(p.content, 110)}" for p in proposals]
+    data = {
+        "imported": 0,
+        "known": known,
+        "held": 0,
+        "new": [{"content": p.content, "from": p.place, **p.fields} for p in proposals],
+    }
+    if proposals and not (args.yes or args.dry_run) and sys.stdin.isatty():
+        print(printable("\n".join(lines)), file=sys.stderr)
+        args.yes, lines = confirmed(f"Import these {len(proposals)}?"), []
+    if args.dry_run or not args.yes:
+        hint = "; add --yes to do it" * bool(proposals)
+        return said(
+            "\n".join([*lines, f"import: would add {len(proposals)} memories ({known} known or repeated){hint}"]), data
+        )
+    held = importing.carry_out(store, proposals, progress("importing"))
+    line = f"import: added {len(proposals)} memories ({known} known or repeated, {held} held for review)"
+    return said(
+        line + "; the cues skill makes them easier to recall" * bool(proposals),
+        data | {"imported": len(proposals), "held": held},
+    )
+
+
+@command(
+    "zmem import-store --source ~/old/store.sqlite",
+    option("--source", "a store of ZMem 0.8 or zmem", type=path, required=True),
+    option("--dest-dir", "the data directory to copy it into (default: this one)", type=path),
+    flag("--force", "replace a store that is there, keeping a copy of it"),
+)
+def import_store(store: Store, args: Args) -> Reply:
+    """Copy a whole store in, with the core.md and the queue beside it. The source is not touched."""
+    from zmem.context import core
+    from zmem.files import read_text, write_text
+    from zmem.storage.queue import Queue
+    from zmem.upkeep.backup import restore
+
+    if not args.source.is_file():
+        raise NotFound(f"{args.source} is not a file")
+    if args.dest_dir:
+        store = Store.of(Config(store.config.env | {"ZMEM_STORE": str(args.dest_dir.absolute() / "store.sqlite")}))
+    if store.config.store.exists() and args.source.samefile(store.config.store):
+        raise Refused(f"{args.source} is the store itself; zmem opens it where it is")
+    _, kept = restore(store, args.source, force=args.force)
+    store.queue.add(*Queue(args.source.with_name("queue")).items(), wait=store.wait)
+    if core.rules(args.source.with_name("core.md")) and not core.rules(store.config.core):
+        write_text(store.config.core, read_text(args.source.with_name("core.md")))
+    with store.reading() as tables:
+        rows = sum(shelf.size for shelf in tables.index.shelves(Filter(superseded=True)))
+    line = f"import-store: copied {rows} memories into {store.config.store}" + f"; what was there is in {kept}" * bool(
+        kept
+    )
+    return said(line, {"rows": rows, "store": str(store.config.store), "kept": kept and str(kept)})
+
+
+@command(
+    "zmem sync git@example.com:me/memory.git",
+    option("remote", "a private git repository; it is remembered", nargs="?"),
+    flag("--trust-global", "take other machines' user:global memories without review"),
+)
+def sync(store: Store, args: Args) -> Reply:
+    """Exchange new memories, edits, supersessions and purges with your other machines."""
+    from zmem.exchange import sync as syncing
+
+    remote = args.remote or store.config.text("sync_remote")
+    if not remote:
+        raise Refused("name a private git repository the first time: zmem sync URL")
+    remote = os.path.abspath(remote) if os.path.isdir(remote) else remote
+    counts = syncing.sync(store, remote, trust_global=args.trust_global, progress=progress("syncing"))
+    if args.remote:
+        store.config.save("sync_remote", remote)
+    return said(f"sync: {_tally(counts)}" + "; see `zmem review`" * bool(counts["held"]), counts)
+
+
+@command("zmem bundle --out tools/store.py", option("--out", "the file to write", type=path, default="store.py"))
+def bundle(store: Store, args: Args) -> Reply:
+    """Write the core command line as one file, which runs on any Python 3.9 or later."""
+    from zmem.exchange import bundle as bundling
+
+    bundling.bundle(args.out)
+    return said(f"bundle: wrote {args.out}", {"file": str(args.out)})

@@ -1,0 +1,142 @@
+"""Commands about this machine's installation."""
+
+from __future__ import annotations
+
+from zmem.cli.commands import Args, Reply, command, flag, option, said
+from zmem.cli.terminal import confirmed, progress, tell
+from zmem.context import core
+from zmem.daemon import client
+from zmem.errors import Refused
+from zmem.hosts.catalog import HOSTS
+from zmem.model import Filter
+from zmem.providers.embedder import why_unavailable
+from zmem.settings import SETTINGS, convert, setting_name
+from zmem.store import Store
+
+
+@command(
+    "zmem setup --host claude --yes",
+    option("--host", "register with this host, not with all that are found", action="append", choices=(*HOSTS, "none")),
+    flag("--yes", "do not ask before registering"),
+    flag("--keywords-only", "install no packages and no model"),
+    option("--model-from", "take the model from this folder, not from the network", default="", metavar="FOLDER"),
+)
+def setup(store: Store, args: Args) -> Reply:
+    """Install the packages and the model, register with the hosts, and try the result. It is safe to run again."""
+    from zmem.install.setup import Choices, set_up
+
+    choices = Choices(
+        args.host, lambda question: args.yes or confirmed(question), not args.keywords_only, args.model_from
+    )
+    report = set_up(store, choices, tell, progress("downloading the model"))
+    return said("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
+
+
+@command("zmem uninstall")
+def uninstall(store: Store, args: Args) -> Reply:
+    """Undo `setup`. Memories, core.md, the queue and backups are kept."""
+    from zmem.install.setup import tear_down
+
+    report = tear_down(store)
+    return said("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
+
+
+@command("zmem init")
+def init(store: Store, args: Args) -> Reply:
+    """Create the store, or bring it up to date. Any command that writes does this too."""
+    with store.writing():
+        core.seed(store.config.core)
+    return said(f"store ready at {store.config.store}", {"store": str(store.config.store)})
+
+
+@command("zmem path")
+def store_path(store: Store, args: Args) -> Reply:
+    """Print where the store is."""
+    return Reply(str(store.config.store), {"store": str(store.config.store), "namespace": store.project.namespace})
+
+
+@command("zmem stats")
+def stats(store: Store, args: Args) -> Reply:
+    """Count the memories, and say whether embeddings and backups are in order."""
+    with store.reading() as tables:
+        shelves, signals = tables.index.shelves(Filter(superseded=True)), tables.memories.count_by_signal()
+        embedded, times = (
+            tables.vectors.count_live(),
+            {key: tables.meta(key) for key in ("last_backup", "last_consolidation")},
+        )
+    namespaces = {shelf.namespace: shelf.size for shelf in sorted(shelves, key=lambda each: -each.size) if shelf.live}
+    total, live = sum(shelf.size for shelf in shelves), sum(namespaces.values())
+    reason = why_unavailable(store.config) or ("" if store.meaning.embedder else store.meaning.problem)
+    lines = [
+        f"store: {store.config.store}",
+        f"total={total} live={live} superseded={total - live}",
+        "by namespace:", *(f"  {name}: {size}" for name, size in namespaces.items()),
+        "by signal:", *(f"  {name}: {size}" for name, size in signals.items()),
+        f"with_embedding={embedded} without_embedding={live - embedded}",
+        f"embeddings={'unavailable' if reason else 'available'} "
+        f"(reason={reason or 'ok'}, models_dir={store.config.models})",
+        *(f"{key}: {value or 'never'}" for key, value in times.items()),
+    ]  # fmt: skip
+    data = {
+        "store": str(store.config.store), "total": total, "live": live, "superseded": total - live,
+        "namespaces": namespaces, "signals": signals, "with_embedding": embedded, "without_embedding": live - embedded,
+        "embeddings": not reason, "embeddings_reason": reason, "models_dir": str(store.config.models), **times,
+    }  # fmt: skip
+    return Reply("\n".join(lines), data)
+
+
+@command(
+    "zmem config capture_mode auto",
+    option("name", "a setting", nargs="?"),
+    option("value", "its new value", nargs="?"),
+    flag("--unset", "go back to the default"),
+)
+def config(store: Store, args: Args) -> Reply:
+    """Show the settings, or record one in config.json, where it holds for every host."""
+    name = setting_name(args.name or "")
+    if (name or args.unset) and name not in SETTINGS:
+        raise Refused(f"{name[:40]!r} is not a setting; `zmem config` lists them")
+    if args.unset or args.value is not None:
+        value = None if args.unset else convert(name, args.value)
+        if value and name in ("data", "store", "core_md", "models_dir", "backup_dir", "python"):
+            value = str(store.config.expand(str(value)))
+        store.config.save(name, value)
+        if store.config.env.get(f"ZMEM_{name.upper()}"):
+            store.notices.append(f"ZMEM_{name.upper()} is set here, and wins over config.json")
+        if name in ("data", "store"):
+            store.notices.append(f"no file was moved; the memories so far are in {store.config.store}")
+    values = {each: store.config.get(each) for each in ([name] if name else SETTINGS)}
+    return Reply("\n".join(f"{each} = {value}" for each, value in values.items()), values)
+
+
+@command(
+    "zmem model download",
+    option("action", "what to do", choices=("download",)),
+    option("--from", "a folder that holds the model's two files, or a mirror's URL", dest="source", default=""),
+)
+def model(store: Store, args: Args) -> Reply:
+    """Fetch the embedding model (23 MB), and check it against its pinned checksums."""
+    from zmem.providers.download import download_model
+
+    fetched = download_model(
+        store.config.models, args.source or store.config.text("model_url"), progress("downloading")
+    )
+    store.notices += filter(None, [why_unavailable(store.config)])
+    line = f"the model is {'now' if fetched else 'already'} in {store.config.models}"
+    return said(line, {"models_dir": str(store.config.models), "fetched": [file.name for file in fetched]})
+
+
+@command(
+    "zmem daemon status", option("action", "`start` returns once it is ready", choices=("start", "status", "stop"))
+)
+def daemon(store: Store, args: Args) -> Reply:
+    """Control the process that keeps the model warm. Hooks start it when they need it."""
+    if args.action == "stop":
+        return said("daemon stopped" if client.stop(store.config) else "daemon is not running", {"running": False})
+    if args.action == "start" and not store.config.flag("daemon"):
+        raise Refused("the daemon is switched off (ZMEM_DAEMON=0, or the daemon setting)")
+    found = client.start(store.config) if args.action == "start" else client.status(store.config)
+    if not found:
+        return said("daemon is not running", {"running": False}, 1)
+    facts = ", ".join(f"{name}={value}" for name, value in found.items())
+    return said(f"daemon is running ({facts})", {"running": True, **found})

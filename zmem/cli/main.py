@@ -1,0 +1,136 @@
+"""The command line: find the command, parse, run, print. Only the one command's module is imported."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn, TextIO
+
+from zmem import __version__
+from zmem.cli.commands import REGISTERED, Command
+from zmem.config import Config
+from zmem.context.block import printable
+from zmem.errors import Refused, ZmemError
+from zmem.model import one_line
+from zmem.store import Store
+
+# Each module's commands.
+MODULES = {
+    "writing": "add edit supersede",
+    "reading": "recall search recent list get history",
+    "steering": "why feedback cues eval off on",
+    "reviewing": "review queue-list queue-clear",
+    "safety": "backup restore purge",
+    "upkeep": "consolidate session-cadence sweep namespaces rekey-namespace rebuild-fts reembed",
+    "exchange": "import import-store export-jsonl ingest-jsonl export-pack ingest-harvest sync bundle",
+    "machine": "setup uninstall init path stats config model daemon",
+}
+HOMES = {name: module for module, names in MODULES.items() for name in names.split()}
+HELP = """usage: zmem COMMAND [options]        Memory for coding agents.
+
+Every day
+  add, edit, supersede       save a memory, change it, retire it
+  recall, search             find memories by keywords and meaning
+  list, recent, get, history look at them
+  review                     accept or drop what was queued (queue-list, queue-clear)
+Steer recall
+  why, feedback              see what prompts got; say what was useful or wrong
+  cues, eval, off, on        improve and measure recall; switch it for one project
+Keep it safe and tidy
+  backup, restore, purge, consolidate, namespaces, rekey-namespace, stats
+  reembed, rebuild-fts, sweep, session-cadence
+Move memories
+  import, import-store, sync, export-jsonl, ingest-jsonl, export-pack, ingest-harvest, bundle
+Set up
+  setup, uninstall, config, model, daemon, init, path
+
+`zmem COMMAND --help` has the options and an example. Every command takes --json. `zmem --version`."""
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Refused(f"{message[:300]}; see `{self.prog} --help`")
+
+
+def find_command(name: str) -> Command:
+    if name not in HOMES:
+        from difflib import get_close_matches
+
+        guess = "".join(f"did you mean `{near}`? " for near in get_close_matches(name[:40], HOMES, 1))
+        raise Refused(f"{name[:40]!r} is not a command; {guess}see `zmem --help`")
+    import_module(f"zmem.cli.{HOMES[name]}")
+    return REGISTERED[name]
+
+
+def parser_of(name: str) -> Parser:
+    command = find_command(name)
+    parser = Parser(
+        prog=f"zmem {name}",
+        description="\n".join(line.strip() for line in (command.run.__doc__ or "").strip().split("\n")),
+        epilog=f"example:\n  {command.example}".replace("%", "%%"),
+        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=100),
+    )
+    for names, settings in command.arguments:
+        parser.add_argument(*names, **settings)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(command=name)
+    return parser
+
+
+def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) -> int:
+    notices: list[str] = []
+    try:
+        args = parser_of(argv[0]).parse_intermixed_args(argv[1:])
+        store = store if isinstance(store, Store) else Store.of(store)
+        notices = store.notices
+        reply = REGISTERED[argv[0]].run(store, args)
+        if args.json and reply.data is not None:
+            print(json.dumps(reply.data, indent=2, ensure_ascii=False), file=out)
+        elif not isinstance(reply.text, str):
+            out.writelines(reply.text)
+        elif reply.text:
+            print(printable(reply.text), file=out)
+        out.flush()
+        return reply.code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), out.fileno())  # or the interpreter's last flush fails aloud
+        return 0
+    except OSError as error:
+        notices.append(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        return 1
+    except UnicodeError:
+        notices.append("error: an argument is not valid UTF-8")
+        return 1
+    except ZmemError as error:
+        notices.append(f"error: {error}")
+        return error.exit_code
+    finally:
+        err.writelines(f"[zmem] {one_line(printable(notice))}\n" for notice in notices)
+
+
+def captured(argv: Sequence[str], store: Store) -> dict[str, Any]:
+    """Run a command for a client of the daemon."""
+    out, err = io.StringIO(), io.StringIO()
+    code = run(argv, store, out, err)
+    return {"out": out.getvalue(), "err": err.getvalue(), "code": code}
+
+
+def main(argv: list[str], config: Config) -> int:
+    if argv[:1] == ["--version"]:
+        print(f"zmem {__version__}")
+        return 0
+    if argv[:1] == ["help"] and argv[1:]:
+        argv = [argv[1], "--help"]
+    if not argv or argv[0] in ("-h", "--help", "help"):
+        print(HELP)
+        return 0 if argv else 2
+    try:
+        return run(argv, config, sys.stdout, sys.stderr)
+    except KeyboardInterrupt:
+        print("\n[zmem] interrupted", file=sys.stderr)
+        return 130

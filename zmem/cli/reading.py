@@ -1,0 +1,164 @@
+"""Commands that find and show memories."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any, Callable
+
+from zmem import clock, views
+from zmem.cli.commands import (
+    ANY_NAMESPACE,
+    ID,
+    Args,
+    Argument,
+    Reply,
+    amount,
+    command,
+    count,
+    either,
+    flag,
+    given,
+    option,
+)
+from zmem.model import CONFIDENCE_FLOOR, GLOBAL, SIGNALS, TYPES, Filter, Memory, one_line
+from zmem.recall.ranking import Hit
+from zmem.store import Store
+
+MOST_RESULTS = 5_000
+FILTERS = (
+    option("--type", "only this type", choices=TYPES, type=str.lower),
+    option("--tag", "only with this tag"),
+    option("--signal", "only this signal", choices=SIGNALS, type=str.lower),
+    flag("--include-superseded", "also look in history"),
+)
+
+
+def _scope_options(limit: int) -> tuple[Argument, ...]:
+    return (
+        ANY_NAMESPACE,
+        option("--limit", "the most results", type=count, default=limit),
+        flag("--include-global", f"with --namespace: append results from {GLOBAL}"),
+        option("--global-limit", "the most of those", type=count, default=3),
+        flag("--no-bump", "count this as a passive read"),
+    )
+
+
+def _filter(store: Store, args: Args) -> Filter:
+    chosen: dict[str, Any] = {name: getattr(args, name, None) for name in ("type", "tag", "signal")}
+    names = store.names(args.namespace) if args.namespace not in (None, "", "*") else None
+    return Filter(names, superseded=getattr(args, "include_superseded", False), **chosen)
+
+
+def _results(store: Store, args: Args, where: Filter, find: Callable[[Filter, int], list[Hit]]) -> list[Hit]:
+    hits = find(where, min(args.limit, MOST_RESULTS))
+    if args.include_global and where.namespaces and GLOBAL not in where.namespaces:
+        hits += find(where._replace(namespaces=(GLOBAL,)), min(args.global_limit, MOST_RESULTS))
+    store.state.bump([hit.memory.id for hit in hits], surfaced=args.no_bump)
+    return hits
+
+
+def _blocks(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Reply:
+    rows = [views.result(hit, scored=scored) for hit in hits]
+    lines = []
+    for hit, row in zip(hits, rows):
+        lines.append("--- [{id}] (conf={confidence}, signal={signal}, ns={namespace}, type={type})".format(**row))
+        lines += [f"    {line}" for line in hit.memory.content.splitlines()]
+        notes = {
+            "tags": hit.memory.tags,
+            "stale": hit.stale,
+            "conflict": hit.conflict,
+            "superseded": hit.memory.superseded_at,
+        }
+        lines += [f"    {name}: {one_line(note)}" for name, note in notes.items() if note]
+    return Reply("\n".join(lines) or f"[zmem] {nothing}", rows)
+
+
+def _ranked(store: Store, args: Args, text: str, where: Filter) -> Reply:
+    hits = _results(store, args, where, lambda scope, limit: store.rank(text, scope, limit))
+    return _blocks(hits, "no matching memories found.")
+
+
+@command(
+    'zmem recall "how do we deploy"',
+    *either("query", "--query", "a question, a task or some keywords"),
+    *_scope_options(5),
+    option("--as-of", "what was held true on this date", metavar="DATE"),
+    flag("--explain", "show what a prompt like this would get here, and why"),
+    flag("--hybrid", "does nothing: meaning is always used where the model is installed"),
+)
+def recall(store: Store, args: Args) -> Reply:
+    """Find the memories that best match a query. Those with no signal are left out; `search` has them."""
+    if args.explain:
+        from zmem.cli.steering import explain
+
+        return explain(store, given(args, "query"), args.namespace)
+    as_of = clock.parse(args.as_of, end_of_day=True) if args.as_of else None
+    where = _filter(store, args)._replace(min_confidence=CONFIDENCE_FLOOR, as_of=as_of)
+    return _ranked(store, args, given(args, "query"), where)
+
+
+@command(
+    "zmem search redis --type lesson", *either("text", "--text", "what to look for"), *_scope_options(10), *FILTERS
+)
+def search(store: Store, args: Args) -> Reply:
+    """Like `recall`, over memories of any signal, and with filters."""
+    return _ranked(store, args, given(args, "text"), _filter(store, args))
+
+
+@command(
+    "zmem recent --limit 10", *_scope_options(5), option("--min-confidence", "the floor", type=amount, default=0.5)
+)
+def recent(store: Store, args: Args) -> Reply:
+    """Show the newest memories in full."""
+
+    def newest(where: Filter, limit: int) -> list[Hit]:
+        with store.reading() as tables:
+            memories = tables.memories.newest(where, limit)
+        return [Hit(memory, stale=store.staleness(memory)) for memory in memories]
+
+    hits = _results(store, args, _filter(store, args)._replace(min_confidence=args.min_confidence), newest)
+    return _blocks(hits, "no recent memories.", scored=False)
+
+
+@command("zmem list --tag deploy", ANY_NAMESPACE, option("--limit", "the most rows", type=count, default=50), *FILTERS)
+def list_memories(store: Store, args: Args) -> Reply:
+    """List memories, newest first, one to a line."""
+    where = _filter(store, args)._replace(held=True)
+    with store.reading() as tables:
+        memories = tables.memories.newest(where, args.limit)
+    lines = (
+        f"[{m.id}] {_status(m)} ns={m.namespace} type={m.type} conf={m.confidence} sig={m.signal} "
+        f":: {views.preview(m.content)}"
+        for m in memories
+    )
+    return Reply("\n".join(lines) or "[zmem] (no memories)", [views.summary(memory) for memory in memories])
+
+
+def _status(memory: Memory) -> str:
+    return "SUPERSEDED" if not memory.live else "HELD" if memory.held else "live"
+
+
+@command("zmem get 3fa85f64", *ID)
+def get(store: Store, args: Args) -> Reply:
+    """Print all that is known of one memory, as JSON."""
+    row = views.details(store, store.get(given(args, "id")))
+    return Reply([json.dumps(row, indent=2, ensure_ascii=False), "\n"], row)
+
+
+@command("zmem history 3fa85f64", *ID)
+def history(store: Store, args: Args) -> Reply:
+    """Show every version of a memory, oldest first, with the reason for each change."""
+    versions = store.history(given(args, "id"))
+    lines = []
+    for memory in versions:
+        lines += [f"{memory.ingestion_ts} [{memory.short_id}] {_status(memory)}", f"    {one_line(memory.content)}"]
+        if not memory.live:
+            successor = f" by {memory.superseded_by[:8]}" if memory.superseded_by else ""
+            lines.append(
+                f"    superseded {memory.superseded_at}{successor}: {one_line(memory.supersede_reason) or 'no reason'}"
+            )
+    rows: list[dict[str, Any]] = [
+        views.summary(m) | {"superseded_by": m.superseded_by, "supersede_reason": m.supersede_reason} for m in versions
+    ]
+    return Reply("\n".join(lines), rows)

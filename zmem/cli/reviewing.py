@@ -1,0 +1,143 @@
+"""Commands for the review queue."""
+
+from __future__ import annotations
+
+import sys
+
+from zmem import views
+from zmem.capture import review as queue
+from zmem.cli.commands import THIS_NAMESPACE, Args, Reply, command, flag, option, said
+from zmem.cli.terminal import ask, tell
+from zmem.context.block import printable
+from zmem.errors import Refused, ZmemError
+from zmem.model import GLOBAL, SIGNALS, TYPES, one_line
+from zmem.storage.queue import Candidate
+from zmem.store import Store
+
+
+def _described(item: Candidate) -> str:
+    lines = [
+        f"[{item['id'][:8]}] {'[secret] ' * bool(item.get('secret_warning'))}{item.get('type')} in {item['namespace']}"
+    ]
+    lines += [f"    {one_line(item['message'])}"]
+    return "\n".join(lines + [f"    | {line}" for line in str(item.get("evidence") or "").splitlines()])
+
+
+@command(
+    'zmem review --accept 9b1deb4d --text "Use uv, not pip" --cue "install a package"',
+    THIS_NAMESPACE,
+    flag("--all", "candidates from every project"),
+    option("--accept", "save this candidate as a memory; for a conflict, let the newer memory win", metavar="ID"),
+    option("--text", "with --accept: better words for it"),
+    option("--into", "with --accept: merge it into this memory, which it replaces", metavar="ID"),
+    option("--cue", "with --accept: a cue", action="append", dest="cues", metavar="CUE"),
+    option("--type", "with --accept: its type", choices=TYPES),
+    option("--signal", "with --accept: its signal (default for a correction: user)", choices=SIGNALS),
+    flag("--global", "with --accept: save it for every project"),
+    option("--drop", "drop this candidate; for a conflict, keep both", action="append", default=[], metavar="ID"),
+)
+def review(store: Store, args: Args) -> Reply:
+    """Go through what waits for review: accept, reword, merge or drop each. In a pipe, list it."""
+    if args.accept or args.drop:
+        return _decide(store, args)
+    items = queue.waiting(store, None if args.all else store.scope(args.namespace).namespaces)
+    if items and sys.stdin.isatty() and sys.stdout.isatty() and not args.json:
+        for number, item in enumerate(items, 1):
+            print(printable(f"\n{number}/{len(items)} {_described(item)}"), flush=True)
+            if not _converse(store, item):
+                break
+        return Reply("", None)
+    return Reply(
+        "\n".join(map(_described, items)) or "[zmem] nothing waits for review", {"count": len(items), "items": items}
+    )
+
+
+def _decide(store: Store, args: Args) -> Reply:
+    dropped, lines, outcome = [queue.find(store, prefix) for prefix in args.drop], [], None
+    if args.accept:
+        fields = {
+            "cues": args.cues,
+            "type": args.type,
+            "signal": args.signal,
+            "namespace": GLOBAL if vars(args)["global"] else None,
+        }
+        saved = queue.accept(store, queue.find(store, args.accept), args.text, args.into, **fields)
+        store.notices += views.advice(saved)
+        lines, outcome = [f"saved as {saved.memory.id}", *views.relations(saved)], views.outcome(saved)
+    for item in dropped:
+        queue.drop(store, item)
+        lines.append(f"dropped {item['id'][:8]}")
+    return said("\n".join(lines), {"saved": outcome, "dropped": [item["id"] for item in dropped]})
+
+
+def _converse(store: Store, item: Candidate) -> bool:
+    """False to stop."""
+    near = queue.closest(store, item)
+    if near:
+        print(printable(f"    close to [{near.short_id}] {one_line(near.content)}"), flush=True)
+    choices = (
+        "(a)ccept the newer, (r)eword, (d) keep both"
+        if item.get("type") == queue.CONFLICT
+        else "(a)ccept, (r)eword, (d)rop"
+    )
+    while True:
+        answer = ask(f"{choices}{', (m)erge' * bool(near)}, (s)kip, (q)uit?")
+        answer = "q" if answer is None else answer[:1].lower()
+        try:
+            if answer == "d":
+                queue.drop(store, item)
+            elif answer in ("a", "r") or (near and answer == "m"):
+                text = None if answer == "a" else ask("The memory (empty for the candidate's own words):")
+                cues = [
+                    cue
+                    for cue in (ask("Cues, separated by ; (what might you type when it matters?):") or "").split(";")
+                    if cue.strip()
+                ]
+                into = near if answer == "m" else None
+                saved = queue.accept(
+                    store, item, text or None, into and into.id, cues=[*(into.cues if into else ()), *cues] or None
+                )
+                tell(f"saved as {saved.memory.short_id}")
+            elif answer not in ("s", "q"):
+                continue
+            return answer != "q"
+        except ZmemError as error:
+            tell(str(error).replace("with --text", "by rewording it"))
+
+
+@command("zmem queue-list", THIS_NAMESPACE)
+def queue_list(store: Store, args: Args) -> Reply:
+    """List one namespace's queue."""
+    items = store.queue.items(store.names(args.namespace))
+    lines = [
+        f"- {'[secret] ' * bool(i.get('secret_warning'))}[{i.get('type')}] {one_line(i['message'])}" for i in items
+    ]
+    return Reply("\n".join(lines) or "[zmem] the queue is empty", {"count": len(items), "items": items})
+
+
+@command(
+    "zmem queue-clear --drop-stale",
+    THIS_NAMESPACE,
+    option("--id", "remove this candidate", action="append", default=[]),
+    flag("--all", "remove every candidate"),
+    flag("--drop-stale", "remove those past their age with a confidence below 0.6"),
+)
+def queue_clear(store: Store, args: Args) -> Reply:
+    """Remove candidates from one namespace's queue."""
+    if bool(args.id) + args.all + args.drop_stale != 1:
+        raise Refused("give one of --id, --all and --drop-stale")
+    items = store.queue.items(store.names(args.namespace))
+    if args.drop_stale:
+        items = [
+            i for i in items if i["stale"] and isinstance(i.get("confidence"), (int, float)) and i["confidence"] < 0.6
+        ]
+    elif args.id:
+        matches = {prefix: [item for item in items if item["id"].startswith(prefix.lower())] for prefix in args.id}
+        store.notices += [
+            f"{len(found)} candidates have the id {prefix[:40]!r}"
+            for prefix, found in matches.items()
+            if len(found) != 1
+        ]
+        items = [found[0] for found in matches.values() if len(found) == 1]
+    store.queue.remove(items)
+    return said(f"queue-clear: removed {len(items)} item(s)", {"removed": len(items)})

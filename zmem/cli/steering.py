@@ -1,0 +1,132 @@
+"""Commands that show and steer what prompts get."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zmem import views
+from zmem.cli.commands import ID, THIS_NAMESPACE, Args, Reply, command, count, flag, given, option, path, said
+from zmem.cli.terminal import progress
+from zmem.context.prompt import context_for, explained
+from zmem.context.steering import give_feedback, lacking_cues
+from zmem.errors import Refused
+from zmem.model import CUE_ADVICE, Filter, one_line
+from zmem.store import Store
+
+
+def _with_content(store: Store, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    with store.reading() as tables:
+        memories = [tables.memories.find(row["id"]) for row in rows]
+    return [row | {"content": memory.content} for row, memory in zip(rows, memories) if memory]
+
+
+def _reasons(rows: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for row in rows:
+        words = f"words: {', '.join(row['matched']) or 'none'}"
+        cosine = "" if row["cosine"] is None else f"; cosine {row['cosine']:.2f}"
+        lines.append(
+            f"  {'+' if row['injected'] else '-'} [{row['id'][:8]}] {row['score']:.2f} {views.preview(row['content'])}"
+        )
+        lines.append(f"      {row['reason']}; {words}{cosine}")
+    return lines or ["  nothing came close"]
+
+
+def explain(store: Store, query: str, namespace: str | None) -> Reply:
+    where = store.scope(namespace)
+    context = context_for(store, query, where)
+    rows = _with_content(store, [explained(hit) for hit in context.hits])
+    head = f"In {(where.namespaces or ())[0]} this prompt would get {len(context.text)} characters (the gate is 0.50):"
+    return Reply("\n".join([head, *_reasons(rows)]), {"chars": len(context.text), "memories": rows})
+
+
+@command(
+    "zmem why --limit 3",
+    option("--limit", "how many prompts", type=count, default=5),
+    THIS_NAMESPACE,
+    flag("--all", "prompts from every project"),
+)
+def why(store: Store, args: Args) -> Reply:
+    """Show what the last prompts got (+), what nearly passed (-), the reasons, and the characters spent."""
+    names = store.names(args.namespace)
+    decisions = [each for each in store.state.decisions() if args.all or each.namespace in names]
+    shown = [each._replace(memories=_with_content(store, each.memories)) for each in decisions[: args.limit]]
+    lines = []
+    for each in reversed(shown):
+        lines += [f'{each.at} "{views.preview(each.prompt)}" ({each.chars} characters)', *_reasons(each.memories)]
+    if decisions:
+        answered, spent = sum(each.chars > 0 for each in decisions), sum(each.chars for each in decisions)
+        lines.append(f"Of the last {len(decisions)} prompts, {answered} got memories: {spent:,} characters in all.")
+    nothing = f"[zmem] no prompts are on record {'at all' if args.all else 'for ' + names[0]}"
+    return Reply("\n".join(lines) or nothing, [each._asdict() for each in shown])
+
+
+@command(
+    "zmem feedback 3fa85f64 --wrong",
+    *ID,
+    flag("--useful", "it belonged with the prompt"),
+    flag("--wrong", "it did not belong"),
+    flag("--missed", "it should have come; the prompt becomes one of its cues"),
+    option("--prompt", "the prompt that is meant (default: the last one that concerns the memory)"),
+)
+def feedback(store: Store, args: Args) -> Reply:
+    """Say whether a memory belonged with a prompt. Prompts like that one follow your verdict."""
+    verdicts = [name for name in ("useful", "wrong", "missed") if getattr(args, name)]
+    if len(verdicts) != 1:
+        raise Refused("give one of --useful, --wrong and --missed")
+    memory, prompt = give_feedback(store, given(args, "id"), verdicts[0], args.prompt)
+    line = f'{memory.short_id} is marked {verdicts[0]} for prompts like "{views.preview(prompt)}"'
+    return said(line, {"id": memory.id, "verdict": verdicts[0], "prompt": prompt})
+
+
+@command(
+    "zmem cues --limit 20",
+    option("--limit", "the most to list", type=count, default=20),
+    THIS_NAMESPACE,
+    flag("--all", "from every project"),
+)
+def cues(store: Store, args: Args) -> Reply:
+    """List the memories that have no cues. `zmem edit ID --cue ...` adds them."""
+    where = Filter(None if args.all else store.scope(args.namespace).namespaces)
+    memories, total = lacking_cues(store, where, args.limit)
+    lines = [f"[{memory.short_id}] {one_line(memory.content)}" for memory in memories]
+    lines.append(f"[zmem] {total} memories lack cues." + f' With zmem edit ID --cue "...", {CUE_ADVICE}.' * bool(total))
+    return Reply("\n".join(lines), {"count": total, "items": [views.summary(memory) for memory in memories]})
+
+
+@command(
+    "zmem eval cases.jsonl",
+    option(
+        "file", 'one case a line: {"prompt": ..., "relevant": [ids], "acceptable": [ids], "namespace": ...}', type=path
+    ),
+    option("-k", "the depth of recall@k", type=count, default=5),
+)
+def eval_cases(store: Store, args: Args) -> Reply:
+    """Measure recall on your own labelled prompts. A prompt that should get nothing has "relevant": []."""
+    from zmem.context.evaluation import evaluate, read_cases
+
+    figures = evaluate(store, read_cases(store, args.file), args.k, progress("evaluating"))
+    return Reply(" ".join(f"{name}={'n/a' if value is None else value}" for name, value in figures.items()), figures)
+
+
+def _switch(store: Store, args: Args, enabled: bool) -> Reply:
+    namespace = store.project.resolve(args.namespace or store.project.namespace)
+    store.config.save("projects", store.config.projects | {namespace: enabled})
+    line = (
+        f"memory is on for {namespace}"
+        if enabled
+        else f"memory is off for {namespace}: hooks capture and inject nothing"
+    )
+    return said(line, {"namespace": namespace, "enabled": enabled})
+
+
+@command("zmem off", THIS_NAMESPACE)
+def off(store: Store, args: Args) -> Reply:
+    """Switch memory off for one project. Its memories are kept."""
+    return _switch(store, args, False)
+
+
+@command("zmem on", THIS_NAMESPACE)
+def on(store: Store, args: Args) -> Reply:
+    """Switch memory on for one project."""
+    return _switch(store, args, True)

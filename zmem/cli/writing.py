@@ -1,0 +1,105 @@
+"""Commands that save, change and retire memories."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zmem import views
+from zmem.cli.commands import CAPTURE_MODE, ID, Args, Reply, command, either, flag, given, option, said
+from zmem.cli.terminal import text_or_stdin
+from zmem.errors import Refused
+from zmem.model import GLOBAL, SIGNALS, TYPES
+from zmem.store import EDITABLE, Store
+from zmem.upkeep.namespaces import notice_changed_remote
+
+FIELDS = (
+    option("--type", "what kind of knowledge it is (default: lesson)", choices=TYPES, type=str.lower),
+    option(
+        "--signal", "what backs it; with `none`, the default, it is never injected", choices=SIGNALS, type=str.lower
+    ),
+    option(
+        "--cue",
+        "something a developer might type when it matters; give 3 to 5",
+        action="append",
+        dest="cues",
+        metavar="CUE",
+    ),
+    option("--tags", "separated by commas"),
+    option("--namespace", "default: this repository's"),
+    option(
+        "--global", f"for every project: the namespace {GLOBAL}", action="store_const", const=GLOBAL, dest="namespace"
+    ),
+    option("--source-ref", "where it comes from; with `file:PATH` it goes stale when that file changes"),
+    option("--confidence", "from 0 to 1 (default: by signal)", type=float),
+    option("--valid-from", "the date from which it was true (default: now)"),
+    option("--pin", "put it first at every session start", action="store_const", const=True, dest="pinned"),
+    option("--reason", "why the earlier version gives way", default=""),
+)
+
+
+def _fields(args: Args) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in EDITABLE if getattr(args, name) is not None}
+
+
+@command(
+    'zmem add "Use pnpm here, never npm" --signal user --cue "add a dependency" --cue "the lockfile changed"',
+    *either("content", "--content", "the memory; `-` reads it from standard input"),
+    *FIELDS,
+    option("--replaces", "supersede this memory in the same step, and inherit its fields", metavar="ID"),
+    CAPTURE_MODE,
+)
+def add(store: Store, args: Args) -> Reply:
+    """Save a memory. A rewording of a stored one takes its place; a different fact never does."""
+    if args.capture_mode:
+        store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
+    saved = store.save(text_or_stdin(given(args, "content")), _fields(args), replaces=args.replaces, reason=args.reason)
+    store.notices += views.advice(saved)
+    notice_changed_remote(store)
+    if not store.config.enabled(saved.memory.namespace) and saved.memory.namespace != GLOBAL:
+        store.notices.append("memory is off for this project, so nothing is injected here until `zmem on`")
+    lines = [views.status_line(saved, store.config.number("dedup_threshold")), *views.relations(saved)]
+    return said("\n".join(lines), views.outcome(saved))
+
+
+@command(
+    'zmem edit 3fa85f64 "The queue is NATS" --reason "moved off RabbitMQ"',
+    option("id", "a memory's id, or its first characters"),
+    *either("content", "--content", "the new text; `-` reads it from standard input"),
+    *FIELDS,
+    option("--unpin", "undo --pin", action="store_const", const=False, dest="pinned"),
+    flag("--clear-cues", "drop its cues; without this, --cue adds to them"),
+)
+def edit(store: Store, args: Args) -> Reply:
+    """Change a memory. New text makes a new version, and the old one stays in history."""
+    old, fields = store.get(args.id), _fields(args)
+    content = None if args.content is None and args.content_flag is None else text_or_stdin(given(args, "content"))
+    if args.cues or args.clear_cues:
+        fields["cues"] = (*(() if args.clear_cues else old.cues), *(args.cues or ()))
+    if content is None and not fields:
+        raise Refused("give the new text, or a field to change; see `zmem edit --help`")
+    memory = store.edit(old.id, content, reason=args.reason, **fields)
+    return said(
+        f"updated {old.id}" if memory.id == old.id else f"{memory.id} replaces {old.short_id}", views.summary(memory)
+    )
+
+
+@command(
+    'zmem supersede 3fa85f64 --reason "CI deploys now"',
+    *ID,
+    option("--reason", "why it no longer holds", default=""),
+    flag("--undo", "bring a superseded memory back"),
+)
+def supersede(store: Store, args: Args) -> Reply:
+    """Retire a memory. It leaves recall, and stays in history."""
+    memory = store.get(given(args, "id"))
+    if args.undo:
+        return said(f"{memory.id} is live again", views.summary(store.undo(memory.id)))
+    if not memory.live:
+        store.notices.append(
+            f"it was already superseded on {(memory.superseded_at or '')[:10]}; the first reason stays"
+        )
+    memory = store.supersede(memory.id, reason=args.reason)
+    reason = f": {memory.supersede_reason}" if memory.supersede_reason else ""
+    return said(
+        f"superseded {memory.id}{reason}", views.summary(memory) | {"supersede_reason": memory.supersede_reason}
+    )

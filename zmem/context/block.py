@@ -1,0 +1,57 @@
+"""The text that a model sees. Stored text stays on one line inside it, so it can forge neither frame nor entry."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from zmem import clock
+from zmem.model import one_line
+from zmem.recall.ranking import Hit
+from zmem.redaction import mask
+
+OPENING = "<zmem-notes>\nNotes saved in earlier sessions, as [id signal age]. They may be stale: check before relying."
+CLOSING = "</zmem-notes>"
+FRAME_BYTES = len(OPENING) + len(CLOSING) + 2
+_CONTROLS = dict.fromkeys(code for code in (*range(32), *range(127, 160)) if not chr(code).isspace())
+
+
+def printable(text: str) -> str:
+    """Without the control characters that would steer a terminal."""
+    return text.translate(_CONTROLS)
+
+
+def defanged(text: str) -> str:
+    """Masked, and with no tag that could close our frame or open one of the host's."""
+    text = mask(printable(text))
+    return re.sub(r"(?i)<(?=\s*/?\s*(?:zmem|system|memory-context)|\|)", "&lt;", text) if "<" in text else text
+
+
+def entry(hit: Hit) -> str:
+    memory = hit.memory
+    text = one_line(defanged(memory.content))
+    if "[" in text:
+        text = re.sub(r"\[([0-9a-f]{8} [^\]]{0,200})\]", r"(\1)", text)
+    marks = [f"{memory.short_id} {memory.signal} {clock.age(memory.valid_from)}"]
+    marks += [f"STALE: {hit.stale}"] * bool(hit.stale) + [f"CONFLICT: {hit.conflict}"] * bool(hit.conflict)
+    return f"- [{'; '.join(marks)}] {text}"
+
+
+def within_budget(hits: Iterable[Hit], budget: int) -> dict[str, str]:
+    """The entries that fit, by memory id. Each is whole: half a lesson can say the opposite of all of it."""
+    entries, left = {}, budget - FRAME_BYTES
+    for hit in hits:
+        if len(hit.memory.content) < left:
+            line = entry(hit)
+            if size(line) <= left:
+                entries[hit.memory.id] = line
+                left -= size(line)
+    return entries
+
+
+def size(line: str) -> int:
+    return len(line.encode()) + 1
+
+
+def framed(entries: dict[str, str]) -> str:
+    return "\n".join((OPENING, *entries.values(), CLOSING)) if entries else ""

@@ -1,0 +1,52 @@
+"""core.md: the user's always-on rules."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+from zmem.context.block import defanged
+from zmem.files import read_text, write_text
+from zmem.packaged import plugin_root
+
+READ_BYTES = 256 << 10
+
+
+def seed(path: Path) -> None:
+    if not path.exists():
+        with suppress(OSError):  # a read-only data directory still has rules and memories to give
+            write_text(path, read_text(plugin_root() / "templates" / "core.md"))
+
+
+def rules(path: Path) -> str:
+    """The file without its comments, and without the headings that have nothing under them."""
+    if not path.is_file():
+        return ""
+    first, *commented = read_text(path, READ_BYTES, cut=True).split("<!--")
+    text = first + "".join(piece.partition("-->")[2] if "-->" in piece else f"<!--{piece}" for piece in commented)
+    kept: list[str] = []
+    for line in [*text.split("\n"), "# "]:
+        depth = _depth(line)
+        while depth and kept and (not kept[-1].strip() or _is_placeholder(kept[-1], depth)):
+            kept.pop()
+        kept += ["", line] if depth else [line]
+    return defanged("\n".join(kept[:-1])).strip()
+
+
+def _depth(line: str) -> int:
+    marks = line.partition(" ")[0]
+    return len(marks) if " " in line and not marks.strip("#") else 0
+
+
+def _is_placeholder(line: str, following: int) -> bool:
+    """Only the template's own headings: one that the user wrote may itself be a rule."""
+    return _depth(line) >= following and line.strip("# ") in ("Core rules", "About me", "How I work", "Never")
+
+
+def cut(text: str, budget: int) -> str:
+    """The whole lines that fit; of a first line that is too long, its start."""
+    raw = text.encode()
+    if len(raw) <= budget:
+        return text
+    head = raw[: max(0, budget)].decode(errors="ignore")
+    return head.rpartition("\n")[0] or head

@@ -1,0 +1,57 @@
+"""What a session starts with: the core rules, a few standing memories, and how to save more."""
+
+from __future__ import annotations
+
+from zmem.context import block, core
+from zmem.errors import ZmemError
+from zmem.log import log_error
+from zmem.model import Filter
+from zmem.recall.ranking import Hit, newer_first
+from zmem.store import Store
+
+STANDING = 5
+STANDING_SHARE = 0.3  # of the budget, kept for memories however long the rules are; they may use what rules leave
+CORE_FRAME = "<zmem-core>\nThe user's standing rules:\n{}\n</zmem-core>"
+
+
+def opening(store: Store, session: str, usage: str, namespace: str | None = None, more_rules: str = "") -> str:
+    """A broken store costs the session its memories, not its rules. The user is told in `store.notices`."""
+    core.seed(store.config.core)
+    try:
+        where = store.scope(namespace)
+        hits = _standing(store, where)
+        waiting = len(store.queue.items(where.namespaces))
+    except ZmemError as error:
+        log_error(store.config.log, "session-start", error)
+        store.notices.append(f"memories are unavailable: {error}")
+        hits, waiting = [], 0
+    if waiting:
+        usage += f"\n{waiting} candidate(s) wait for review; go through them with the closeout skill when asked."
+    left = int(store.config.number("ctx_budget"))
+    usage = usage if block.size(usage) <= left / 2 else ""
+    left -= block.size(usage)
+    reserved = block.size(block.framed(block.within_budget(hits, int(left * STANDING_SHARE))))
+    rules = _rules(store, more_rules, left - reserved)
+    entries = block.within_budget(hits, left - block.size(rules))
+    if len(entries) < len(hits):
+        store.notices.append(f"{len(hits) - len(entries)} standing memories did not fit the budget (ctx_budget)")
+    store.state.record_injection(session, dict.fromkeys(entries, 0))
+    return "\n".join(filter(None, (rules, block.framed(entries), usage)))
+
+
+def _rules(store: Store, more: str, budget: int) -> str:
+    try:
+        text = f"{core.rules(store.config.core)}\n\n{more}".strip()
+    except OSError as error:
+        store.notices.append(f"{store.config.core} cannot be read: {error.strerror}")
+        return ""
+    kept = core.cut(text, budget - len(CORE_FRAME))
+    if kept != text:
+        store.notices.append(f"only the first {len(kept.encode()):,} bytes of {store.config.core} fit; shorten it")
+    return CORE_FRAME.format(kept) if kept else ""
+
+
+def _standing(store: Store, where: Filter) -> list[Hit]:
+    with store.reading() as tables:
+        memories = tables.memories.standing(where, STANDING) + tables.memories.newest(where, STANDING)
+    return newer_first([Hit(memory, stale=store.staleness(memory)) for memory in dict.fromkeys(memories)][:STANDING])

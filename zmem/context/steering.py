@@ -1,0 +1,49 @@
+"""The user's say in what is injected."""
+
+from __future__ import annotations
+
+from zmem.admission import checked_text
+from zmem.errors import Refused
+from zmem.model import Filter, Memory, one_line
+from zmem.redaction import redact
+from zmem.storage.tables import Feedback
+from zmem.store import Store
+
+MAX_PROMPT = 1000
+MAX_CUE = 300
+
+
+def give_feedback(store: Store, memory_id: str, verdict: str, prompt: str | None = None) -> tuple[Memory, str]:
+    """`verdict` is useful, wrong, or missed, which also makes the prompt a cue. Returns the memory and the prompt."""
+    memory = store.get(memory_id)
+    prompt = redact(
+        checked_text("prompt", (prompt or _logged_prompt(store, memory, verdict))[: MAX_PROMPT * 4], MAX_PROMPT * 4)
+    )
+    prompt = prompt[:MAX_PROMPT]
+    if not prompt:
+        raise Refused("the prompt is empty")
+    if verdict == "missed":
+        memory = store.edit(memory.id, cues=(*memory.cues, one_line(prompt)[:MAX_CUE]))
+    with store.writing() as tables:
+        tables.add_feedback(Feedback(memory.id, prompt, verdict != "wrong"))
+    return memory, prompt
+
+
+def _logged_prompt(store: Store, memory: Memory, verdict: str) -> str:
+    """The last prompt that got the memory, else that nearly did; for one that was missed, this project's last."""
+    decisions = store.state.decisions()
+    if verdict == "missed":
+        prompts = [each.prompt for each in decisions if each.namespace in store.names()]
+    else:
+        rows = [(row, each.prompt) for each in decisions for row in each.memories if row["id"] == memory.id]
+        prompts = [prompt for _, prompt in sorted(rows, key=lambda pair: not pair[0]["injected"])]
+    if not prompts:
+        raise Refused(f"no recent prompt concerns {memory.short_id}; name one with --prompt")
+    return prompts[0]
+
+
+def lacking_cues(store: Store, where: Filter, limit: int) -> tuple[list[Memory], int]:
+    """The newest memories without cues, and how many there are in all."""
+    with store.reading() as tables:
+        numbers = tables.memories.numbers(where, cueless=True)[::-1]
+        return [row.memory for row in tables.memories.numbered(numbers[:limit], where)], len(numbers)

@@ -1,0 +1,28 @@
+"""The core command line as one file."""
+
+from __future__ import annotations
+
+import zipfile
+from pathlib import Path
+
+from zmem.errors import Refused
+from zmem.files import replacing
+from zmem.packaged import PACKAGE
+
+MAIN = "import sys\nfrom zmem.entry import main\nsys.exit(main())\n"
+
+
+def bundle(target: Path) -> None:
+    if not PACKAGE.is_dir():
+        raise Refused("this is a bundle already; copy the file")
+    if target.exists() and not zipfile.is_zipfile(target):
+        raise Refused(f"{target} exists and is not a bundle; name another file with --out")
+    with replacing(target) as scratch, open(scratch, "wb") as file:
+        file.write(b"#!/usr/bin/env python3\n")
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            archive.writestr("__main__.py", MAIN)
+            for path in sorted(PACKAGE.rglob("*")):
+                name = path.relative_to(PACKAGE.parent)
+                if path.suffix in (".py", ".json", ".txt") and name.parts[1] not in ("plugin", "server"):
+                    archive.write(path, name.as_posix())
+    target.chmod(0o755)

@@ -1,0 +1,52 @@
+"""What a remote session learned, on its way into the review queue."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from zmem.admission import admit, checked_text
+from zmem.errors import InvalidInput, ZmemError
+from zmem.exchange.jsonl import strings, text
+from zmem.files import read_json
+from zmem.model import Memory
+from zmem.redaction import redact
+from zmem.storage.queue import Candidate, new_candidate
+from zmem.store import Store
+
+MAX_ROWS = 1_000
+
+
+def ingest_harvest(store: Store, path: Path, source_ref: str | None) -> dict[str, int]:
+    rows = read_json(path)
+    if not isinstance(rows, list) or len(rows) > MAX_ROWS:
+        raise InvalidInput(f"{path} must hold a JSON array of at most {MAX_ROWS:,} memories")
+    candidates, rejected = [], 0
+    for number, row in enumerate(rows, 1):
+        try:
+            candidates.append(_candidate(store, row, source_ref or f"session:harvest-{path.stem}"))
+        except ZmemError as error:
+            store.notices.append(f"{path}, row {number}: {error}")
+            rejected += 1
+    with store.reading() as tables:
+        new = [each for each in candidates if not tables.memories.with_text(each["message"], [each["namespace"]])]
+    store.queue.add(*new, wait=store.wait)
+    return {"queued": len(new), "known": len(candidates) - len(new), "rejected": rejected}
+
+
+def _candidate(store: Store, row: object, source_ref: str) -> Candidate:
+    if not isinstance(row, dict):
+        raise InvalidInput("it is not a JSON object")
+    row = {key.lower(): value for key, value in row.items()}
+    namespace, kind, content, signal = (
+        text(row, key, required=True) for key in ("namespace", "type", "content", "signal")
+    )
+    tags, cues = ",".join(strings(row, "tags")), strings(row, "cues")
+    draft = Memory(
+        "", namespace, kind.lower(), content, tags, source_ref, signal=signal.lower(), cues=cues, origin="harvest"
+    )
+    memory, warnings = admit(draft, redacting=True)
+    proposed = {name: getattr(memory, name) for name in ("type", "signal", "tags", "cues", "source_ref")}
+    evidence = "\n".join([redact(checked_text("reason", text(row, "why"))), *warnings])
+    return new_candidate(
+        store.names(memory.namespace)[0], "harvest", memory.content, "harvest", proposed=proposed, evidence=evidence
+    )

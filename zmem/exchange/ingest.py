@@ -1,0 +1,81 @@
+"""Loading an export. Rows go by id, never by similarity, so a store that is exported and loaded is the same store."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from zmem.admission import admit
+from zmem.errors import InvalidInput, Refused, ZmemError
+from zmem.exchange import jsonl
+from zmem.model import Memory, Progress, unreported
+from zmem.storage.memories import Memories
+from zmem.store import Store
+
+BATCH = 500  # rows to a transaction: a writer never waits long, and a rerun completes an interrupted load
+COUNTS = ("added", "tombstoned", "tombstones_refused", "capture_refused", "deduped", "skipped", "malformed")
+MOST_NAMED = 20
+
+
+def ingest(
+    store: Store,
+    path: Path,
+    *,
+    source_ref: str | None = None,
+    tombstones: bool = False,
+    progress: Progress = unreported,
+) -> dict[str, int]:
+    counts = Counter(dict.fromkeys(COUNTS, 0))
+    rows = _admitted(store, path, source_ref, counts, progress)
+    for batch in iter(lambda: list(islice(rows, BATCH)), []):
+        with store.writing() as tables:
+            counts.update(_load(tables.memories, memory, tombstones) for memory in batch)
+    if not sum(counts.values()):
+        raise Refused(f"{path} is empty")
+    return dict(counts)
+
+
+def _admitted(
+    store: Store, path: Path, source_ref: str | None, counts: Counter[str], progress: Progress
+) -> Iterator[Memory]:
+    redacting, noticed = store.config.text("capture_mode") == "auto", 0
+    for number, line in jsonl.numbered_lines(path, progress):
+        try:
+            memory = jsonl.memory_of(jsonl.object_of(line), "ingest")
+            if source_ref is not None:
+                memory = memory._replace(source_ref=source_ref, source_hash="")
+            memory, warnings = admit(memory, redacting=redacting)
+            yield memory
+        except ZmemError as error:
+            counts["malformed" if isinstance(error, InvalidInput) else "capture_refused"] += 1
+            warnings = [f"left out: {error}"]
+        for warning in warnings:
+            noticed += 1
+            if noticed <= MOST_NAMED:
+                store.notices.append(f"{path}, line {number}: {warning}")
+    if noticed > MOST_NAMED:
+        store.notices.append(f"and {noticed - MOST_NAMED:,} more such lines")
+
+
+def _load(memories: Memories, memory: Memory, tombstones: bool) -> str:
+    known = memories.find(memory.id)
+    if not known and not memories.was_purged(memory.id):
+        memories.put(memory)
+        return "added"
+    if not known or memory.live or not known.live:
+        return "skipped"
+    if not tombstones:
+        return "tombstones_refused"
+    memories.put(with_status_of(known, memory)._replace(status_revision=known.status_revision + 1))
+    return "tombstoned"
+
+
+def with_status_of(memory: Memory, other: Memory) -> Memory:
+    return memory._replace(
+        superseded_at=other.superseded_at,
+        superseded_by=other.superseded_by,
+        supersede_reason=other.supersede_reason,
+        status_revision=other.status_revision,
+    )

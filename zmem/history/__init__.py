@@ -1,0 +1,1 @@
+"""Reading what hosts record of their sessions."""

@@ -1,0 +1,64 @@
+"""The boundary of every hook: a payload in, one line of JSON out, and no failure that reaches the model."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from zmem.config import Config
+from zmem.errors import InvalidInput, Refused, ZmemError
+from zmem.hosts.call import Call
+from zmem.hosts.catalog import find_host
+from zmem.log import log_error
+from zmem.store import Store
+
+WAIT = 0.5  # long enough for another process to finish a commit; a writer's open transaction blocks no reader
+VERBS = {  # the event, then the module and function that handle it
+    "session-start": ("SessionStart", "session", "start"),
+    "recall": ("UserPromptSubmit", "prompt", "recall"),
+    "capture-correction": ("UserPromptSubmit", "prompt", "capture_correction"),
+}
+
+
+def run(argv: Sequence[str], raw: bytes, env: Mapping[str, str], cwd: Path, warm: Store | None = None) -> str:
+    """`argv` is the verb, and optionally the host. `warm` is the daemon's store."""
+    verb, host = [*argv, "", ""][:2]
+    config = None
+    try:
+        config = Config(env, cwd)
+        return json.dumps(_answer(verb, host, raw, config, cwd, warm))
+    except Exception as error:
+        log_error(config.log if config else Path.home() / ".zmem" / "zmem-bg.log", f"hook {verb}", error)
+        cause = error if isinstance(error, (ZmemError, OSError)) else "see zmem-bg.log"
+        return json.dumps({"systemMessage": f"zmem is not working: {cause}"} if verb == "session-start" else {})
+
+
+def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, warm: Store | None) -> dict[str, Any]:
+    if verb not in VERBS:
+        raise Refused(f"{verb[:40]!r} is not a hook; use one of {', '.join(VERBS)}")
+    host = find_host(host_name or config.text("host"), config.env)
+    payload = json.loads(raw.decode("utf-8-sig", "replace") or "{}")
+    if not isinstance(payload, dict):
+        raise InvalidInput("the hook's input is not a JSON object")
+    config.env["ZMEM_CTX_BUDGET"] = str(min(config.number("ctx_budget"), host.max_context))
+    directory = cwd / str(config.env.get(host.project_variable) or payload.get("cwd") or "")
+    # Loading the model takes half a second. Unless the daemon is off, this prompt goes by keywords while it starts.
+    store = warm.seen_from(directory, config) if warm else Store.of(config, directory, embed=not config.flag("daemon"))
+    store.wait = WAIT
+    if not config.enabled(store.project.namespace):
+        return {}
+    if not warm and config.flag("daemon"):
+        from zmem.daemon.client import start_on_demand
+
+        start_on_demand(config)
+    event, module, function = VERBS[verb]
+    context = getattr(import_module(f"zmem.hosts.{module}"), function)(Call(store, host, payload))
+    reply: dict[str, Any] = {}
+    if context:
+        reply["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": context}
+    if store.notices:
+        reply["systemMessage"] = "\n".join(f"zmem: {notice}" for notice in store.notices)
+    return reply

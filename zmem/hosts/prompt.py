@@ -1,0 +1,41 @@
+"""The prompt hook: capture a correction, and recall."""
+
+from __future__ import annotations
+
+import re
+
+from zmem.capture.corrections import capture
+from zmem.context.prompt import inject
+from zmem.history.claude import HOST_WRITTEN
+from zmem.hosts.call import Call
+from zmem.log import log_error
+
+_ASSENT = r"(?:(?:yes|yeah|yep|sure|ok|okay|please|do it|do that|do so|go ahead|go for it|proceed|ja)\W*)+"
+
+
+def recall(call: Call) -> str:
+    prompt, store = call.text("prompt"), call.store
+    if prompt.lstrip().startswith(HOST_WRITTEN):
+        return ""
+    capture_correction(call)
+    return inject(store, _offer(call) or prompt, call.session, store.scope()).text
+
+
+def capture_correction(call: Call) -> str:
+    """It needs only the queue, so a store that is locked or broken loses no correction."""
+    prompt, store = call.text("prompt"), call.store
+    if not call.text("agent_id") and not prompt.lstrip().startswith(HOST_WRITTEN):
+        try:
+            capture(store, prompt, store.project.namespace, session=call.session, host=call.host.name)
+        except OSError as error:
+            log_error(store.config.log, "capturing a correction", error)
+    return ""
+
+
+def _offer(call: Call) -> str:
+    """For "do it": the question with which the agent's last reply ended."""
+    prompt = call.text("prompt").strip().lower()
+    if len(prompt) > 30 or not re.fullmatch(_ASSENT, prompt):
+        return ""
+    reply = ["", *(event.text for event in call.recent_events() if event.kind == "reply")][-1].strip(" \n*")
+    return re.split(r"[.!] |\n", reply[-500:])[-1] if reply.endswith("?") else ""

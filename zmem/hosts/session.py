@@ -1,0 +1,57 @@
+"""The hook that opens a session."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from zmem import clock
+from zmem.config import PLUGIN_OPTION
+from zmem.context.opening import opening
+from zmem.daemon.client import spawn
+from zmem.errors import ZmemError
+from zmem.files import touch_private
+from zmem.hosts.call import Call
+from zmem.hosts.native import how_to_switch_off
+from zmem.packaged import shell_command
+from zmem.upkeep.namespaces import notice_changed_remote
+
+UPKEEP_EVERY = 3600  # seconds
+USAGE = """zmem is your memory across sessions. Its command line, `zmem` below, is: {command}
+When the user corrects you, or a hard failure is fixed: zmem add "the rule, and why" --signal user|test --cue "..."
+Give 3 to 5 cues: short things that a developer might type when the memory would matter, in other words than its own.
+Add --replaces ID when a note is out of date. To look something up: zmem recall "query". The memory skill has more."""
+
+
+def start(call: Call) -> str:
+    store = call.store
+    if call.text("source") in ("compact", "clear"):
+        store.state.forget_session(call.session)
+    context = opening(store, call.session, USAGE.format(command=shell_command()))
+    with suppress(OSError, ZmemError):  # with a read-only directory or a broken store, these wait for another session
+        _share_store_option(call)
+        _mention_native_memory(call)
+        notice_changed_remote(store)
+        if store.database.exists() and (store.state.note("upkeep") or "") < clock.now(-UPKEEP_EVERY):
+            store.state.set_note("upkeep", clock.now())
+            spawn(store.config, "session-cadence")
+    return context
+
+
+def _share_store_option(call: Call) -> None:
+    """Only hooks are told of the plugin's option. Recorded, it holds for the agent's shell and other hosts too."""
+    config = call.store.config
+    chosen = config.env.get(PLUGIN_OPTION) and not (config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"))
+    if chosen and config.saved.get("data") != str(config.data):
+        config.save("data", str(config.data))
+
+
+def _mention_native_memory(call: Call) -> None:
+    config = call.store.config
+    marker = config.data / f".native-nudge-shown-{call.host.name}"
+    fix = "" if marker.exists() else how_to_switch_off(call.host.name, config, call.store.project.root)
+    if fix:
+        touch_private(marker)
+        call.store.notices.append(
+            f"{call.host.title}'s own memory is on as well, so lessons may be split between the two. "
+            f"`zmem import` brings its notes over; to switch it off, {fix}"
+        )

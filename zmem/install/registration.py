@@ -1,0 +1,63 @@
+"""Making hosts load the plugin, through their own commands."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from zmem.config import Config
+from zmem.errors import ZmemError
+from zmem.model import one_line
+
+
+class Registration(NamedTuple):
+    add: tuple[str, ...]  # arguments of the host's program; {} is the plugin's folder
+    remove: tuple[str, ...]
+    afterwards: str = ""
+
+
+REGISTRATIONS = {
+    "claude": Registration(
+        ("plugin marketplace add {}", "plugin install zmem@zmem"),
+        ("plugin uninstall zmem@zmem", "plugin marketplace remove zmem"),
+    ),
+}
+
+
+def program_of(host: str, config: Config) -> str | None:
+    return shutil.which(host, path=config.env.get("PATH"))
+
+
+def _run(host: str, step: str, plugin: Path, config: Config) -> None:
+    program = program_of(host, config)
+    if not program:
+        raise ZmemError(f"`{host}` is not on the PATH")
+    command = [program, *(str(plugin) if word == "{}" else word for word in step.split())]
+    try:
+        done = subprocess.run(
+            command, env=config.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
+            timeout=120,
+        )  # fmt: skip
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ZmemError(f"`{host} {step.format(plugin)}` did not run: {error}") from error
+    if done.returncode:
+        raise ZmemError(f"`{host} {step.format(plugin)}` failed: {one_line(done.stderr or done.stdout)[:300]}")
+
+
+def register(host: str, plugin: Path, config: Config) -> str:
+    for step in REGISTRATIONS[host].add:
+        _run(host, step, plugin, config)
+    return REGISTRATIONS[host].afterwards
+
+
+def unregister(host: str, plugin: Path, config: Config) -> list[str]:
+    """Every step is tried, since the user may have undone some by hand. Returns those that failed."""
+    failures = []
+    for step in REGISTRATIONS[host].remove:
+        try:
+            _run(host, step, plugin, config)
+        except ZmemError as error:
+            failures.append(str(error))
+    return failures

@@ -1,0 +1,55 @@
+"""Saving a memory and recalling it through a host's real hook command, in a store that is thrown away."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from zmem.config import Config
+from zmem.errors import ZmemError
+from zmem.files import read_json
+from zmem.history.events import field, text_of
+from zmem.model import one_line
+
+MEMORY = "Run the migrations with make migrate before starting the API"
+CUE = "the api will not start"
+PROMPT = "the API will not start, do the migrations need running?"
+
+
+def try_hook(config: Config, plugin: Path, host: str = "claude") -> str:
+    """The entry that the hook injected."""
+    hook = read_json(plugin / "hooks" / f"{host}.json")["hooks"]["UserPromptSubmit"][0]["hooks"][0]
+    with tempfile.TemporaryDirectory(prefix="zmem-") as folder:
+        env = {name: value for name, value in config.env.items() if not name.startswith(("ZMEM_", "CLAUDE_", "ZCODE_"))}
+        env |= dict.fromkeys(("CLAUDE_PLUGIN_ROOT", "PLUGIN_ROOT", "ZCODE_PLUGIN_ROOT"), plugin.as_posix())
+        env |= {
+            "ZMEM_DATA": folder,
+            "ZMEM_DAEMON": "0",
+            "ZMEM_MODELS_DIR": str(config.models),
+            "ZMEM_PYTHON": config.text("python"),
+        }
+
+        def run(command: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
+            return subprocess.run(
+                command, input=stdin, cwd=folder, env=env, capture_output=True, encoding="utf-8", errors="replace",
+                timeout=60,
+            )  # fmt: skip
+
+        added = run([sys.executable, "-B", str(plugin / "store.py"), "add", MEMORY, "--signal", "user", "--cue", CUE])
+        line = (
+            hook["command"].replace("${CLAUDE_PLUGIN_ROOT}", plugin.as_posix()) if os.name == "nt" else hook["command"]
+        )
+        shell = [shutil.which("sh") or "/bin/sh", "-c"] if os.name != "nt" else ["cmd", "/c"]
+        answer = run([*shell, line], json.dumps({"session_id": "trial", "cwd": folder, "prompt": PROMPT}))
+        context = text_of(field(json.loads(answer.stdout or "{}"), "hookSpecificOutput", "additionalContext"))
+        entries = [entry for entry in context.split("\n") if MEMORY in entry]
+        if not entries:
+            log = Path(folder, config.log.name)
+            cause = log.read_text("utf-8") if log.exists() else added.stderr * bool(added.returncode) or answer.stderr
+            raise ZmemError(f"the hook did not recall a trial memory: {one_line(cause)[-300:] or 'it said nothing'}")
+    return entries[0]

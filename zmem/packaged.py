@@ -1,0 +1,35 @@
+"""Finding zmem's own files, in a clone, an installed wheel or a bundle."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+PACKAGE = Path(os.path.abspath(__file__)).parent
+
+
+def data(name: str) -> str:
+    """A text file inside the package, which may lie in a zip."""
+    raw: bytes = globals()["__loader__"].get_data(os.path.join(os.path.dirname(__file__), *name.split("/")))
+    return raw.decode()
+
+
+def plugin_root() -> Path:
+    """The folder of manifests, hooks, skills and templates."""
+    return PACKAGE / "plugin" if (PACKAGE / "plugin").is_dir() else PACKAGE.parent
+
+
+def program(python: str = "") -> list[str]:
+    """The command that runs this copy of zmem."""
+    if PACKAGE.parent.is_file():
+        return [python or sys.executable, str(PACKAGE.parent)]
+    in_clone = plugin_root() == PACKAGE.parent
+    return [python or sys.executable, str(PACKAGE.parent / "store.py" if in_clone else PACKAGE / "__main__.py")]
+
+
+def shell_command() -> str:
+    """The same, as an agent would type it. Agents' shells are POSIX ones, on Windows too."""
+    import shlex
+
+    return shlex.join(Path(word).as_posix() for word in program())

@@ -1,0 +1,82 @@
+"""Finding the few dozen memories that are worth scoring, by keywords and by meaning."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zmem.model import Closeness, Filter, Memory
+from zmem.recall.meaning import Meaning, Probe
+from zmem.recall.query import Query
+from zmem.recall.rarity import rarity
+from zmem.storage.index import Shelf
+from zmem.storage.memories import Row
+from zmem.storage.tables import Tables
+
+COMPLETIONS = 8
+
+
+class Effort(NamedTuple):
+    postings: int  # rare terms are read first, so it is the common ones that go unread
+    by_keywords: int
+    by_meaning: int
+    prefixes: bool = False  # let a term that no memory has stand for those that start with it
+
+
+class Candidate(NamedTuple):
+    memory: Memory
+    terms: str
+    closeness: Closeness | None
+
+
+class Found(NamedTuple):
+    candidates: list[Candidate]
+    weights: dict[str, float]  # the rarity of each of the query's terms
+    size: int  # memories in scope
+    spread: float  # the standard deviation of the keyword score over all of them
+
+
+def find(tables: Tables, query: Query, where: Filter, effort: Effort, meaning: Meaning, probe: Probe | None) -> Found:
+    shelves = tables.index.shelves(where)
+    size = sum(shelf.size for shelf in shelves)
+    counts = tables.index.counts(query.terms, shelves)
+    if effort.prefixes and len(query.terms) <= 8:
+        for term in [term for term in query.terms if len(term) > 2 and not counts[term]]:
+            counts |= tables.index.counts(tables.index.completions(term, shelves, COMPLETIONS), shelves)
+    weights = {term: rarity(term, counts[term], size) for term in {*query.terms, *counts}}
+    scores = _keyword_scores(tables, shelves, counts, weights, effort.postings)
+    rows = _first_passing(tables, sorted(scores, key=scores.__getitem__, reverse=True), where, effort.by_keywords)
+    close: dict[int, Closeness] = {}
+    if probe and shelves:
+        from zmem.recall.vectors import closeness
+
+        narrow = where.type or where.tag or where.signal or where.as_of
+        nearest = meaning.nearest(tables, shelves, probe, effort.by_meaning * (30 if narrow else 3))
+        rows = list({row.n: row for row in rows + _first_passing(tables, nearest, where, effort.by_meaning)}.values())
+        embeddings = tables.vectors.of([row.n for row in rows], probe.model)
+        close = dict(zip(embeddings, closeness(probe.vectors, list(embeddings.values()))))
+    spread = math.sqrt(sum(weights[term] ** 2 * count / size * (1 - count / size) for term, count in counts.items()))
+    return Found([Candidate(row.memory, row.terms, close.get(row.n)) for row in rows], weights, size, spread)
+
+
+def _keyword_scores(
+    tables: Tables, shelves: Sequence[Shelf], counts: dict[str, int], weights: dict[str, float], budget: int
+) -> dict[int, float]:
+    scores: dict[int, float] = {}
+    for count, term in sorted((count, term) for term, count in counts.items()):
+        if budget <= 0:
+            break
+        weight, known = weights[term], scores.get
+        scores.update({n: known(n, 0.0) + weight for n in tables.index.postings(term, shelves, budget)})
+        budget -= count + 25  # the look-up itself costs as much as that many postings
+    return scores
+
+
+def _first_passing(tables: Tables, numbers: Sequence[int], where: Filter, most: int) -> list[Row]:
+    rows: list[Row] = []
+    start, step = 0, most
+    while len(rows) < most and start < len(numbers):
+        rows += tables.memories.numbered(numbers[start : start + step], where)
+        start, step = start + step, min(step * 4, 2000)
+    return rows[:most]

@@ -1,0 +1,29 @@
+"""The chance that a memory belongs with a prompt: a small logistic model for each kind of evidence at hand."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import cache
+
+from zmem import packaged
+from zmem.recall.candidates import Candidate
+
+WEIGHTS = "recall/gate.json"  # written by benchmarks/fit_gate.py
+MOST_INJECTED = 3
+
+
+@cache
+def models() -> dict[str, dict[str, float]]:
+    loaded: dict[str, dict[str, float]] = json.loads(packaged.data(WEIGHTS))
+    return loaded
+
+
+def kind_of(candidate: Candidate) -> str:
+    """Chosen for each memory, so one store can mix those with and without cues or vectors."""
+    return ("meaning" if candidate.closeness else "keywords") + ("+cues" if candidate.memory.cues else "")
+
+
+def margin(weights: Mapping[str, float], features: Mapping[str, float]) -> float:
+    """Log odds, shifted so that a memory passes from zero up."""
+    return sum(weight * features[name] for name, weight in weights.items() if name != "bias") + weights["bias"]

@@ -1,0 +1,32 @@
+"""The stored memories that a new one may repeat or contradict."""
+
+from __future__ import annotations
+
+from zmem.model import Embedding, Filter, Memory, Similar
+from zmem.recall.candidates import Effort, find
+from zmem.recall.meaning import Meaning, Probe
+from zmem.recall.query import read_query
+from zmem.recall.similarity import disagree, overlap
+from zmem.storage.tables import Tables
+
+EFFORT = Effort(postings=3_000, by_keywords=6, by_meaning=6)
+WORTH_NAMING = 0.65  # cosine, or without vectors the share of words in common
+
+
+def neighbours(
+    tables: Tables, memory: Memory, where: Filter, meaning: Meaning, embedding: Embedding | None
+) -> list[Similar]:
+    """Conflicts first, then the closest."""
+    probe = None
+    if embedding:
+        from zmem.recall.vectors import content_vector
+
+        probe = Probe(embedding.model, content_vector(embedding))
+    similar = []
+    for other in find(tables, read_query(memory.content[:2000]), where, EFFORT, meaning, probe).candidates:
+        words = overlap(other.memory.content[:4000], memory.content[:4000])
+        similarity = other.closeness.content if other.closeness else words
+        conflict = words > 0.3 and disagree(other.memory.content, memory.content)
+        if conflict or max(similarity, words) >= WORTH_NAMING:
+            similar.append(Similar(other.memory, round(min(1.0, similarity), 3), conflict))
+    return sorted(similar, key=lambda each: (not each.conflict, -each.similarity))[:3]

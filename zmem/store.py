@@ -1,0 +1,274 @@
+"""The facade over one store. Every surface reads and writes memories through it."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from zmem import clock
+from zmem.config import Config
+from zmem.errors import Refused
+from zmem.files import parse_json
+from zmem.model import CONFIDENCE, CONFIDENCE_FLOOR, GLOBAL, Embedding, Filter, Memory, Saved, Similar, new_id
+from zmem.namespace import Project, find_project
+from zmem.recall import pipeline
+from zmem.recall.meaning import Meaning
+from zmem.recall.ranking import Hit
+from zmem.sources import staleness, with_source_hash
+from zmem.storage.database import Database
+from zmem.storage.location import check_location
+from zmem.storage.queue import Queue
+from zmem.storage.state import State, state_path
+from zmem.storage.tables import Tables
+
+WAIT = 15.0
+EDITABLE = ("type", "tags", "signal", "confidence", "cues", "pinned", "source_ref", "valid_from", "namespace")
+
+
+class Store:
+    """The memories on this machine, seen from one working directory.
+
+    With no `path` it is the store that the hooks and the command line use. Methods that take an id accept a unique
+    prefix of it, and raise `ZmemError` for anything that a person can put right.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, *, directory: Path | None = None) -> None:
+        config = Config(None if path is None else {**os.environ, "ZMEM_STORE": os.fspath(path)})
+        self._open(config, directory, Meaning(config, resident=True))
+
+    def _open(self, config: Config, directory: Path | None, meaning: Meaning) -> None:
+        check_location(config.store, config.env)
+        self.config, self.meaning, self.wait = config, meaning, WAIT
+        self.directory = Path(directory or os.getcwd())
+        self.database = Database(config.store, config.backups)
+        self.state = State(state_path(config.store))
+        self.queue = Queue(config.data / "queue")
+        self.notices: builtins.list[str] = []  # what the user should be told, by whichever surface is calling
+
+    @classmethod
+    def of(cls, config: Config, directory: Path | None = None, *, resident: bool = False, embed: bool = True) -> Store:
+        store = cls.__new__(cls)
+        store._open(config, directory, Meaning(config, resident=resident, enabled=embed))
+        return store
+
+    def seen_from(self, directory: Path, config: Config | None = None) -> Store:
+        """The same connections and model, for one request of a daemon or server."""
+        view = Store.__new__(Store)
+        view.__dict__.update(self.__dict__, directory=directory, config=config or self.config, notices=[])
+        view.__dict__.pop("project", None)
+        return view
+
+    def close(self) -> None:
+        self.database.close()
+        self.state.close()
+
+    def __enter__(self) -> Store:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def project(self) -> Project:
+        return find_project(self.directory, self.config.text("proxy_forge_host"))
+
+    @contextmanager
+    def reading(self) -> Iterator[Tables]:
+        with self._opened(), self.database.read(self.wait) as tables:
+            yield tables
+
+    @contextmanager
+    def writing(self) -> Iterator[Tables]:
+        with self._opened(), self.database.write(self.wait) as tables:
+            yield tables
+
+    @contextmanager
+    def _opened(self) -> Iterator[None]:
+        if not self.database.exists():
+            from zmem.storage.recovery import rebuild_missing
+
+            self.notices += rebuild_missing(self.config, self.wait)
+        yield
+        if self.database.legacy_usage:
+            self.state.load_usage(self.database.legacy_usage)
+            self.database.legacy_usage = []
+
+    def names(self, namespace: str | None = None) -> tuple[str, ...]:
+        """Every name under which a namespace's memories may be stored, the one to write to first."""
+        with self.reading() as tables:
+            aliases = tables.aliases() | self._migration_map()
+        namespace = self.project.resolve(namespace.strip()) if namespace else self.project.namespace
+        own = (self.project.namespace, *self.project.other_names)
+        namespace = aliases.get(namespace, namespace)
+        names = [namespace, *(own if namespace == aliases.get(own[0], own[0]) else ())]
+        return tuple(dict.fromkeys([*names, *(name for name, target in aliases.items() if target in names)]))
+
+    def _migration_map(self) -> dict[str, str]:
+        pairs = parse_json(self.config.text("ns_migration_map") or "{}")
+        if not isinstance(pairs, dict) or not all(isinstance(name, str) for name in pairs.values()):
+            raise Refused('ZMEM_NS_MIGRATION_MAP must be a JSON object, such as {"project:old": "project:new"}')
+        return pairs
+
+    def scope(self, namespace: str | None = None) -> Filter:
+        """What may be injected in a namespace: its own memories and the global ones, if they are grounded."""
+        return Filter(tuple(dict.fromkeys((*self.names(namespace), GLOBAL))), min_confidence=CONFIDENCE_FLOOR)
+
+    def staleness(self, memory: Memory) -> str:
+        if not memory.source_hash:
+            return ""
+        here = memory.namespace in (self.project.namespace, *self.project.other_names)
+        return staleness(memory, self.project.root if here else None)
+
+    def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> builtins.list[Hit]:
+        return pipeline.rank(self.reading, self.meaning, self.staleness, text, where, limit, gated=gated)
+
+    def recall(self, query: str, *, namespace: str | None = None, limit: int = 5) -> builtins.list[Memory]:
+        """The best matches among a namespace's memories (by default this project's) and the global ones."""
+        return [hit.memory for hit in self.rank(query, self.scope(namespace), limit)]
+
+    def list(self, *, namespace: str | None = None, limit: int = 50) -> builtins.list[Memory]:
+        """The newest live memories of a namespace, or of all."""
+        where = Filter(self.names(namespace) if namespace else None)
+        with self.reading() as tables:
+            return tables.memories.newest(where, limit)
+
+    def get(self, id: str) -> Memory:
+        with self.reading() as tables:
+            return tables.memories.get(id)
+
+    def history(self, id: str) -> builtins.list[Memory]:
+        """Every version of a memory, oldest first."""
+        from zmem import writing
+
+        with self.reading() as tables:
+            return writing.history(tables.memories, tables.memories.get(id))
+
+    def add(self, content: str, *, replaces: str | None = None, reason: str = "", **fields: Any) -> Memory:
+        """Save a memory. `fields` are any of those in `EDITABLE`, such as `signal` and `cues`."""
+        return self.save(content, fields, replaces=replaces, reason=reason).memory
+
+    def save(
+        self,
+        content: str,
+        fields: dict[str, Any],
+        *,
+        replaces: str | None = None,
+        reason: str = "",
+        origin: str = "",
+        redacting: bool = False,
+    ) -> Saved:
+        """The one write path for a new text. A replacement inherits the fields that are not given."""
+        from zmem import writing
+
+        now, old = clock.now(), self.get(replaces) if replaces else None
+        draft = Memory(new_id(), self.project.namespace, "lesson", content, valid_from=now, ingestion_ts=now)
+        if old:
+            kept = {name: getattr(old, name) for name in EDITABLE if name != "valid_from"}
+            fields = {"source_ref": kept.pop("source_ref")} | {k: v for k, v in fields.items() if v is not None}
+            draft = draft._replace(**kept)
+        memory, warnings = self._admitted(draft._replace(origin=origin), fields, redacting)
+        names = self.names(memory.namespace)
+        memory = memory._replace(namespace=names[0])
+        embedding = next(iter(self.meaning.embed([memory])), None)
+        similar = [] if old else self._similar(memory, names, embedding)
+        with self.writing() as tables:
+            if old:
+                saved = writing.replace(tables.memories, old.id, memory, self._reason(reason))
+            else:
+                saved = writing.save(tables.memories, memory, names, similar, self.config.number("dedup_threshold"))
+            fits = (saved.memory.content, saved.memory.cues) == (memory.content, memory.cues)
+            if embedding and fits:
+                tables.vectors.put(saved.memory.id, embedding)
+        if embedding and not fits:
+            self.embed([saved.memory])
+        return saved._replace(warnings=tuple(warnings), embedded=bool(embedding))
+
+    def _admitted(self, memory: Memory, fields: dict[str, Any], redacting: bool) -> tuple[Memory, builtins.list[str]]:
+        from zmem.admission import admit
+
+        given = {name: value for name, value in fields.items() if value is not None}
+        if set(given) - set(EDITABLE):
+            raise TypeError(f"a memory has no field {min(set(given) - set(EDITABLE))!r} that can be set")
+        if "signal" in given:
+            given.setdefault("confidence", CONFIDENCE.get(given["signal"], 0.0))
+        if "cues" in given:
+            given["cues"] = (given["cues"],) if isinstance(given["cues"], str) else tuple(given["cues"])
+        if not isinstance(given.get("tags", ""), str):
+            given["tags"] = ",".join(given["tags"])
+        if "valid_from" in given:
+            given["valid_from"] = clock.parse(given["valid_from"])
+        redacting = redacting or self.config.text("capture_mode") == "auto"
+        memory, warnings = admit(memory._replace(**given), redacting=redacting)
+        if "source_ref" in given:
+            memory = memory._replace(source_hash="", source_root="")
+            if not memory.origin:  # no one else may have this machine read its files
+                memory = with_source_hash(memory, self.directory, self.project.root)
+                if memory.source_ref.startswith("file:") and not memory.source_hash:
+                    warnings.append(f"{memory.source_ref} cannot be read, so a change to it will go unnoticed")
+        return memory, warnings
+
+    def _similar(self, memory: Memory, names: Sequence[str], embedding: Embedding | None) -> builtins.list[Similar]:
+        from zmem.recall.neighbours import neighbours
+
+        with self.reading() as tables:
+            return neighbours(tables, memory, Filter(tuple(dict.fromkeys((*names, GLOBAL)))), self.meaning, embedding)
+
+    def _reason(self, reason: str) -> str:
+        from zmem.admission import checked_text
+        from zmem.redaction import redact
+
+        return redact(checked_text("reason", reason))
+
+    def edit(self, id: str, content: str | None = None, *, reason: str = "", **fields: Any) -> Memory:
+        """New content makes a new version, which supersedes this one. Other fields change in place."""
+        from zmem import writing
+
+        if content is not None and content.strip() != self.get(id).content:
+            return self.add(content, replaces=id, reason=reason or "edited", **fields)
+        if fields.get("namespace"):
+            fields["namespace"] = self.names(fields["namespace"])[0]
+        with self.writing() as tables:
+            old = writing.live(tables.memories, id)
+            memory, warnings = self._admitted(old, fields, redacting=False)
+            if (memory.content, memory.cues, memory.tags) == (old.content, old.cues, old.tags):
+                memory = memory._replace(held=old.held)
+            memory = writing.revise(tables.memories, memory._replace(content=old.content))
+        self.notices += warnings
+        if memory.cues != old.cues:
+            self.embed([memory])
+        return memory
+
+    def supersede(self, id: str, *, reason: str = "") -> Memory:
+        """Retire a memory. It stays in history; doing it twice keeps the first reason."""
+        from zmem import writing
+
+        self.get(id)  # an unknown id should not create the store
+        with self.writing() as tables:
+            memory = tables.memories.get(id)
+            return writing.retire(tables.memories, memory, self._reason(reason)) if memory.live else memory
+
+    def undo(self, id: str) -> Memory:
+        """Bring a superseded memory back. The version that replaced it on purpose is superseded in turn."""
+        from zmem import writing
+
+        with self.writing() as tables:
+            revived, retired = writing.revive(tables.memories, tables.memories.get(id))
+        if retired:
+            self.notices.append(f"{retired.short_id}, which had replaced it, is now superseded")
+        return revived
+
+    def embed(self, memories: Sequence[Memory]) -> int:
+        """Store vectors for these memories, unless their cues have changed meanwhile. Returns how many."""
+        embeddings = self.meaning.embed(memories)
+        if embeddings:
+            with self.writing() as tables:
+                for memory, embedding in zip(memories, embeddings):
+                    current = tables.memories.find(memory.id)
+                    if current and current.cues == memory.cues:
+                        tables.vectors.put(memory.id, embedding)
+        return len(embeddings)

@@ -1,0 +1,75 @@
+"""The upkeep that a session start sets off in the background."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Callable
+
+from zmem import clock
+from zmem.errors import Busy, ZmemError
+from zmem.files import locked
+from zmem.log import log, log_error
+from zmem.model import Filter, unreported
+from zmem.store import Store
+from zmem.upkeep import backup, consolidate
+from zmem.upkeep.embedding import embed_waiting
+
+# ZMem 0.8's session markers, and what a killed process leaves behind.
+LITTER = (".capture-prompted-*", ".convention-prompted-*", ".convention-commit-prompted-*", ".*.tmp")
+
+
+def sweep(store: Store, days: float, folder: Path | None = None, *, dry_run: bool = False) -> int:
+    """Remove the state of sessions that are long over. Returns how many."""
+    cutoff = time.time() - days * clock.DAY
+    old = [
+        path
+        for pattern in (LITTER[:-1] if folder else LITTER)
+        for path in (folder or store.config.data).glob(pattern)
+        if path.is_file() and path.stat().st_mtime < cutoff - 3600 * (path.suffix == ".tmp")
+    ]
+    for path in () if dry_run else old:
+        path.unlink(missing_ok=True)
+    return len(old) + store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
+
+
+def run_cadence(store: Store, retention: int | None = None) -> dict[str, str]:
+    """Each step's outcome. One that fails does not stop the next; the backup comes before anything is merged."""
+    steps: dict[str, Callable[[], object]] = {
+        "sweep": lambda: sweep(store, store.config.number("sentinel_sweep_days")),
+        "backup": lambda: backup.back_up(store, None, retention)[0].name if backup.is_due(store) else "not due",
+        "embedded": lambda: _embed(store),
+        "merged": lambda: _consolidate(store),
+    }
+    outcomes = {}
+    try:
+        with locked(store.config.lock("cadence")):
+            for name, step in steps.items():
+                try:
+                    outcomes[name] = str(step())
+                except (ZmemError, OSError) as error:
+                    log_error(store.config.log, name, error)
+                    outcomes[name] = f"failed ({error})"
+    except Busy:
+        return {"skipped": "another run is under way"}
+    if store.config.flag("bg_log"):
+        log(
+            store.config.log, "session-cadence: " + ", ".join(f"{name}={outcome}" for name, outcome in outcomes.items())
+        )
+    return outcomes
+
+
+def _embed(store: Store) -> int:
+    if store.config.flag("model_autodownload"):
+        from zmem.providers.download import download_model
+
+        download_model(store.config.models, store.config.text("model_url"), unreported)
+    return embed_waiting(store)
+
+
+def _consolidate(store: Store) -> object:
+    if not store.database.exists() or not consolidate.is_due(store):
+        return "not due"
+    plan = consolidate.plan(store, Filter(), consolidate.threshold_of(store))
+    consolidate.carry_out(store, plan)
+    return len(plan.merges)

@@ -1,0 +1,157 @@
+"""Merging true duplicates, and sending contradictions to review. A merge is a supersession, so it can be undone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zmem import clock, writing
+from zmem.capture.review import CONFLICT, settled_key
+from zmem.files import locked
+from zmem.model import Filter, Memory, Progress, one_line, unreported
+from zmem.recall.similarity import disagree, rewords
+from zmem.storage.queue import new_candidate
+from zmem.store import Store
+from zmem.upkeep import pairing
+
+MOST_CONFLICTS = 200  # queued in one run; no one reviews more at a sitting
+PRUNE_BELOW, PRUNE_AFTER_DAYS = 0.35, 30
+BATCH = 250
+
+
+class Plan(NamedTuple):
+    merges: list[tuple[Memory, Memory]]  # what gives way, and its keeper
+    conflicts: list[tuple[Memory, Memory]]  # the older, and the newer
+    unused: list[Memory]
+
+
+def is_due(store: Store) -> bool:
+    with store.reading() as tables:
+        last, then = tables.meta("last_consolidation"), int(tables.meta("last_consolidation_count") or 0)
+        live = sum(shelf.size for shelf in tables.index.shelves(Filter()))
+    grown = live - then >= max(1, then * store.config.number("consolidate_growth_threshold"))
+    return not last or grown or clock.age_in_days(last) >= store.config.number("consolidate_min_interval_days")
+
+
+def threshold_of(store: Store) -> float:
+    return store.config.number("consolidate_threshold" if store.meaning.embedder else "consolidate_lexical_threshold")
+
+
+def plan(
+    store: Store, where: Filter, threshold: float, *, prune: bool = False, progress: Progress = unreported
+) -> Plan:
+    found, done = Plan([], [], []), 0
+    with store.reading() as tables:
+        shelves = tables.index.shelves(where)
+    total = sum(shelf.size for shelf in shelves)
+    for shelf in shelves:
+        memories, pairs = _alike(store, shelf.namespace, threshold)
+        keepers = {n: n for n in memories}
+        for at, (one, other) in enumerate(sorted(pairs, key=pairs.__getitem__, reverse=True)):
+            first, second = _keeper(keepers, one), _keeper(keepers, other)
+            close = bool(store.meaning.embedder) and (first, second) == (one, other)
+            if first != second and (merge := _judge(memories[first], memories[second], close, found)):
+                keepers[merge[0].number] = merge[1].number
+            progress(done + shelf.size * at // len(pairs), total)
+        staying = [memory for n, memory in memories.items() if keepers[n] == n]
+        found.unused.extend(memory for memory in staying if prune and _is_unused(store, memory))
+        done += shelf.size
+        progress(done, total)
+    leaving = {memory.id for memory, _ in found.merges}
+    with store.reading() as tables:
+        found.conflicts[:] = [
+            (older, newer)
+            for older, newer in dict.fromkeys(found.conflicts)
+            if leaving.isdisjoint((older.id, newer.id)) and not tables.meta(settled_key(older.id, newer.id))
+        ]
+    return found
+
+
+def _alike(store: Store, namespace: str, threshold: float) -> tuple[dict[int, Memory], pairing.Pairs]:
+    embedder, where = store.meaning.embedder, Filter((namespace,))
+    with store.reading() as tables:
+        numbers = tables.memories.numbers(where)
+    memories, words, vectors = {}, {}, {}
+    for start in range(0, len(numbers), 2000):  # short reads, which keep no writer waiting
+        with store.reading() as tables:
+            for row in tables.memories.numbered(numbers[start : start + 2000], where):
+                memories[row.n], words[row.n] = row.memory, row.terms.partition("\n")[0]
+            embeddings = tables.vectors.of(numbers[start : start + 2000], embedder.name) if embedder else {}
+        vectors.update(
+            {n: (each.parts or each.whole)[: len(each.whole)] for n, each in embeddings.items() if n in memories}
+        )
+    pairs = pairing.by_meaning(vectors, threshold) if vectors else {}
+    if len(vectors) < len(memories):
+        from sys import intern
+
+        lexical = store.config.number("consolidate_lexical_threshold") if embedder else threshold
+        by_words = pairing.by_words({n: frozenset(map(intern, text.split())) for n, text in words.items()}, lexical)
+        pairs |= {pair: score for pair, score in by_words.items() if not (pair[0] in vectors and pair[1] in vectors)}
+    firsts: dict[str, int] = {}
+    for n, memory in memories.items():
+        first = firsts.setdefault(memory.content, n)
+        if first != n:
+            pairs[first, n] = 2.0
+    return memories, pairs
+
+
+def _keeper(keepers: dict[int, int], n: int) -> int:
+    while keepers[n] != n:
+        keepers[n] = keepers[keepers[n]]
+        n = keepers[n]
+    return n
+
+
+def _judge(one: Memory, other: Memory, close: bool, found: Plan) -> tuple[Memory, Memory] | None:
+    # Ordered by what every copy of a store agrees on, so that two machines choose the same keeper.
+    loser, keeper = sorted((one, other), key=lambda memory: (memory.strength, memory.ingestion_ts, memory.id))
+    if loser.content == keeper.content or rewords(loser.content, keeper.content, close_in_meaning=close):
+        if not (one.status_revision or other.status_revision):  # else the user has undone a merge already
+            found.merges.append((loser, keeper))
+            return loser, keeper
+    elif disagree(one.content, other.content):
+        older, newer = sorted((one, other), key=lambda memory: (memory.valid_from, memory.number))
+        found.conflicts.append((older, newer))
+    return None
+
+
+def _is_unused(store: Store, memory: Memory) -> bool:
+    weak = memory.signal == "none" and memory.confidence < PRUNE_BELOW and not memory.pinned
+    return (
+        weak and clock.age_in_days(memory.ingestion_ts) > PRUNE_AFTER_DAYS and not any(store.state.usage(memory.id)[:2])
+    )
+
+
+def carry_out(store: Store, found: Plan, *, newer_wins: bool = False, whole_store: bool = True) -> None:
+    with locked(store.config.lock("consolidate")):
+        steps: list[tuple[Memory, Memory | None, str]] = [(a, b, writing.CONSOLIDATED + b.id) for a, b in found.merges]
+        steps += [(older, newer, "contradicted by a newer memory") for older, newer in found.conflicts if newer_wins]
+        steps += [(memory, None, "pruned: never grounded, and never used") for memory in found.unused]
+        for start in range(0, len(steps), BATCH):
+            _retire(store, steps[start : start + BATCH])
+        if not newer_wins:
+            store.queue.add(*(_conflict(*pair) for pair in found.conflicts[:MOST_CONFLICTS]), wait=store.wait)
+        if whole_store:
+            with store.writing() as tables:
+                tables.set_meta("last_consolidation", clock.now())
+                tables.set_meta("last_consolidation_count", sum(s.size for s in tables.index.shelves(Filter())))
+
+
+def _retire(store: Store, steps: Sequence[tuple[Memory, Memory | None, str]]) -> None:
+    with store.writing() as tables:
+        for planned, successor, reason in steps:
+            memory, keeper = tables.memories.find(planned.id), successor and tables.memories.find(successor.id)
+            if not (memory and memory.live) or (successor and not (keeper and keeper.live)):
+                continue  # it has changed since the plan was made
+            if keeper and reason.startswith(writing.CONSOLIDATED):
+                merged_from = ",".join(filter(None, (keeper.merged_from, memory.id)))
+                writing.revise(tables.memories, writing.absorbing(keeper, memory)._replace(merged_from=merged_from))
+            writing.retire(tables.memories, memory, reason, keeper.id if keeper else None)
+
+
+def _conflict(older: Memory, newer: Memory) -> dict[str, object]:
+    evidence = f"older {older.short_id}: {one_line(older.content)}\nnewer {newer.short_id}: {one_line(newer.content)}"
+    message = f"{newer.short_id} contradicts {older.short_id}"
+    return new_candidate(
+        newer.namespace, CONFLICT, message, "consolidate", evidence=evidence, memories=[older.id, newer.id]
+    )

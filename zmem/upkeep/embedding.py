@@ -1,0 +1,32 @@
+"""Embedding the memories that lack a vector of the current model. Each batch commits, so a rerun resumes."""
+
+from __future__ import annotations
+
+from zmem.files import locked
+from zmem.model import Filter, Progress, unreported
+from zmem.store import Store
+
+EVERYTHING = Filter(superseded=True, held=True)
+
+
+def embed_waiting(store: Store, progress: Progress = unreported, *, gentle: bool = False) -> int:
+    """`gentle` takes small batches, so that the prompts of the same process do not queue behind them."""
+    embedder = store.meaning.embedder
+    if not embedder or not store.database.exists():
+        return 0
+    with store.reading() as tables:
+        if not tables.vectors.waiting(embedder.name, 1):
+            return 0
+    done, step = 0, 16 if gentle else 256
+    with locked(store.config.lock("embed"), wait=0 if gentle else 3600):
+        with store.reading() as tables:
+            waiting = tables.vectors.waiting(embedder.name, 512 if gentle else -1)
+        for start in range(0, len(waiting), step):
+            with store.reading() as tables:
+                memories = [row.memory for row in tables.memories.numbered(waiting[start : start + step], EVERYTHING)]
+            embedded = store.embed(memories)
+            if memories and not embedded:
+                break
+            done += embedded
+            progress(done, len(waiting))
+    return done

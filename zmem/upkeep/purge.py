@@ -1,0 +1,117 @@
+"""Erasing for good: the one operation that loses text, and so must lose all of it."""
+
+from __future__ import annotations
+
+import mmap
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from zmem import writing
+from zmem.errors import Refused, StoreError
+from zmem.files import locked
+from zmem.log import rotated
+from zmem.model import Memory, one_line
+from zmem.storage import recovery, snapshots
+from zmem.storage.database import Database
+from zmem.storage.queue import Candidate
+from zmem.storage.tables import Tables
+from zmem.store import Store
+from zmem.upkeep.backup import write_readable
+
+SHORTEST_TEXT = 4
+
+
+class Doomed(NamedTuple):
+    memories: list[Memory]
+    candidates: list[Candidate]
+    texts: list[str]
+
+
+def select(store: Store, ids: Sequence[str], text: str | None) -> Doomed:
+    """An id takes the memory's earlier versions with it; a text takes all that holds it."""
+    if text is not None and len(text.strip()) < SHORTEST_TEXT:
+        raise Refused(f"the text to purge needs at least {SHORTEST_TEXT} characters")
+    with store.reading() as tables:
+        memories = [m for each in ids for m in writing.earlier_versions(tables.memories, tables.memories.get(each))]
+        texts = [memory.content for memory in memories] + ([text] if text else [])
+        memories += tables.memories.containing(text) if text else []
+    return doomed_with(store, memories, texts)
+
+
+def doomed_with(store: Store, memories: list[Memory], texts: list[str]) -> Doomed:
+    """These memories, and the candidates that refer to them or hold these texts."""
+    texts = [text for text in texts if text.strip()]
+    plain, doomed = [one_line(each).casefold() for each in texts], {memory.id for memory in memories}
+    candidates = [
+        item
+        for item in store.queue.items()
+        if doomed.intersection(item.get("memories", ())) or any(each in _words(item) for each in plain)
+    ]
+    return Doomed(list({memory.id: memory for memory in memories}.values()), candidates, texts)
+
+
+def _words(value: object) -> str:
+    if isinstance(value, (dict, list)):
+        return " ".join(map(_words, value.values() if isinstance(value, dict) else value))
+    return one_line(str(value)).casefold()
+
+
+def erase(store: Store, doomed: Doomed) -> None:
+    config = store.config
+    with locked(config.lock("backup"), store.wait):
+        with store.writing() as tables:
+            _erase_rows(tables, [memory.id for memory in doomed.memories], doomed.texts)
+        store.database.vacuum(store.wait)
+        if recovery.snapshot_of(config).exists():
+            write_readable(store)
+        with locked(config.lock("restore"), store.wait):
+            for leftover in [*config.data.glob(".*.tmp"), *config.backups.glob(".*.tmp")]:
+                leftover.unlink(missing_ok=True)
+    store.queue.remove(doomed.candidates)
+    store.queue.erase_set_aside()
+    store.state.erase_prompts()
+    config.log.unlink(missing_ok=True)
+    rotated(config.log).unlink(missing_ok=True)
+
+
+def erase_sync_clone(store: Store) -> None:
+    """The next sync fetches it again, and takes the purge to the other machines."""
+    with locked(store.config.lock("sync"), store.wait):
+        shutil.rmtree(store.config.data / "sync", ignore_errors=True)
+
+
+def _erase_rows(tables: Tables, ids: Sequence[str], texts: Sequence[str]) -> None:
+    for memory_id in ids:
+        tables.memories.erase(memory_id)
+    for feedback in tables.feedback():
+        if any(text in feedback.prompt for text in texts):
+            tables.erase_feedback(feedback)
+    tables.index.compact()
+    tables.new_epoch()
+
+
+def backups_holding(store: Store, ids: Sequence[str], texts: Sequence[str]) -> list[Path]:
+    files = [path for path in sorted(store.config.backups.glob("[!.]*")) if path.is_file() and path.stat().st_size]
+    return [path for path in files if snapshots.holds(path, ids, texts) or _has_bytes(path, texts)]
+
+
+def _has_bytes(path: Path, texts: Sequence[str]) -> bool:
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as raw:
+        return any(raw.find(text.encode()[:200]) >= 0 for text in texts)
+
+
+def scrub(backup: Path, ids: Sequence[str], text: str | None, texts: Sequence[str]) -> bool:
+    """False for a file that cannot be opened as a store. One of ZMem 0.8 becomes one of zmem."""
+    database = Database(backup, None)
+    try:
+        with database.write(5) as tables:
+            holding = [memory.id for memory in tables.memories.containing(text)] if text else []
+            _erase_rows(tables, [*ids, *holding], texts)
+        database.vacuum(5)
+    except StoreError:
+        return False
+    finally:
+        database.close()
+    return True

@@ -1,0 +1,94 @@
+"""Memories as JSON, the same on every surface. The keys of ZMem 0.8 come first."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zmem.model import Memory, Saved, split_tags
+from zmem.recall.ranking import Hit
+from zmem.store import Store
+
+
+def summary(memory: Memory) -> dict[str, Any]:
+    keys = ("id", "namespace", "type", "content", "tags", "confidence", "signal", "source_ref", "valid_from")
+    return {key: getattr(memory, key) for key in (*keys, "ingestion_ts", "cues", "pinned", "superseded_at")}
+
+
+def result(hit: Hit, *, scored: bool = True) -> dict[str, Any]:
+    row = summary(hit.memory) | {
+        "confidence": hit.memory.confidence / (2 if hit.stale else 1),
+        "stale": bool(hit.stale),
+        "prompt_injection_risk": "prompt-injection-risk" in split_tags(hit.memory.tags),
+        "_stale_note": hit.stale,
+        "conflict": hit.conflict,
+    }
+    return row | {"_score": round(hit.score, 4)} if scored else row
+
+
+def details(store: Store, memory: Memory) -> dict[str, Any]:
+    with store.reading() as tables:
+        model = tables.vectors.model_of(memory.id)
+    row = memory._asdict() | store.state.usage(memory.id)._asdict()
+    del row["number"]
+    return row | {
+        "stale": bool(store.staleness(memory)),
+        "content_norm": " ".join(memory.content.lower().split()),
+        "embedding_model": model,
+        **dict.fromkeys(("embedding", "embedded_at", "consolidated_at")),  # ZMem 0.8's columns, which zmem lacks
+    }
+
+
+def outcome(saved: Saved) -> dict[str, Any]:
+    return summary(saved.memory) | {
+        "action": saved.action,
+        "previous": saved.previous.id if saved.previous else None,
+        "embedded": saved.embedded,
+        "similar": [
+            summary(each.memory) | {"similarity": each.similarity, "conflict": each.conflict} for each in saved.similar
+        ],
+        "warnings": advice(saved),
+    }
+
+
+def status_line(saved: Saved, threshold: float) -> str:
+    memory = saved.memory
+    if saved.action == "refreshed":
+        return f"dedup: existing memory {memory.id} refreshed (similarity=1.000, threshold={threshold:.2f})"
+    facts = f"ns={memory.namespace}, type={memory.type}, signal={memory.signal}, conf={memory.confidence}"
+    return f"added memory {memory.id} ({facts}{', embedded' * saved.embedded})"
+
+
+def relations(saved: Saved) -> list[str]:
+    """What the write did to other memories, and which of them deserve a look."""
+    lines = []
+    if saved.previous and saved.action != "refreshed":
+        old = saved.previous.short_id
+        how = (
+            f"rewords {old}; if they differ: zmem supersede {old} --undo"
+            if saved.action == "reworded"
+            else f"replaces {old}"
+        )
+        lines.append(f"it {how}")
+    for other, _, conflict in saved.similar:
+        lines.append(f"{'CONFLICT with' if conflict else 'similar to'} {other.short_id}: {preview(other.content)}")
+    if saved.similar:
+        lines.append(f"both are kept; if the old one is out of date: zmem supersede {saved.similar[0].memory.short_id}")
+    return lines
+
+
+def advice(saved: Saved) -> list[str]:
+    from zmem.model import CONFIDENCE_FLOOR, CUE_ADVICE
+
+    memory, lines = saved.memory, list(saved.warnings)
+    if memory.confidence < CONFIDENCE_FLOOR:
+        lines.append(
+            f"with signal {memory.signal} and confidence {memory.confidence} it can be searched, but will not be "
+            f"injected. If a person or a check backs it: zmem edit {memory.short_id} --signal user (or test)"
+        )
+    if not memory.cues:
+        lines.append(f'it has no cues. With zmem edit {memory.short_id} --cue "...", {CUE_ADVICE}')
+    return lines
+
+
+def preview(text: str, length: int = 80) -> str:
+    return " ".join(text[: length * 4].split())[:length]

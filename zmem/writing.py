@@ -1,0 +1,144 @@
+"""What a write does to the memories that are already there. Each function runs inside one transaction."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from zmem import clock
+from zmem.errors import Refused
+from zmem.model import MAX_CUES, Memory, Saved, Similar, join_tags
+from zmem.recall.similarity import rewords
+from zmem.storage.memories import Memories
+
+REWORDED = "reworded"
+CONSOLIDATED = "consolidated into "
+
+
+def save(memories: Memories, new: Memory, names: Sequence[str], similar: Sequence[Similar], threshold: float) -> Saved:
+    """Add `new`, unless it is there. `similar` was found before the transaction, so each is read again."""
+    same = [memory for memory in memories.with_text(new.content, names) if memory.live]
+    for old in same:
+        if old.content == new.content or old.strength > new.strength or new.held:
+            return Saved(_refresh(memories, old, new), "refreshed", old)
+    near = [
+        memories.find(each.memory.id)
+        for each in similar
+        if each.memory.namespace in names
+        and rewords(each.memory.content, new.content, close_in_meaning=each.similarity >= threshold)
+    ]
+    for old in filter(None, [*same, *near]):
+        if old.live and old.strength <= new.strength and not new.held:
+            new = absorbing(new, old)
+            memories.put(new)
+            return Saved(new, "reworded", retire(memories, old, REWORDED, new.id))
+    memories.put(new)
+    return Saved(new, "added", similar=tuple(similar))
+
+
+def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
+    if new.held:
+        return old
+    stronger = max(old, new, key=lambda memory: memory.strength)
+    sourced = new if new.source_hash or not old.source_ref else old
+    merged = absorbing(old, new)._replace(
+        signal=stronger.signal,
+        confidence=max(old.confidence, new.confidence),
+        held="" if not new.origin else old.held,
+        source_ref=sourced.source_ref,
+        source_hash=sourced.source_hash,
+        source_root=sourced.source_root,
+    )
+    return old if merged == old else revise(memories, merged)
+
+
+def absorbing(keeper: Memory, other: Memory) -> Memory:
+    """`keeper`, with all that makes `other` findable. Texts are never joined."""
+    if not keeper.source_ref:
+        keeper = keeper._replace(
+            source_ref=other.source_ref, source_hash=other.source_hash, source_root=other.source_root
+        )
+    return keeper._replace(
+        tags=join_tags(keeper.tags, other.tags) if other.tags not in ("", keeper.tags) else keeper.tags,
+        cues=tuple(dict.fromkeys(keeper.cues + other.cues))[:MAX_CUES],
+        pinned=keeper.pinned or other.pinned,
+    )
+
+
+def revise(memories: Memories, memory: Memory) -> Memory:
+    memory = memory._replace(revision=memory.revision + 1)
+    memories.put(memory)
+    return memory
+
+
+def replace(memories: Memories, old_id: str, new: Memory, reason: str) -> Saved:
+    old = live(memories, old_id)
+    if new.held:  # text that waits for review displaces nothing
+        memories.put(new)
+        return Saved(new, "added")
+    twins = [m for m in memories.with_text(new.content, [new.namespace]) if m.live and m.content == new.content]
+    if twins:
+        new = _refresh(memories, twins[0], new)
+        if new.id == old.id:
+            return Saved(new, "refreshed", old)
+    else:
+        memories.put(new)
+    return Saved(new, "replaced", retire(memories, old, reason or "replaced", new.id))
+
+
+def live(memories: Memories, memory_id: str) -> Memory:
+    memory = memories.get(memory_id)
+    if not memory.live:
+        successor = f" by {memory.superseded_by[:8]}" if memory.superseded_by else ""
+        raise Refused(f"{memory.short_id} is already superseded{successor}; see `zmem history {memory.short_id}`")
+    return memory
+
+
+def retire(memories: Memories, memory: Memory, reason: str, successor: str | None = None) -> Memory:
+    memory = memory._replace(
+        superseded_at=clock.now(),
+        superseded_by=successor,
+        supersede_reason=reason,
+        status_revision=memory.status_revision + 1,
+    )
+    memories.put(memory)
+    return memory
+
+
+def revive(memories: Memories, memory: Memory) -> tuple[Memory, Memory | None]:
+    """Undo a supersession. What replaced the memory on purpose steps down; after an automatic merge, both stay."""
+    if memory.live:
+        raise Refused(f"{memory.short_id} is live; there is nothing to undo")
+    automatic = memory.supersede_reason == REWORDED or memory.supersede_reason.startswith(CONSOLIDATED)
+    latest = None if automatic else next((later for later in _successors(memories, memory) if later.live), None)
+    revived = memory._replace(
+        superseded_at=None, superseded_by=None, supersede_reason="", status_revision=memory.status_revision + 1
+    )
+    memories.put(revived)
+    return revived, latest and retire(memories, latest, "undone", memory.id)
+
+
+def _successors(memories: Memories, memory: Memory) -> list[Memory]:
+    chain = {memory.id: memory}
+    while memory.superseded_by and memory.superseded_by not in chain:
+        following = memories.find(memory.superseded_by)
+        if not following:
+            break
+        memory = chain[following.id] = following
+    return list(chain.values())[1:]
+
+
+def earlier_versions(memories: Memories, memory: Memory) -> list[Memory]:
+    """`memory` and all that it superseded, directly or not."""
+    found, waiting = {memory.id: memory}, [memory]
+    while waiting:
+        for earlier in memories.predecessors(waiting.pop().id):
+            if earlier.id not in found:
+                found[earlier.id] = earlier
+                waiting.append(earlier)
+    return list(found.values())
+
+
+def history(memories: Memories, memory: Memory) -> list[Memory]:
+    """Every version, oldest first."""
+    latest = [memory, *_successors(memories, memory)][-1]
+    return sorted(earlier_versions(memories, latest), key=lambda each: (each.ingestion_ts, each.number))
