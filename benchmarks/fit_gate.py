@@ -29,11 +29,11 @@ SHARED = ["keywords", "phrases", "identifiers", "global", "size", "passages", "b
 FEATURES = {
     "keywords": [*SHARED, "passage", "crowd", "noise", "brevity"],
     "keywords+cues": [*SHARED, "passage", "crowd", "noise", "cue_coverage"],
-    "meaning": [*SHARED, "passage", "noise", "passage_meaning"],
+    "meaning": [*SHARED, "passage", "crowd", "noise", "brevity", "passage_meaning"],
     "meaning+cues": [*SHARED, "crowd", "brevity", "meaning", "passage_meaning", "content_meaning", "cue_meaning"],
 }
 # The fitted chance from which a memory is injected.
-THRESHOLDS = {"keywords": 0.45, "keywords+cues": 0.42, "meaning": 0.42, "meaning+cues": 0.35}
+THRESHOLDS = {"keywords": 0.36, "keywords+cues": 0.33, "meaning": 0.295, "meaning+cues": 0.30}
 
 
 class Asked(NamedTuple):
@@ -106,14 +106,13 @@ def fit(asked):
     examples = defaultdict(list)
     for _, case, candidates in asked:
         for key, kind, values in candidates:
-            if values["behind"] < 1.5:  # those far behind teach nothing about the border
-                weight = 0.5 if key in case["acceptable"] else 1
-                label = key in case["relevant"] or key in case["acceptable"]
-                examples[kind].append(([values[name] for name in FEATURES[kind]], label, weight))
+            # Those far behind teach nothing about the border, and those that are merely acceptable blur it.
+            if values["behind"] < 1.5 and key not in case["acceptable"]:
+                examples[kind].append(([values[name] for name in FEATURES[kind]], key in case["relevant"]))
     models = {}
     for kind, rows in sorted(examples.items()):
-        inputs, labels, weights = map(np.array, zip(*rows))
-        model = LogisticRegression(C=3, solver="newton-cholesky").fit(inputs, labels, weights)
+        inputs, labels = map(np.array, zip(*rows))
+        model = LogisticRegression(C=10, solver="newton-cholesky").fit(inputs, labels)
         bias = model.intercept_[0] - math.log(THRESHOLDS[kind] / (1 - THRESHOLDS[kind]))
         models[kind] = {name: round(float(w), 3) for name, w in zip([*FEATURES[kind], "bias"], [*model.coef_[0], bias])}
     return models
@@ -121,7 +120,8 @@ def fit(asked):
 
 def injected(models, candidates):
     margins = sorted(((gate.margin(models[kind], values), key) for key, kind, values in candidates), reverse=True)
-    return [key for margin, key in margins[: gate.MOST_INJECTED] if margin >= 0]
+    bars = gate.bars([margin for margin, _ in margins])
+    return [key for (margin, key), bar in zip(margins, bars) if margin >= bar][: gate.MOST_INJECTED]
 
 
 def report(asked):

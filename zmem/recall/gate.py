@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from zmem import packaged
@@ -11,6 +11,8 @@ from zmem.recall.candidates import Candidate
 
 WEIGHTS = "recall/gate.json"  # written by benchmarks/fit_gate.py
 MOST_INJECTED = 3
+# The first memory is worth most. Asking more of the others gains more precision than it costs hits.
+FOLLOWER_BAR = 0.6
 
 
 @cache
@@ -27,3 +29,9 @@ def kind_of(candidate: Candidate) -> str:
 def margin(weights: Mapping[str, float], features: Mapping[str, float]) -> float:
     """Log odds, shifted so that a memory passes from zero up."""
     return sum(weight * features[name] for name, weight in weights.items() if name != "bias") + weights["bias"]
+
+
+def bars(margins: Sequence[float]) -> list[float]:
+    """The margin that each of these memories needs, in their order."""
+    leader = next((at for at, each in enumerate(margins) if each >= 0), len(margins))
+    return [0.0 if at <= leader else FOLLOWER_BAR for at in range(len(margins))]

@@ -44,8 +44,7 @@ def rank(
     best = sorted(filter(None, hits), key=lambda hit: -hit.score - 10 * feedback.get(hit.memory.id, 0))[: limit + 5]
     best = [ranking.adjusted(hit, staleness(hit.memory), feedback.get(hit.memory.id, 0.0)) for hit in best]
     best.sort(key=lambda hit: (-hit.score, -hit.memory.number))
-    plausible = [hit for hit in best if not gated or hit.margin > -3]
-    return (ranking.newer_first(plausible) + [hit for hit in best if gated and hit.margin <= -3])[:limit]
+    return ranking.newer_first(ranking.barred(best) if gated else best)[:limit]
 
 
 def _feedback(query: Query, verdicts: list[Feedback], meaning: Meaning, probe: Probe | None) -> dict[str, float]:

@@ -53,8 +53,13 @@ def adjusted(hit: Hit, stale: str, feedback: float) -> Hit:
     push = FEEDBACK_WEIGHT * feedback
     margin = hit.margin + push
     if abs(feedback) > 0.9:  # this very prompt: the user's word is final
-        margin = math.copysign(max(0.5, margin * feedback), feedback)
+        margin = math.copysign(max(gate.FOLLOWER_BAR + 0.5, margin * feedback), feedback)
     return hit._replace(score=hit.score + standing + push, margin=margin, stale=stale, feedback=feedback)
+
+
+def barred(hits: Sequence[Hit]) -> list[Hit]:
+    bars = gate.bars([hit.margin for hit in hits])
+    return [hit._replace(margin=hit.margin - bar) for hit, bar in zip(hits, bars)]
 
 
 def likeness(shared_terms: float, cosine: float) -> float:
@@ -68,7 +73,7 @@ def newer_first(hits: Sequence[Hit]) -> list[Hit]:
     for high in range(min(len(ordered), 10)):
         for low in range(high + 1, min(len(ordered), 10)):
             one, other = ordered[high], ordered[low]
-            if one.memory.live and other.memory.live and disagree(one.memory.content, other.memory.content):
+            if _in_conflict(one, other):
                 older, newer = sorted((one, other), key=lambda hit: (hit.memory.valid_from, hit.memory.number))
                 ordered[high] = newer._replace(
                     conflict=newer.conflict or f"newer than {older.memory.short_id}, which disagrees",
@@ -76,3 +81,9 @@ def newer_first(hits: Sequence[Hit]) -> list[Hit]:
                 )
                 ordered[low] = older._replace(conflict=f"older than {newer.memory.short_id}, which disagrees")
     return ordered
+
+
+def _in_conflict(one: Hit, other: Hit) -> bool:
+    if len(set(one.matched) ^ set(other.matched)) > len(one.matched):  # cheap, and rules out most pairs
+        return False
+    return one.memory.live and other.memory.live and disagree(one.memory.content, other.memory.content)
