@@ -32,7 +32,10 @@ def fit():
     counts, table = Counter(token for tokens in found for token in tokens), DictVectorizer()
     inputs = table.fit_transform({t: len(tokens) ** -0.25 for t in tokens if counts[t] > 1} for tokens in found)
     model = LogisticRegression(C=8, class_weight="balanced", max_iter=2000)
-    print("five-fold, model alone:", figures(cross_val_predict(model, inputs, np.array(truth), cv=KFold(5, shuffle=True, random_state=0)), truth))
+    print(
+        "five-fold, model alone:",
+        figures(cross_val_predict(model, inputs, np.array(truth), cv=KFold(5, shuffle=True, random_state=0)), truth),
+    )
     model.fit(inputs, truth)
     weights = {name: round(w, 2) for name, w in zip(table.feature_names_, model.coef_[0].tolist()) if abs(w) >= 0.1}
     return weights | {"BIAS": round(float(model.intercept_[0]), 2)}

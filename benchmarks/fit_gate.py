@@ -20,7 +20,7 @@ from zmem import Store
 from zmem.model import CONFIDENCE, Filter, Memory
 from zmem.packaged import PACKAGE
 from zmem.recall import features, gate, rarity
-from zmem.recall.candidates import find
+from zmem.recall.candidates import by_keywords, with_meaning
 from zmem.recall.pipeline import GATED
 from zmem.recall.query import read_query
 from zmem.recall.text import bare, terms
@@ -81,7 +81,8 @@ def ask(embedder, run, memories, cases):
             query, where = read_query(case["prompt"]), Filter((case["namespace"], "user:global"))
             for mode, probe in (("embeddings", store.meaning.probe(query.texts_to_embed())), ("keywords", None)):
                 with store.reading() as tables:
-                    found = find(tables, query, where, GATED, store.meaning, probe)
+                    found = by_keywords(tables, query, where, GATED)
+                    found = with_meaning(tables, found, where, GATED, store.meaning, probe) if probe else found
                 pairs = zip(found.candidates, features.gather(query, found)) if query.terms else ()
                 yield Asked(f"{run}, {mode}", case, [(c.memory.id, gate.kind_of(c), e.features) for c, e in pairs])
 

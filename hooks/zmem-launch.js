@@ -69,21 +69,51 @@ function runPython(store, input, asked) {
   fail(store, cause);
 }
 
+// The exchange without `net` and the event loop, which take 5 ms to warm up: a Unix socket is connected as soon as
+// connect() returns. The binding is no public API, so where it is missing this gives null, and `net` does the job.
+function askAtOnce(file, request) {
+  let fd;
+  try {
+    process.noDeprecation = true;
+    const { Pipe, PipeConnectWrap, constants } = process.binding("pipe_wrap");
+    const pipe = (askAtOnce.pipe = new Pipe(constants.SOCKET)); // kept, or the collector would close it
+    pipe.connect(Object.assign(new PipeConnectWrap(), { oncomplete() {} }), file);
+    fd = pipe.fd;
+  } catch {}
+  if (!(fd > 0)) return null;
+  const [chunk, pause, deadline] = [Buffer.allocUnsafe(1 << 16), new Int32Array(new SharedArrayBuffer(4)), Date.now() + DAEMON_MS];
+  let [sent, reply] = [0, ""];
+  while (!reply.endsWith("\n") && Date.now() < deadline) {
+    try {
+      if (sent < request.length) sent += fs.writeSync(fd, request, sent);
+      const size = fs.readSync(fd, chunk);
+      if (!size) break;
+      reply += chunk.toString("latin1", 0, size);
+    } catch (error) {
+      if (error.code !== "EAGAIN") break;
+      Atomics.wait(pause, 0, 0, 0.25);
+    }
+  }
+  return reply;
+}
+
 function askDaemon(address, input, otherwise) {
-  const chunks = [];
-  const socket = require("net").connect(address.port ? { host: "127.0.0.1", port: address.port } : { path: address.path });
-  const timer = setTimeout(() => socket.destroy(), DAEMON_MS);
   const header = JSON.stringify({ token: address.token, argv, env, cwd: process.cwd(), size: input.length });
-  const conclude = () => {
-    clearTimeout(timer);
+  const request = Buffer.concat([Buffer.from(header + "\n"), input]);
+  const conclude = (text) => {
     let reply = {};
     try {
-      reply = JSON.parse(Buffer.concat(chunks));
+      reply = JSON.parse(text);
     } catch {} // it died, or is still busy
     return reply.out ? finish(reply.out) : otherwise();
   };
-  socket.on("data", (chunk) => chunks.push(chunk)).on("error", () => {}).on("end", conclude).on("close", conclude);
-  socket.write(Buffer.concat([Buffer.from(header + "\n"), input]));
+  let reply = address.path ? askAtOnce(address.path, request) : null;
+  if (reply !== null) return conclude(reply);
+  const socket = require("net").connect(address.port ? { host: "127.0.0.1", port: address.port } : { path: address.path });
+  reply = "";
+  setTimeout(() => socket.destroy(), DAEMON_MS);
+  socket.on("data", (chunk) => (reply += chunk)).on("error", () => {}).on("close", () => conclude(reply));
+  socket.write(request);
 }
 
 function readInput() {

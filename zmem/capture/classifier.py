@@ -18,7 +18,7 @@ _RULES = (
     ("use-other", r"(?:不对|不是|错了)[\uff0c,\u3002 ]*(?:用|不要|别|应该)"),
     ("standing-rule", r"(?:from now on|going forward|ab jetzt|ab sofort|de ahora en adelante)\b"),
 )
-_TOKEN = re.compile(r"`[^`]*`|[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[./_-]\w+)*|[?!,.:]")
+_TOKEN = re.compile(r"`[^`]*`|\w+(?:[./_-]\w+)*|[?!,.:]")
 
 
 class Verdict(NamedTuple):
@@ -29,6 +29,8 @@ class Verdict(NamedTuple):
 
 def tokens(prompt: str) -> set[str]:
     text = prompt[:READ_CHARS].partition("```")[0].lower().replace("'", "").replace("\u2019", "")
+    if not text.isascii():  # in Chinese and Japanese, each character counts as a word
+        text = "".join(f" {char} " if "\u3040" <= char <= "\u9fff" else char for char in text)
     words = ["^", *map(_shape, _TOKEN.findall(text)), "$"]
     found = {*words, *(f"{one} {other}" for one, other in zip(words, words[1:]))}
     found.update(f"-{word[-2:]}" for word in words if len(word) > 4)

@@ -85,7 +85,7 @@ class Daemon:
                 header = json.loads(stream.readline(4 << 20))
                 if hmac.compare_digest(header["token"], self.token) and header["size"] <= MAX_REQUEST:
                     body = stream.read(header["size"])
-                    connection.sendall(json.dumps(self._answer(header, body)).encode())
+                    connection.sendall(json.dumps(self._answer(header, body)).encode() + b"\n")
         except (ConnectionError, socket.timeout, json.JSONDecodeError):
             pass  # the host gave up on the hook, and killed it
         except Exception as error:

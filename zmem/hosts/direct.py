@@ -11,7 +11,7 @@ from zmem.config import Config
 from zmem.errors import ZmemError
 
 
-def hook(argv: list[str]) -> int:
+def hook(argv: list[str]) -> None:
     with suppress(ZmemError):  # `run` meets the same error, and reports it
         config = Config()
         if not config.flag("daemon") and "ZMEM_LAUNCHED" not in os.environ:
@@ -25,9 +25,8 @@ def hook(argv: list[str]) -> int:
 
             reply = ask(Config(), ["hook", *argv], raw, timeout=1.5)
             if "out" in reply:
-                print(reply["out"], end="")
-                return 0
+                print(reply["out"], end="", flush=True)
+                return
     from zmem.hosts.hooks import run
 
     print(run(argv, raw, os.environ, Path.cwd()), flush=True)
-    return 0

@@ -37,7 +37,7 @@ class Found(NamedTuple):
     spread: float  # the standard deviation of the keyword score over all of them
 
 
-def find(tables: Tables, query: Query, where: Filter, effort: Effort, meaning: Meaning, probe: Probe | None) -> Found:
+def by_keywords(tables: Tables, query: Query, where: Filter, effort: Effort) -> Found:
     shelves = tables.index.shelves(where)
     size = sum(shelf.size for shelf in shelves)
     counts = tables.index.counts(query.terms, shelves)
@@ -47,17 +47,21 @@ def find(tables: Tables, query: Query, where: Filter, effort: Effort, meaning: M
     weights = {term: rarity(term, counts[term], size) for term in {*query.terms, *counts}}
     scores = _keyword_scores(tables, shelves, counts, weights, effort.postings)
     rows = _first_passing(tables, sorted(scores, key=scores.__getitem__, reverse=True), where, effort.by_keywords)
-    close: dict[int, Closeness] = {}
-    if probe and shelves:
-        from zmem.recall.vectors import closeness
-
-        narrow = where.type or where.tag or where.signal or where.as_of
-        nearest = meaning.nearest(tables, shelves, probe, effort.by_meaning * (30 if narrow else 3))
-        rows = list({row.n: row for row in rows + _first_passing(tables, nearest, where, effort.by_meaning)}.values())
-        embeddings = tables.vectors.of([row.n for row in rows], probe.model)
-        close = dict(zip(embeddings, closeness(probe.vectors, list(embeddings.values()))))
     spread = math.sqrt(sum(weights[term] ** 2 * count / size * (1 - count / size) for term, count in counts.items()))
-    return Found([Candidate(row.memory, row.terms, close.get(row.n)) for row in rows], weights, size, spread)
+    return Found([Candidate(row.memory, row.terms, None) for row in rows], weights, size, spread)
+
+
+def with_meaning(tables: Tables, found: Found, where: Filter, effort: Effort, meaning: Meaning, probe: Probe) -> Found:
+    """Add the nearest vectors' memories, and say how close every candidate is."""
+    from zmem.recall.vectors import closeness
+
+    narrow = where.type or where.tag or where.signal or where.as_of
+    nearest = meaning.nearest(tables, tables.index.shelves(where), probe, effort.by_meaning * (30 if narrow else 3))
+    rows: list[Candidate | Row] = [*found.candidates, *_first_passing(tables, nearest, where, effort.by_meaning)]
+    every = {row.memory.number: (row.memory, row.terms) for row in rows}
+    embeddings = tables.vectors.of(list(every), probe.model)
+    close = dict(zip(embeddings, closeness(probe.vectors, list(embeddings.values()))))
+    return found._replace(candidates=[Candidate(*row, close.get(n)) for n, row in every.items()])
 
 
 def _keyword_scores(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from _thread import allocate_lock
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Callable, NamedTuple
 
 from zmem.config import Config
 from zmem.model import Embedding, Memory
@@ -12,6 +13,8 @@ from zmem.storage.index import Shelf
 from zmem.storage.tables import Tables
 
 if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
     from zmem.providers.embedder import Embedder
     from zmem.recall.vectors import Floats, Matrix
 
@@ -62,6 +65,16 @@ class Meaning:
         self.problem = ""
         return Probe(embedder.name, vectors)
 
+    def begin_probe(self, texts: Sequence[str]) -> Callable[[], Probe | None]:
+        """Returns a function that waits for it, so that the keyword search can use the other core meanwhile."""
+        return self._workers.submit(self.probe, texts).result if self.embedder else lambda: None
+
+    @cached_property
+    def _workers(self) -> ThreadPoolExecutor:
+        from concurrent.futures import ThreadPoolExecutor
+
+        return ThreadPoolExecutor(8)
+
     def embed(self, memories: Sequence[Memory]) -> list[Embedding]:
         probe = self.probe([text for memory in memories for text in (memory.content, *memory.cues)])
         if not probe:
@@ -78,7 +91,7 @@ class Meaning:
     def nearest(self, tables: Tables, shelves: Sequence[Shelf], probe: Probe, most: int) -> list[int]:
         from zmem.recall.vectors import pack
 
-        if not self._resident:
+        if shelves and not self._resident:
             queries = [pack(vector) for vector in probe.vectors]
             scanned = tables.vectors.nearest([shelf.n for shelf in shelves], probe.model, queries, most)
             if scanned is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from zmem.model import Embedding, Filter, Memory, Similar
-from zmem.recall.candidates import Effort, find
+from zmem.recall.candidates import Effort, by_keywords, with_meaning
 from zmem.recall.meaning import Meaning, Probe
 from zmem.recall.query import read_query
 from zmem.recall.similarity import disagree, overlap
@@ -17,13 +17,13 @@ def neighbours(
     tables: Tables, memory: Memory, where: Filter, meaning: Meaning, embedding: Embedding | None
 ) -> list[Similar]:
     """Conflicts first, then the closest."""
-    probe = None
+    found = by_keywords(tables, read_query(memory.content[:2000]), where, EFFORT)
     if embedding:
         from zmem.recall.vectors import content_vector
 
-        probe = Probe(embedding.model, content_vector(embedding))
+        found = with_meaning(tables, found, where, EFFORT, meaning, Probe(embedding.model, content_vector(embedding)))
     similar = []
-    for other in find(tables, read_query(memory.content[:2000]), where, EFFORT, meaning, probe).candidates:
+    for other in found.candidates:
         words = overlap(other.memory.content[:4000], memory.content[:4000])
         similarity = other.closeness.content if other.closeness else words
         conflict = words > 0.3 and disagree(other.memory.content, memory.content)

@@ -9,13 +9,13 @@ from typing import Callable
 
 from zmem.model import Filter, Memory
 from zmem.recall import features, ranking
-from zmem.recall.candidates import Effort, find
+from zmem.recall.candidates import Effort, by_keywords, with_meaning
 from zmem.recall.meaning import Meaning, Probe
 from zmem.recall.query import Query, read_query
 from zmem.recall.ranking import Hit
 from zmem.storage.tables import Feedback, Tables
 
-GATED = Effort(postings=6_000, by_keywords=16, by_meaning=12)
+GATED = Effort(postings=4_000, by_keywords=16, by_meaning=12)
 FEEDBACK_READ = 8  # verdicts weighed for one query: those whose prompts share most words with it
 
 
@@ -33,10 +33,13 @@ def rank(
     query = read_query(text)
     if not query.terms or not limit:
         return []
-    probe = meaning.probe(query.texts_to_embed())
+    awaited = meaning.begin_probe(query.texts_to_embed())
     effort = GATED if gated else Effort(50_000, limit + 40, limit + 20, prefixes=True)
     with reading() as tables:
-        found = find(tables, query, where, effort, meaning, probe)
+        found = by_keywords(tables, query, where, effort)
+    probe = awaited()
+    with reading() as tables:
+        found = with_meaning(tables, found, where, effort, meaning, probe) if probe else found
         verdicts = tables.feedback([candidate.memory.id for candidate in found.candidates[:500]])
     evidence = features.gather(query, found)
     hits = [ranking.hit_of(*pair, found, gated=gated) for pair in zip(found.candidates, evidence)]
@@ -44,6 +47,8 @@ def rank(
     best = sorted(filter(None, hits), key=lambda hit: -hit.score - 10 * feedback.get(hit.memory.id, 0))[: limit + 5]
     best = [ranking.adjusted(hit, staleness(hit.memory), feedback.get(hit.memory.id, 0.0)) for hit in best]
     best.sort(key=lambda hit: (-hit.score, -hit.memory.number))
+    if gated and all(hit.margin < 0 for hit in best):
+        return best[:limit]
     return ranking.newer_first(ranking.barred(best) if gated else best)[:limit]
 
 

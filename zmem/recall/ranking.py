@@ -17,6 +17,7 @@ COSINE_SPREAD = 0.11  # the standard deviation of cosines between a question and
 RELATED = 0.35  # with no word in common, a search result needs this cosine
 HALF_LIFE_DAYS = 180
 FEEDBACK_WEIGHT = 6.0
+COMPARED = 3  # the first so many are checked for conflicts with those that follow
 
 
 class Hit(NamedTuple):
@@ -70,8 +71,8 @@ def likeness(shared_terms: float, cosine: float) -> float:
 def newer_first(hits: Sequence[Hit]) -> list[Hit]:
     """Where two live memories disagree, put the newer in the higher place of the two, and mark both."""
     ordered = list(hits)
-    for high in range(min(len(ordered), 10)):
-        for low in range(high + 1, min(len(ordered), 10)):
+    for high in range(min(len(ordered), COMPARED)):
+        for low in range(high + 1, min(len(ordered), high + 5)):
             one, other = ordered[high], ordered[low]
             if _in_conflict(one, other):
                 older, newer = sorted((one, other), key=lambda hit: (hit.memory.valid_from, hit.memory.number))
@@ -84,6 +85,7 @@ def newer_first(hits: Sequence[Hit]) -> list[Hit]:
 
 
 def _in_conflict(one: Hit, other: Hit) -> bool:
-    if len(set(one.matched) ^ set(other.matched)) > len(one.matched):  # cheap, and rules out most pairs
+    words, others = (set(hit.memory.content.lower().split()) for hit in (one, other))
+    if min(len(words), len(others)) > 3 and len(words & others) < len(words | others) / 4:  # rules out most, cheaply
         return False
     return one.memory.live and other.memory.live and disagree(one.memory.content, other.memory.content)

@@ -12,8 +12,8 @@ from zmem.model import Closeness, Embedding
 
 Floats = NDArray[np.float32]
 
-EXACT_ROWS = 12_000  # a larger shelf is first narrowed by sign bits, which are an eighth of the size
-SHORTLIST = 3_000
+EXACT_ROWS = 3_000  # a larger shelf is first narrowed by sign bits, which are an eighth of the size
+SHORTLIST = 1_000
 
 
 def pack(vectors: Floats) -> bytes:
