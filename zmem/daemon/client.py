@@ -1,7 +1,7 @@
 """Reaching the daemon, and starting background processes. hooks/zmem-launch.js speaks the same protocol.
 
-A request is a line of JSON, then `size` bytes of input. The reply is a line of ASCII JSON; without `out` in it, the daemon
-has declined, and the caller does the work itself.
+A request is a line of JSON, then `size` bytes of input. The reply is a line of ASCII JSON; without `out` in it,
+the daemon has declined, and the caller does the work itself.
 """
 
 from __future__ import annotations

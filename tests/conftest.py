@@ -1,0 +1,42 @@
+import os
+
+import pytest
+
+from support.machine import Machine
+
+
+@pytest.fixture(autouse=True)
+def away_from_the_real_home(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith(("ZMEM_", "CLAUDE", "CODEX_", "HERMES_", "ZCODE_"))]:
+        monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+
+
+@pytest.fixture
+def new_machine(tmp_path):
+    made = []
+
+    def make(name):
+        made.append(Machine(tmp_path / name))
+        return made[-1]
+
+    yield make
+    for machine in made:
+        machine.close()
+
+
+@pytest.fixture
+def machine(new_machine):
+    return new_machine("home")
+
+
+@pytest.fixture(params=["keywords", "daemon"])
+def any_machine(request, machine):
+    """Once by keywords alone, and once with the model in the daemon."""
+    return machine.with_model().with_daemon() if request.param == "daemon" else machine
+
+
+@pytest.fixture
+def store(machine):
+    return machine.store()
