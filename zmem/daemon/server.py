@@ -48,16 +48,16 @@ class Daemon:
         store, file = self.store, address_file(self.store.config)
         with _listening(file) as (listener, address), ThreadPoolExecutor(WORKERS) as workers:
             self._warm_up()
+            idle, had_store = store.config.number("daemon_idle_seconds"), store.database.exists()
             write_text(file, json.dumps(address | {"token": self.token}))
             threading.Thread(target=self._embed_in_background, daemon=True).start()
-            idle, had_store = store.config.number("daemon_idle_seconds"), store.database.exists()
             while not self.stopping.is_set() and time.monotonic() - self.last_request < idle:
-                try:
+                with suppress(socket.timeout):
                     workers.submit(self._converse, listener.accept()[0])
-                except socket.timeout:
-                    if not file.exists() or (had_store and not store.database.exists()):
-                        break
-                    had_store = store.database.exists()
+                has_store = store.database.exists()
+                if not file.exists() or (had_store and not has_store):
+                    break
+                had_store = has_store
             file.unlink(missing_ok=True)
             file.with_suffix(".started").unlink(missing_ok=True)
 

@@ -49,11 +49,12 @@ def phrases(words: list[str]) -> set[tuple[str, str]]:
 
 
 def _condense(prompt: str) -> str:
-    """A pasted log repeats itself with other numbers: keep each kind of line once."""
+    """A pasted log repeats itself with other numbers: keep each kind of line or sentence once."""
     if len(prompt) <= READ_WHOLE:
         return prompt
     if len(prompt) > SCANNED:
         prompt = f"{prompt[: SCANNED // 2]}\n{prompt[-SCANNED // 2 :]}"
+    prompt = prompt.replace(". ", ".\n")
     lines = prompt.split("\n")
     text = "\n".join(dict(zip(prompt.translate(_DIGITS).split("\n"), lines)).values())
     return text if len(text) <= READ_WHOLE else f"{text[: READ_WHOLE // 2]}\n{text[-READ_WHOLE // 2 :]}"

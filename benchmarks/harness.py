@@ -1,0 +1,83 @@
+"""What benchmarks share: a scratch machine, loading it, and timing against a floor taken in the same run."""
+
+import json
+import random
+import re
+import statistics
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+from cases import SETS, read_set
+
+from support.machine import SHOP, Machine
+
+
+@contextmanager
+def scratch(*, model=True):
+    with tempfile.TemporaryDirectory(prefix="zmem-") as folder:
+        machine = Machine(Path(folder, "home"))
+        try:
+            yield machine.with_model() if model else machine
+        finally:
+            machine.close()
+
+
+def load(machine, memories):
+    """Ingest them; returns the label of each new id's first characters, as an injected entry shows them."""
+    rows = [{"type": "fact", "signal": "user", "namespace": SHOP} | m | {"id": str(uuid.uuid4())} for m in memories]
+    path = machine.home / "rows.jsonl"
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    machine.run("ingest-jsonl", path)
+    return {row["id"][:8]: memory.get("id") for row, memory in zip(rows, memories)}
+
+
+def warm(machine):
+    if "ZMEM_MODELS_DIR" in machine.env:
+        machine.run("reembed")
+        machine.with_daemon()
+
+
+def synthetic(size):
+    """One project: the coding set, and sentences of all five sets drawn in threes, so that every term is common."""
+    rng, real = random.Random(1), [memory | {"namespace": SHOP} for memory in read_set("coding")[0]]
+    texts = [memory["content"] for name in SETS for memory in read_set(name)[0]]
+    pieces = [piece for text in texts for piece in re.split(r"[.,] ", text) if len(piece) > 25]
+    return real + [{"content": f"Note {n}: " + ". ".join(rng.sample(pieces, 3))} for n in range(size - len(real))]
+
+
+def seconds(action, *args, **options):
+    start = time.perf_counter()
+    action(*args, **options)
+    return time.perf_counter() - start
+
+
+def percentiles(times):
+    return statistics.median(times), statistics.quantiles(times, n=20)[-1]
+
+
+def against(floor, action, inputs):
+    """p50 and p95 of `action` as multiples of the median of `floor`, run in turns; then that median in ms."""
+    pairs = [(seconds(action, each), seconds(floor)) for each in inputs]
+    base = statistics.median(low for _, low in pairs)
+    return (*(value / base for value in percentiles([own for own, _ in pairs])), base * 1000)
+
+
+def resident_mb(pid):
+    """Linux only."""
+    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def table(*heads):
+    print(f"\n| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
+
+
+def row(*cells):
+    print("|", " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def say(doing):
+    print(f"... {doing}", file=sys.stderr, flush=True)

@@ -1,0 +1,72 @@
+"""Time and memory of hooks, commands and bulk work."""
+
+import json
+import random
+import sys
+
+from cases import read_set
+from harness import against, load, resident_mb, row, say, scratch, seconds, synthetic, table, warm
+
+from support.machine import SHOP
+from support.parts import ROOT
+from zmem.config import Config
+from zmem.daemon import client
+
+PROMPTS = [case["prompt"] for case in read_set("coding")[1] if case["relevant"]]
+
+
+def hook_against_node(machine, verb, payloads):
+    def hook(payload):
+        text = json.dumps({"session_id": str(random.random()), "cwd": str(machine.cwd)} | payload)
+        machine.execute(["node", str(ROOT / "hooks" / "zmem-launch.js"), verb], stdin=text)
+
+    hook(payloads[0])
+    return against(lambda: machine.execute(["node", "-e", "0"]), hook, payloads)
+
+
+def commands_against_python(machine):
+    def floor():
+        machine.execute([sys.executable, "-c", "0"])
+
+    short = [prompt for prompt in PROMPTS if len(prompt) < 200][:60]
+    yield "recall", against(floor, lambda text: machine.run("recall", "--", text), short)
+    yield "add", against(floor, lambda text: machine.add(f"Asked: {text}", cues=["one cue", "and another"]), short)
+
+
+def memory_over_requests(machine, requests):
+    config, pid, sizes = Config(machine.env), machine.json("daemon", "status")["pid"], []
+    for n in range(1, requests + 1):
+        payload = {"session_id": str(n), "cwd": str(machine.cwd), "prompt": f"{PROMPTS[n % len(PROMPTS)]} ticket{n}"}
+        assert "out" in client.ask(config, ["hook", "recall"], json.dumps(payload).encode())
+        if n in (requests // 10, requests):
+            sizes.append(round(resident_mb(pid)))
+    return sizes
+
+
+def speed():
+    prompts, ratios, bulk = [{"prompt": prompt} for prompt in PROMPTS], [], []
+    for size in (10_000, 100_000):
+        with scratch() as machine:
+            say(f"loading and embedding {size:,} memories")
+            memories = synthetic(size)
+            ingest, embedding = seconds(load, machine, memories), seconds(machine.run, "reembed")
+            if size == 10_000:
+                machine.env["ZMEM_EMBEDDINGS"] = "0"
+                ratios.append(
+                    ("prompt hook, keywords, no daemon", size, *hook_against_node(machine, "recall", prompts))
+                )
+                del machine.env["ZMEM_EMBEDDINGS"]
+            warm(machine)
+            ratios.append(("prompt hook", size, *hook_against_node(machine, "recall", prompts)))
+            say("10,000 requests to the daemon")
+            resident = memory_over_requests(machine, 10_000)
+            ratios += [(f"`zmem {name}`", size, *figures) for name, figures in commands_against_python(machine)]
+            consolidate = seconds(machine.run, "consolidate", "--force", "--namespace", SHOP)
+            texts = sum(1 + len(memory.get("cues", ())) for memory in memories)
+            bulk.append((size, ingest, round(texts / embedding), consolidate, *resident))
+    table("Over an empty Node (hooks) or Python (commands)", "memories", "p50", "p95", "the empty process, ms")
+    for cells in ratios:
+        row(*cells)
+    table("Memories", "ingest, s", "texts embedded a second", "consolidate, s", "daemon MB: request 1,000", "10,000")
+    for cells in bulk:
+        row(*cells)

@@ -1,0 +1,56 @@
+"""The gate on the model-labelled coding set. It is deterministic, so a drop here is a change in the code."""
+
+import uuid
+
+import pytest
+
+from benchmarks.cases import judge, padded, read_set, without_cues, young_stores
+from zmem.context.prompt import context_for
+from zmem.model import CONFIDENCE, Memory
+
+MEMORIES, CASES = read_set("coding")
+
+
+def answers(store, memories, cases):
+    labels = {str(uuid.uuid5(uuid.NAMESPACE_OID, memory["id"])): memory for memory in memories}
+    rows = [Memory(**m | {"id": key, "confidence": CONFIDENCE[m["signal"]]}) for key, m in labels.items()]
+    with store.writing() as tables:
+        for memory in rows:
+            tables.memories.put(memory)
+    store.embed([memory._replace(cues=tuple(memory.cues)) for memory in rows])
+    for case in cases:
+        got = [labels[key] for key in context_for(store, case["prompt"], store.scope(case["namespace"])).sizes]
+        assert {memory["namespace"] for memory in got} <= {case["namespace"], "user:global"}
+        yield case, [memory["id"] for memory in got]
+
+
+def assert_at_least(figures, floors):
+    assert all(figure >= floor for figure, floor in zip(figures, floors)), f"hit, precision, quiet: {figures}"
+
+
+@pytest.mark.parametrize(
+    ("model", "memories", "floors"),
+    [
+        (True, MEMORIES, (0.79, 0.82, 0.90)),  # processors round the model's arithmetic differently: 0.01 of slack
+        (False, MEMORIES, (0.68, 0.80, 0.88)),
+        (True, without_cues(MEMORIES), (0.41, 0.71, 0.88)),
+        (True, without_cues(MEMORIES, every=2), (0.58, 0.76, 0.88)),
+    ],
+    ids=["embeddings", "keywords", "no cues", "half with cues"],
+)
+def test_the_gate_holds_its_floors(machine, model, memories, floors):
+    store = (machine.with_model() if model else machine).store()
+
+    assert_at_least(judge(answers(store, memories, CASES)), floors)
+
+
+def test_the_gate_holds_among_5000_memories(store):
+    assert_at_least(judge(answers(store, padded(MEMORIES, 5000), CASES)), (0.60, 0.76, 0.86))
+
+
+def test_the_gate_holds_in_young_stores(new_machine):
+    pairs = []
+    for n, (few, cases) in enumerate(young_stores(MEMORIES, CASES, 12, seed=3)):
+        pairs += answers(new_machine(f"home{n}").with_model().store(), few, cases)
+
+    assert_at_least(judge(pairs), (0.75, 0.80, 0.90))
