@@ -17,6 +17,9 @@ def now(offset: float = 0) -> str:
 def parse(text: str, *, end_of_day: bool = False) -> str:
     """Normalise an ISO date or time. With no zone it is UTC."""
     iso = text.strip().upper().replace("Z", "+00:00")
+    whole, dot, rest = iso.partition(".")
+    if dot and whole.count(":") == 2:  # before Python 3.11, a fraction had to have three or six digits
+        iso = whole + rest.lstrip("0123456789")
     if end_of_day and len(iso) == len("2000-01-01"):
         iso += "T23:59:59"
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from pathlib import Path
@@ -17,7 +18,7 @@ class Project(NamedTuple):
     other_names: tuple[str, ...] = ()  # the keys that ZMem 0.8, or a person, would give the same project
 
     def resolve(self, namespace: str) -> str:
-        return self.namespace if namespace.lower() in self.other_names else namespace
+        return self.namespace if namespace.lower() in (self.namespace, *self.other_names) else namespace
 
 
 def find_project(directory: Path, forge: str = "github.com") -> Project:
@@ -108,6 +109,19 @@ def remote_key(url: str, forge: str = "github.com") -> str:
     return f"{'github.com' if host == 'ssh.github.com' else host}/{path}".rstrip("/")
 
 
+def migration_map(text: str) -> dict[str, str]:
+    """The setting `ns_migration_map`: old namespace to new."""
+    try:
+        pairs = json.loads(text or "{}")
+    except (ValueError, RecursionError):
+        pairs = None
+    if not isinstance(pairs, dict) or not all(isinstance(name, str) for name in pairs.values()):
+        raise Refused(
+            'the setting ns_migration_map (ZMEM_NS_MIGRATION_MAP) must be a JSON object, such as {"old": "new"}'
+        )
+    return pairs
+
+
 def is_misspelt_global(namespace: str) -> bool:
     letters = "".join(filter(str.isalnum, namespace.lower()))
     return namespace != GLOBAL and letters in ("global", "userglobal", "usersglobal", "globaluser")
@@ -117,6 +131,6 @@ def check_namespace(namespace: str) -> str:
     namespace = namespace.strip()
     if not namespace or len(namespace) > MAX_FIELD or not namespace.isprintable():
         raise Refused(f"a namespace is one line of 1 to {MAX_FIELD:,} characters, such as {GLOBAL}")
-    if is_misspelt_global(namespace):
+    if is_misspelt_global(namespace) or namespace == "*":
         raise Refused(f"the namespace {namespace!r} would never be recalled; the global one is {GLOBAL}")
     return namespace

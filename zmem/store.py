@@ -12,10 +12,8 @@ from typing import Any
 
 from zmem import clock
 from zmem.config import Config
-from zmem.errors import Refused
-from zmem.files import parse_json
 from zmem.model import CONFIDENCE, CONFIDENCE_FLOOR, GLOBAL, Embedding, Filter, Memory, Saved, Similar, new_id
-from zmem.namespace import Project, find_project
+from zmem.namespace import Project, find_project, migration_map
 from zmem.recall import pipeline
 from zmem.recall.meaning import Meaning
 from zmem.recall.ranking import Hit
@@ -37,14 +35,16 @@ class Store:
     prefix of it, and raise `ZmemError` for anything that a person can put right.
     """
 
-    def __init__(self, path: str | os.PathLike[str] | None = None, *, directory: Path | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str] | None = None, *, directory: str | os.PathLike[str] | None = None
+    ) -> None:
         config = Config(None if path is None else {**os.environ, "ZMEM_STORE": os.fspath(path)})
         self._open(config, directory, Meaning(config, resident=True))
 
-    def _open(self, config: Config, directory: Path | None, meaning: Meaning) -> None:
+    def _open(self, config: Config, directory: str | os.PathLike[str] | None, meaning: Meaning) -> None:
         check_location(config.store, config.env)
         self.config, self.meaning, self.wait = config, meaning, WAIT
-        self.directory = Path(directory or os.getcwd())
+        self.directory = Path(directory or os.getcwd()).absolute()
         self.database = Database(config.store, config.backups)
         self.state = State(state_path(config.store))
         self.queue = Queue(config.data / "queue")
@@ -101,18 +101,12 @@ class Store:
     def names(self, namespace: str | None = None) -> tuple[str, ...]:
         """Every name under which a namespace's memories may be stored, the one to write to first."""
         with self.reading() as tables:
-            aliases = tables.aliases() | self._migration_map()
+            aliases = tables.aliases() | migration_map(self.config.text("ns_migration_map"))
         namespace = self.project.resolve(namespace.strip()) if namespace else self.project.namespace
         own = (self.project.namespace, *self.project.other_names)
         namespace = aliases.get(namespace, namespace)
         names = [namespace, *(own if namespace == aliases.get(own[0], own[0]) else ())]
         return tuple(dict.fromkeys([*names, *(name for name, target in aliases.items() if target in names)]))
-
-    def _migration_map(self) -> dict[str, str]:
-        pairs = parse_json(self.config.text("ns_migration_map") or "{}")
-        if not isinstance(pairs, dict) or not all(isinstance(name, str) for name in pairs.values()):
-            raise Refused('ZMEM_NS_MIGRATION_MAP must be a JSON object, such as {"project:old": "project:new"}')
-        return pairs
 
     def scope(self, namespace: str | None = None) -> Filter:
         """What may be injected in a namespace: its own memories and the global ones, if they are grounded."""
@@ -129,13 +123,13 @@ class Store:
 
     def recall(self, query: str, *, namespace: str | None = None, limit: int = 5) -> builtins.list[Memory]:
         """The best matches among a namespace's memories (by default this project's) and the global ones."""
-        return [hit.memory for hit in self.rank(query, self.scope(namespace), limit)]
+        return [hit.memory for hit in self.rank(query, self.scope(namespace), max(0, limit))]
 
     def list(self, *, namespace: str | None = None, limit: int = 50) -> builtins.list[Memory]:
         """The newest live memories of a namespace, or of all."""
         where = Filter(self.names(namespace) if namespace else None)
         with self.reading() as tables:
-            return tables.memories.newest(where, limit)
+            return tables.memories.newest(where, max(0, limit))
 
     def get(self, id: str) -> Memory:
         with self.reading() as tables:
@@ -165,7 +159,7 @@ class Store:
         """The one write path for a new text. A replacement inherits the fields that are not given."""
         from zmem import writing
 
-        now, old = clock.now(), self.get(replaces) if replaces else None
+        now, old = clock.now(), None if replaces is None else self.get(replaces)
         draft = Memory(new_id(), self.project.namespace, "lesson", content, valid_from=now, ingestion_ts=now)
         if old:
             kept = {name: getattr(old, name) for name in EDITABLE if name != "valid_from"}
@@ -180,7 +174,8 @@ class Store:
             if old:
                 saved = writing.replace(tables.memories, old.id, memory, self._reason(reason))
             else:
-                saved = writing.save(tables.memories, memory, names, similar, self.config.number("dedup_threshold"))
+                threshold, typed = self.config.number("dedup_threshold"), bool(fields.get("type"))
+                saved = writing.save(tables.memories, memory, names, similar, threshold, typed=typed)
             fits = (saved.memory.content, saved.memory.cues) == (memory.content, memory.cues)
             if embedding and fits:
                 tables.vectors.put(saved.memory.id, embedding)
@@ -201,7 +196,7 @@ class Store:
         if not isinstance(given.get("tags", ""), str):
             given["tags"] = ",".join(given["tags"])
         if "valid_from" in given:
-            given["valid_from"] = clock.parse(given["valid_from"])
+            given["valid_from"] = clock.parse(str(given["valid_from"]))
         redacting = redacting or self.config.text("capture_mode") == "auto"
         memory, warnings = admit(memory._replace(**given), redacting=redacting)
         if "source_ref" in given:

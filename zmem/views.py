@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from zmem.model import Memory, Saved, split_tags
+from zmem import clock
+from zmem.model import CONFIDENCE_FLOOR, CUE_ADVICE, Memory, Saved, split_tags
 from zmem.recall.ranking import Hit
 from zmem.store import Store
 
@@ -77,13 +78,15 @@ def relations(saved: Saved) -> list[str]:
 
 
 def advice(saved: Saved) -> list[str]:
-    from zmem.model import CONFIDENCE_FLOOR, CUE_ADVICE
-
     memory, lines = saved.memory, list(saved.warnings)
     if memory.confidence < CONFIDENCE_FLOOR:
         lines.append(
             f"with signal {memory.signal} and confidence {memory.confidence} it can be searched, but will not be "
             f"injected. If a person or a check backs it: zmem edit {memory.short_id} --signal user (or test)"
+        )
+    if memory.valid_from > clock.now(clock.DAY):
+        lines.append(
+            f"it is true only from {memory.valid_from[:10]}, but is recalled already; say the date in its text"
         )
     if not memory.cues:
         lines.append(f'it has no cues. With zmem edit {memory.short_id} --cue "...", {CUE_ADVICE}')

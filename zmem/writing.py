@@ -14,8 +14,19 @@ REWORDED = "reworded"
 CONSOLIDATED = "consolidated into "
 
 
-def save(memories: Memories, new: Memory, names: Sequence[str], similar: Sequence[Similar], threshold: float) -> Saved:
-    """Add `new`, unless it is there. `similar` was found before the transaction, so each is read again."""
+def save(
+    memories: Memories,
+    new: Memory,
+    names: Sequence[str],
+    similar: Sequence[Similar],
+    threshold: float,
+    *,
+    typed: bool = True,
+) -> Saved:
+    """Add `new`, unless it is there. `similar` was found before the transaction, so each is read again.
+
+    Unless its writer chose a type, a rewording keeps the old one, so that a preference still opens each session.
+    """
     same = [memory for memory in memories.with_text(new.content, names) if memory.live]
     for old in same:
         if old.content == new.content or old.strength > new.strength or new.held:
@@ -28,7 +39,7 @@ def save(memories: Memories, new: Memory, names: Sequence[str], similar: Sequenc
     ]
     for old in filter(None, [*same, *near]):
         if old.live and old.strength <= new.strength and not new.held:
-            new = absorbing(new, old)
+            new = absorbing(new if typed else new._replace(type=old.type), old)
             memories.put(new)
             return Saved(new, "reworded", retire(memories, old, REWORDED, new.id))
     memories.put(new)

@@ -32,7 +32,10 @@ def capture(
     remote: bool = False,
 ) -> Verdict | None:
     """Queue `text` if it is a correction. `verdict` is given where that is known already."""
-    verdict = verdict or classify(strip_private(text[: MAX_MESSAGE * 4]))
+    public = strip_private(text[: MAX_MESSAGE * 4])
+    if not any(map(str.isalpha, public)):
+        return None
+    verdict = verdict or classify(public)
     if not verdict:
         return None
     candidate = candidate_of(

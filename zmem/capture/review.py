@@ -37,6 +37,9 @@ def find(store: Store, prefix: str) -> Candidate:
 
 def accept(store: Store, item: Candidate, text: str | None = None, into: str | None = None, **fields: Any) -> Saved:
     """Save a candidate, perhaps reworded or in the place of the memory `into`. Only then does it leave the queue."""
+    if into is not None:  # read first, so that a mistyped id releases nothing that is held
+        kept = store.get(into).cues
+        fields["cues"] = [*kept, *fields["cues"]] if fields.get("cues") else None
     if item.get("type") == HELD:
         with store.writing() as tables:
             writing.revise(tables.memories, writing.live(tables.memories, item["id"])._replace(held=""))

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+
 from zmem.cli.commands import Args, Reply, command, flag, option, said
 from zmem.cli.terminal import confirmed, progress, tell
+from zmem.config import STORE_NAME, Config
 from zmem.context import core
 from zmem.daemon import client
 from zmem.errors import Refused
-from zmem.hosts.catalog import HOSTS
+from zmem.hosts.catalog import HOSTS, find_host
 from zmem.model import Filter
+from zmem.namespace import migration_map
 from zmem.providers.embedder import why_unavailable
 from zmem.settings import SETTINGS, convert, setting_name
+from zmem.storage.location import check_location
 from zmem.store import Store
+
+PATH_SETTINGS = ("data", "store", "core_md", "models_dir", "backup_dir")
 
 
 @command(
@@ -98,15 +106,31 @@ def config(store: Store, args: Args) -> Reply:
         raise Refused(f"{name[:40]!r} is not a setting; `zmem config` lists them")
     if args.unset or args.value is not None:
         value = None if args.unset else convert(name, args.value)
-        if value and name in ("data", "store", "core_md", "models_dir", "backup_dir", "python"):
-            value = str(store.config.expand(str(value)))
-        store.config.save(name, value)
+        store.config.save(name, _usable(store.config, name, value) if value else value)
         if store.config.env.get(f"ZMEM_{name.upper()}"):
             store.notices.append(f"ZMEM_{name.upper()} is set here, and wins over config.json")
         if name in ("data", "store"):
             store.notices.append(f"no file was moved; the memories so far are in {store.config.store}")
-    values = {each: store.config.get(each) for each in ([name] if name else SETTINGS)}
+    now = Config(store.config.env)
+    paths = dict(zip(PATH_SETTINGS, map(str, (now.data, now.store, now.core, now.models, now.backups))))
+    values = {each: paths.get(each) or now.get(each) for each in ([name] if name else SETTINGS)}
     return Reply("\n".join(f"{each} = {value}" for each, value in values.items()), values)
+
+
+def _usable(config: Config, name: str, value: str | float) -> str | float:
+    """Refuse a value that would stop later commands or hooks, this command among them."""
+    if name in ("data", "store"):
+        chosen = config.expand(str(value))
+        check_location(chosen / STORE_NAME if name == "data" else chosen, config.env)
+    elif name == "host":
+        find_host(str(value), config.env)
+    elif name == "ns_migration_map":
+        migration_map(str(value))
+    elif name in ("dedup_threshold", "consolidate_threshold", "consolidate_lexical_threshold") and float(value) > 1:
+        raise Refused(f"the setting {name} is a similarity, from 0 to 1")
+    elif name == "python" and os.path.basename(str(value)) == value:
+        value = shutil.which(str(value)) or value
+    return str(config.expand(str(value))) if name in (*PATH_SETTINGS, "python") else value
 
 
 @command(

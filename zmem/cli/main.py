@@ -54,6 +54,8 @@ Set up
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized arguments") and ": -" not in message:
+            message = f"{message[:200]}; put quotes around a text that has spaces"
         raise Refused(f"{message[:300]}; see `{self.prog} --help`")
 
 
@@ -124,6 +126,8 @@ def main(argv: list[str], config: Config) -> int:
     if argv[:1] == ["--version"]:
         print(f"zmem {__version__}")
         return 0
+    if argv[:1] == ["--json"] and argv[1:]:
+        argv = [argv[1], "--json", *argv[2:]]
     if argv[:1] == ["help"] and argv[1:]:
         argv = [argv[1], "--help"]
     if not argv or argv[0] in ("-h", "--help", "help"):

@@ -22,6 +22,7 @@ from zmem.cli.commands import (
     option,
 )
 from zmem.model import CONFIDENCE_FLOOR, GLOBAL, SIGNALS, TYPES, Filter, Memory, one_line
+from zmem.namespace import is_misspelt_global
 from zmem.recall.ranking import Hit
 from zmem.store import Store
 
@@ -47,6 +48,8 @@ def _scope_options(limit: int) -> tuple[Argument, ...]:
 def _filter(store: Store, args: Args) -> Filter:
     chosen: dict[str, Any] = {name: getattr(args, name, None) for name in ("type", "tag", "signal")}
     names = store.names(args.namespace) if args.namespace not in (None, "", "*") else None
+    if names and is_misspelt_global(names[0]):
+        store.notices.append(f"the global namespace is {GLOBAL}")
     return Filter(names, superseded=getattr(args, "include_superseded", False), **chosen)
 
 
@@ -74,8 +77,19 @@ def _blocks(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Reply:
     return Reply("\n".join(lines) or f"[zmem] {nothing}", rows)
 
 
+def _point_elsewhere(store: Store, text: str, where: Filter) -> None:
+    """A memory that its writer knows to exist should not seem lost."""
+    if where.min_confidence and store.rank(text, where._replace(min_confidence=0), 1):
+        store.notices.append("`zmem search` finds a match whose signal is too weak for recall")
+    elif not where.superseded and store.rank(text, where._replace(min_confidence=0, superseded=True), 1):
+        store.notices.append("`zmem search --include-superseded` finds a match in history")
+
+
 def _ranked(store: Store, args: Args, text: str, where: Filter) -> Reply:
+    text.encode()  # an argument that is not UTF-8 is reported, rather than left to match nothing
     hits = _results(store, args, where, lambda scope, limit: store.rank(text, scope, limit))
+    if not hits and args.limit and not args.json and not where.as_of:
+        _point_elsewhere(store, text, where)
     return _blocks(hits, "no matching memories found.")
 
 
@@ -93,7 +107,7 @@ def recall(store: Store, args: Args) -> Reply:
         from zmem.cli.steering import explain
 
         return explain(store, given(args, "query"), args.namespace)
-    as_of = clock.parse(args.as_of, end_of_day=True) if args.as_of else None
+    as_of = clock.parse(args.as_of, end_of_day=True) if args.as_of is not None else None
     where = _filter(store, args)._replace(min_confidence=CONFIDENCE_FLOOR, as_of=as_of)
     return _ranked(store, args, given(args, "query"), where)
 

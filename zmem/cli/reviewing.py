@@ -38,7 +38,9 @@ def _described(item: Candidate) -> str:
 )
 def review(store: Store, args: Args) -> Reply:
     """Go through what waits for review: accept, reword, merge or drop each. In a pipe, list it."""
-    if args.accept or args.drop:
+    if args.accept is None and any((args.text, args.into, args.cues, args.type, args.signal, vars(args)["global"])):
+        raise Refused("say which candidate to save, with --accept ID; `zmem review` lists them")
+    if args.accept is not None or args.drop:
         return _decide(store, args)
     items = queue.waiting(store, None if args.all else store.scope(args.namespace).namespaces)
     if items and sys.stdin.isatty() and sys.stdout.isatty() and not args.json:
@@ -54,7 +56,7 @@ def review(store: Store, args: Args) -> Reply:
 
 def _decide(store: Store, args: Args) -> Reply:
     dropped, lines, outcome = [queue.find(store, prefix) for prefix in args.drop], [], None
-    if args.accept:
+    if args.accept is not None:
         fields = {
             "cues": args.cues,
             "type": args.type,
@@ -87,17 +89,15 @@ def _converse(store: Store, item: Candidate) -> bool:
             if answer == "d":
                 queue.drop(store, item)
             elif answer in ("a", "r") or (near and answer == "m"):
-                text = None if answer == "a" else ask("The memory (empty for the candidate's own words):")
-                cues = [
-                    cue
-                    for cue in (ask("Cues, separated by ; (what might you type when it matters?):") or "").split(";")
-                    if cue.strip()
-                ]
-                into = near if answer == "m" else None
-                saved = queue.accept(
-                    store, item, text or None, into and into.id, cues=[*(into.cues if into else ()), *cues] or None
-                )
-                tell(f"saved as {saved.memory.short_id}")
+                text = "" if answer == "a" else ask("The memory (empty for the candidate's own words):")
+                typed = None if text is None else ask("Cues, separated by ; (what might you type when it matters?):")
+                if typed is None:
+                    return False
+                cues = [cue for cue in typed.split(";") if cue.strip()]
+                into = near.id if near and answer == "m" else None
+                saved = queue.accept(store, item, text or None, into, cues=cues or None)
+                for line in (f"saved as {saved.memory.short_id}", *views.relations(saved), *saved.warnings):
+                    tell(printable(line))
             elif answer not in ("s", "q"):
                 continue
             return answer != "q"
@@ -132,7 +132,9 @@ def queue_clear(store: Store, args: Args) -> Reply:
             i for i in items if i["stale"] and isinstance(i.get("confidence"), (int, float)) and i["confidence"] < 0.6
         ]
     elif args.id:
-        matches = {prefix: [item for item in items if item["id"].startswith(prefix.lower())] for prefix in args.id}
+        matches = {
+            prefix: [item for item in items if prefix and item["id"].startswith(prefix.lower())] for prefix in args.id
+        }
         store.notices += [
             f"{len(found)} candidates have the id {prefix[:40]!r}"
             for prefix, found in matches.items()

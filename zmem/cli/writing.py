@@ -24,7 +24,7 @@ FIELDS = (
         dest="cues",
         metavar="CUE",
     ),
-    option("--tags", "separated by commas"),
+    option("--tags --tag", "separated by commas, or repeated", action="append"),
     option("--namespace", "default: this repository's"),
     option(
         "--global", f"for every project: the namespace {GLOBAL}", action="store_const", const=GLOBAL, dest="namespace"
@@ -55,7 +55,10 @@ def add(store: Store, args: Args) -> Reply:
     saved = store.save(text_or_stdin(given(args, "content")), _fields(args), replaces=args.replaces, reason=args.reason)
     store.notices += views.advice(saved)
     notice_changed_remote(store)
-    if not store.config.enabled(saved.memory.namespace) and saved.memory.namespace != GLOBAL:
+    namespace = saved.memory.namespace
+    if not namespace.startswith(("project:", "user:")):
+        store.notices.append(f"{namespace} is no project's namespace; this one's is {store.project.namespace}")
+    if not store.config.enabled(namespace) and namespace != GLOBAL:
         store.notices.append("memory is off for this project, so nothing is injected here until `zmem on`")
     lines = [views.status_line(saved, store.config.number("dedup_threshold")), *views.relations(saved)]
     return said("\n".join(lines), views.outcome(saved))

@@ -21,14 +21,16 @@ def opening(store: Store, session: str, usage: str, namespace: str | None = None
         where = store.scope(namespace)
         hits = _standing(store, where)
         waiting = len(store.queue.items(where.namespaces))
-    except ZmemError as error:
+    except (ZmemError, OSError) as error:
         log_error(store.config.log, "session-start", error)
         store.notices.append(f"memories are unavailable: {error}")
         hits, waiting = [], 0
     if waiting:
         usage += f"\n{waiting} candidate(s) wait for review; go through them with the closeout skill when asked."
     left = int(store.config.number("ctx_budget"))
-    usage = usage if block.size(usage) <= left / 2 else ""
+    if block.size(usage) > left / 2:
+        store.notices.append("the note on how to call zmem did not fit the budget (ctx_budget)")
+        usage = ""
     left -= block.size(usage)
     reserved = block.size(block.framed(block.within_budget(hits, int(left * STANDING_SHARE))))
     rules = _rules(store, more_rules, left - reserved)

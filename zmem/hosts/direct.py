@@ -12,6 +12,10 @@ from zmem.errors import ZmemError
 
 
 def hook(argv: list[str]) -> None:
+    try:
+        os.getcwd()
+    except OSError:  # a worktree that was removed under the session; the payload still names the project
+        os.chdir(os.path.abspath(os.sep))
     with suppress(ZmemError):  # `run` meets the same error, and reports it
         config = Config()
         if not config.flag("daemon") and "ZMEM_LAUNCHED" not in os.environ:

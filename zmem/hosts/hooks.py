@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from zmem.errors import InvalidInput, Refused, ZmemError
 from zmem.hosts.call import Call
 from zmem.hosts.catalog import find_host
 from zmem.log import log_error
+from zmem.storage.location import check_location
 from zmem.store import Store
 
 WAIT = 0.5  # long enough for another process to finish a commit; a writer's open transaction blocks no reader
@@ -31,16 +33,28 @@ def run(argv: Sequence[str], raw: bytes, env: Mapping[str, str], cwd: Path, warm
         config = Config(env, cwd)
         return json.dumps(_answer(verb, host, raw, config, cwd, warm))
     except Exception as error:
-        log_error(config.log if config else Path.home() / ".zmem" / "zmem-bg.log", f"hook {verb}", error)
+        log_error(_log_of(config), f"hook {verb}", error)
         cause = error if isinstance(error, (ZmemError, OSError)) else "see zmem-bg.log"
         return json.dumps({"systemMessage": f"zmem is not working: {cause}"} if verb == "session-start" else {})
+
+
+def _log_of(config: Config | None) -> Path:
+    """Nothing is written in a place that is refused for the store."""
+    with suppress(Refused):
+        if config:
+            check_location(config.store, config.env)
+            return config.log
+    return (config.home if config else Path.home()) / ".zmem" / "zmem-bg.log"
 
 
 def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, warm: Store | None) -> dict[str, Any]:
     if verb not in VERBS:
         raise Refused(f"{verb[:40]!r} is not a hook; use one of {', '.join(VERBS)}")
     host = find_host(host_name or config.text("host"), config.env)
-    payload = json.loads(raw.decode("utf-8-sig", "replace") or "{}")
+    try:
+        payload = json.loads(raw.decode("utf-8-sig", "replace").strip() or "{}")
+    except ValueError:
+        payload = None
     if not isinstance(payload, dict):
         raise InvalidInput("the hook's input is not a JSON object")
     config.env["ZMEM_CTX_BUDGET"] = str(min(config.number("ctx_budget"), host.max_context))

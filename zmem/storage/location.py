@@ -16,6 +16,10 @@ def check_location(store: Path, env: Mapping[str, str]) -> None:
     kind = _unsafe_kind(str(store), env)
     if kind:
         raise Refused(f"{store} is on {kind}, where a store gets corrupted; set ZMEM_DATA to a local folder")
+    if os.path.isdir(store):
+        raise Refused(f"{store} is a folder; ZMEM_STORE names the store's file, and ZMEM_DATA its folder")
+    if os.path.isfile(store.parent):
+        raise Refused(f"{store.parent} is a file; ZMEM_DATA names the store's folder, and ZMEM_STORE its file")
 
 
 def _unsafe_kind(given: str, env: Mapping[str, str]) -> str:
