@@ -33,6 +33,7 @@ def admit(memory: Memory, *, redacting: bool) -> tuple[Memory, list[str]]:
         if secret_kinds(memory.source_ref):
             raise Refused("the source looks like it holds a secret; give one without it")
         content, tags, reason, *cues = map(redact, texts)
+        checked_text("content, with its secrets redacted,", content, MAX_CONTENT)
         tags = join_tags(tags, "auto-redacted")
         memory = memory._replace(content=content, tags=tags, supersede_reason=reason, cues=tuple(cues))
         warnings.append(f"a secret was redacted ({kinds})")

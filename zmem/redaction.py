@@ -17,7 +17,8 @@ class Rule(NamedTuple):
 
 
 def _token(kind: str, hints: str, shape: str) -> Rule:
-    return Rule(kind, tuple(hints.split()), rf"(?<![A-Za-z0-9_-])({shape})")
+    """It starts a word, or follows an escape, as in a JSON log or a URL."""
+    return Rule(kind, tuple(hints.split()), rf"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%3D|%20))({shape})")
 
 
 _LABEL = (
@@ -48,6 +49,12 @@ RULES = (
     _token("JWT", "eyj", r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"),
     Rule("webhook", ("hooks.slack.com", "/api/webhooks/"), r"(?:slack\.com/services|/api/webhooks)/([\w/-]{30,})"),
     Rule("URL password", ("://",), r"://[^\s/:@]{0,100}:(?![$<{%*\[]|\d+/|(?i:password|pass|pw)@)([^\s/]{1,200})@"),
+    Rule("URL password", ("://",), r"://[\w.-]{1,100}:(?!\d+/)([A-Za-z0-9+=]{0,60}/[A-Za-z0-9+=/]{1,60})@\w"),
+    Rule("URL token", ("://",), r"https?://(?=[A-Za-z]{0,99}\d)([A-Za-z0-9]{32,100})(?::[\w-]{0,20})?@"),
+    Rule("URL signature", ("sig=", "signature="), r"(?i)[?&](?:sig|x-(?:amz|goog)-signature)=([\w%+/=-]{24,})"),
+    Rule("AWS key", ("secret",), r"(?i)secret_?access_?key\W{1,40}?([a-z0-9+/]{40})(?![\w+/.-])"),
+    Rule("password", ("mysql",), r"\bmysql\w{0,5} [^\n]{0,120}?(?<= )-p[\"']?([^\s\"'`]{4,})", True),
+    Rule("password", ("</",), rf"(?i){_LABEL}>([^\s<]{{4,400}})</", True),
     Rule("authorization", ("bearer ", "basic "), r"(?i:\bbearer|authorization\W{1,4}basic) +([\w.~+/=-]{12,})", True),
     Rule("authorization", ("authorization",), r"(?i)authorization\W{1,4}(?:token +)?([\w.~+/=-]{20,})", True),
     Rule("cookie", ("cookie",), r"(?i)cookie: *(?:[\w.-]{1,60}=[^;\s]{0,15}; *){0,9}[\w.-]{1,60}=([^;\s\"']{16,})"),
@@ -55,8 +62,8 @@ RULES = (
     Rule(
         "password or key",
         ("pass", "pwd", "secret", "token", "key", "credential"),
-        rf"""(?i){_LABEL}(?:\\?["'`]? {{0,3}}(?:=>|:=|[:=]) {{0,3}}| is |(?<=--password) |(?<=--token) )"""
-        r"""(?:\\?"([^"\\\n]{4,400})\\?"|'([^'\n]{4,400})'|`?([^\s"'`,;&]{6,}))""",
+        rf"""(?i){_LABEL}(?:\\?["'`]?[ \t]{{0,40}}(?:=>|:=|[:=])[ \t]{{0,40}}| is |(?<=--password) |(?<=--token) )"""
+        r"""(?:\\?"([^"\\\n]{4,400})\\?"|'([^'\n]{4,400})'|`?([^\s"'`,;&，。；]{6,}))""",
         True,
     ),
 )
@@ -65,13 +72,18 @@ _REFERENCE = (
     r"[$<{%*\[(/~].*|\.{1,2}/.*|\w+://.*|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[\w.]+[(\[].*|[\d.,]+[a-z]{0,4}"
     r"|[A-Za-z_]+(?:[./][A-Za-z_][\w-]*)+|(?i:x{3,}|your[_ -].*|\w*\.\.\.|true|false|null|none|string|required)"
 )
+# A password in quotes may be anything, so less counts as a reference there.
+_PLACEHOLDER = (
+    r"\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$?[<{%(\[].*[>}%)\]]s?|\*+|[~.]{0,2}/[\w.-]+/.*|\w+://.*"
+    r"|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|(?i:x{3,}|your[_ -].*|\w*\.\.\.|true|false|null|none|string|required)"
+)
 
 
 def _looks_secret(match: re.Match[str], value: str) -> bool:
+    if match[0].endswith(("'", '"', "</")) and "pass" in match[0][:12].lower():
+        return not re.fullmatch(_PLACEHOLDER, value)
     if re.fullmatch(_REFERENCE, value):
         return value.isdigit() and "pass" in match[0].lower()
-    if match[0].endswith(("'", '"')) and "pass" in match[0][:12].lower():
-        return True
     words = re.fullmatch(r"(?:[A-Z]{0,4}[a-z]{2,14}[_/ -]?){1,6}|[A-Z]{2,12}", value) if len(value) < 30 else None
     if words or re.fullmatch(r"(?:[A-Za-z]{1,14}\d{0,3}[_ -])+[A-Za-z]{0,14}\d{0,3}", value):
         return match[0].lower().startswith(("password=", "passwd="))
@@ -82,11 +94,12 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
     lowered = text.lower()
     for rule in RULES:
         if any(hint in lowered for hint in rule.hints):
-            for match in re.finditer(rule.pattern, text):
+            for match in re.finditer(rule.pattern, text, re.ASCII):  # any other letter ends a token
                 start, end = match.span(match.lastindex or 0)
                 if rule.labelled and end == match.end():
                     end = start + len(text[start:end].rstrip(".)}:?"))
-                if end > start and (not rule.labelled or _looks_secret(match, text[start:end])):
+                value = text[start:end]
+                if value not in ("", REDACTED) and (not rule.labelled or _looks_secret(match, value)):
                     yield start, end, rule.kind
 
 
@@ -105,14 +118,12 @@ def redact(text: str) -> str:
 
 def strip_private(text: str) -> str:
     """Drop `<private>` spans. One that is never closed runs to the end."""
-    if "<private>" not in text.lower():
+    if "<private" not in text.lower():
         return text
     kept, depth = [], 0
-    for piece in re.split(r"(?i)(</?private>)", text):
-        if piece.lower() == "<private>":
-            depth += 1
-        elif piece.lower() == "</private>":
-            depth = max(0, depth - 1)
+    for at, piece in enumerate(re.split(r'(?i)(</?private(?: {1,9}\w{1,30}="[^"<>]{0,200}"){0,3} {0,9}>)', text)):
+        if at % 2:
+            depth = max(0, depth - 1) if piece[1] == "/" else depth + 1
         elif not depth:
             kept.append(piece)
     return "".join(kept)
