@@ -29,7 +29,7 @@ def backup(store: Store, args: Args) -> Reply:
 
 @command(
     "zmem restore --force",
-    option("--from", "a backup, or a MEMORY_SNAPSHOT.md (default: the newest backup)", dest="source", type=path),
+    option("--from", "a backup, or a MEMORY_SNAPSHOT.md (default: the newest sound one)", dest="source", type=path),
     flag("--force", "replace a store that exists"),
     option("--out-dir", "where to keep what is replaced (default: with the backups)", type=path),
 )
@@ -47,7 +47,7 @@ def restore(store: Store, args: Args) -> Reply:
     "zmem purge 3fa85f64 --scrub-backups --yes",
     option("ids", "memories to erase, each with its earlier versions", nargs="*", metavar="ID"),
     option("--id", "the same", action="append", default=[]),
-    option("--text", "erase every memory and candidate that holds this text"),
+    option("--text", "erase every memory and candidate that holds this text, in any case"),
     flag("--scrub-backups", "erase it from the backups too; alone, do so for all that was purged before"),
     flag("--yes", "do not ask"),
     DRY_RUN,
@@ -64,9 +64,10 @@ def purge(store: Store, args: Args) -> Reply:
         tell("\n".join([f"this erases {what}", *listing]))
         if not confirmed("It cannot be undone. Erase them?"):
             raise Refused("nothing was erased; add --yes to go ahead")
+    others = purging.survivors(store, doomed) if args.ids or args.id else []
     if (ids or doomed.texts) and not args.dry_run:
-        purging.erase(store, doomed)
         purging.erase_sync_clone(store)
+        purging.erase(store, doomed)
     with store.reading() as tables:
         every_id = [*ids, *tables.memories.purged()]
     holding, scrubbed = purging.backups_holding(store, every_id, doomed.texts), []
@@ -74,7 +75,15 @@ def purge(store: Store, args: Args) -> Reply:
         scrubbed = [file for file in holding if purging.scrub(file, every_id, args.text, doomed.texts)]
         holding = purging.backups_holding(store, every_id, doomed.texts)
     lines = [f"purge: would erase {what}", *listing] if args.dry_run else [f"purge: erased {what}"]
-    lines += [f"purge: scrubbed {file}" for file in scrubbed] + [f"purge: still in {file}" for file in holding]
+    if not (ids or doomed.texts):
+        lines = [] if scrubbed or holding else ["purge: no backup holds a purged memory"]
+    left = "would scrub" if args.dry_run and args.scrub_backups else "also in" if args.dry_run else "still in"
+    lines += [f"purge: scrubbed {file}" for file in scrubbed] + [f"purge: {left} {file}" for file in holding]
+    if others:
+        names = " ".join(memory.short_id for memory in others[:20])
+        lines.append(f"purge: {len(others)} other memories repeat the text; to erase them too: zmem purge {names}")
+    elif holding and args.scrub_backups and not args.dry_run:
+        lines.append("purge: those files cannot be scrubbed; delete them to be rid of the text")
     if holding and not args.scrub_backups:
         lines.append("purge: `zmem purge --scrub-backups` erases it there too")
     if ids and store.config.text("sync_remote"):

@@ -127,6 +127,8 @@ def manage_namespaces(store: Store, args: Args) -> Reply:
     target = check_namespace(store.project.resolve(args.target or store.project.namespace))
     if args.source == GLOBAL and args.action != "drop":
         raise Refused(f"{GLOBAL} cannot stand for another namespace; `zmem rekey-namespace` moves its memories")
+    if args.action == "merge" and target == args.source:
+        raise Refused(f"{target} cannot be merged into itself; name the namespace to move it to")
     if args.action == "drop" and not (args.confirm or args.dry_run):
         raise Refused(f"this retires all of {args.source} ({_counts(sizes[args.source])}); add --confirm")
     if args.action == "drop" and not args.dry_run:
@@ -134,12 +136,14 @@ def manage_namespaces(store: Store, args: Args) -> Reply:
     elif not args.dry_run:
         with store.writing() as tables:
             tables.set_alias(check_namespace(args.source), None if target == args.source else target)
-        if args.action == "merge" and target != args.source:
+        if args.action == "merge":
             namespaces.move(store, args.source, target, progress("moving"))
     done = {"alias": "aliased", "merge": "merged", "drop": "dropped"}[args.action]
     line = f"{'would ' + args.action if args.dry_run else done} {args.source}" + f" to {target}" * (
         args.action != "drop"
     )
+    if args.action == "alias" and target == args.source:
+        line = f"{'would remove' if args.dry_run else 'removed'} the alias {target}"
     return said(line, {"action": args.action, "source": args.source, "target": target, "dry_run": args.dry_run})
 
 

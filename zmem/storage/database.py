@@ -16,7 +16,8 @@ from zmem.storage import migrations
 from zmem.storage.connections import Pool, connect, translated
 from zmem.storage.tables import Tables
 
-PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY"
+# secure_delete: a purge has erased its text once it commits, even if there is then no room to vacuum.
+PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON"
 
 
 class Database:

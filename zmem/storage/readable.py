@@ -13,6 +13,7 @@ from zmem.files import parse_json, read_text, replacing
 from zmem.model import Memory
 
 NAME = "MEMORY_SNAPSHOT.md"
+_TITLE = "# Memory snapshot"
 _DETAILS = "  <!-- zmem "
 _MARGIN = "  > "  # before every line of a memory's text, so that none can pass for a heading or for details
 
@@ -20,7 +21,7 @@ _MARGIN = "  > "  # before every line of a memory's text, so that none can pass 
 def write(path: Path, memories: Iterable[Memory]) -> None:
     """`memories` come grouped by namespace."""
     with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
-        file.write(f"# Memory snapshot\n\nWritten by `zmem backup` at {clock.now()}. Edits here are overwritten.\n")
+        file.write(f"{_TITLE}\n\nWritten by `zmem backup` at {clock.now()}. Edits here are overwritten.\n")
         namespace = None
         for memory in memories:
             if memory.namespace != namespace:
@@ -37,7 +38,10 @@ def write(path: Path, memories: Iterable[Memory]) -> None:
 
 def read(path: Path) -> Iterator[Memory]:
     text: list[str] = []
-    for number, line in enumerate(read_text(path, 1 << 30).split("\n"), 1):
+    whole = read_text(path, 1 << 30)
+    if _DETAILS not in whole and _TITLE.lower() not in whole[:200].lower():
+        raise InvalidInput(f"{path} was not written by `zmem backup`; `zmem import` reads other Markdown")
+    for number, line in enumerate(whole.split("\n"), 1):
         if line.startswith(_MARGIN.rstrip()):
             text.append(line[len(_MARGIN) :])
         elif line.startswith(_DETAILS):

@@ -2,18 +2,42 @@
 
 from __future__ import annotations
 
+import re
+import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 from zmem.config import Config
-from zmem.errors import StoreError
+from zmem.errors import StoreCorrupt
 from zmem.files import locked, replacing
 from zmem.storage import readable, snapshots
 from zmem.storage.database import Database
 
 
 def backups_of(config: Config, folder: Path | None = None) -> list[Path]:
-    """Newest first."""
-    return sorted((folder or config.backups).glob(f"{config.store.stem}-[0-9]*Z*.sqlite"), reverse=True)
+    """Newest first. One that the user has renamed is theirs, and no longer counts."""
+    name = re.escape(config.store.stem) + r"-\d{8}T\d{6}Z(?:[_-]\d+)?\.sqlite"
+    found = (folder or config.backups).glob("*.sqlite")
+    return sorted((path for path in found if re.fullmatch(name, path.name)), reverse=True)
+
+
+def sources_of(config: Config) -> list[Path]:
+    """What the store can be rebuilt from, best first."""
+    return [path for path in (*backups_of(config), snapshot_of(config)) if path.is_file() and path.stat().st_size]
+
+
+def leftovers(config: Config) -> list[Path]:
+    """The scratch files and folders of copies that are under way, or were killed."""
+    name = r"\..+\.(?:[0-9a-f]{8}|restoring)\.tmp(?:-journal|-wal|-shm)?|\.copy-\w{8}"
+    found = {path for folder in (config.data, config.backups) for path in folder.glob(".*")}
+    return [path for path in found if re.fullmatch(name, path.name)]
+
+
+def discard(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def snapshot_of(config: Config) -> Path:
@@ -22,7 +46,7 @@ def snapshot_of(config: Config) -> Path:
 
 def rebuild_missing(config: Config, wait: float) -> list[str]:
     """From the newest sound backup, else from the readable snapshot. Returns the notice, if there was either."""
-    sources = [*backups_of(config), *filter(Path.is_file, [snapshot_of(config)])]
+    sources = sources_of(config)
     if not sources:
         return []
     with locked(config.lock("restore"), wait):
@@ -31,14 +55,14 @@ def rebuild_missing(config: Config, wait: float) -> list[str]:
         for source in sources:
             try:
                 prepare(source, config.store, config)
-            except StoreError:
+            except StoreCorrupt:  # a full disk or a newer format is no reason to settle for an older backup
                 continue
             return [f"the store {config.store} was missing; it has been rebuilt from {source}"]
     return [f"the store {config.store} is missing, and no backup of it can be read; it starts empty"]
 
 
-def prepare(source: Path, target: Path, config: Config) -> None:
-    """Make `target` a store of the current format, from a backup or a readable snapshot, in one step."""
+def prepare(source: Path, target: Path, config: Config, purged: Collection[str] = ()) -> None:
+    """Make `target` a store of the current format, from a backup or a readable snapshot less `purged`, in one step."""
     with replacing(target) as scratch:
         if source.suffix.lower() != ".md":
             snapshots.copy_untouched(source, scratch)
@@ -47,7 +71,13 @@ def prepare(source: Path, target: Path, config: Config) -> None:
             with database.write(0) as tables:
                 for memory in readable.read(source) if source.suffix.lower() == ".md" else ():
                     tables.memories.put(memory)
+                for memory_id in purged:
+                    tables.memories.erase(memory_id)
+                if purged:
+                    tables.index.compact()
                 tables.new_epoch()
+            if purged:
+                database.vacuum(0)
         finally:
             database.close()
         if target == config.store:  # a journal left by the old file would be played into the new one

@@ -11,6 +11,7 @@ from pathlib import Path
 from zmem import clock
 from zmem.errors import Busy, StoreCorrupt
 from zmem.files import replacing
+from zmem.model import one_line
 from zmem.storage.connections import connect, translated
 
 WAIT = 15.0
@@ -19,7 +20,8 @@ WAIT = 15.0
 def new_path(folder: Path, kind: str, suffix: str = ".sqlite") -> Path:
     """`kind-20260331T140000Z.sqlite`, and later in name than every other of its kind from that second."""
     name = f"{kind}-{clock.now().replace('-', '').replace(':', '')}"
-    taken = [int(path.stem[len(name) + 1 :] or 0) for path in folder.glob(f"{name}*{suffix}")]
+    counts = (path.stem[len(name) + 1 :] or "0" for path in folder.glob(f"{name}*{suffix}"))
+    taken = [int(count) for count in counts if count.isdecimal()]
     return folder / (f"{name}_{max(taken) + 1:03}{suffix}" if taken else name + suffix)
 
 
@@ -56,9 +58,12 @@ def verify(path: Path, named: Path | None = None) -> None:
 
 def holds(backup: Path, ids: Sequence[str], texts: Sequence[str]) -> bool:
     """Does a backup, of zmem or of ZMem 0.8, have any of these memories or texts? False if it cannot be read."""
-    asked = [("id = ?", each) for each in ids] + [("instr(content, ?)", each) for each in texts]
+    plain = [one_line(text).casefold() for text in texts]
     with suppress(sqlite3.Error), closing(connect(backup, WAIT, "ro")) as db:
-        return any(db.execute(f"SELECT 1 FROM memory WHERE {test}", (value,)).fetchone() for test, value in asked)
+        if any(db.execute("SELECT 1 FROM memory WHERE id = ?", (each,)).fetchone() for each in ids):
+            return True
+        rows = db.execute("SELECT content FROM memory") if plain else ()
+        return any(text in content for content in (one_line(row[0]).casefold() for row in rows) for text in plain)
     return False
 
 

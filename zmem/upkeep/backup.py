@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Collection
+from contextlib import closing, suppress
 from pathlib import Path
 
 from zmem import clock
@@ -13,6 +15,7 @@ from zmem.exchange.jsonl import every
 from zmem.files import locked, replacing
 from zmem.model import Filter
 from zmem.storage import readable, recovery, snapshots
+from zmem.storage.database import Database
 from zmem.store import Store
 
 
@@ -32,7 +35,8 @@ def back_up(store: Store, folder: Path | None = None, retention: int | None = No
             raise NotFound(f"there is no store at {config.store} to back up yet")
     with locked(config.lock("backup"), store.wait):
         backup = snapshots.take(config.store, folder or config.backups, config.store.stem)
-        write_readable(store)
+        with closing(Database(backup, None)) as copy:  # a long read of the store itself would keep writers waiting
+            write_readable(config, copy)
         others = [path for path in recovery.backups_of(config, folder) if path != backup]
         expired = others[keep - 1 :] if keep else []
         for path in expired:
@@ -42,32 +46,46 @@ def back_up(store: Store, folder: Path | None = None, retention: int | None = No
     return backup, expired
 
 
-def write_readable(store: Store) -> None:
-    with store.reading() as tables:
+def write_readable(config: Config, database: Database, without: Collection[str] = ()) -> None:
+    with database.read(snapshots.WAIT) as tables:
         names = sorted(shelf.namespace for shelf in tables.index.shelves(Filter()))
         memories = (memory for name in names for memory in every(tables, Filter((name,), held=True)))
-        readable.write(recovery.snapshot_of(store.config), memories)
+        readable.write(recovery.snapshot_of(config), (memory for memory in memories if memory.id not in without))
 
 
 def restore(store: Store, source: Path | None, *, force: bool, keep_in: Path | None = None) -> tuple[Path, Path | None]:
-    """Returns what was restored, and where what it replaced is kept."""
+    """Returns what was restored, by default the newest sound backup, and where what it replaced is kept."""
     config = store.config
-    source = source or next(iter([*recovery.backups_of(config), recovery.snapshot_of(config)]))
-    if not source.is_file() or not source.stat().st_size:
-        raise NotFound(f"there is no backup at {source}; name one with --from")
+    sources = [source] if source else recovery.sources_of(config)
+    if not sources or not sources[0].is_file() or not sources[0].stat().st_size:
+        raise NotFound(f"there is no backup at {source or config.backups}; name one with --from")
     if store.database.exists() and not force:
         raise ZmemError(f"{config.store} exists; --force replaces it, and keeps a copy of it")
-    store.close()
     with locked(config.lock("restore"), store.wait):
         if not store.database.exists():
-            recovery.prepare(source, config.store, config)
-            return source, None
+            return _prepare_first_sound(store, sources, config.store), None
         ready = config.store.with_name(f".{config.store.name}.restoring.tmp")
         try:
-            recovery.prepare(source, ready, config)
-            return source, _swap(config, ready, keep_in or config.backups)
+            return _prepare_first_sound(store, sources, ready), _swap(config, ready, keep_in or config.backups)
         finally:
             ready.unlink(missing_ok=True)
+
+
+def _prepare_first_sound(store: Store, sources: list[Path], target: Path) -> Path:
+    purged: set[str] = set()
+    with suppress(ZmemError), store.database.read(store.wait) as tables:  # a damaged store cannot say
+        purged = tables.memories.purged()
+    store.close()
+    for source in sources:
+        try:
+            recovery.prepare(source, target, store.config, purged)
+        except StoreCorrupt:
+            store.notices.append(f"{source} is damaged, or is not a backup")
+            continue
+        if purged and snapshots.holds(source, list(purged), ()):
+            store.notices.append("memories that were purged since this backup stay erased")
+        return source
+    raise StoreError("nothing was restored; name a sound backup with --from")
 
 
 def _swap(config: Config, ready: Path, keep_in: Path) -> Path:

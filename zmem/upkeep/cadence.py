@@ -11,26 +11,30 @@ from zmem.errors import Busy, ZmemError
 from zmem.files import locked
 from zmem.log import log, log_error
 from zmem.model import Filter, unreported
+from zmem.storage import recovery
 from zmem.store import Store
 from zmem.upkeep import backup, consolidate
 from zmem.upkeep.embedding import embed_waiting
 
-# ZMem 0.8's session markers, and what a killed process leaves behind.
-LITTER = (".capture-prompted-*", ".convention-prompted-*", ".convention-commit-prompted-*", ".*.tmp")
+MARKERS = (".capture-prompted-*", ".convention-prompted-*", ".convention-commit-prompted-*")  # ZMem 0.8's
+ABANDONED_AFTER = 3600  # seconds without a write, after which a scratch file is that of a killed process
 
 
 def sweep(store: Store, days: float, folder: Path | None = None, *, dry_run: bool = False) -> int:
-    """Remove the state of sessions that are long over. Returns how many."""
-    cutoff = time.time() - days * clock.DAY
-    old = [
-        path
-        for pattern in (LITTER[:-1] if folder else LITTER)
-        for path in (folder or store.config.data).glob(pattern)
-        if path.is_file() and path.stat().st_mtime < cutoff - 3600 * (path.suffix == ".tmp")
-    ]
+    """Remove the state of sessions that are long over, and what killed processes left. Returns how many."""
+    markers = [path for pattern in MARKERS for path in (folder or store.config.data).glob(pattern) if path.is_file()]
+    old = [path for path in markers if _is_older(path, days * clock.DAY)]
+    old += [path for path in recovery.leftovers(store.config) if not folder and _is_older(path, ABANDONED_AFTER)]
     for path in () if dry_run else old:
-        path.unlink(missing_ok=True)
+        recovery.discard(path)
     return len(old) + store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
+
+
+def _is_older(path: Path, seconds: float) -> bool:
+    try:
+        return path.stat().st_mtime < time.time() - seconds
+    except FileNotFoundError:
+        return False
 
 
 def run_cadence(store: Store, retention: int | None = None) -> dict[str, str]:

@@ -131,7 +131,7 @@ def carry_out(store: Store, found: Plan, *, newer_wins: bool = False, whole_stor
             _retire(store, steps[start : start + BATCH])
         if not newer_wins:
             store.queue.add(*(_conflict(*pair) for pair in found.conflicts[:MOST_CONFLICTS]), wait=store.wait)
-        if whole_store:
+        if whole_store and store.database.exists():
             with store.writing() as tables:
                 tables.set_meta("last_consolidation", clock.now())
                 tables.set_meta("last_consolidation_count", sum(s.size for s in tables.index.shelves(Filter())))

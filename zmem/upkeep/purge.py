@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from zmem import writing
 from zmem.errors import Refused, StoreError
+from zmem.exchange.jsonl import every
 from zmem.files import locked
 from zmem.log import rotated
-from zmem.model import Memory, one_line
+from zmem.model import Filter, Memory, one_line
 from zmem.storage import recovery, snapshots
 from zmem.storage.database import Database
 from zmem.storage.queue import Candidate
@@ -21,6 +22,7 @@ from zmem.store import Store
 from zmem.upkeep.backup import write_readable
 
 SHORTEST_TEXT = 4
+_BOOKKEEPING = ("id", "namespace", "type", "source", "host", "sentiment", "patterns", "timestamp", "stale")
 
 
 class Doomed(NamedTuple):
@@ -36,8 +38,28 @@ def select(store: Store, ids: Sequence[str], text: str | None) -> Doomed:
     with store.reading() as tables:
         memories = [m for each in ids for m in writing.earlier_versions(tables.memories, tables.memories.get(each))]
         texts = [memory.content for memory in memories] + ([text] if text else [])
-        memories += tables.memories.containing(text) if text else []
+        memories += _containing(tables, [text]) if text else []
     return doomed_with(store, memories, texts)
+
+
+def _containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
+    """In any letter case and spacing, as search would find them."""
+    plain = [_words(text) for text in texts]
+    found = []
+    for memory in every(tables, Filter(superseded=True, held=True)):
+        words = _words(
+            " ".join((memory.content, *memory.cues, memory.tags, memory.source_ref, memory.supersede_reason))
+        )
+        if any(text in words for text in plain):
+            found.append(memory)
+    return found
+
+
+def survivors(store: Store, doomed: Doomed) -> list[Memory]:
+    """Other memories that repeat a doomed text, such as a later version or a copy in another namespace."""
+    ids = {memory.id for memory in doomed.memories}
+    with store.reading() as tables:
+        return [memory for memory in _containing(tables, doomed.texts) if memory.id not in ids]
 
 
 def doomed_with(store: Store, memories: list[Memory], texts: list[str]) -> Doomed:
@@ -53,27 +75,29 @@ def doomed_with(store: Store, memories: list[Memory], texts: list[str]) -> Doome
 
 
 def _words(value: object) -> str:
-    if isinstance(value, (dict, list)):
-        return " ".join(map(_words, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, dict):
+        return _words([each for key, each in value.items() if key not in _BOOKKEEPING])
+    if isinstance(value, list):
+        return " ".join(map(_words, value))
     return one_line(str(value)).casefold()
 
 
 def erase(store: Store, doomed: Doomed) -> None:
-    config = store.config
-    with locked(config.lock("backup"), store.wait):
-        with store.writing() as tables:
-            _erase_rows(tables, [memory.id for memory in doomed.memories], doomed.texts)
-        store.database.vacuum(store.wait)
+    """The rows go last: after an interruption they are still there, so the same command finishes the job."""
+    config, ids = store.config, [memory.id for memory in doomed.memories]
+    with locked(config.lock("backup"), store.wait), locked(config.lock("restore"), store.wait):
+        store.queue.remove(doomed.candidates)
+        store.queue.erase_set_aside()
+        store.state.erase_prompts()
+        for path in (config.log, rotated(config.log), *recovery.leftovers(config)):
+            recovery.discard(path)
+        if not store.database.exists():
+            return
         if recovery.snapshot_of(config).exists():
-            write_readable(store)
-        with locked(config.lock("restore"), store.wait):
-            for leftover in [*config.data.glob(".*.tmp"), *config.backups.glob(".*.tmp")]:
-                leftover.unlink(missing_ok=True)
-    store.queue.remove(doomed.candidates)
-    store.queue.erase_set_aside()
-    store.state.erase_prompts()
-    config.log.unlink(missing_ok=True)
-    rotated(config.log).unlink(missing_ok=True)
+            write_readable(config, store.database, without=set(ids))
+        with store.database.write(store.wait) as tables:
+            _erase_rows(tables, ids, doomed.texts)
+        store.database.vacuum(store.wait)
 
 
 def erase_sync_clone(store: Store) -> None:
@@ -86,7 +110,7 @@ def _erase_rows(tables: Tables, ids: Sequence[str], texts: Sequence[str]) -> Non
     for memory_id in ids:
         tables.memories.erase(memory_id)
     for feedback in tables.feedback():
-        if any(text in feedback.prompt for text in texts):
+        if any(_words(text) in _words(feedback.prompt) for text in texts):
             tables.erase_feedback(feedback)
     tables.index.compact()
     tables.new_epoch()
@@ -107,7 +131,7 @@ def scrub(backup: Path, ids: Sequence[str], text: str | None, texts: Sequence[st
     database = Database(backup, None)
     try:
         with database.write(5) as tables:
-            holding = [memory.id for memory in tables.memories.containing(text)] if text else []
+            holding = [memory.id for memory in _containing(tables, [text])] if text else []
             _erase_rows(tables, [*ids, *holding], texts)
         database.vacuum(5)
     except StoreError:
