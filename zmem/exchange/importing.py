@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,13 +14,16 @@ from zmem.errors import InvalidInput, NotFound, ZmemError
 from zmem.exchange.notes import Note, notes_of
 from zmem.files import read_text
 from zmem.homes import claude_home, codex_home, hermes_home
-from zmem.model import GLOBAL, Memory, Progress
+from zmem.model import GLOBAL, MAX_FIELD, Memory, Progress
 from zmem.recall.text import terms
 from zmem.store import Store
 
 MAX_FILE = 2 << 20
 MAX_NOTES = 5_000
 SUFFIXES = (".md", ".markdown", ".txt")
+NOT_NOTES = (".json", ".jsonl", ".rtf", ".html", ".htm", ".pdf")
+SKIPPED_FOLDERS = {".git", ".venv", "venv", "node_modules"}
+KIND_OF_FILE = {"USER": "preference", "CLAUDE": "convention", "AGENTS": "convention"}
 
 
 class Proposal(NamedTuple):
@@ -41,24 +45,24 @@ def usual_places(store: Store) -> dict[Path, str]:
 def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: str) -> tuple[list[Proposal], int]:
     """What is new, and how many notes are known already or repeated."""
     usual, proposals, known = usual_places(store), [], 0
+    files = list(dict.fromkeys(path for given in paths or usual for path in _files(given)))
+    if not files:
+        store.notices.append("no Markdown or text file was found; name one: zmem import FILE")
+    homes = {path: store.names(namespace or _home(store, path, usual)) for path in files}
     seen: set[tuple[str, str]] = set()
-    for given in paths or usual:
-        home = (
-            usual.get(given.absolute())
-            or usual.get(given.absolute().parent)
-            or (GLOBAL if given.name.upper() == "USER.MD" else None)
-        )
-        names = store.names(namespace or home)
-        for path, note in _notes(given):
+    for path in sorted(files, key=lambda path: homes[path][0] != GLOBAL):  # a global note covers a project's copy
+        names = homes[path]
+        for note in _notes(path):
             try:
                 proposal = _proposal(note, path, names[0], signal)
             except ZmemError as error:
                 store.notices.append(f"{path}, line {note.line}: left out: {error}")
                 continue
-            key = names[0], " ".join(proposal.content.replace("*", "").replace("`", "").casefold().split()).rstrip(".")
+            words = " ".join(proposal.content.replace("*", "").replace("`", "").casefold().split()).rstrip(".")
             with store.reading() as tables:  # history counts too: what the user retired stays retired
-                repeated = key in seen or bool(tables.memories.with_text(proposal.content, (*names, GLOBAL)))
-            seen.add(key)
+                stored = tables.memories.with_text(proposal.content, (*names, GLOBAL))
+            repeated = bool(stored or {(names[0], words), (GLOBAL, words)} & seen)
+            seen.add((names[0], words))
             known += repeated
             proposals += [] if repeated else [proposal]
             if len(proposals) > MAX_NOTES:
@@ -66,32 +70,59 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
     return proposals, known
 
 
-def _notes(given: Path) -> Iterator[tuple[Path, Note]]:
+def _stem(path: Path) -> str:
+    return path.name.split(".")[0].upper()
+
+
+def _home(store: Store, path: Path, usual: dict[Path, str]) -> str:
+    """A file in a repository is about that repository; a loose one, such as a chat's dump, is about the user."""
+    path = Path(os.path.abspath(path))
+    if known := usual.get(path) or usual.get(path.parent):
+        return known
+    if _stem(path) == "USER":
+        return GLOBAL
+    if any((folder / ".git").exists() for folder in path.parents):
+        return store.seen_from(path.parent).project.namespace
+    return store.project.namespace if _stem(path) in KIND_OF_FILE or path.parent.name == "memory" else GLOBAL
+
+
+def _files(given: Path) -> Iterator[Path]:
     if not given.exists():
         raise NotFound(f"{given} does not exist")
-    files = sorted(path for path in given.rglob("*") if path.suffix.lower() in SUFFIXES) if given.is_dir() else [given]
-    for path in filter(Path.is_file, files):
-        text = read_text(path, MAX_FILE)
-        if "\0" in text or path.suffix.lower() in (".json", ".jsonl"):
-            raise InvalidInput(f"{path} is not Markdown or plain text; for an export of zmem, use `zmem ingest-jsonl`")
-        # Whole, since a private span may cover several notes.
-        text = re.sub(r"(?is)<private>.*?(?:</private>|\Z)", lambda found: "\n" * found[0].count("\n"), text)
-        yield from (
-            (path, note) for note in notes_of(text, markdown=path.suffix.lower() != ".txt") if terms(note.text[:200])
-        )
+    if not given.is_dir():
+        if not given.is_file():
+            raise InvalidInput(f"{given} is not a file or a folder; save the notes to a file first")
+        yield given
+    for folder, inner, names in os.walk(given):
+        inner[:] = sorted(set(inner) - SKIPPED_FOLDERS)
+        found = (Path(folder, name) for name in sorted(names) if not name.startswith("._"))  # macOS' side files
+        yield from (path for path in found if path.suffix.lower() in SUFFIXES and path.is_file())
+
+
+def _notes(path: Path) -> Iterator[Note]:
+    text = read_text(path, MAX_FILE)
+    if "\0" in text or path.suffix.lower() in NOT_NOTES:
+        raise InvalidInput(f"{path} is not Markdown or plain text; for an export of zmem, use `zmem ingest-jsonl`")
+    # Whole, since a private span may cover several notes.
+    text = re.sub(r"(?is)<private>.*?(?:</private>|\Z)", lambda found: "\n" * found[0].count("\n"), text)
+    return (note for note in notes_of(text, markdown=path.suffix.lower() != ".txt") if terms(note.text[:200]))
 
 
 def _proposal(note: Note, path: Path, namespace: str, signal: str) -> Proposal:
-    kind = note.type or {"USER": "preference", "CLAUDE": "convention", "AGENTS": "convention"}.get(
-        path.name.split(".")[0].upper(), "fact"
-    )
+    kind, cues = note.type or KIND_OF_FILE.get(_stem(path), "fact"), (note.cue[:MAX_FIELD],)
     topic = "-".join(re.findall(r"\w+", note.topic.lower()))
-    draft = Memory("", namespace, kind, note.text, topic, f"import:{path.name}", signal=signal, cues=(note.cue,))
+    draft = Memory("", namespace, kind, note.text, topic, f"import:{path.name}", signal=signal, cues=cues)
     memory, _ = admit(draft, redacting=True)
     fields = {name: getattr(memory, name) for name in ("namespace", "type", "tags", "source_ref", "signal", "cues")}
-    return Proposal(
-        memory.content, fields | {"valid_from": clock.parse(note.date) if note.date else None}, f"{path}:{note.line}"
-    )
+    return Proposal(memory.content, fields | {"valid_from": _date(note.date)}, f"{path}:{note.line}")
+
+
+def _date(text: str) -> str | None:
+    """A month stands for its first day. A note is worth having without its date."""
+    try:
+        return clock.parse(f"{text}-01"[:10])
+    except InvalidInput:
+        return None
 
 
 def carry_out(store: Store, proposals: Sequence[Proposal], progress: Progress) -> int:
