@@ -34,6 +34,8 @@ def ingest(
             counts.update(_load(tables.memories, memory, tombstones) for memory in batch)
     if not sum(counts.values()):
         raise Refused(f"{path} is empty")
+    if counts["tombstones_refused"]:
+        store.notices.append("some memories are superseded in the file but live here; --allow-tombstones retires them")
     return dict(counts)
 
 
@@ -42,6 +44,10 @@ def _admitted(
 ) -> Iterator[Memory]:
     redacting, noticed = store.config.text("capture_mode") == "auto", 0
     for number, line in jsonl.numbered_lines(path, progress):
+        if number == 1 and (line == "[" or line.startswith("[{")):
+            raise InvalidInput(
+                f"{path}, line 1: this is a JSON array, not one object a line; for a harvest, use `zmem ingest-harvest`"
+            )
         try:
             memory = jsonl.memory_of(jsonl.object_of(line), "ingest")
             if source_ref is not None:

@@ -14,6 +14,7 @@ from zmem import clock
 from zmem.errors import InvalidInput
 from zmem.files import parse_json
 from zmem.model import CONFIDENCE, Filter, Memory, Progress, unreported
+from zmem.storage.legacy import keeper_named_in
 from zmem.storage.tables import Tables
 
 MAX_LINE = 1_048_576
@@ -57,6 +58,10 @@ def object_of(line: str) -> dict[str, Any]:
     row = parse_json(line)
     if not isinstance(row, dict):
         raise InvalidInput("the line is not a JSON object")
+    return with_plain_keys(row)
+
+
+def with_plain_keys(row: dict[str, Any]) -> dict[str, Any]:
     return {key.strip().lower(): value for key, value in row.items()}
 
 
@@ -77,25 +82,32 @@ def text(row: dict[str, Any], key: str, *, required: bool = False) -> str:
 
 def memory_of(row: dict[str, Any], origin: str) -> Memory:
     """It has yet to be admitted."""
-    memory_id, successor = text(row, "id", required=True).lower(), text(row, "superseded_by").lower()
+    memory_id = text(row, "id", required=True).strip().lower()
+    successor = text(row, "superseded_by").strip().lower() or keeper_named_in(text(row, "supersede_reason"))
     if not _ID.fullmatch(memory_id) or not (not successor or _ID.fullmatch(successor)):
         raise InvalidInput("an id must be a UUID, of 36 characters")
-    signal, confidence = text(row, "signal").strip().lower(), row.get("confidence")
+    signal = text(row, "signal").strip().lower()
     signal = signal if signal in CONFIDENCE else "none"
-    if not isinstance(confidence, (int, float)) or (isinstance(confidence, float) and not math.isfinite(confidence)):
-        confidence = CONFIDENCE[signal]
     recorded = _time(row, "ingestion_ts")
     recorded = recorded if "" < recorded <= clock.now(clock.DAY) else clock.now()
     superseded = (_time(row, "superseded_at") or recorded) if row.get("superseded_at") else None
     return Memory(
         memory_id, text(row, "namespace", required=True), text(row, "type", required=True).strip().lower(),
         text(row, "content", required=True), ",".join(strings(row, "tags")), text(row, "source_ref"),
-        float(min(1, max(0, confidence))), signal, _time(row, "valid_from") or recorded, recorded, superseded,
+        _confidence(row, signal), signal, _time(row, "valid_from") or recorded, recorded, superseded,
         text(row, "supersede_reason"), _plain(row, "merged_from", 100_000) or None, strings(row, "cues"),
         (successor or None) if superseded else None, row.get("pinned") is True, _plain(row, "held", 200),
         _plain(row, "origin", 200) or origin, _count(row, "revision", 0),
         _count(row, "status_revision", int(bool(superseded))), _plain(row, "source_hash", 64),
     )  # fmt: skip
+
+
+def _confidence(row: dict[str, Any], signal: str) -> float:
+    try:
+        value = float(str(row.get("confidence")))
+    except ValueError:
+        value = math.nan
+    return min(1.0, max(0.0, value)) if math.isfinite(value) else CONFIDENCE[signal]
 
 
 def _plain(row: dict[str, Any], key: str, limit: int) -> str:

@@ -54,16 +54,21 @@ def read(db: sqlite3.Connection) -> Legacy:
     return legacy
 
 
+def keeper_named_in(reason: str) -> str | None:
+    """ZMem 0.8 has no link to a successor, but the reason for a merge names it."""
+    keeper = re.fullmatch(r"consolidated into ([0-9a-f-]{36})", reason)
+    return keeper[1] if keeper else None
+
+
 def _memory(row: dict[str, Any]) -> Memory:
     memory = Memory(**{name: row[name] for name in Memory._fields if name in row})._replace(id=str(row["id"]).lower())
     recorded = memory.ingestion_ts or clock.now()
-    keeper = re.fullmatch(r"consolidated into ([0-9a-f-]{36})", memory.supersede_reason)
     usable = isinstance(memory.confidence, (int, float))
     return memory._replace(
         confidence=min(1.0, max(0.0, memory.confidence)) if usable else CONFIDENCE.get(memory.signal, 0.2),
         ingestion_ts=recorded,
         valid_from=memory.valid_from or recorded,
-        superseded_by=keeper[1] if keeper else None,
+        superseded_by=keeper_named_in(memory.supersede_reason),
         status_revision=0 if memory.live else 1,
     )
 
