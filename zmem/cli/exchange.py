@@ -129,7 +129,7 @@ def ingest_harvest(store: Store, args: Args) -> Reply:
 
     counts = harvest.ingest_harvest(store, args.file, args.source_ref)
     return said(
-        f"ingest-harvest: {_tally(counts)}; `zmem review --all` goes through them",
+        f"ingest-harvest: {_tally(counts)}" + "; `zmem review --all` goes through them" * bool(counts["queued"]),
         counts,
         int(bool(counts["rejected"])),
     )
@@ -144,7 +144,7 @@ def ingest_harvest(store: Store, args: Args) -> Reply:
         type=path,
         metavar="PATH",
     ),
-    option("--namespace", "default: this repository's, or user:global for a host's own files"),
+    option("--namespace", "default: that of the repository that a file is about, else user:global"),
     option("--signal", "what backs them", choices=SIGNALS, default="user"),
     flag("--yes", "import without a preview"),
     DRY_RUN,
@@ -224,7 +224,7 @@ def sync(store: Store, args: Args) -> Reply:
     counts = syncing.sync(store, remote, trust_global=args.trust_global, progress=progress("syncing"))
     if args.remote:
         store.config.save("sync_remote", remote)
-    return said(f"sync: {_tally(counts)}" + "; see `zmem review`" * bool(counts["held"]), counts)
+    return said(f"sync: {_tally(counts)}" + "; see `zmem review --all`" * bool(counts["held"]), counts)
 
 
 @command("zmem bundle --out tools/store.py", option("--out", "the file to write", type=path, default="store.py"))

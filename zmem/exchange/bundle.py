@@ -12,10 +12,17 @@ from zmem.packaged import PACKAGE
 MAIN = "import sys\nfrom zmem.entry import main\nsys.exit(main())\n"
 
 
+def _is_bundle(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return {"__main__.py", "zmem/entry.py"} <= set(archive.namelist())
+
+
 def bundle(target: Path) -> None:
     if not PACKAGE.is_dir():
         raise Refused("this is a bundle already; copy the file")
-    if target.exists() and not zipfile.is_zipfile(target):
+    if target.exists() and not _is_bundle(target):
         raise Refused(f"{target} exists and is not a bundle; name another file with --out")
     with replacing(target) as scratch, open(scratch, "wb") as file:
         file.write(b"#!/usr/bin/env python3\n")

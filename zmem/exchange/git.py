@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -49,12 +50,19 @@ class Clone:
         """Make the folder what the remote has. It holds no work of its own: the store does."""
         (self.folder / ".git" / "index.lock").unlink(missing_ok=True)  # the caller holds zmem's lock, so it is stale
         self._git("init", "-q")
-        if self._git("fetch", "-q", self.remote, BRANCH, tolerate=("couldn't find remote ref",)) is None:
+        fetch = ("fetch", "-q", "--depth=1", self.remote, BRANCH)  # no history, which may hold what was purged
+        if self._git(*fetch, tolerate=("couldn't find remote ref",)) is None:
             self._git("update-ref", "-d", "HEAD")
             self._git("read-tree", "--empty")
         else:
             self._git("reset", "-q", "--hard", "FETCH_HEAD")
         self._git("clean", "-qfdx")
+
+    def erase(self) -> None:
+        for path in self.folder.rglob("*"):  # git's objects are read-only, which stops their removal on Windows
+            if not path.is_symlink():
+                path.chmod(0o700)
+        shutil.rmtree(self.folder)
 
     def push(self) -> bool:
         """False if another machine got there first."""

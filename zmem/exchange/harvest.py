@@ -6,9 +6,9 @@ from pathlib import Path
 
 from zmem.admission import admit, checked_text
 from zmem.errors import InvalidInput, ZmemError
-from zmem.exchange.jsonl import strings, text
+from zmem.exchange.jsonl import strings, text, with_plain_keys
 from zmem.files import read_json
-from zmem.model import Memory
+from zmem.model import Memory, one_line
 from zmem.redaction import redact
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.store import Store
@@ -27,22 +27,40 @@ def ingest_harvest(store: Store, path: Path, source_ref: str | None) -> dict[str
         except ZmemError as error:
             store.notices.append(f"{path}, row {number}: {error}")
             rejected += 1
+    names = {namespace: store.names(namespace) for namespace in {each["namespace"] for each in candidates}}
+    waiting = set(map(_key, store.queue.items(names)))
     with store.reading() as tables:
-        new = [each for each in candidates if not tables.memories.with_text(each["message"], [each["namespace"]])]
+        new = [
+            each
+            for key, each in {_key(each): each for each in candidates}.items()
+            if key not in waiting and not tables.memories.with_text(each["message"], names[each["namespace"]])
+        ]
     store.queue.add(*new, wait=store.wait)
     return {"queued": len(new), "known": len(candidates) - len(new), "rejected": rejected}
+
+
+def _key(candidate: Candidate) -> tuple[str, str]:
+    return candidate["namespace"], one_line(candidate["message"]).casefold()
 
 
 def _candidate(store: Store, row: object, source_ref: str) -> Candidate:
     if not isinstance(row, dict):
         raise InvalidInput("it is not a JSON object")
-    row = {key.lower(): value for key, value in row.items()}
+    row = with_plain_keys(row)
     namespace, kind, content, signal = (
         text(row, key, required=True) for key in ("namespace", "type", "content", "signal")
     )
     tags, cues = ",".join(strings(row, "tags")), strings(row, "cues")
     draft = Memory(
-        "", namespace, kind.lower(), content, tags, source_ref, signal=signal.lower(), cues=cues, origin="harvest"
+        "",
+        namespace,
+        kind.strip().lower(),
+        content,
+        tags,
+        source_ref,
+        signal=signal.strip().lower(),
+        cues=cues,
+        origin="harvest",
     )
     memory, warnings = admit(draft, redacting=True)
     proposed = {name: getattr(memory, name) for name in ("type", "signal", "tags", "cues", "source_ref")}

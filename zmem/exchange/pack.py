@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import heapq
+
 from zmem import clock
 from zmem.context.block import defanged, size
 from zmem.errors import Refused
@@ -39,12 +41,12 @@ def pack(store: Store, namespace: str | None, limits: tuple[int, int], min_confi
             else:
                 omitted += 1
         lines += ["(none)"] * (lines[-1] == heading)
+    if omitted == sum(map(len, sections.values())):
+        raise Refused(f"no memory fits in {max_bytes:,} bytes; raise --max-bytes")
     return "\n".join(lines + ["", OMITTED.format(omitted, max_bytes)] * bool(omitted)) + "\n"
 
 
 def _best(store: Store, where: Filter, limit: int) -> list[Memory]:
-    import heapq
-
     uses = store.state.retrievals()
     with store.reading() as tables:
         return heapq.nlargest(

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from zmem import writing
 from zmem.admission import admit
 from zmem.errors import Busy, InvalidInput, ZmemError
 from zmem.exchange import jsonl
@@ -22,6 +23,7 @@ from zmem.store import EDITABLE, Store
 from zmem.upkeep import purge
 
 ATTEMPTS = 5
+PURGED, PURGES_SEEN = "purged.txt", "sync_purges_seen"
 SHARDS = "0123456789abcdef-"  # a file for each first character of an id: forges limit a file's size
 FIELDS = (*EDITABLE, "source_hash", "merged_from", "revision")
 HELD_AS_GLOBAL = "another machine saved it for every project"
@@ -31,11 +33,17 @@ def sync(store: Store, remote: str, *, trust_global: bool = False, progress: Pro
     counts = Counter(received=0, sent=0, purged=0, held=0)
     with locked(store.config.lock("sync"), store.wait):
         clone = Clone(store.config.data / "sync", remote, store.config.env)
+        with store.reading() as tables:
+            settled = int(tables.meta(PURGES_SEEN) or 0)
         for _ in range(ATTEMPTS):
             clone.pull()
             counts["sent"] = 0
             exchange(store, clone.folder, counts, trust_global, progress)
             if clone.push():
+                if (purges := len(_purged(clone.folder))) != settled:  # git's objects still hold the text
+                    clone.erase()
+                    with store.writing() as tables:
+                        tables.set_meta(PURGES_SEEN, purges)
                 return dict(counts)
     raise Busy("other machines kept changing the repository; sync again")
 
@@ -44,7 +52,17 @@ def exchange(
     store: Store, folder: Path, counts: Counter[str], trust_global: bool, progress: Progress = unreported
 ) -> None:
     """Merge the store and the folder into each other."""
-    purged = _exchange_purges(store, folder / "purged.txt", counts)
+    purged = _exchange_purges(store, folder, counts)
+    retired = _exchange_memories(store, folder, purged, counts, trust_global, progress)
+    if _break_circles(store, retired):
+        _exchange_memories(store, folder, purged, counts, trust_global, unreported)
+
+
+def _exchange_memories(
+    store: Store, folder: Path, purged: set[str], counts: Counter[str], trust_global: bool, progress: Progress
+) -> list[str]:
+    """Returns the ids of what came in with a successor."""
+    retired = []
     for done, shard in enumerate(SHARDS, 1):
         path = folder / f"memories-{shard}.jsonl"
         theirs = _read(path)
@@ -58,14 +76,39 @@ def exchange(
         incoming = [memory for key, memory in merged.items() if known.get(key) != memory]
         for start in range(0, len(incoming), BATCH):
             _take(store, incoming[start : start + BATCH], counts, trust_global)
+        retired += [memory.id for memory in incoming if memory.superseded_by]
         counts["sent"] += sum(theirs.get(key) != memory for key, memory in merged.items())
         if merged != theirs:
             write_text(path, "".join(jsonl.line_of(merged[key]) for key in sorted(merged)))
         progress(done, len(SHARDS))
+    return retired
 
 
-def _exchange_purges(store: Store, path: Path, counts: Counter[str]) -> set[str]:
-    theirs = set(read_text(path).split()) if path.exists() else set()
+def _break_circles(store: Store, retired: list[str]) -> bool:
+    """Two machines may each merge a pair the other way round, which leaves neither live. The stronger comes back."""
+    revived = False
+    seen: set[str] = set()
+    for start in range(0, len(retired), BATCH):
+        with store.writing() as tables:
+            for memory in map(tables.memories.find, retired[start : start + BATCH]):
+                chain: list[Memory] = []
+                while memory and memory.id not in seen:
+                    seen.add(memory.id)
+                    chain.append(memory)
+                    memory = tables.memories.find(memory.superseded_by or "")
+                if memory and memory in chain:
+                    best = max(chain[chain.index(memory) :], key=lambda m: (m.strength, m.ingestion_ts, m.id))
+                    writing.revive(tables.memories, best)
+                    revived = True
+    return revived
+
+
+def _purged(folder: Path) -> set[str]:
+    return set(read_text(folder / PURGED).split()) if (folder / PURGED).exists() else set()
+
+
+def _exchange_purges(store: Store, folder: Path, counts: Counter[str]) -> set[str]:
+    theirs = _purged(folder)
     with store.reading() as tables:
         ours = tables.memories.purged()
         doomed = list(filter(None, map(tables.memories.find, theirs - ours)))
@@ -74,7 +117,8 @@ def _exchange_purges(store: Store, path: Path, counts: Counter[str]) -> set[str]
         counts["purged"] += len(doomed)
         store.notices.append("purged memories may still be in this machine's backups: `zmem purge --scrub-backups`")
     if ours - theirs:
-        write_text(path, "".join(f"{each}\n" for each in sorted(ours | theirs)))
+        write_text(folder / PURGED, "".join(f"{each}\n" for each in sorted(ours | theirs)))
+        counts["sent"] += len(ours - theirs)
     return ours | theirs
 
 
@@ -107,7 +151,9 @@ def _shared(store: Store, memories: Iterable[Memory]) -> Iterable[Memory]:
 def merge(one: Memory, other: Memory) -> Memory:
     if one == other:
         return one
-    fields = max(one, other, key=lambda m: (m.revision, repr([getattr(m, name) for name in FIELDS if name != "cues"])))
+    # The text differs only where two releases redact it differently; unless both pick the same, they never settle.
+    compared = [name for name in (*FIELDS, "content", "ingestion_ts") if name != "cues"]
+    fields = max(one, other, key=lambda m: (m.revision, repr([getattr(m, name) for name in compared])))
     status = max(
         one, other, key=lambda m: (m.status_revision, repr((m.superseded_at, m.superseded_by, m.supersede_reason)))
     )
