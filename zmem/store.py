@@ -176,6 +176,7 @@ class Store:
             else:
                 threshold, typed = self.config.number("dedup_threshold"), bool(fields.get("type"))
                 saved = writing.save(tables.memories, memory, names, similar, threshold, typed=typed)
+            saved = saved._replace(memory=tables.memories.get(saved.memory.id))  # as stored: with its number
             fits = (saved.memory.content, saved.memory.cues) == (memory.content, memory.cues)
             if embedding and fits:
                 tables.vectors.put(saved.memory.id, embedding)
