@@ -15,7 +15,8 @@ from zmem.errors import ZmemError
 from zmem.providers.embedder import RUNTIME
 
 REQUIREMENTS = "install/requirements.txt"
-NEEDED = RUNTIME
+# Many machines have tokenizers 0.x, which imports but cannot run the model.
+PROBE = f"import {', '.join(RUNTIME)}; assert hasattr(tokenizers.Tokenizer, 'compile')"
 
 
 def folder_of(config: Config) -> Path:
@@ -23,37 +24,29 @@ def folder_of(config: Config) -> Path:
 
 
 def _runs(python: str | Path, code: str) -> bool:
+    """Without PYTHONPATH, as the launcher runs it."""
     try:
-        return not subprocess.run([python, "-c", code], capture_output=True, timeout=120).returncode
+        return not subprocess.run([python, "-E", "-c", code], capture_output=True, timeout=120).returncode
     except (OSError, subprocess.TimeoutExpired):
         return False
 
 
 def ensure(config: Config, tell: Callable[[str], None]) -> str:
     """An interpreter that has the packages: the one in use if it does, else that of the private environment."""
-    folder, pins, imports = folder_of(config), packaged.data(REQUIREMENTS), f"import {', '.join(NEEDED)}"
+    folder, pins = folder_of(config), packaged.data(REQUIREMENTS)
     python, stamp = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"), folder / "requirements.txt"
     for own in (config.env.get("ZMEM_PYTHON"), sys.executable):
-        if own and Path(own) != python and _runs(own, imports):
+        if own and Path(own) != python and _runs(own, PROBE):
             return own
-    if stamp.exists() and stamp.read_text() == pins and _runs(python, imports):
+    if stamp.exists() and stamp.read_text() == pins and _runs(python, PROBE):
         return str(python)
     if not _runs(python, "import pip"):
+        base = _recent_python()
         tell(f"making a private environment in {folder}")
-        _step("making the environment", [_recent_python(), "-m", "venv", "--clear", str(folder)], tell)
+        _step("making the environment", [base, "-m", "venv", "--clear", str(folder)], tell)
     tell("installing the packages")
-    install = [
-        str(python),
-        "-m",
-        "pip",
-        "install",
-        "--disable-pip-version-check",
-        "--retries",
-        "1",
-        "--only-binary",
-        ":all:",
-    ]
-    _step("installing the packages", [*install, *pins.split()], tell)
+    install = [str(python), "-I", "-m", "pip", "install", "--disable-pip-version-check", "--retries=1"]
+    _step("installing the packages", [*install, "--only-binary=:all:", *pins.split()], tell)
     stamp.write_text(pins)
     return str(python)
 
@@ -70,10 +63,12 @@ def _step(doing: str, command: list[str], tell: Callable[[str], None]) -> None:
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     ) as process:
-        last = ""
+        last, offline = "", False
         for line in process.stdout or ():
-            last = line.strip() or last
+            last, offline = line.strip() or last, offline or "Retrying" in line
             if line.startswith("Collecting") and "(from" not in line:
                 tell(f"  {last.lower()}")
     if process.returncode:
-        raise ZmemError(f"{doing} failed ({last[:200]})")
+        # Offline, pip's last line blames the package: "No matching distribution found".
+        cause = "pip cannot reach its package index" if offline and "No matching" in last else last[:200]
+        raise ZmemError(f"{doing} failed ({cause})")

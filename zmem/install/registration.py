@@ -22,6 +22,7 @@ REGISTRATIONS = {
     "claude": Registration(
         ("plugin marketplace add {}", "plugin install zmem@zmem"),
         ("plugin uninstall zmem@zmem", "plugin marketplace remove zmem"),
+        "It takes effect in new sessions.",
     ),
 }
 
@@ -33,7 +34,7 @@ def program_of(host: str, config: Config) -> str | None:
 def _run(host: str, step: str, plugin: Path, config: Config) -> None:
     program = program_of(host, config)
     if not program:
-        raise ZmemError(f"`{host}` is not on the PATH")
+        raise ZmemError(f"`{host} {step.format(plugin)}` did not run: {host} is not on the PATH")
     command = [program, *(str(plugin) if word == "{}" else word for word in step.split())]
     try:
         done = subprocess.run(
@@ -53,11 +54,12 @@ def register(host: str, plugin: Path, config: Config) -> str:
 
 
 def unregister(host: str, plugin: Path, config: Config) -> list[str]:
-    """Every step is tried, since the user may have undone some by hand. Returns those that failed."""
+    """Returns the steps that failed. One that the user has already done by hand is no failure."""
     failures = []
     for step in REGISTRATIONS[host].remove:
         try:
             _run(host, step, plugin, config)
         except ZmemError as error:
-            failures.append(str(error))
+            if "not found" not in str(error):
+                failures.append(str(error))
     return failures

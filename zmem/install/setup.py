@@ -6,12 +6,15 @@ import shutil
 from pathlib import Path
 from typing import Callable, NamedTuple
 
+from zmem.config import Config
 from zmem.context import core
 from zmem.daemon import client
 from zmem.errors import ZmemError
+from zmem.files import locked, touch_private
 from zmem.install import environment, registration, staging, trial
 from zmem.model import Progress
 from zmem.providers.download import FILES, download_model
+from zmem.providers.embedder import model_file
 from zmem.store import Store
 
 
@@ -27,72 +30,112 @@ class Report(NamedTuple):
     lines: list[str]
 
 
-def _record(store: Store) -> Path:
+def _installation(config: Config) -> Config:
+    """Whose data directory holds what setup installs. A setting or a host's option moves the store, not that."""
+    if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):
+        return config
+    return Config(config.env | {"ZMEM_DATA": str(config.machine_file.parent)})
+
+
+def _record(home: Config) -> Path:
     """The folder with an empty file for each host that setup registered with."""
-    return store.config.data / "hosts"
+    return home.data / "hosts"
 
 
 def set_up(store: Store, choices: Choices, tell: Callable[[str], None], progress: Progress) -> Report:
-    config, ok = store.config, True
-    with store.writing():
-        core.seed(config.core)
-    client.stop(config)
-    lines = [f"the store is {config.store}", f"your always-on rules go in {config.core}"]
-    lines.append(
-        _embeddings(store, choices, tell, progress) if choices.embeddings else "recall is by keywords, as asked"
+    config, home = store.config, _installation(store.config)
+    with locked(home.lock("setup")):
+        with store.writing():
+            core.seed(config.core)
+        client.stop(config)
+        plugin = staging.stage(home)
+        obstacle = _add_embeddings(config, home, choices, tell, progress) if choices.embeddings else ""
+        config = Config(config.env)
+        lines = [
+            f"the store is {config.store}",
+            f"your always-on rules go in {config.core}",
+            _how_recall_works(config, choices, obstacle),
+            staging.write_shim(home),
+        ]
+        hosts = _register(config, home, choices, tell)
+        lines += hosts.lines
+        tell("trying the hook in a throw-away store")
+        try:
+            entry = trial.try_hook(config, plugin)
+        except ZmemError as error:
+            return Report(False, [*lines, str(error)])
+    return Report(
+        hosts.ok, [*lines, f'saved:    "{trial.MEMORY}"', f'prompted: "{trial.PROMPT}"', f"recalled: {entry}"]
     )
-    plugin = staging.stage(config)
-    lines.append(staging.write_shim(config))
+
+
+def _add_embeddings(
+    config: Config, home: Config, choices: Choices, tell: Callable[[str], None], progress: Progress
+) -> str:
+    """Returns what stood in the way, if anything."""
+    chosen = config.text("models_dir")
+    models = config.models if chosen or model_file(config.models) else home.models
+    try:
+        home.save("python", environment.ensure(home, tell))
+        tell("fetching the model")
+        download_model(models, choices.model_source or config.text("model_url"), progress)
+    except ZmemError as error:
+        return str(error)
+    if not chosen:  # by default it is looked for beside the store, which may move
+        home.save("models_dir", str(models))
+    return ""
+
+
+def _how_recall_works(config: Config, choices: Choices, obstacle: str) -> str:
+    reason = trial.why_no_embeddings(config)
+    if not reason:
+        return "recall is by keywords and meaning" + f", with what was installed before: {obstacle}" * bool(obstacle)
+    if not choices.embeddings:
+        return "recall is by keywords only, as asked"
+    if obstacle:
+        return f"recall is by keywords only: {obstacle}. Run setup again to add recall by meaning"
+    return f"recall is by keywords only: {reason}"
+
+
+def _register(config: Config, home: Config, choices: Choices, tell: Callable[[str], None]) -> Report:
     found = [host for host in registration.REGISTRATIONS if registration.program_of(host, config)]
-    for host in [host for host in choices.hosts or found if host != "none"]:
-        if not (choices.hosts or (_record(store) / host).exists() or choices.agree(f"Register zmem with {host}?")):
+    if not (found or choices.hosts):
+        return Report(True, ["no host was found on the PATH; run setup again once one is installed"])
+    ok, lines = True, []
+    for host in dict.fromkeys(host for host in choices.hosts or found if host != "none"):
+        if not (choices.hosts or (_record(home) / host).exists() or choices.agree(f"Register zmem with {host}?")):
             lines.append(f"{host}: not registered; `zmem setup --host {host}` does it")
             continue
         tell(f"registering with {host}")
         try:
-            lines.append(f"{host}: registered. {registration.register(host, plugin, config)}".strip())
-            _record(store).mkdir(0o700, exist_ok=True)
-            (_record(store) / host).touch(0o600)
+            lines.append(f"{host}: registered. {registration.register(host, staging.folder_of(home), config)}".strip())
+            touch_private(_record(home) / host)
         except ZmemError as error:
             ok = False
             lines.append(f"{host}: {error}")
-    if not (found or choices.hosts):
-        lines.append("no host was found on the PATH; run setup again once one is installed")
-    tell("trying the hook in a throw-away store")
-    try:
-        lines += [
-            f'saved:    "{trial.MEMORY}"',
-            f'prompted: "{trial.PROMPT}"',
-            f"recalled: {trial.try_hook(config, plugin)}",
-        ]
-    except ZmemError as error:
-        return Report(False, [*lines, str(error)])
     return Report(ok, lines)
 
 
-def _embeddings(store: Store, choices: Choices, tell: Callable[[str], None], progress: Progress) -> str:
-    config = store.config
-    try:
-        config.save("python", environment.ensure(config, tell))
-        tell("fetching the model")
-        download_model(config.models, choices.model_source or config.text("model_url"), progress)
-    except ZmemError as error:
-        return f"recall is by keywords only, since {error}; run setup again to add recall by meaning"
-    return "recall is by keywords and meaning"
-
-
 def tear_down(store: Store) -> Report:
-    config, lines = store.config, []
-    client.stop(config)
-    for mark in sorted(_record(store).glob("*")):
-        lines += registration.unregister(mark.name, staging.folder_of(config), config) or [f"{mark.name}: unregistered"]
-        mark.unlink()
-    if staging.is_our_shim(staging.shim_of(config)):
-        staging.shim_of(config).unlink()
-    if config.saved.get("python"):
-        config.save("python", None)
-    for name in FILES:  # only from zmem's own folder: another may be shared
-        (config.data / "models" / Path(name).name).unlink(missing_ok=True)
-    for folder in (environment.folder_of(config), staging.folder_of(config), config.data / "run" / "bytecode"):
-        shutil.rmtree(folder, ignore_errors=True)
-    return Report(True, [*lines, f"uninstalled; your memories are still in {config.data}"])
+    config, home = store.config, _installation(store.config)
+    lines, failures = [], []
+    with locked(home.lock("setup")):
+        client.stop(config)
+        for host in registration.REGISTRATIONS:
+            if (_record(home) / host).exists():
+                left = registration.unregister(host, staging.folder_of(home), config)
+                lines += [] if left else [f"{host}: unregistered"]
+                failures += [f"{host}: {failure}; run it yourself" for failure in left]
+        if staging.is_our_shim(staging.shim_of(home)):
+            staging.shim_of(home).unlink()
+        if home.saved.get("python"):
+            home.save("python", None)
+        if home.saved.get("models_dir") == str(home.data / "models"):
+            home.save("models_dir", None)
+        for data in (home.data, config.data):
+            for name in FILES:  # only from zmem's own folder: another may be shared
+                (data / "models" / Path(name).name).unlink(missing_ok=True)
+        for folder in (_record(home), environment.folder_of(home), staging.folder_of(home), home.data / "run/bytecode"):
+            shutil.rmtree(folder, ignore_errors=True)
+            failures += [f"{folder} could not be removed; delete it yourself"] if folder.exists() else []
+    return Report(not failures, [*lines, *failures, f"uninstalled; your memories are still in {config.data}"])

@@ -15,10 +15,19 @@ from zmem.errors import ZmemError
 from zmem.files import read_json
 from zmem.history.events import field, text_of
 from zmem.model import one_line
+from zmem.packaged import program
 
 MEMORY = "Run the migrations with make migrate before starting the API"
 CUE = "the api will not start"
 PROMPT = "the API will not start, do the migrations need running?"
+
+
+def why_no_embeddings(config: Config) -> str:
+    """Empty if a new process, which runs under the recorded interpreter, loads the model."""
+    done = subprocess.run([*program(), "stats", "--json"], env=config.env, capture_output=True)
+    if done.returncode:
+        return one_line(done.stderr.decode(errors="replace"))[-200:] or "`zmem stats` crashed"
+    return str(json.loads(done.stdout)["embeddings_reason"])
 
 
 def try_hook(config: Config, plugin: Path, host: str = "claude") -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import http.client
+import os
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
@@ -56,7 +57,11 @@ def _chunks(source: str, name: str) -> Iterator[bytes]:
 
 def _open(source: str, name: str) -> IO[bytes]:
     if "://" not in source:
-        return open(Path(source, name) if Path(source, name).exists() else Path(source, Path(name).name), "rb")
+        folder = Path(os.path.expanduser(source))
+        for path in (folder / name, folder / Path(name).name):
+            if path.is_file():
+                return open(path, "rb")
+        raise ZmemError(f"{folder} has no {Path(name).name}" if folder.is_dir() else f"{folder} is not a folder")
     if source.endswith(".onnx"):  # ZMem 0.8's ZMEM_MODEL_URL names the model's file
         source = source.rpartition("/")[0].removesuffix("/onnx") if name == "tokenizer.json" else source
     url = source if source.endswith(".onnx") else f"{source.rstrip('/')}/{name}"
