@@ -1,0 +1,118 @@
+"""A language model that gives scripted answers and records its requests. Run as a program, this file is its server.
+
+To serve another host, add its wire format to `FORMATS`.
+"""
+
+import json
+import subprocess
+import sys
+import threading
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+
+def say(text):
+    return {"text": text}
+
+
+def call(tool, **arguments):
+    return {"tool": tool, "arguments": arguments}
+
+
+def text_in(value):
+    """Every string of a request, unescaped: hosts differ in where they put injected text."""
+    if isinstance(value, (dict, list)):
+        return "\n".join(map(text_in, value.values() if isinstance(value, dict) else value))
+    return value if isinstance(value, str) else ""
+
+
+class ScriptedModel:
+    def __init__(self, network, folder):
+        folder.mkdir(parents=True)
+        self._folder = folder
+        self.script()
+        self._server = subprocess.Popen(
+            network.inside(sys.executable, "-I", __file__, folder),
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+        )  # fmt: skip
+        self.url = f"http://127.0.0.1:{int(self._server.stdout.readline())}"
+
+    def script(self, *steps):
+        """Forget the requests so far, and answer the next ones with `steps`, then with "done"."""
+        (self._folder / "steps.json").write_text(json.dumps(steps))
+        (self._folder / "requests.jsonl").write_text("")
+
+    @property
+    def requests(self):
+        return [json.loads(line) for line in (self._folder / "requests.jsonl").read_text().splitlines()]
+
+    def close(self):
+        self._server.communicate()
+
+
+def anthropic_messages(request, step):
+    """Returns the reply's content type and body."""
+    if "tool" in step:
+        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": step["tool"], "input": {}}
+        delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(step["arguments"])}, "tool_use"
+    else:
+        block, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}, "end_turn"
+    message = {
+        "id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": request["model"],
+        "content": [], "stop_reason": None, "usage": {"input_tokens": 10, "output_tokens": 1},
+    }  # fmt: skip
+    return event_stream(
+        {"type": "message_start", "message": message},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 5}},
+        {"type": "message_stop"},
+    )
+
+
+def event_stream(*events):
+    return "text/event-stream", "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+
+
+FORMATS = {"/v1/messages": anthropic_messages}
+
+
+def serve(folder):
+    """Print the port, and serve until standard input closes."""
+    lock = threading.Lock()
+
+    def next_step(request):
+        with lock, open(folder / "requests.jsonl", "a") as record:
+            record.write(json.dumps(request) + "\n")
+            steps = json.loads((folder / "steps.json").read_text())
+            if not (steps and request.get("tools")):  # a host's side requests, such as for a title, offer no tools
+                return say("done")
+            (folder / "steps.json").write_text(json.dumps(steps[1:]))
+            return steps[0]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            raw, render = self.rfile.read(int(self.headers["Content-Length"])), FORMATS.get(self.path.split("?")[0])
+            if not render:
+                return self.send_error(404)
+            request = json.loads(raw)
+            kind, body = render(request, next_step(request))
+            self.send_response(200)
+            self.send_header("Content-Type", kind)
+            self.send_header("Content-Length", str(len(body.encode())))
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *args):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    print(server.server_port, flush=True)
+    sys.stdin.read()
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]))
