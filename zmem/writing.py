@@ -152,4 +152,5 @@ def earlier_versions(memories: Memories, memory: Memory) -> list[Memory]:
 def history(memories: Memories, memory: Memory) -> list[Memory]:
     """Every version, oldest first."""
     latest = [memory, *_successors(memories, memory)][-1]
-    return sorted(earlier_versions(memories, latest), key=lambda each: (each.ingestion_ts, each.number))
+    # Within one second the links decide: an import may have written the rows in another order.
+    return sorted(reversed(earlier_versions(memories, latest)), key=lambda each: each.ingestion_ts)

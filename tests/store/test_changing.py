@@ -1,5 +1,6 @@
 """Replacing, history, duplicates, and writers that race or die."""
 
+import json
 import sqlite3
 import subprocess
 import sys
@@ -55,6 +56,16 @@ def test_undoing_a_replacement_leaves_one_version_live(cli):
     cli.run("supersede", first, "--undo")
     assert cli.contents() == ["Indent with tabs."]
     assert len(cli.json("history", first)) == 3
+
+
+def test_history_follows_the_links_within_one_second(cli, machine):
+    row = {"namespace": "project:x", "type": "fact", "ingestion_ts": "2024-01-01T00:00:00Z"}
+    new = row | {"id": "a" * 36, "content": "new"}
+    old = row | {"id": "b" * 36, "content": "old", "superseded_at": row["ingestion_ts"], "superseded_by": new["id"]}
+    file = machine.home / "rows.jsonl"
+    file.write_text(f"{json.dumps(new)}\n{json.dumps(old)}\n")
+    cli.run("ingest-jsonl", file)
+    assert cli.contents("history", "aaaa") == ["old", "new"]
 
 
 def test_as_of_reads_what_was_true_then(cli):
