@@ -153,4 +153,5 @@ def history(memories: Memories, memory: Memory) -> list[Memory]:
     """Every version, oldest first."""
     latest = [memory, *_successors(memories, memory)][-1]
     # Within one second the links decide: an import may have written the rows in another order.
-    return sorted(reversed(earlier_versions(memories, latest)), key=lambda each: each.ingestion_ts)
+    by_links = earlier_versions(memories, latest)[::-1]
+    return sorted(by_links, key=lambda each: each.ingestion_ts)
