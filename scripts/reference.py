@@ -15,7 +15,7 @@ CLI = f"""# Commands
 
 {NOTE}
 
-`zmem` is `python3 store.py` in a clone. Every command takes `--json`. An id may be a unique prefix of 4 characters or more.
+`zmem` is `python3 store.py` in a clone. Every command takes `--json`. An id may be a unique prefix.
 Results go to standard output, and notices and errors to standard error. The exit code is 0 for success, finding nothing
 included; 1 for bad input, an unknown id or a failure; 2 for wrong usage, a refused request or a store that is too new.
 """

@@ -55,6 +55,10 @@ def main() -> int:
     from zmem.config import Config
     from zmem.errors import ZmemError
 
+    if argv in ([], ["--version"], ["--help"], ["-h"], ["help"]):  # these answer even where the settings are broken
+        from zmem.cli.main import introduce
+
+        return introduce(argv)
     try:
         config = Config()
         if argv and argv[0] in FORWARDED and config.flag("daemon") and {"-", "-h", "--help"}.isdisjoint(argv):

@@ -108,6 +108,9 @@ class Store:
         names = [namespace, *(own if namespace == aliases.get(own[0], own[0]) else ())]
         return tuple(dict.fromkeys([*names, *(name for name, target in aliases.items() if target in names)]))
 
+    def names_or_all(self, namespace: str | None) -> tuple[str, ...] | None:
+        return None if namespace in (None, "", "*") else self.names(namespace)
+
     def scope(self, namespace: str | None = None) -> Filter:
         """What may be injected in a namespace: its own memories and the global ones, if they are grounded."""
         return Filter(tuple(dict.fromkeys((*self.names(namespace), GLOBAL))), min_confidence=CONFIDENCE_FLOOR)
@@ -127,9 +130,11 @@ class Store:
 
     def list(self, *, namespace: str | None = None, limit: int = 50) -> builtins.list[Memory]:
         """The newest live memories of a namespace, or of all."""
-        where = Filter(self.names(namespace) if namespace else None)
+        return self.newest(Filter(self.names_or_all(namespace)), max(0, limit))
+
+    def newest(self, where: Filter, limit: int) -> builtins.list[Memory]:
         with self.reading() as tables:
-            return tables.memories.newest(where, max(0, limit))
+            return tables.memories.newest(where, limit)
 
     def get(self, id: str) -> Memory:
         with self.reading() as tables:

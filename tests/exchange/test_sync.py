@@ -124,3 +124,14 @@ def test_a_deleted_branch_is_filled_again(machine, store, laptop, remote):
 def test_a_wrong_address_is_reported_and_not_remembered(machine, tmp_path):
     assert "git fetch failed" in machine.run("sync", tmp_path / "nowhere.git", code=1).stderr
     assert "name a private git repository" in machine.run("sync", code=2).stderr
+
+
+def test_accepting_a_held_memory_keeps_an_edit_made_meanwhile(store, laptop, remote):
+    memory, other = store.add("Answer briefly.", signal="user", namespace=GLOBAL), laptop.store()
+    in_turn(remote, store, other)
+    store.edit(memory.id, cues=["too wordy"])
+    laptop.run("review", "--accept", memory.id)
+
+    in_turn(remote, store, other, store)
+
+    assert store.get(memory.id).cues == ("too wordy",)

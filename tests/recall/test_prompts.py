@@ -31,6 +31,12 @@ def test_the_whole_prompt_is_read(store, prompt):
     assert injected(store, prompt) == [PANGO]
 
 
+def test_a_long_traceback_gets_a_lesson_that_has_no_cues(store):
+    store.add(PANGO, signal="user")
+
+    assert injected(store, f"Traceback (most recent call last):\n{NOISE}OSError: cannot load libpango") == [PANGO]
+
+
 def test_a_store_of_one_memory_stays_silent(any_machine):
     any_machine.add(PANGO, cues=["invoice pdf fails to render"])
 

@@ -3,18 +3,13 @@
 import datetime
 import json
 import re
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import zmem
 from support.machine import SHOP
-from support.parts import CACHE, ROOT, need
-
-PYENV = Path.home() / ".pyenv" / "versions"  # read before the tests are given another home
+from support.parts import ROOT, conda_program
 
 
 def test_the_python_api(machine):
@@ -80,17 +75,9 @@ def test_rows_written_without_the_model_are_embedded_by_the_next_upkeep(cli, mac
     assert later.contents("recall", "car fuel") == ["The automobile needs petrol"]
 
 
-def python_39():
-    folders = [*CACHE.glob("python3.9*/bin"), *CACHE.glob("python3.9*"), *PYENV.glob("3.9*/bin")]
-    for found in filter(None, (shutil.which("python3.9", path=folder) for folder in (*folders, None))):
-        if subprocess.run([found, "-V"], capture_output=True).stdout.startswith(b"Python 3.9."):
-            return found
-    return None
-
-
 @pytest.mark.real
 def test_the_core_runs_on_a_bare_python_39(machine):
-    python = need(python_39(), "Python 3.9")
+    python = str(conda_program("python3.9", "python3.9"))
     machine.env["ZMEM_PYTHON"] = python
 
     def run(*args, **options):

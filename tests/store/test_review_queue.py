@@ -105,3 +105,15 @@ def test_an_unreadable_queue_is_set_aside_not_overwritten(store):
     queued(store, "remember: two")
     assert [item["message"] for item in store.queue.items()] == ["remember: two"]
     assert [path.read_text() for path in store.queue.folder.glob("*.unreadable")] == ["[{half"]
+
+
+def test_a_damaged_queue_file_is_named_and_its_sound_items_are_kept(machine):
+    machine.prompt("no, use uv instead of pip")
+    (path,) = (machine.data / "queue").glob("*.json")
+    path.write_text(path.read_text()[:-1] + ', {"id": "1"}]')
+
+    machine.prompt("from now on run ruff before committing")
+
+    listed = machine.run("queue-list")
+    assert len(listed.stdout.splitlines()) == 2
+    assert ".unreadable: it should list objects" in listed.stderr

@@ -23,5 +23,9 @@ def model_folder():
     return MODELS
 
 
+def conda_program(environment, name):
+    return Path(need(shutil.which(name, path=CACHE / environment / "env" / "bin"), f"{name} from conda-forge"))
+
+
 def npm_program(name):
     return Path(need(shutil.which(name, path=CACHE / "npm" / "node_modules" / ".bin"), name))

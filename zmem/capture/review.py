@@ -42,8 +42,10 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         fields["cues"] = [*kept, *fields["cues"]] if fields.get("cues") else None
     if item.get("type") == HELD:
         with store.writing() as tables:
-            writing.revise(tables.memories, writing.live(tables.memories, item["id"])._replace(held=""))
-        saved = Saved(store.edit(item["id"], text, **fields), "added")
+            released = writing.live(tables.memories, item["id"])._replace(held="")
+            tables.memories.put(released)  # with no new revision, or it would beat another machine's later edit
+        changed = text or any(value is not None for value in fields.values())
+        saved = Saved(store.edit(released.id, text, **fields) if changed else released, "added")
         return store.save(saved.memory.content, {}, replaces=into, reason="merged in review") if into else saved
     if item.get("type") == CONFLICT:
         older, newer = item["memories"]

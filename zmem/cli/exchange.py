@@ -55,9 +55,7 @@ def _write(store: Store, target: Path, lines: Iterable[str]) -> None:
 @command("zmem export-jsonl --out memories.jsonl", OUT, ANY_NAMESPACE, flag("--include-superseded", "with history"))
 def export_jsonl(store: Store, args: Args) -> Reply:
     """Write memories as lines of JSON, oldest first."""
-    where = Filter(
-        store.names(args.namespace) if args.namespace else None, superseded=args.include_superseded, held=True
-    )
+    where = Filter(store.names_or_all(args.namespace), superseded=args.include_superseded, held=True)
     # Spooled, so that a slow reader of the output holds no lock on the store.
     spool, rows = tempfile.SpooledTemporaryFile(4 << 20, "w+", encoding="utf-8", newline="\n"), 0  # noqa: SIM115
     with store.reading() as tables:
@@ -197,7 +195,9 @@ def import_store(store: Store, args: Args) -> Reply:
     if store.config.store.exists() and args.source.samefile(store.config.store):
         raise Refused(f"{args.source} is the store itself; zmem opens it where it is")
     _, kept = restore(store, args.source, force=args.force)
-    store.queue.add(*Queue(args.source.with_name("queue")).items(), wait=store.wait)
+    queue = Queue(args.source.with_name("queue"))
+    store.queue.add(*queue.items(), wait=store.wait)
+    store.notices += queue.problems()
     if core.rules(args.source.with_name("core.md")) and not core.rules(store.config.core):
         write_text(store.config.core, read_text(args.source.with_name("core.md")))
     with store.reading() as tables:

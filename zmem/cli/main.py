@@ -122,17 +122,16 @@ def captured(argv: Sequence[str], store: Store) -> dict[str, Any]:
     return {"out": out.getvalue(), "err": err.getvalue(), "code": code}
 
 
+def introduce(argv: list[str]) -> int:
+    print(f"zmem {__version__}" if argv == ["--version"] else HELP)
+    return 0 if argv else 2
+
+
 def main(argv: list[str], config: Config) -> int:
-    if argv[:1] == ["--version"]:
-        print(f"zmem {__version__}")
-        return 0
     if argv[:1] == ["--json"] and argv[1:]:
         argv = [argv[1], "--json", *argv[2:]]
-    if argv[:1] == ["help"] and argv[1:]:
+    if argv[0] in ("help", "--help", "-h"):
         argv = [argv[1], "--help"]
-    if not argv or argv[0] in ("-h", "--help", "help"):
-        print(HELP)
-        return 0 if argv else 2
     try:
         return run(argv, config, sys.stdout, sys.stderr)
     except KeyboardInterrupt:

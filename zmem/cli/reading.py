@@ -47,7 +47,7 @@ def _scope_options(limit: int) -> tuple[Argument, ...]:
 
 def _filter(store: Store, args: Args) -> Filter:
     chosen: dict[str, Any] = {name: getattr(args, name, None) for name in ("type", "tag", "signal")}
-    names = store.names(args.namespace) if args.namespace not in (None, "", "*") else None
+    names = store.names_or_all(args.namespace)
     if names and is_misspelt_global(names[0]):
         store.notices.append(f"the global namespace is {GLOBAL}")
     return Filter(names, superseded=getattr(args, "include_superseded", False), **chosen)

@@ -42,6 +42,7 @@ def review(store: Store, args: Args) -> Reply:
         raise Refused("say which candidate to save, with --accept ID; `zmem review` lists them")
     if args.accept is not None or args.drop:
         return _decide(store, args)
+    store.notices += store.queue.problems()
     items = queue.waiting(store, None if args.all else store.scope(args.namespace).namespaces)
     if items and sys.stdin.isatty() and sys.stdout.isatty() and not args.json:
         for number, item in enumerate(items, 1):
@@ -108,6 +109,7 @@ def _converse(store: Store, item: Candidate) -> bool:
 @command("zmem queue-list", THIS_NAMESPACE)
 def queue_list(store: Store, args: Args) -> Reply:
     """List one namespace's queue."""
+    store.notices += store.queue.problems()
     items = store.queue.items(store.names(args.namespace))
     lines = [
         f"- {'[secret] ' * bool(i.get('secret_warning'))}[{i.get('type')}] {one_line(i['message'])}" for i in items

@@ -32,7 +32,7 @@ def consolidate(store: Store, args: Args) -> Reply:
     """Merge true duplicates, and queue contradictions for review. `zmem supersede ID --undo` reverses a merge."""
     threshold = merging.threshold_of(store) if args.threshold is None else args.threshold
     due = args.force or args.dry_run or merging.is_due(store)
-    where, plan = Filter(store.names(args.namespace) if args.namespace else None), merging.Plan([], [], [])
+    where, plan = Filter(store.names_or_all(args.namespace)), merging.Plan([], [], [])
     if due:
         plan = merging.plan(store, where, threshold, prune=args.prune, progress=progress("comparing"))
     if due and not args.dry_run:

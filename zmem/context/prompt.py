@@ -18,6 +18,7 @@ CONSIDERED = 8
 NEAR_MISS = -2.5
 CROSS_PROJECT_MARGIN = 2.0
 LOGGED_CHARS = 1000
+PASTED_LINES = 6
 
 
 class Context(NamedTuple):
@@ -29,9 +30,23 @@ class Context(NamedTuple):
 def context_for(store: Store, prompt: str, where: Filter, seen: dict[str, int] | None = None) -> Context:
     """Decide, and record nothing."""
     hits = store.rank(prompt, where, CONSIDERED, gated=True)
+    if prompt.count("\n") >= PASTED_LINES and not _any_passes(hits):
+        hits = _by_errors(store, prompt, where) or hits
     if store.config.flag("cross_project"):
         hits += _from_other_projects(store, prompt, where)
     return assemble(store, hits, seen or {})
+
+
+def _any_passes(hits: Sequence[Hit]) -> bool:
+    return any(hit.margin >= 0 for hit in hits)
+
+
+def _by_errors(store: Store, pasted: str, where: Filter) -> list[Hit]:
+    """Dozens of stack frames drown the one line that says what happened."""
+    from zmem.recall.output import error_lines
+
+    hits = store.rank("\n".join(error_lines(pasted)), where, CONSIDERED, gated=True)
+    return hits if _any_passes(hits) else []
 
 
 def assemble(store: Store, hits: Sequence[Hit], seen: dict[str, int]) -> Context:

@@ -137,11 +137,6 @@ class Memories:
         found = self._select("WHERE content_key = ? ORDER BY n", (zlib.crc32(text.encode()),))
         return [memory for memory in found if memory.namespace in namespaces and _normalised(memory.content) == text]
 
-    def containing(self, text: str) -> list[Memory]:
-        fields = "content || ' ' || cues || ' ' || tags || ' ' || source_ref || ' ' || supersede_reason"
-        in_json = json.dumps(text, ensure_ascii=False)[1:-1]
-        return list(self._select(f"WHERE instr({fields}, ?) OR instr(cues, ?)", (text, in_json)))
-
     def starting(self, prefix: str) -> list[Memory]:
         return list(self._select("WHERE id >= ? AND id < ?", (prefix, prefix + "~")))
 

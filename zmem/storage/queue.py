@@ -17,7 +17,7 @@ from typing import Any
 
 from zmem import clock
 from zmem.errors import Busy, InvalidInput
-from zmem.files import locked, read_json, write_text
+from zmem.files import locked, read_json, replacing, write_text
 from zmem.model import one_line
 
 Candidate = dict[str, Any]
@@ -73,6 +73,12 @@ class Queue:
             item["stale"] = isinstance(days, (int, float)) and clock.age_in_days(str(item.get("timestamp"))) > days
         return found
 
+    def problems(self) -> list[str]:
+        """Why files were not read whole. The next write sets such a file aside, and it is named until it is removed."""
+        return [
+            problem for path in [*self._paths(None), *self.folder.glob("*.unreadable")] if (problem := _read(path)[1])
+        ]
+
     def remove(self, candidates: Iterable[Candidate]) -> None:
         doomed = {candidate["id"] for candidate in candidates}
         for path in self._paths(None):
@@ -109,8 +115,9 @@ class Queue:
     def _editing(self, path: Path, wait: float) -> Iterator[list[Candidate]]:
         with locked(self.folder / ".lock", wait):
             arrivals = _arrivals(path)
-            if _read(path) is None:
-                path.rename(path.with_suffix(f".{time.time_ns()}.unreadable"))
+            if _read(path)[1]:
+                with replacing(path.with_suffix(f".{time.time_ns()}.unreadable")) as copy:
+                    copy.write_bytes(path.read_bytes())
             items = _load(path, arrivals)
             yield items
             write_text(path, _dump(items))
@@ -126,26 +133,28 @@ def _arrivals(path: Path) -> list[Path]:
     return sorted(found for found in path.parent.glob(f"{path.stem}.*.new") if found.stem[:-27] == path.stem)
 
 
-def _read(path: Path) -> list[Candidate] | None:
-    """None if the file is not a queue."""
+def _read(path: Path) -> tuple[list[Candidate], str]:
+    """A file's sound candidates, and what is wrong with the rest of it."""
     try:
         items = read_json(path, [], limit=1 << 30)
     except FileNotFoundError:
-        return []
-    except InvalidInput:
-        return None
+        return [], ""
+    except InvalidInput as error:
+        return [], str(error)
     keys = ("id", "message", "namespace")
-    sound = isinstance(items, list) and all(
-        isinstance(item, dict) and all(isinstance(item.get(key), str) for key in keys) for item in items
-    )
-    return items if sound else None
+    sound = [
+        item
+        for item in (items if isinstance(items, list) else ())
+        if isinstance(item, dict) and all(isinstance(item.get(key), str) for key in keys)
+    ]
+    return sound, "" if sound == items else f"{path}: it should list objects, each with {', '.join(keys)}"
 
 
 def _load(path: Path, arrivals: list[Path]) -> list[Candidate]:
     """A message that was queued twice stands once, at its later place."""
-    arrived = [item for arrival in arrivals for item in _read(arrival) or []]  # first: they may be folded meanwhile
+    arrived = [item for arrival in arrivals for item in _read(arrival)[0]]  # first: they may be folded meanwhile
     items: dict[tuple[str, str], Candidate] = {}
-    for item in (_read(path) or []) + arrived:
+    for item in _read(path)[0] + arrived:
         key = item["namespace"], one_line(item["message"]).casefold()
         items.pop(key, None)
         items[key] = item

@@ -49,5 +49,7 @@ def read(path: Path) -> Iterator[Memory]:
                 memory = Memory(**{"content": "\n".join(text)} | parse_json(line.rstrip()[len(_DETAILS) : -3]))
             except (TypeError, InvalidInput):
                 raise InvalidInput(f"{path}, line {number}: these are not a memory's details") from None
+            if not memory.content:
+                raise InvalidInput(f"{path}, line {number}: the text above should start with {_MARGIN!r}")
             yield memory._replace(cues=tuple(memory.cues))
             text = []

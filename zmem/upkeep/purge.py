@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import mmap
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from zmem import writing
 from zmem.errors import Refused, StoreError
+from zmem.exchange.git import Clone
 from zmem.exchange.jsonl import every
 from zmem.files import locked
 from zmem.log import rotated
@@ -103,7 +103,7 @@ def erase(store: Store, doomed: Doomed) -> None:
 def erase_sync_clone(store: Store) -> None:
     """The next sync fetches it again, and takes the purge to the other machines."""
     with locked(store.config.lock("sync"), store.wait):
-        shutil.rmtree(store.config.data / "sync", ignore_errors=True)
+        Clone(store.config.data / "sync", "", {}).erase()
 
 
 def _erase_rows(tables: Tables, ids: Sequence[str], texts: Sequence[str]) -> None:

@@ -1,0 +1,41 @@
+"""The docs are true of the code."""
+
+import re
+import shlex
+
+import pytest
+
+from scripts.reference import PAGES
+from support.parts import ROOT
+from zmem.cli.main import HELP, HOMES, parser_of
+
+TEXTS = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("skills/*/*.md"), *ROOT.glob("templates/*")})
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_references_are_current(page):
+    assert (ROOT / "docs" / page).read_text("utf-8") == PAGES[page](), "run scripts/reference.py"
+
+
+def test_help_names_every_command_and_fits_a_screen():
+    assert set(HOMES) <= set(re.findall(r"[\w-]+", HELP))
+    assert len(HELP.splitlines()) <= 40
+
+
+def test_every_command_in_a_code_block_parses():
+    blocks = [block for path in TEXTS for block in re.findall(r"(?s)```sh\n(.*?)```", path.read_text("utf-8"))]
+    lines = [line.strip() for block in blocks for line in block.replace("\\\n", " ").split("\n")]
+    commands = [re.split(r" [|>&]", line)[0] for line in lines if re.match(r"zmem [a-z]", line)]
+
+    assert len(commands) > len(HOMES)
+    for command in commands:
+        _, name, *words = shlex.split(command, comments=True)
+        parser_of(name).parse_intermixed_args(words)
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    for path in TEXTS:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", path.read_text("utf-8")):
+            assert (path.parent / target).exists(), f"{path}: {target}"
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [path for path in ROOT.glob("docs/**/*.md") if path.relative_to(ROOT).as_posix() not in readme] == []
