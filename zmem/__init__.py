@@ -1,12 +1,13 @@
 """Local-first memory for coding agents. The names in `__all__` are the public API; all else is private."""
 
 __version__ = "1.0.0"
-__all__ = ["Memory", "Store", "ZmemError"]
+__all__ = ["AsyncMemoryClient", "Memory", "MemoryClient", "Store", "ZmemError"]
 
 TYPE_CHECKING = False  # importing `typing` for this would cost every hook 4 ms
 if TYPE_CHECKING:
     from zmem.errors import ZmemError
     from zmem.model import Memory
+    from zmem.remote.client import AsyncMemoryClient, MemoryClient
     from zmem.store import Store
 
 
@@ -14,6 +15,7 @@ def __getattr__(name: str) -> object:
     from importlib import import_module
 
     homes = {"Memory": "model", "Store": "store", "ZmemError": "errors"}
+    homes |= dict.fromkeys(("MemoryClient", "AsyncMemoryClient"), "remote.client")
     if name not in homes:
         raise AttributeError(f"module 'zmem' has no attribute {name!r}")
     return getattr(import_module(f"zmem.{homes[name]}"), name)

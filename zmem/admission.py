@@ -2,10 +2,27 @@
 
 from __future__ import annotations
 
+import json
 import math
+from collections.abc import Sequence
+from typing import Any
 
+from zmem import clock
 from zmem.errors import InvalidInput, Refused
-from zmem.model import MAX_CONTENT, MAX_CUES, MAX_FIELD, SIGNALS, TYPES, Memory, join_tags, one_line
+from zmem.files import parse_json
+from zmem.model import (
+    CONFIDENCE,
+    LIST_FIELDS,
+    MAX_CONTENT,
+    MAX_CUES,
+    MAX_FIELD,
+    SETTABLE,
+    SIGNALS,
+    TYPES,
+    Memory,
+    join_tags,
+    one_line,
+)
 from zmem.namespace import check_namespace
 from zmem.redaction import redact, secret_kinds, strip_private
 from zmem.screening import overrides_instructions
@@ -23,19 +40,38 @@ def checked_text(name: str, text: str, limit: int = MAX_FIELD) -> str:
     return strip_private(text.replace("\0", " ")).strip()
 
 
+def with_fields(memory: Memory, fields: dict[str, Any]) -> Memory:
+    """Those that are None stay as they are."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    if set(given) - set(SETTABLE):
+        raise TypeError(f"a memory has no field {min(set(given) - set(SETTABLE))!r} that can be set")
+    if "signal" in given:
+        given.setdefault("confidence", CONFIDENCE.get(given["signal"], 0.0))
+        if given["signal"] != memory.signal:
+            given.setdefault("evidence", "")
+    for name in set(LIST_FIELDS) & set(given):
+        given[name] = (given[name],) if isinstance(given[name], str) else tuple(given[name])
+    if not isinstance(given.get("tags", ""), str):
+        given["tags"] = ",".join(given["tags"])
+    if "valid_from" in given:
+        given["valid_from"] = clock.parse(str(given["valid_from"]))
+    return memory._replace(**given)
+
+
 def admit(memory: Memory, *, redacting: bool) -> tuple[Memory, list[str]]:
     """The memory as it may be stored, and warnings. One with an `origin` did not come from the local user."""
     memory = _within_limits(memory)
     warnings = []
-    texts = (memory.content, memory.tags, memory.supersede_reason, *memory.cues)
+    texts = (memory.content, memory.tags, memory.supersede_reason, *memory.cues, *memory.entities, *memory.files)
     kinds = ", ".join(secret_kinds("\n".join((*texts, memory.source_ref))))
     if kinds and redacting:
         if secret_kinds(memory.source_ref):
             raise Refused("the source looks like it holds a secret; give one without it")
-        content, tags, reason, *cues = map(redact, texts)
+        content, tags, reason = map(redact, texts[:3])
+        lists: dict[str, Any] = {name: tuple(map(redact, getattr(memory, name))) for name in LIST_FIELDS}
         checked_text("content, with its secrets redacted,", content, MAX_CONTENT)
         tags = join_tags(tags, "auto-redacted")
-        memory = memory._replace(content=content, tags=tags, supersede_reason=reason, cues=tuple(cues))
+        memory = memory._replace(content=content, tags=tags, supersede_reason=reason, **lists)
         warnings.append(f"a secret was redacted ({kinds})")
     elif kinds:
         warnings.append(
@@ -54,8 +90,7 @@ def _within_limits(memory: Memory) -> Memory:
             raise InvalidInput(f"{value[:40]!r} is not a {name}; use one of {', '.join(allowed)}")
     if math.isnan(memory.confidence) or not 0 <= memory.confidence <= 1:
         raise InvalidInput(f"the confidence is {memory.confidence}; it must be from 0 to 1")
-    if len(memory.cues) > MAX_CUES:
-        raise InvalidInput(f"there are {len(memory.cues):,} cues; the limit is {MAX_CUES}")
+    lists: dict[str, Any] = {name: _checked_list(name, getattr(memory, name)) for name in LIST_FIELDS}
     content = checked_text("content", memory.content, MAX_CONTENT)
     if not content:
         raise InvalidInput(
@@ -67,5 +102,23 @@ def _within_limits(memory: Memory) -> Memory:
         tags=checked_text("tag list", memory.tags),
         source_ref=checked_text("source", memory.source_ref),
         supersede_reason=checked_text("reason", memory.supersede_reason),
-        cues=tuple(dict.fromkeys(filter(None, (one_line(checked_text("cue", cue)) for cue in memory.cues)))),
+        evidence=redact(checked_text("evidence", memory.evidence)),
+        provenance=memory.provenance and _checked_provenance(memory.provenance),
+        **lists,
+    )
+
+
+def _checked_list(name: str, texts: Sequence[str]) -> tuple[str, ...]:
+    if len(texts) > MAX_CUES:
+        raise InvalidInput(f"there are {len(texts):,} {name}; the limit is {MAX_CUES}")
+    one = {"cues": "cue", "files": "glob", "entities": "entity"}[name]
+    return tuple(dict.fromkeys(filter(None, (one_line(checked_text(one, text)) for text in texts))))
+
+
+def _checked_provenance(text: str) -> str:
+    facts = parse_json(checked_text("provenance", text, 4 * MAX_FIELD))
+    if not isinstance(facts, dict) or not all(isinstance(value, str) for value in facts.values()):
+        raise InvalidInput("the provenance must be a JSON object of texts")
+    return json.dumps(
+        {checked_text("key", k): redact(checked_text(k, v)) for k, v in facts.items()}, ensure_ascii=False
     )

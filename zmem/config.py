@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from zmem.errors import Refused
-from zmem.files import locked, read_json, write_text
+from zmem.files import locked, read_json, read_text, write_text
 from zmem.settings import SETTINGS, convert, setting_name
 
 PLUGIN_OPTION = "CLAUDE_PLUGIN_OPTION_STOREDIRECTORY"
@@ -47,6 +47,10 @@ class Config:
         earlier.append(self.home / ".zcode/memory" / STORE_NAME)
         earlier += sorted(self.home.glob(f".zcode/cli/plugins/data/*zmem*/{STORE_NAME}"), key=os.path.getmtime)[::-1]
         return next((path for path in earlier if path.exists()), usual)
+
+    def fresh(self) -> Config:
+        """With what `config.json` says now."""
+        return Config(self.env, self._cwd)
 
     def expand(self, path: str) -> Path:
         if path == "~" or path.startswith(("~/", "~\\")):
@@ -88,6 +92,12 @@ class Config:
     @property
     def log(self) -> Path:
         return self.data / "zmem-bg.log"
+
+    @property
+    def fixed_token(self) -> str:
+        if self.text("mcp_token") or not self.text("mcp_token_file"):
+            return self.text("mcp_token")
+        return read_text(self.expand(self.text("mcp_token_file")), 4096).strip()
 
     def lock(self, name: str) -> Path:
         return self.data / "run" / f"{name}.lock"

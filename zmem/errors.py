@@ -33,3 +33,11 @@ class StoreCorrupt(StoreError):
 
 class StoreTooNew(StoreError):
     exit_code = 2
+
+
+class Forbidden(Refused):
+    """The caller's token does not allow it."""
+
+
+class Unreachable(ZmemError):
+    """A server does not answer, or cannot serve just now."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from typing import Callable, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Callable, NamedTuple
 
 GLOBAL = "user:global"
+KEYED = "keyed:"  # the start of the namespaces that hold agent runtimes' entries
 TYPES = ("fact", "lesson", "convention", "preference", "decision")
 CONFIDENCE = {"test": 0.9, "compile": 0.9, "lint": 0.85, "reviewer": 0.6, "user": 0.6, "none": 0.2}
 SIGNAL_RANK = {"test": 5, "compile": 4, "lint": 3, "reviewer": 2, "user": 2, "none": 1}
@@ -14,7 +16,7 @@ SIGNALS = tuple(CONFIDENCE)
 CONFIDENCE_FLOOR = 0.25
 
 MAX_CONTENT = 65_536
-MAX_CUES = 32
+MAX_CUES = 32  # and as many globs, and entities
 MAX_FIELD = 2_048  # a cue, the tags, a source, a reason or a namespace
 
 CUE_ADVICE = (
@@ -54,6 +56,11 @@ class Memory(NamedTuple):
     revision: int = 0  # counts changes to tags, cues, signal and the like, so that two stores can agree
     status_revision: int = 0  # counts supersessions and undos
     source_hash: str = ""
+    author: str = ""  # the token that saved it
+    files: tuple[str, ...] = ()  # globs; it is injected when such a file is first read or edited
+    entities: tuple[str, ...] = ()  # the tools, services and modules that it is about; indexed like tags
+    evidence: str = ""  # the passing run that backs its signal
+    provenance: str = ""  # JSON: the host, session, directory and quote that it was extracted from
     source_root: str = ""  # the checkout in which a relative `file:` source was hashed
     number: int = 0  # its place in the order of writing, in this store
 
@@ -70,6 +77,19 @@ class Memory(NamedTuple):
         return SIGNAL_RANK.get(self.signal, 1), self.confidence
 
 
+SHARED_FIELDS = Memory._fields[: Memory._fields.index("source_root")]  # those after it are of one machine
+LIST_FIELDS = ("cues", "files", "entities")
+EDITABLE = ("type", "tags", "signal", "confidence", "pinned", "source_ref", "valid_from", "namespace", *LIST_FIELDS)
+SETTABLE = (*EDITABLE, "evidence", "provenance")  # the last two are zmem's own findings, and are not inherited
+
+
+def memory_from(row: Mapping[str, Any]) -> Memory:
+    """From JSON that zmem wrote."""
+    known: dict[str, Any] = {name: row[name] for name in Memory._fields if name in row}
+    known.update((name, tuple(row[name])) for name in LIST_FIELDS if name in row)
+    return Memory(**known)
+
+
 class Filter(NamedTuple):
     """Which memories a read may return."""
 
@@ -81,6 +101,7 @@ class Filter(NamedTuple):
     superseded: bool = False  # include history
     held: bool = False  # include what waits for review
     as_of: str | None = None
+    cueless: bool = False  # only those with no cues
 
 
 class Embedding(NamedTuple):

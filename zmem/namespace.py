@@ -17,6 +17,10 @@ class Project(NamedTuple):
     root: Path  # the top of this checkout or worktree
     other_names: tuple[str, ...] = ()  # the keys that ZMem 0.8, or a person, would give the same project
 
+    @property
+    def in_git(self) -> bool:
+        return os.path.exists(self.root / ".git")
+
     def resolve(self, namespace: str) -> str:
         return self.namespace if namespace.lower() in (self.namespace, *self.other_names) else namespace
 

@@ -11,8 +11,10 @@ class Setting(NamedTuple):
     default: str | float | bool
     help: str
     choices: tuple[str, ...] = ()
+    secret: bool = False
 
 
+_EMBEDDERS = ("local", "openai", "ollama")
 SETTINGS = {
     "data": Setting("", "The data directory. Default: `~/.zmem`."),
     "store": Setting("", "The store's file. Default: `store.sqlite` in the data directory."),
@@ -31,6 +33,10 @@ SETTINGS = {
     "capture_feedback": Setting(False, "Tell the user each time that a correction is queued."),
     "dedup_threshold": Setting(0.70, "The cosine from which a new memory counts as a rewording, if its words agree."),
     "embeddings": Setting(True, "Recall by meaning too, where the model is installed."),
+    "embedder": Setting("local", "`local` is the downloaded model; `openai` is any compatible endpoint.", _EMBEDDERS),
+    "embedder_url": Setting("", "The endpoint, such as `https://HOST/v1`. For Ollama the default is `OLLAMA_HOST`."),
+    "embedder_model": Setting("", "The endpoint's model."),
+    "embedder_key": Setting("", "The endpoint's API key.", secret=True),
     "model_url": Setting("", "A mirror of the model's repository, for `zmem model download`."),
     "model_autodownload": Setting(False, "Let background upkeep download the model if it is missing."),
     "daemon": Setting(True, "Keep the model warm in a background process."),
@@ -44,6 +50,17 @@ SETTINGS = {
     "consolidate_growth_threshold": Setting(0.20, "The growth in live memories that ends that wait."),
     "sentinel_sweep_days": Setting(7.0, "`sweep` removes session state older than this."),
     "sync_remote": Setting("", "The git repository of `zmem sync`, which records it."),
+    "url": Setting("", "A `zmem serve` that hooks and commands use in place of the local store."),
+    "url_namespaces": Setting("", "Keep only these on that server: namespaces or `prefix*`, separated by commas."),
+    "url_deadline": Setting(0.6, "The seconds that a hook waits for that server, in all."),
+    "token": Setting("", "The token for that server. Default: `mcp_token`.", secret=True),
+    "ca_file": Setting("", "The certificate that signed that server's, if the system does not trust it."),
+    "mcp_token": Setting("", "A token that `zmem serve` accepts, for reading and writing everywhere.", secret=True),
+    "mcp_token_file": Setting("", "A file that holds that token."),
+    "mcp_allow_insecure_bind": Setting(False, "Let `zmem serve` listen on every interface."),
+    "mcp_max_concurrent": Setting(8, "The requests that the server works on at once."),
+    "mcp_max_waiting": Setting(256, "The requests that may wait their turn; more get 429."),
+    "mcp_queue_timeout_s": Setting(10.0, "How long one may wait before it gets 503."),
 }
 _FLAGS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
@@ -54,7 +71,7 @@ def setting_name(key: str) -> str:
 
 def convert(name: str, raw: object) -> str | float | bool:
     """`raw`, from the environment or a file, as the type of the setting's default."""
-    default, _, choices = SETTINGS[name]
+    default, choices = SETTINGS[name].default, SETTINGS[name].choices
     text = str(raw).strip()
     if isinstance(default, bool):
         if text.lower() in _FLAGS:

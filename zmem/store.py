@@ -11,21 +11,32 @@ from pathlib import Path
 from typing import Any
 
 from zmem import clock
+from zmem.access import Grant
 from zmem.config import Config
-from zmem.model import CONFIDENCE, CONFIDENCE_FLOOR, GLOBAL, Embedding, Filter, Memory, Saved, Similar, new_id
-from zmem.namespace import Project, find_project, migration_map
+from zmem.model import (
+    CONFIDENCE_FLOOR,
+    EDITABLE,
+    GLOBAL,
+    KEYED,
+    Embedding,
+    Filter,
+    Memory,
+    Saved,
+    Similar,
+    new_id,
+)
+from zmem.namespace import Project, check_namespace, find_project, migration_map
 from zmem.recall import pipeline
 from zmem.recall.meaning import Meaning
 from zmem.recall.ranking import Hit
 from zmem.sources import staleness, with_source_hash
 from zmem.storage.database import Database
 from zmem.storage.location import check_location
-from zmem.storage.queue import Queue
-from zmem.storage.state import State, state_path
-from zmem.storage.tables import Tables
+from zmem.storage.queue import Candidate, Queue
+from zmem.storage.state import Decision, State, state_path
+from zmem.storage.tables import Feedback, Tables
 
 WAIT = 15.0
-EDITABLE = ("type", "tags", "signal", "confidence", "cues", "pinned", "source_ref", "valid_from", "namespace")
 
 
 class Store:
@@ -34,6 +45,9 @@ class Store:
     With no `path` it is the store that the hooks and the command line use. Methods that take an id accept a unique
     prefix of it, and raise `ZmemError` for anything that a person can put right.
     """
+
+    grant: Grant | None = None  # for a caller from the network
+    hurried = False  # for a hook, which would rather go without a server's memories than wait for them
 
     def __init__(
         self, path: str | os.PathLike[str] | None = None, *, directory: str | os.PathLike[str] | None = None
@@ -52,16 +66,34 @@ class Store:
 
     @classmethod
     def of(cls, config: Config, directory: Path | None = None, *, resident: bool = False, embed: bool = True) -> Store:
+        """The store as a configuration has it: with a server's address, some or all of it lies there."""
+        if config.text("url"):
+            from zmem.remote.store import SharedStore
+
+            cls = SharedStore
         store = cls.__new__(cls)
         store._open(config, directory, Meaning(config, resident=resident, enabled=embed))
         return store
 
     def seen_from(self, directory: Path, config: Config | None = None) -> Store:
         """The same connections and model, for one request of a daemon or server."""
-        view = Store.__new__(Store)
+        view = object.__new__(type(self))
         view.__dict__.update(self.__dict__, directory=directory, config=config or self.config, notices=[])
         view.__dict__.pop("project", None)
         return view
+
+    def for_caller(self, grant: Grant) -> Store:
+        """A view that reaches only what the grant allows, and no file or folder on its caller's behalf."""
+        view = self.seen_from(Path(os.devnull))
+        view.grant, view.project = grant, Project(grant.home, view.directory)
+        return view
+
+    def reaches(self, namespace: str) -> bool:
+        return not self.grant or self.grant.allows(namespace)
+
+    def check_admin(self) -> None:
+        if self.grant:
+            self.grant.check_admin()
 
     def close(self) -> None:
         self.database.close()
@@ -79,12 +111,14 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Tables]:
-        with self._opened(), self.database.read(self.wait) as tables:
+        with self._opened(), self.database.read(self.wait, self.grant) as tables:
             yield tables
 
     @contextmanager
     def writing(self) -> Iterator[Tables]:
-        with self._opened(), self.database.write(self.wait) as tables:
+        if self.grant:
+            self.grant.check_write()
+        with self._opened(), self.database.write(self.wait, self.grant) as tables:
             yield tables
 
     @contextmanager
@@ -105,20 +139,27 @@ class Store:
         namespace = self.project.resolve(namespace.strip()) if namespace else self.project.namespace
         own = (self.project.namespace, *self.project.other_names)
         namespace = aliases.get(namespace, namespace)
+        if self.grant:
+            self.grant.check(check_namespace(namespace))
         names = [namespace, *(own if namespace == aliases.get(own[0], own[0]) else ())]
-        return tuple(dict.fromkeys([*names, *(name for name, target in aliases.items() if target in names)]))
+        names += [name for name, target in aliases.items() if target in names]
+        return tuple(filter(self.reaches, dict.fromkeys(names)))
 
     def names_or_all(self, namespace: str | None) -> tuple[str, ...] | None:
         return None if namespace in (None, "", "*") else self.names(namespace)
 
     def scope(self, namespace: str | None = None) -> Filter:
         """What may be injected in a namespace: its own memories and the global ones, if they are grounded."""
-        return Filter(tuple(dict.fromkeys((*self.names(namespace), GLOBAL))), min_confidence=CONFIDENCE_FLOOR)
+        names = dict.fromkeys((*self.names(namespace), GLOBAL))
+        return Filter(tuple(filter(self.reaches, names)), min_confidence=CONFIDENCE_FLOOR)
+
+    def scope_or_all(self, namespace: str | None) -> Filter:
+        return Filter(min_confidence=CONFIDENCE_FLOOR) if namespace in (None, "", "*") else self.scope(namespace)
 
     def staleness(self, memory: Memory) -> str:
         if not memory.source_hash:
             return ""
-        here = memory.namespace in (self.project.namespace, *self.project.other_names)
+        here = not self.grant and memory.namespace in (self.project.namespace, *self.project.other_names)
         return staleness(memory, self.project.root if here else None)
 
     def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> builtins.list[Hit]:
@@ -135,6 +176,54 @@ class Store:
     def newest(self, where: Filter, limit: int) -> builtins.list[Memory]:
         with self.reading() as tables:
             return tables.memories.newest(where, limit)
+
+    def standing(self, where: Filter, limit: int) -> builtins.list[Memory]:
+        """What a session opens with: pinned memories, then preferences and conventions, then the newest."""
+        with self.reading() as tables:
+            found = tables.memories.standing(where, limit) + tables.memories.newest(where, limit)
+        return [*dict.fromkeys(found)][:limit]
+
+    def tied(self, where: Filter) -> builtins.list[Memory]:
+        with self.reading() as tables:
+            return tables.memories.tied(where)
+
+    def count(self, where: Filter) -> int:
+        with self.reading() as tables:
+            return tables.memories.count(where)
+
+    def server_rules(self) -> str:
+        return ""
+
+    def decisions(self) -> builtins.list[Decision]:
+        """A caller from the network sees only its own prompts."""
+        own = self.session("") if self.grant and not self.grant.admin else ""
+        return [
+            each for each in self.state.decisions() if each.session.startswith(own) and self.reaches(each.namespace)
+        ]
+
+    def session(self, name: str) -> str:
+        """One caller's session is never another's."""
+        return f"{self.grant.name} {name}" if self.grant else name
+
+    def candidates(self, namespaces: Sequence[str] | None) -> builtins.list[Candidate]:
+        return [item for item in self.queue.items(namespaces) if self.reaches(item["namespace"])]
+
+    def propose(self, *candidates: Candidate, wait: float = 0) -> int:
+        """Queue them for review. Returns how many old corrections had to make room."""
+        if self.grant:
+            self.grant.check_write()
+            by = {"author": self.grant.name}
+            candidates = tuple(each | by for each in candidates if self.grant.check(each["namespace"]))
+        return self.queue.add(*candidates, wait=wait)
+
+    def dismiss(self, candidates: Sequence[Candidate]) -> None:
+        if self.grant:
+            self.grant.check_write()
+        self.queue.remove(candidates)
+
+    def add_feedback(self, feedback: Feedback) -> None:
+        with self.writing() as tables:
+            tables.add_feedback(feedback)
 
     def get(self, id: str) -> Memory:
         with self.reading() as tables:
@@ -170,14 +259,20 @@ class Store:
             kept = {name: getattr(old, name) for name in EDITABLE if name != "valid_from"}
             fields = {"source_ref": kept.pop("source_ref")} | {k: v for k, v in fields.items() if v is not None}
             draft = draft._replace(**kept)
+        if self.grant:
+            self.grant.check_write()
+            origin, draft = "network", draft._replace(author=self.grant.name)
         memory, warnings = self._admitted(draft._replace(origin=origin), fields, redacting)
         names = self.names(memory.namespace)
         memory = memory._replace(namespace=names[0])
         embedding = next(iter(self.meaning.embed([memory])), None)
-        similar = [] if old else self._similar(memory, names, embedding)
+        keyed = memory.namespace.startswith(KEYED) and memory.source_ref.startswith("key:")
+        similar = [] if old or keyed else self._similar(memory, names, embedding)
         with self.writing() as tables:
             if old:
                 saved = writing.replace(tables.memories, old.id, memory, self._reason(reason))
+            elif keyed:
+                saved = writing.replace_keyed(tables.memories, memory)
             else:
                 threshold, typed = self.config.number("dedup_threshold"), bool(fields.get("type"))
                 saved = writing.save(tables.memories, memory, names, similar, threshold, typed=typed)
@@ -190,24 +285,13 @@ class Store:
         return saved._replace(warnings=tuple(warnings), embedded=bool(embedding))
 
     def _admitted(self, memory: Memory, fields: dict[str, Any], redacting: bool) -> tuple[Memory, builtins.list[str]]:
-        from zmem.admission import admit
+        from zmem.admission import admit, with_fields
 
-        given = {name: value for name, value in fields.items() if value is not None}
-        if set(given) - set(EDITABLE):
-            raise TypeError(f"a memory has no field {min(set(given) - set(EDITABLE))!r} that can be set")
-        if "signal" in given:
-            given.setdefault("confidence", CONFIDENCE.get(given["signal"], 0.0))
-        if "cues" in given:
-            given["cues"] = (given["cues"],) if isinstance(given["cues"], str) else tuple(given["cues"])
-        if not isinstance(given.get("tags", ""), str):
-            given["tags"] = ",".join(given["tags"])
-        if "valid_from" in given:
-            given["valid_from"] = clock.parse(str(given["valid_from"]))
-        redacting = redacting or self.config.text("capture_mode") == "auto"
-        memory, warnings = admit(memory._replace(**given), redacting=redacting)
-        if "source_ref" in given:
+        redacting = redacting or bool(self.grant) or self.config.text("capture_mode") == "auto"
+        memory, warnings = admit(with_fields(memory, fields), redacting=redacting)
+        if fields.get("source_ref") is not None:
             memory = memory._replace(source_hash="", source_root="")
-            if not memory.origin:  # no one else may have this machine read its files
+            if not (memory.origin or self.grant):  # no one else may have this machine read its files
                 memory = with_source_hash(memory, self.directory, self.project.root)
                 if memory.source_ref.startswith("file:") and not memory.source_hash:
                     warnings.append(f"{memory.source_ref} cannot be read, so a change to it will go unnoticed")

@@ -5,9 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 from zmem import clock
-from zmem.model import CONFIDENCE_FLOOR, CUE_ADVICE, Memory, Saved, split_tags
+from zmem.model import CONFIDENCE_FLOOR, CUE_ADVICE, SHARED_FIELDS, Filter, Memory, Saved, split_tags
 from zmem.recall.ranking import Hit
+from zmem.redaction import mask
 from zmem.store import Store
+
+_NO_FREE_TEXT = {
+    "id",
+    "type",
+    "signal",
+    "valid_from",
+    "ingestion_ts",
+    "superseded_at",
+    "namespace",
+    "key",
+    "session_id",
+}
 
 
 def summary(memory: Memory) -> dict[str, Any]:
@@ -28,15 +41,46 @@ def result(hit: Hit, *, scored: bool = True) -> dict[str, Any]:
 
 def details(store: Store, memory: Memory) -> dict[str, Any]:
     with store.reading() as tables:
-        model = tables.vectors.model_of(memory.id)
+        model, writes = tables.vectors.model_of(memory.id), tables.memories.writes(memory.id)
     row = memory._asdict() | store.state.usage(memory.id)._asdict()
     del row["number"]
     return row | {
         "stale": bool(store.staleness(memory)),
         "content_norm": " ".join(memory.content.lower().split()),
         "embedding_model": model,
+        "writes": writes,
         **dict.fromkeys(("embedding", "embedded_at", "consolidated_at")),  # ZMem 0.8's columns, which zmem lacks
     }
+
+
+def whole(memory: Memory) -> dict[str, Any]:
+    return dict(zip(SHARED_FIELDS, memory))
+
+
+def masked(value: Any) -> Any:
+    """A reply as it may go to a model or leave the machine."""
+    if isinstance(value, dict):
+        return {key: each if key in _NO_FREE_TEXT else masked(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [masked(each) for each in value]
+    return mask(value) if isinstance(value, str) and value else value
+
+
+def stats(store: Store) -> dict[str, Any]:
+    from zmem.providers.embedder import why_unavailable
+
+    with store.reading() as tables:
+        shelves, signals = tables.index.shelves(Filter(superseded=True)), tables.memories.count_by_signal()
+        embedded = tables.vectors.count([shelf.n for shelf in shelves if shelf.live])
+        times = {key: tables.meta(key) for key in ("last_backup", "last_consolidation")}
+    namespaces = {shelf.namespace: shelf.size for shelf in sorted(shelves, key=lambda each: -each.size) if shelf.live}
+    total, live = sum(shelf.size for shelf in shelves), sum(namespaces.values())
+    reason = why_unavailable(store.config) or ("" if store.meaning.embedder else store.meaning.problem)
+    return {
+        "store": str(store.config.store), "total": total, "live": live, "superseded": total - live,
+        "namespaces": namespaces, "signals": signals, "with_embedding": embedded, "without_embedding": live - embedded,
+        "embeddings": not reason, "embeddings_reason": reason, "models_dir": str(store.config.models), **times,
+    }  # fmt: skip
 
 
 def outcome(saved: Saved) -> dict[str, Any]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from zmem import clock
 from zmem.errors import Refused
-from zmem.model import MAX_CUES, Memory, Saved, Similar, join_tags
+from zmem.model import LIST_FIELDS, MAX_CUES, Memory, Saved, Similar, join_tags
 from zmem.recall.similarity import rewords
 from zmem.storage.memories import Memories
 
@@ -53,6 +54,7 @@ def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
     sourced = new if new.source_hash or not old.source_ref else old
     merged = absorbing(old, new)._replace(
         signal=stronger.signal,
+        evidence=new.evidence or old.evidence,
         confidence=max(old.confidence, new.confidence),
         held="" if not new.origin else old.held,
         source_ref=sourced.source_ref,
@@ -68,10 +70,14 @@ def absorbing(keeper: Memory, other: Memory) -> Memory:
         keeper = keeper._replace(
             source_ref=other.source_ref, source_hash=other.source_hash, source_root=other.source_root
         )
+    lists: dict[str, Any] = {
+        name: tuple(dict.fromkeys((*getattr(keeper, name), *getattr(other, name))))[:MAX_CUES] for name in LIST_FIELDS
+    }
     return keeper._replace(
         tags=join_tags(keeper.tags, other.tags) if other.tags not in ("", keeper.tags) else keeper.tags,
-        cues=tuple(dict.fromkeys(keeper.cues + other.cues))[:MAX_CUES],
         pinned=keeper.pinned or other.pinned,
+        provenance=keeper.provenance or other.provenance,
+        **lists,
     )
 
 
@@ -94,6 +100,16 @@ def replace(memories: Memories, old_id: str, new: Memory, reason: str) -> Saved:
     else:
         memories.put(new)
     return Saved(new, "replaced", retire(memories, old, reason or "replaced", new.id))
+
+
+def replace_keyed(memories: Memories, new: Memory) -> Saved:
+    """Only its key makes an entry the same as another: two keys may hold one text."""
+    earlier = memories.with_source(new.source_ref, (new.namespace,))
+    if earlier and (earlier[0].content, earlier[0].tags) == (new.content, new.tags):
+        return Saved(earlier[0], "refreshed", earlier[0])
+    memories.put(new)
+    retired = [retire(memories, old, "stored again", new.id) for old in earlier]
+    return Saved(new, "replaced", retired[0]) if retired else Saved(new, "added")
 
 
 def live(memories: Memories, memory_id: str) -> Memory:

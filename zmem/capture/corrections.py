@@ -29,7 +29,6 @@ def capture(
     session: str,
     host: str,
     verdict: Verdict | None = None,
-    remote: bool = False,
 ) -> Verdict | None:
     """Queue `text` if it is a correction. `verdict` is given where that is known already."""
     public = strip_private(text[: MAX_MESSAGE * 4])
@@ -38,12 +37,13 @@ def capture(
     verdict = verdict or classify(public)
     if not verdict:
         return None
+    redacting = bool(store.grant) or store.config.text("capture_mode") == "auto"
     candidate = candidate_of(
-        namespace, verdict.type, text, LIVE_CAPTURE, redacting=remote or store.config.text("capture_mode") == "auto",
+        namespace, verdict.type, text, LIVE_CAPTURE, redacting=redacting,
         patterns=verdict.pattern, confidence=verdict.confidence, session=session, host=host,
         decay_days=180 if verdict.type == "explicit" else 90,
     )  # fmt: skip
-    if store.queue.add(candidate):
+    if store.propose(candidate):
         store.notices.append(
             f"the review queue keeps {MAX_CORRECTIONS} corrections, and dropped its oldest: `zmem review`"
         )

@@ -18,7 +18,7 @@ HELD, CONFLICT = "held", "conflict"
 def waiting(store: Store, namespaces: Sequence[str] | None) -> list[Candidate]:
     with store.reading() as tables:
         held = [memory for memory in tables.memories.held() if namespaces is None or memory.namespace in namespaces]
-    return store.queue.items(namespaces) + [_as_candidate(memory) for memory in held]
+    return store.candidates(namespaces) + [_as_candidate(memory) for memory in held]
 
 
 def _as_candidate(memory: Memory) -> Candidate:
@@ -41,6 +41,7 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         kept = store.get(into).cues
         fields["cues"] = [*kept, *fields["cues"]] if fields.get("cues") else None
     if item.get("type") == HELD:
+        store.check_admin()  # or whoever sent the text could also let it through
         with store.writing() as tables:
             released = writing.live(tables.memories, item["id"])._replace(held="")
             tables.memories.put(released)  # with no new revision, or it would beat another machine's later edit
@@ -62,7 +63,7 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         content = text or re.sub(r"(?i)^remember\s*:\s*", "", item["message"])
         fields = {"signal": proposed["signal"]} | given if into else proposed | given
         saved = store.save(content, fields, replaces=into, reason="merged in review")
-    store.queue.remove([item])
+    store.dismiss([item])
     return saved
 
 
@@ -73,7 +74,7 @@ def drop(store: Store, item: Candidate) -> None:
     elif item.get("type") == CONFLICT:
         with store.writing() as tables:
             tables.set_meta(settled_key(*item["memories"]), 1)
-    store.queue.remove([item])
+    store.dismiss([item])
 
 
 def settled_key(older: str, newer: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 
+from zmem import views
 from zmem.cli.commands import Args, Reply, command, flag, option, said
 from zmem.cli.terminal import confirmed, progress, tell
 from zmem.config import STORE_NAME, Config
@@ -12,7 +13,6 @@ from zmem.context import core
 from zmem.daemon import client
 from zmem.errors import Refused
 from zmem.hosts.catalog import HOSTS, find_host
-from zmem.model import Filter
 from zmem.namespace import migration_map
 from zmem.providers.embedder import why_unavailable
 from zmem.settings import SETTINGS, convert, setting_name
@@ -66,30 +66,17 @@ def store_path(store: Store, args: Args) -> Reply:
 @command("zmem stats")
 def stats(store: Store, args: Args) -> Reply:
     """Count the memories, and say whether embeddings and backups are in order."""
-    with store.reading() as tables:
-        shelves, signals = tables.index.shelves(Filter(superseded=True)), tables.memories.count_by_signal()
-        embedded, times = (
-            tables.vectors.count_live(),
-            {key: tables.meta(key) for key in ("last_backup", "last_consolidation")},
-        )
-    namespaces = {shelf.namespace: shelf.size for shelf in sorted(shelves, key=lambda each: -each.size) if shelf.live}
-    total, live = sum(shelf.size for shelf in shelves), sum(namespaces.values())
-    reason = why_unavailable(store.config) or ("" if store.meaning.embedder else store.meaning.problem)
+    data = views.stats(store)
     lines = [
-        f"store: {store.config.store}",
-        f"total={total} live={live} superseded={total - live}",
-        "by namespace:", *(f"  {name}: {size}" for name, size in namespaces.items()),
-        "by signal:", *(f"  {name}: {size}" for name, size in signals.items()),
-        f"with_embedding={embedded} without_embedding={live - embedded}",
-        f"embeddings={'unavailable' if reason else 'available'} "
-        f"(reason={reason or 'ok'}, models_dir={store.config.models})",
-        *(f"{key}: {value or 'never'}" for key, value in times.items()),
+        f"store: {data['store']}",
+        "total={total} live={live} superseded={superseded}".format(**data),
+        "by namespace:", *(f"  {name}: {size}" for name, size in data["namespaces"].items()),
+        "by signal:", *(f"  {name}: {size}" for name, size in data["signals"].items()),
+        "with_embedding={with_embedding} without_embedding={without_embedding}".format(**data),
+        f"embeddings={'available' if data['embeddings'] else 'unavailable'} "
+        f"(reason={data['embeddings_reason'] or 'ok'}, models_dir={data['models_dir']})",
+        *(f"{key}: {data[key] or 'never'}" for key in ("last_backup", "last_consolidation")),
     ]  # fmt: skip
-    data = {
-        "store": str(store.config.store), "total": total, "live": live, "superseded": total - live,
-        "namespaces": namespaces, "signals": signals, "with_embedding": embedded, "without_embedding": live - embedded,
-        "embeddings": not reason, "embeddings_reason": reason, "models_dir": str(store.config.models), **times,
-    }  # fmt: skip
     return Reply("\n".join(lines), data)
 
 
@@ -114,6 +101,7 @@ def config(store: Store, args: Args) -> Reply:
     now = Config(store.config.env)
     paths = dict(zip(PATH_SETTINGS, map(str, (now.data, now.store, now.core, now.models, now.backups))))
     values = {each: paths.get(each) or now.get(each) for each in ([name] if name else SETTINGS)}
+    values |= {each: "(hidden)" for each, value in values.items() if value and SETTINGS[each].secret}
     return Reply("\n".join(f"{each} = {value}" for each, value in values.items()), values)
 
 
@@ -122,6 +110,10 @@ def _usable(config: Config, name: str, value: str | float) -> str | float:
     if name in ("data", "store"):
         chosen = config.expand(str(value))
         check_location(chosen / STORE_NAME if name == "data" else chosen, config.env)
+    elif name.endswith("url") and name != "model_url":
+        from zmem.web import host_of
+
+        host_of(str(value))
     elif name == "host":
         find_host(str(value), config.env)
     elif name == "ns_migration_map":
@@ -130,7 +122,7 @@ def _usable(config: Config, name: str, value: str | float) -> str | float:
         raise Refused(f"the setting {name} is a similarity, from 0 to 1")
     elif name == "python" and os.path.basename(str(value)) == value:
         value = shutil.which(str(value)) or value
-    return str(config.expand(str(value))) if name in (*PATH_SETTINGS, "python") else value
+    return str(config.expand(str(value))) if name in (*PATH_SETTINGS, "python") or name.endswith("_file") else value
 
 
 @command(

@@ -28,6 +28,7 @@ MODULES = {
     "safety": "backup restore purge",
     "upkeep": "consolidate session-cadence sweep namespaces rekey-namespace rebuild-fts reembed",
     "exchange": "import import-store export-jsonl ingest-jsonl export-pack ingest-harvest sync bundle",
+    "serving": "mcp serve token",
     "machine": "setup uninstall init path stats config model daemon",
 }
 HOMES = {name: module for module, names in MODULES.items() for name in names.split()}
@@ -46,6 +47,8 @@ Keep it safe and tidy
   reembed, rebuild-fts, sweep, session-cadence
 Move memories
   import, import-store, sync, export-jsonl, ingest-jsonl, export-pack, ingest-harvest, bundle
+Other agents and machines
+  mcp, serve, token
 Set up
   setup, uninstall, config, model, daemon, init, path
 

@@ -127,9 +127,7 @@ def recent(store: Store, args: Args) -> Reply:
     """Show the newest memories in full."""
 
     def newest(where: Filter, limit: int) -> list[Hit]:
-        with store.reading() as tables:
-            memories = tables.memories.newest(where, limit)
-        return [Hit(memory, stale=store.staleness(memory)) for memory in memories]
+        return [Hit(memory, stale=store.staleness(memory)) for memory in store.newest(where, limit)]
 
     hits = _results(store, args, _filter(store, args)._replace(min_confidence=args.min_confidence), newest)
     return _blocks(hits, "no recent memories.", scored=False)
@@ -138,9 +136,7 @@ def recent(store: Store, args: Args) -> Reply:
 @command("zmem list --tag deploy", ANY_NAMESPACE, option("--limit", "the most rows", type=count, default=50), *FILTERS)
 def list_memories(store: Store, args: Args) -> Reply:
     """List memories, newest first, one to a line."""
-    where = _filter(store, args)._replace(held=True)
-    with store.reading() as tables:
-        memories = tables.memories.newest(where, args.limit)
+    memories = store.newest(_filter(store, args)._replace(held=True), args.limit)
     lines = (
         f"[{m.id}] {_status(m)} ns={m.namespace} type={m.type} conf={m.confidence} sig={m.signal} "
         f":: {views.preview(m.content)}"

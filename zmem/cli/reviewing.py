@@ -110,7 +110,7 @@ def _converse(store: Store, item: Candidate) -> bool:
 def queue_list(store: Store, args: Args) -> Reply:
     """List one namespace's queue."""
     store.notices += store.queue.problems()
-    items = store.queue.items(store.names(args.namespace))
+    items = store.candidates(store.names(args.namespace))
     lines = [
         f"- {'[secret] ' * bool(i.get('secret_warning'))}[{i.get('type')}] {one_line(i['message'])}" for i in items
     ]
@@ -128,7 +128,7 @@ def queue_clear(store: Store, args: Args) -> Reply:
     """Remove candidates from one namespace's queue."""
     if bool(args.id) + args.all + args.drop_stale != 1:
         raise Refused("give one of --id, --all and --drop-stale")
-    items = store.queue.items(store.names(args.namespace))
+    items = store.candidates(store.names(args.namespace))
     if args.drop_stale:
         items = [
             i for i in items if i["stale"] and isinstance(i.get("confidence"), (int, float)) and i["confidence"] < 0.6
@@ -143,5 +143,5 @@ def queue_clear(store: Store, args: Args) -> Reply:
             if len(found) != 1
         ]
         items = [found[0] for found in matches.values() if len(found) == 1]
-    store.queue.remove(items)
+    store.dismiss(items)
     return said(f"queue-clear: removed {len(items)} item(s)", {"removed": len(items)})

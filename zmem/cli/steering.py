@@ -8,16 +8,10 @@ from zmem import views
 from zmem.cli.commands import ID, THIS_NAMESPACE, Args, Reply, command, count, flag, given, option, path, said
 from zmem.cli.terminal import progress
 from zmem.context.prompt import context_for, explained
-from zmem.context.steering import give_feedback, lacking_cues
+from zmem.context.steering import give_feedback, with_content
 from zmem.errors import Refused
 from zmem.model import CUE_ADVICE, Filter, one_line
 from zmem.store import Store
-
-
-def _with_content(store: Store, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    with store.reading() as tables:
-        memories = [tables.memories.find(row["id"]) for row in rows]
-    return [row | {"content": memory.content} for row, memory in zip(rows, memories) if memory]
 
 
 def _reasons(rows: list[dict[str, Any]]) -> list[str]:
@@ -35,7 +29,7 @@ def _reasons(rows: list[dict[str, Any]]) -> list[str]:
 def explain(store: Store, query: str, namespace: str | None) -> Reply:
     where = store.scope(namespace)
     context = context_for(store, query, where)
-    rows = _with_content(store, [explained(hit) for hit in context.hits])
+    rows = with_content(store, [explained(hit) for hit in context.hits])
     head = f"In {(where.namespaces or ())[0]} this prompt would get {len(context.text)} characters (the gate is 0.50):"
     return Reply("\n".join([head, *_reasons(rows)]), {"chars": len(context.text), "memories": rows})
 
@@ -49,8 +43,8 @@ def explain(store: Store, query: str, namespace: str | None) -> Reply:
 def why(store: Store, args: Args) -> Reply:
     """Show what the last prompts got (+), what nearly passed (-), the reasons, and the characters spent."""
     names = store.names(args.namespace)
-    decisions = [each for each in store.state.decisions() if args.all or each.namespace in names]
-    shown = [each._replace(memories=_with_content(store, each.memories)) for each in decisions[: args.limit]]
+    decisions = [each for each in store.decisions() if args.all or each.namespace in names]
+    shown = [each._replace(memories=with_content(store, each.memories)) for each in decisions[: args.limit]]
     lines = []
     for each in reversed(shown):
         lines += [f'{each.at} "{views.preview(each.prompt)}" ({each.chars} characters)', *_reasons(each.memories)]
@@ -87,8 +81,8 @@ def feedback(store: Store, args: Args) -> Reply:
 )
 def cues(store: Store, args: Args) -> Reply:
     """List the memories that have no cues. `zmem edit ID --cue ...` adds them."""
-    where = Filter(None if args.all else store.scope(args.namespace).namespaces)
-    memories, total = lacking_cues(store, where, args.limit)
+    where = Filter(None if args.all else store.scope(args.namespace).namespaces, cueless=True)
+    memories, total = store.newest(where, args.limit), store.count(where)
     lines = [f"[{memory.short_id}] {one_line(memory.content)}" for memory in memories]
     lines.append(f"[zmem] {total} memories lack cues." + f' With zmem edit ID --cue "...", {CUE_ADVICE}.' * bool(total))
     return Reply("\n".join(lines), {"count": total, "items": [views.summary(memory) for memory in memories]})

@@ -8,8 +8,8 @@ from zmem import views
 from zmem.cli.commands import CAPTURE_MODE, ID, Args, Reply, command, either, flag, given, option, said
 from zmem.cli.terminal import text_or_stdin
 from zmem.errors import Refused
-from zmem.model import GLOBAL, SIGNALS, TYPES
-from zmem.store import EDITABLE, Store
+from zmem.model import EDITABLE, GLOBAL, SIGNALS, TYPES
+from zmem.store import Store
 from zmem.upkeep.namespaces import notice_changed_remote
 
 FIELDS = (
@@ -38,7 +38,7 @@ FIELDS = (
 
 
 def _fields(args: Args) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in EDITABLE if getattr(args, name) is not None}
+    return {name: getattr(args, name) for name in EDITABLE if getattr(args, name, None) is not None}
 
 
 @command(

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from zmem.context.block import defanged
 from zmem.files import read_text, write_text
+from zmem.model import GLOBAL
 from zmem.packaged import plugin_root
+from zmem.store import Store
 
 READ_BYTES = 256 << 10
 
@@ -18,11 +20,19 @@ def seed(path: Path) -> None:
             write_text(path, read_text(plugin_root() / "templates" / "core.md"))
 
 
+def standing_rules(store: Store) -> str:
+    """This machine's, then its server's. They belong to the global namespace."""
+    parts = (rules(store.config.core), cleaned(store.server_rules())) if store.reaches(GLOBAL) else ()
+    return "\n\n".join(filter(None, dict.fromkeys(parts)))
+
+
 def rules(path: Path) -> str:
-    """The file without its comments, and without the headings that have nothing under them."""
-    if not path.is_file():
-        return ""
-    first, *commented = read_text(path, READ_BYTES, cut=True).split("<!--")
+    return cleaned(read_text(path, READ_BYTES, cut=True)) if path.is_file() else ""
+
+
+def cleaned(text: str) -> str:
+    """Without comments, and without the headings that have nothing under them."""
+    first, *commented = text.split("<!--")
     text = first + "".join(piece.partition("-->")[2] if "-->" in piece else f"<!--{piece}" for piece in commented)
     kept: list[str] = []
     for line in [*text.split("\n"), "# "]:

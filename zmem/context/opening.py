@@ -20,7 +20,7 @@ def opening(store: Store, session: str, usage: str, namespace: str | None = None
     try:
         where = store.scope(namespace)
         hits = _standing(store, where)
-        waiting = len(store.queue.items(where.namespaces))
+        waiting = len(store.candidates(where.namespaces))
     except (ZmemError, OSError) as error:
         log_error(store.config.log, "session-start", error)
         store.notices.append(f"memories are unavailable: {error}")
@@ -37,13 +37,13 @@ def opening(store: Store, session: str, usage: str, namespace: str | None = None
     entries = block.within_budget(hits, left - block.size(rules))
     if len(entries) < len(hits):
         store.notices.append(f"{len(hits) - len(entries)} standing memories did not fit the budget (ctx_budget)")
-    store.state.record_injection(session, dict.fromkeys(entries, 0))
+    store.state.record_injection(store.session(session), dict.fromkeys(entries, 0))
     return "\n".join(filter(None, (rules, block.framed(entries), usage)))
 
 
 def _rules(store: Store, more: str, budget: int) -> str:
     try:
-        text = f"{core.rules(store.config.core)}\n\n{more}".strip()
+        text = f"{core.standing_rules(store)}\n\n{more}".strip()
     except OSError as error:
         store.notices.append(f"{store.config.core} cannot be read: {error.strerror}")
         return ""
@@ -54,6 +54,4 @@ def _rules(store: Store, more: str, budget: int) -> str:
 
 
 def _standing(store: Store, where: Filter) -> list[Hit]:
-    with store.reading() as tables:
-        memories = tables.memories.standing(where, STANDING) + tables.memories.newest(where, STANDING)
-    return newer_first([Hit(memory, stale=store.staleness(memory)) for memory in dict.fromkeys(memories)][:STANDING])
+    return newer_first([Hit(memory, stale=store.staleness(memory)) for memory in store.standing(where, STANDING)])

@@ -83,7 +83,7 @@ def _from_other_projects(store: Store, prompt: str, where: Filter) -> list[Hit]:
 
 def inject(store: Store, prompt: str, session: str, where: Filter) -> Context:
     """Decide, and record it for the session and for `zmem why`."""
-    context = context_for(store, prompt, where, store.state.seen(session) if session else {})
+    context = context_for(store, prompt, where, store.state.seen(store.session(session)) if session else {})
     record(store, prompt, session, where, context)
     return context
 
@@ -92,6 +92,7 @@ def record(store: Store, prompt: str, session: str, where: Filter, context: Cont
     logged = mask(prompt[: LOGGED_CHARS * 4].encode(errors="replace").decode())[:LOGGED_CHARS]
     reasons = [explained(hit) for hit in context.hits if hit.margin > NEAR_MISS or hit.feedback]
     namespace = where.namespaces[0] if where.namespaces else ""
+    session = store.session(session)
     decision = Decision(clock.now(), session, namespace, logged, len(context.text), reasons)
     store.state.record_injection(session, context.sizes, decision)
 

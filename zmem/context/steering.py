@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from typing import Any
+
 from zmem.admission import checked_text
-from zmem.errors import Refused
-from zmem.model import Filter, Memory, one_line
+from zmem.errors import NotFound, Refused
+from zmem.model import Memory, one_line
 from zmem.redaction import redact
 from zmem.storage.tables import Feedback
 from zmem.store import Store
@@ -24,14 +27,13 @@ def give_feedback(store: Store, memory_id: str, verdict: str, prompt: str | None
         raise Refused("the prompt is empty")
     if verdict == "missed":
         memory = store.edit(memory.id, cues=(*memory.cues, one_line(prompt)[:MAX_CUE]))
-    with store.writing() as tables:
-        tables.add_feedback(Feedback(memory.id, prompt, verdict != "wrong"))
+    store.add_feedback(Feedback(memory.id, prompt, verdict != "wrong"))
     return memory, prompt
 
 
 def _logged_prompt(store: Store, memory: Memory, verdict: str) -> str:
     """The last prompt that got the memory, else that nearly did; for one that was missed, this project's last."""
-    decisions = store.state.decisions()
+    decisions = store.decisions()
     if verdict == "missed":
         prompts = [each.prompt for each in decisions if each.namespace in store.names()]
     else:
@@ -42,8 +44,10 @@ def _logged_prompt(store: Store, memory: Memory, verdict: str) -> str:
     return prompts[0]
 
 
-def lacking_cues(store: Store, where: Filter, limit: int) -> tuple[list[Memory], int]:
-    """The newest memories without cues, and how many there are in all."""
-    with store.reading() as tables:
-        numbers = tables.memories.numbers(where, cueless=True)[::-1]
-        return [row.memory for row in tables.memories.numbered(numbers[:limit], where)], len(numbers)
+def with_content(store: Store, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A decision's rows, with the text of those memories that are still there."""
+    found = []
+    for row in rows:
+        with suppress(NotFound):
+            found.append(row | {"content": store.get(row["id"]).content})
+    return found

@@ -27,7 +27,7 @@ from zmem.log import log_error
 from zmem.model import Filter
 from zmem.providers.embedder import identity
 from zmem.store import Store
-from zmem.upkeep.embedding import embed_waiting
+from zmem.upkeep.embedding import keep_embedding
 
 MAX_REQUEST = 64 << 20
 MAX_SOCKET_PATH = 100
@@ -35,10 +35,15 @@ WORKERS = 4
 TICK = 1.0
 
 
+def _identity(config: Config) -> tuple[object, ...]:
+    """Equal for two configurations that one open store can serve."""
+    return (*identity(config), bool(config.text("url")))
+
+
 class Daemon:
     def __init__(self, config: Config) -> None:
         self.store = Store.of(config, resident=True)
-        self.identity = identity(config)
+        self.identity = _identity(config)
         self.token = os.urandom(24).hex()
         self.started = self.last_request = time.monotonic()
         self.requests = 0
@@ -50,7 +55,7 @@ class Daemon:
             self._warm_up()
             idle, had_store = store.config.number("daemon_idle_seconds"), store.database.exists()
             write_text(file, json.dumps(address | {"token": self.token}))
-            threading.Thread(target=self._embed_in_background, daemon=True).start()
+            threading.Thread(target=keep_embedding, args=(store, self.stopping), daemon=True).start()
             while not self.stopping.is_set() and time.monotonic() - self.last_request < idle:
                 with suppress(socket.timeout):
                     workers.submit(self._converse, listener.accept()[0])
@@ -63,20 +68,8 @@ class Daemon:
 
     def _warm_up(self) -> None:
         with suppress(ZmemError):  # a request will meet the same error, and report it
-            self.store.rank("warm the model and load the vectors", Filter(), 1, gated=True)
+            Store.rank(self.store, "warm the model and load the vectors", Filter(), 1, gated=True)
         gc.freeze()
-
-    def _embed_in_background(self) -> None:
-        delay = TICK
-        while not self.stopping.wait(delay):
-            try:
-                if self.store.database.exists():
-                    embed_waiting(self.store, gentle=True)
-                delay = TICK
-            except (ZmemError, OSError) as error:
-                delay = min(delay * 4, 600)
-                if not isinstance(error, Busy):
-                    log_error(self.store.config.log, "embedding", error)
 
     def _converse(self, connection: socket.socket) -> None:
         try:
@@ -105,8 +98,8 @@ class Daemon:
                 "embeddings": embeddings,
             }
         config = Config(header["env"], cwd)
-        if config.store != self.store.config.store or not config.flag("daemon") or identity(config) != self.identity:
-            if identity(Config(self.store.config.env)) != self.identity:
+        if config.store != self.store.config.store or not config.flag("daemon") or _identity(config) != self.identity:
+            if _identity(Config(self.store.config.env)) != self.identity:
                 self.stopping.set()  # the model has changed; the next hook starts a daemon that has it
             return {}
         self.last_request, self.requests = time.monotonic(), self.requests + 1

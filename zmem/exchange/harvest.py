@@ -28,14 +28,14 @@ def ingest_harvest(store: Store, path: Path, source_ref: str | None) -> dict[str
             store.notices.append(f"{path}, row {number}: {error}")
             rejected += 1
     names = {namespace: store.names(namespace) for namespace in {each["namespace"] for each in candidates}}
-    waiting = set(map(_key, store.queue.items(names)))
+    waiting = set(map(_key, store.candidates(list(names))))
     with store.reading() as tables:
         new = [
             each
             for key, each in {_key(each): each for each in candidates}.items()
             if key not in waiting and not tables.memories.with_text(each["message"], names[each["namespace"]])
         ]
-    store.queue.add(*new, wait=store.wait)
+    store.propose(*new, wait=store.wait)
     return {"queued": len(new), "known": len(candidates) - len(new), "rejected": rejected}
 
 

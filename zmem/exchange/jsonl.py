@@ -13,17 +13,16 @@ from typing import Any
 from zmem import clock
 from zmem.errors import InvalidInput
 from zmem.files import parse_json
-from zmem.model import CONFIDENCE, Filter, Memory, Progress, unreported
+from zmem.model import CONFIDENCE, SHARED_FIELDS, Filter, Memory, Progress, unreported
 from zmem.storage.legacy import keeper_named_in
 from zmem.storage.tables import Tables
 
 MAX_LINE = 1_048_576
-KEYS = Memory._fields[: Memory._fields.index("source_root")]  # those after it are of one machine
 _ID = re.compile(r"[0-9a-f-]{36}")
 
 
 def line_of(memory: Memory) -> str:
-    line = json.dumps(dict(zip(KEYS, memory)), ensure_ascii=False)
+    line = json.dumps(dict(zip(SHARED_FIELDS, memory)), ensure_ascii=False)
     return line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029") + "\n"
 
 
@@ -99,6 +98,8 @@ def memory_of(row: dict[str, Any], origin: str) -> Memory:
         (successor or None) if superseded else None, row.get("pinned") is True, _plain(row, "held", 200),
         _plain(row, "origin", 200) or origin, _count(row, "revision", 0),
         _count(row, "status_revision", int(bool(superseded))), _plain(row, "source_hash", 64),
+        _plain(row, "author", 200), strings(row, "files"), strings(row, "entities"), text(row, "evidence"),
+        text(row, "provenance"),
     )  # fmt: skip
 
 

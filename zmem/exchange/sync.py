@@ -17,15 +17,15 @@ from zmem.exchange import jsonl
 from zmem.exchange.git import Clone
 from zmem.exchange.ingest import BATCH, with_status_of
 from zmem.files import locked, read_text, write_text
-from zmem.model import GLOBAL, MAX_CUES, Memory, Progress, unreported
+from zmem.model import GLOBAL, MAX_CUES, SETTABLE, Memory, Progress, unreported
 from zmem.redaction import redact
-from zmem.store import EDITABLE, Store
+from zmem.store import Store
 from zmem.upkeep import purge
 
 ATTEMPTS = 5
 PURGED, PURGES_SEEN = "purged.txt", "sync_purges_seen"
 SHARDS = "0123456789abcdef-"  # a file for each first character of an id: forges limit a file's size
-FIELDS = (*EDITABLE, "source_hash", "merged_from", "revision")
+FIELDS = (*SETTABLE, "source_hash", "merged_from", "revision")
 HELD_AS_GLOBAL = "another machine saved it for every project"
 
 

@@ -61,7 +61,7 @@ def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, wa
     directory = cwd / str(config.env.get(host.project_variable) or payload.get("cwd") or "")
     # Loading the model takes half a second. Unless the daemon is off, this prompt goes by keywords while it starts.
     store = warm.seen_from(directory, config) if warm else Store.of(config, directory, embed=not config.flag("daemon"))
-    store.wait = WAIT
+    store.wait, store.hurried = WAIT, True
     if not config.enabled(store.project.namespace):
         return {}
     if not warm and config.flag("daemon"):

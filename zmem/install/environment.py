@@ -16,7 +16,10 @@ from zmem.providers.embedder import RUNTIME
 
 REQUIREMENTS = "install/requirements.txt"
 # Many machines have tokenizers 0.x, which imports but cannot run the model.
-PROBE = f"import {', '.join(RUNTIME)}; assert hasattr(tokenizers.Tokenizer, 'compile')"
+PROBE = (
+    f"import {', '.join(RUNTIME)}, fastapi, uvicorn, ruamel.yaml, mcp.server.mcpserver; "
+    "assert hasattr(tokenizers.Tokenizer, 'compile')"
+)
 
 
 def folder_of(config: Config) -> Path:

@@ -13,7 +13,7 @@ from zmem.errors import Refused
 from zmem.files import private_dir
 from zmem.packaged import PACKAGE, plugin_root
 
-PARTS = ("store.py", "plugin.json", ".claude-plugin", "hooks", "skills", "templates")
+PARTS = ("store.py", "plugin.json", ".claude-plugin", "hooks", "hermes-plugin", "skills", "templates")
 MARK = "written by zmem setup"
 
 

@@ -51,6 +51,10 @@ class Meaning:
                     self.problem = str(error)
         return self._embedder
 
+    @property
+    def loaded(self) -> bool:
+        return bool(self._embedder) and not self.problem
+
     def probe(self, texts: Sequence[str]) -> Probe | None:
         embedder = self.embedder
         if not embedder:

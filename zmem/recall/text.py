@@ -83,5 +83,6 @@ def _case_parts(chunk: str) -> list[str]:
 
 
 def memory_terms(memory: Memory) -> str:
-    """A memory's terms as they are stored: a line for its content, one for its tags and one for each cue."""
-    return "\n".join(" ".join(terms(text)) for text in (memory.content, memory.tags, *memory.cues))
+    """A memory's terms as they are stored: a line for its content, one for its labels and one for each cue."""
+    labels = ",".join((memory.tags, *memory.entities))
+    return "\n".join(" ".join(terms(text)) for text in (memory.content, labels, *memory.cues))

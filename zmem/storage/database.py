@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from zmem.access import Grant
 from zmem.errors import Busy, StoreError
 from zmem.files import touch_private
 from zmem.storage import migrations
@@ -28,10 +29,10 @@ class Database:
         self.legacy_usage: list[tuple[Any, ...]] = []  # the counters that an upgrade from ZMem 0.8 found
 
     @contextmanager
-    def read(self, wait: float) -> Iterator[Tables]:
+    def read(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
         """A consistent view. It needs no write access; a store that does not exist reads as empty."""
         if self.exists():
-            with self._transaction("BEGIN", wait) as tables:
+            with self._transaction("BEGIN", wait, grant) as tables:
                 yield tables
         else:
             with closing(sqlite3.connect(":memory:", isolation_level=None)) as db, translated(self.path):
@@ -39,7 +40,7 @@ class Database:
                 yield Tables(db)
 
     @contextmanager
-    def write(self, wait: float) -> Iterator[Tables]:
+    def write(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
         try:
             touch_private(self.path)
         except OSError as error:
@@ -47,7 +48,7 @@ class Database:
         if not self._writer.acquire(timeout=wait):
             raise Busy(f"{self.path} is busy; nothing was changed, try again")
         try:
-            with self._transaction("BEGIN IMMEDIATE", wait) as tables:
+            with self._transaction("BEGIN IMMEDIATE", wait, grant) as tables:
                 yield tables
         finally:
             self._writer.release()
@@ -56,14 +57,14 @@ class Database:
         return os.path.isfile(self.path) and os.path.getsize(self.path) > 0
 
     @contextmanager
-    def _transaction(self, begin: str, wait: float) -> Iterator[Tables]:
+    def _transaction(self, begin: str, wait: float, grant: Grant | None) -> Iterator[Tables]:
         with translated(self.path), self._pool.borrow(wait) as db:
             db.execute(begin)
             if migrations.current_format(db, self.path) < len(migrations.STEPS):
                 db.execute("ROLLBACK")
                 self._upgrade(db)
                 db.execute(begin)
-            yield Tables(db)
+            yield Tables(db, grant)
             db.execute("COMMIT")
 
     def _upgrade(self, db: sqlite3.Connection) -> None:

@@ -11,8 +11,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from zmem.access import Grant
 from zmem.model import Filter
 from zmem.recall.text import bare
+from zmem.storage.scoping import reach
 
 MANY_SHELVES = 6  # beyond this, one range scan of a term beats a look-up for each shelf
 
@@ -29,14 +31,15 @@ def _tokens(terms: str, shelf: int) -> str:
 
 
 class Index:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, grant: Grant | None) -> None:
+        self._db, self._grant = db, grant
 
     def shelves(self, where: Filter) -> list[Shelf]:
-        query, names = "SELECT n, namespace, live, size FROM shelf WHERE size > 0", where.namespaces
+        reached, values = reach(self._grant)
+        query, names = f"SELECT n, namespace, live, size FROM shelf WHERE size > 0 AND {reached}", where.namespaces
         if names is not None:
             query += f" AND namespace IN ({','.join('?' * len(names))})"
-        shelves = map(Shelf._make, self._db.execute(query, names or ()))
+        shelves = map(Shelf._make, self._db.execute(query, [*values, *(names or ())]))
         return [shelf for shelf in shelves if shelf.live or where.superseded or where.as_of]
 
     def _count_on_shelf(self, namespace: str, live: bool, change: int) -> int:

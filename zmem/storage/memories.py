@@ -5,17 +5,20 @@ from __future__ import annotations
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from zmem import clock
+from zmem.access import Grant
 from zmem.errors import NotFound
-from zmem.model import Filter, Memory, Progress, one_line
+from zmem.model import LIST_FIELDS, Filter, Memory, Progress, one_line
 from zmem.recall.text import memory_terms
 from zmem.storage.index import Index
+from zmem.storage.scoping import reach
 from zmem.storage.vectors import Vectors
 
 COLUMNS = ", ".join((*Memory._fields[:-1], "n"))
-_CUES, _PINNED = Memory._fields.index("cues"), Memory._fields.index("pinned")
+_LISTS, _PINNED = [Memory._fields.index(name) for name in LIST_FIELDS], Memory._fields.index("pinned")
 _PLACES = ",".join("?" * (len(Memory._fields) + 2))
 _PUT = f"INSERT OR REPLACE INTO memory (content_key, terms, {COLUMNS}) VALUES ({_PLACES})"
 SHORTEST_PREFIX = 4
@@ -32,7 +35,8 @@ class Row(NamedTuple):
 
 def _memory(values: Sequence[Any]) -> Memory:
     fields = list(values)
-    fields[_CUES] = () if fields[_CUES] == "[]" else tuple(json.loads(fields[_CUES]))
+    for at in _LISTS:
+        fields[at] = () if fields[at] == "[]" else tuple(json.loads(fields[at]))
     fields[_PINNED] = bool(fields[_PINNED])
     return Memory._make(fields)
 
@@ -64,25 +68,39 @@ def _conditions(where: Filter) -> tuple[str, list[object]]:
         clauses.append("superseded_at IS NULL")
     if not where.held:
         clauses.append("held = ''")
+    if where.cueless:
+        clauses.append("cues = '[]'")
     return " AND ".join(clauses), values
 
 
 class Memories:
-    def __init__(self, db: sqlite3.Connection, index: Index, vectors: Vectors) -> None:
-        self._db, self._index, self._vectors = db, index, vectors
+    """With a grant, memories outside its reach do not exist, and every write is recorded under its name."""
 
-    def _select(self, tail: str, values: Sequence[object] = ()) -> Iterator[Memory]:
-        return map(_memory, self._db.execute(f"SELECT {COLUMNS} FROM memory {tail}", values))
+    def __init__(self, db: sqlite3.Connection, index: Index, vectors: Vectors, grant: Grant | None) -> None:
+        self._db, self._index, self._vectors, self._grant = db, index, vectors, grant
 
-    def _rows(self, tail: str, values: Sequence[object] = ()) -> Iterator[Row]:
-        cursor = self._db.execute(f"SELECT terms, {COLUMNS} FROM memory {tail}", values)
-        return (Row(row[0], _memory(row[1:])) for row in cursor)
+    def _query(self, columns: str, test: str, values: Sequence[object], order: str = "", hint: str = "") -> Any:
+        """`hint` is for SQLite's planner, which has no statistics."""
+        reached, first = reach(self._grant)
+        query = f"SELECT {columns} FROM memory {hint} WHERE {reached} AND {test} {order}"
+        return self._db.execute(query, [*first, *values])
+
+    def _select(self, test: str, values: Sequence[object] = (), order: str = "", hint: str = "") -> list[Memory]:
+        return list(map(_memory, self._query(COLUMNS, test, values, order, hint)))
+
+    def _rows(self, test: str, values: Sequence[object] = (), hint: str = "") -> list[Row]:
+        return [Row(row[0], _memory(row[1:])) for row in self._query(f"terms, {COLUMNS}", test, values, "", hint)]
 
     def put(self, memory: Memory) -> None:
-        old = next(self._rows("WHERE id = ?", (memory.id,)), None)
+        old = next(iter(self._rows("id = ?", (memory.id,))), None)
+        if self._grant:
+            self._grant.check(memory.namespace)
+            changed = "change" if old and old.memory.live == memory.live else "undo" if memory.live else "supersede"
+            self.note_write(memory.id, changed if old else "add")
         terms, key = memory_terms(memory), zlib.crc32(_normalised(memory.content).encode())
         values: list[object] = list(memory)
-        values[_CUES] = json.dumps(memory.cues, ensure_ascii=False)
+        for at in _LISTS:
+            values[at] = json.dumps(memory[at], ensure_ascii=False)
         n = self._db.execute(_PUT, (key, terms, *values[:-1], old.n if old else None)).lastrowid or 0
         if old:
             self._index.remove(n, old.memory.namespace, old.memory.live, old.terms)
@@ -94,12 +112,22 @@ class Memories:
 
     def erase(self, memory_id: str) -> None:
         """Remove a memory for good, and remember its id so that no import or sync brings it back."""
-        for old in list(self._rows("WHERE id = ?", (memory_id,))):
+        for old in self._rows("id = ?", (memory_id,)):
             self._index.remove(old.n, old.memory.namespace, old.memory.live, old.terms)
             self._vectors.remove(old.n)
             self._db.execute("DELETE FROM memory WHERE n = ?", (old.n,))
         self._db.execute("DELETE FROM feedback WHERE memory_id = ?", (memory_id,))
         self._db.execute("INSERT OR IGNORE INTO purged VALUES (?)", (memory_id,))
+        self.note_write(memory_id, "purge")
+
+    def note_write(self, memory_id: str, action: str) -> None:
+        if self._grant:
+            values = (memory_id, clock.now(), self._grant.name, action)
+            self._db.execute("INSERT INTO audit (memory_id, at, token, action) VALUES (?, ?, ?, ?)", values)
+
+    def writes(self, memory_id: str) -> list[dict[str, str]]:
+        rows = self._db.execute("SELECT at, token, action FROM audit WHERE memory_id = ? ORDER BY n", (memory_id,))
+        return [dict(zip(("at", "token", "action"), row)) for row in rows]
 
     def purged(self) -> set[str]:
         return {memory_id for (memory_id,) in self._db.execute("SELECT id FROM purged")}
@@ -112,19 +140,19 @@ class Memories:
         numbers = self._db.execute("SELECT n FROM memory").fetchall()
         for done, (n,) in enumerate(numbers, 1):
             progress(done, len(numbers))
-            memory = next(self._select("WHERE n = ?", (n,)))
+            memory = self._select("n = ?", (n,))[0]
             terms = memory_terms(memory)
             self._db.execute("UPDATE memory SET terms = ? WHERE n = ? AND terms != ?", (terms, n, terms))
             self._vectors.move(n, self._index.add(n, memory.namespace, memory.live, terms))
 
     def find(self, memory_id: str) -> Memory | None:
-        return next(self._select("WHERE id = ?", (memory_id,)), None)
+        return next(iter(self._select("id = ?", (memory_id,))), None)
 
     def get(self, prefix: str) -> Memory:
         prefix = prefix.strip().lower()[:100]
-        if len(prefix) < SHORTEST_PREFIX or not prefix.isascii():
+        if len(prefix) < SHORTEST_PREFIX or not (prefix.isascii() and prefix.isprintable()):
             raise NotFound(f"no memory has the id {prefix!r}; give at least its first {SHORTEST_PREFIX} characters")
-        found = list(self._select("WHERE id >= ? AND id < ? LIMIT 4", (prefix, prefix + "~")))
+        found = self._select("id >= ? AND id < ?", (prefix, prefix + "~"), "LIMIT 4")
         if not found:
             raise NotFound(f"no memory has the id {prefix}; `zmem list` shows ids")
         if len(found) > 1:
@@ -134,47 +162,57 @@ class Memories:
     def with_text(self, content: str, namespaces: Sequence[str]) -> list[Memory]:
         """Memories, superseded ones too, that say this, apart from spacing and letter case."""
         text = _normalised(content)
-        found = self._select("WHERE content_key = ? ORDER BY n", (zlib.crc32(text.encode()),))
+        found = self._select("content_key = ?", (zlib.crc32(text.encode()),), "ORDER BY n", "INDEXED BY memory_by_text")
         return [memory for memory in found if memory.namespace in namespaces and _normalised(memory.content) == text]
 
+    def with_source(self, source_ref: str, namespaces: tuple[str, ...] | None) -> list[Memory]:
+        """The live ones, held or not, newest first."""
+        conditions, values = _conditions(Filter(namespaces, held=True))
+        test = f"source_ref = ? AND source_ref != '' AND {conditions}"
+        return self._select(test, [source_ref, *values], "ORDER BY n DESC", "INDEXED BY memory_by_source")
+
     def starting(self, prefix: str) -> list[Memory]:
-        return list(self._select("WHERE id >= ? AND id < ?", (prefix, prefix + "~")))
+        return self._select("id >= ? AND id < ?", (prefix, prefix + "~"))
 
     def predecessors(self, memory_id: str) -> list[Memory]:
-        return list(self._select("WHERE superseded_by = ?", (memory_id,)))
+        return self._select("superseded_by = ?", (memory_id,), hint="INDEXED BY memory_by_successor")
 
     def numbered(self, numbers: Sequence[int], where: Filter) -> list[Row]:
         """The rows among `numbers` that pass the filter, in the order given."""
         conditions, values = _conditions(where)
-        tail = f"NOT INDEXED WHERE n IN ({','.join(map(str, numbers))}) AND {conditions}"
-        rows = {row.n: row for row in self._rows(tail, values)}
+        test = f"n IN ({','.join(map(str, numbers)) or 'NULL'}) AND {conditions}"
+        rows = {row.n: row for row in self._rows(test, values, "NOT INDEXED")}
         return [rows[n] for n in numbers if n in rows]
 
-    def newest(self, where: Filter, limit: int) -> list[Memory]:
+    def newest(self, where: Filter, limit: int, offset: int = 0) -> list[Memory]:
         if where.namespaces and len(where.namespaces) > 1:  # one indexed read each, not a sort of them all
-            each = [m for name in where.namespaces for m in self.newest(where._replace(namespaces=(name,)), limit)]
-            return sorted(each, key=lambda memory: (memory.ingestion_ts, memory.number), reverse=True)[:limit]
-        conditions, values = _conditions(where)
-        return list(self._select(f"WHERE {conditions} ORDER BY ingestion_ts DESC, n DESC LIMIT ?", [*values, limit]))
+            parts = [where._replace(namespaces=(name,)) for name in where.namespaces]
+            each = [memory for part in parts for memory in self.newest(part, offset + limit)]
+            return sorted(each, key=lambda m: (m.ingestion_ts, m.number), reverse=True)[offset : offset + limit]
+        order = f"ORDER BY ingestion_ts DESC, n DESC LIMIT {limit:d} OFFSET {offset:d}"
+        return self._select(*_conditions(where), order)
 
     def standing(self, where: Filter, limit: int) -> list[Memory]:
         """Pinned memories, then preferences and conventions; newest first within each."""
         conditions, values = _conditions(where)
-        tail = (
-            f"INDEXED BY memory_standing WHERE {conditions} AND (pinned OR type IN ('preference', 'convention')) "
-            "ORDER BY pinned DESC, ingestion_ts DESC, n DESC LIMIT ?"
-        )
-        return list(self._select(tail, [*values, limit]))
+        test = f"{conditions} AND (pinned = 1 OR type IN ('preference', 'convention'))"
+        order = f"ORDER BY pinned DESC, ingestion_ts DESC, n DESC LIMIT {limit:d}"
+        return self._select(test, values, order, "INDEXED BY memory_standing")
+
+    def tied(self, where: Filter) -> list[Memory]:
+        """Those that are tied to files, newest first."""
+        conditions, values = _conditions(where)
+        return self._select(f"files != '[]' AND {conditions}", values, "ORDER BY n DESC", "INDEXED BY memory_tied")
 
     def held(self) -> list[Memory]:
-        return list(self._select("INDEXED BY memory_held WHERE held != '' AND superseded_at IS NULL"))
+        return self._select("held != '' AND superseded_at IS NULL", hint="INDEXED BY memory_held")
 
-    def numbers(self, where: Filter, *, cueless: bool = False) -> list[int]:
+    def numbers(self, where: Filter) -> list[int]:
         """Oldest first."""
-        conditions, values = _conditions(where)
-        conditions += " AND cues = '[]'" * cueless
-        query = f"SELECT n FROM memory WHERE {conditions} ORDER BY ingestion_ts, id"
-        return [n for (n,) in self._db.execute(query, values)]
+        return [n for (n,) in self._query("n", *_conditions(where), "ORDER BY ingestion_ts, id")]
+
+    def count(self, where: Filter) -> int:
+        return int(self._query("count(*)", *_conditions(where)).fetchone()[0])
 
     def count_by_signal(self) -> dict[str, int]:
-        return dict(self._db.execute("SELECT signal, count(*) FROM memory WHERE superseded_at IS NULL GROUP BY 1"))
+        return dict(self._query("signal, count(*)", "superseded_at IS NULL", (), "GROUP BY signal"))

@@ -26,14 +26,19 @@ def m001_memories(db: sqlite3.Connection) -> None:
             revision INTEGER NOT NULL, status_revision INTEGER NOT NULL,
             source_ref TEXT NOT NULL, source_hash TEXT NOT NULL, source_root TEXT NOT NULL,
             tags TEXT NOT NULL, content_key INTEGER NOT NULL, content TEXT NOT NULL, cues TEXT NOT NULL,
-            terms TEXT NOT NULL);
+            author TEXT NOT NULL, files TEXT NOT NULL, entities TEXT NOT NULL, evidence TEXT NOT NULL,
+            provenance TEXT NOT NULL, terms TEXT NOT NULL);
         CREATE INDEX memory_by_time ON memory (ingestion_ts);
         CREATE INDEX memory_by_namespace ON memory (namespace, ingestion_ts);
         CREATE INDEX memory_by_text ON memory (content_key);
         CREATE INDEX memory_by_successor ON memory (superseded_by) WHERE superseded_by IS NOT NULL;
         CREATE INDEX memory_standing ON memory (namespace, pinned, ingestion_ts)
-            WHERE superseded_at IS NULL AND (pinned OR type IN ('preference', 'convention'));
+            WHERE superseded_at IS NULL AND (pinned = 1 OR type IN ('preference', 'convention'));
         CREATE INDEX memory_held ON memory (namespace) WHERE held != '' AND superseded_at IS NULL;
+        CREATE INDEX memory_tied ON memory (namespace) WHERE files != '[]' AND superseded_at IS NULL;
+        CREATE INDEX memory_by_source ON memory (source_ref, namespace)
+            WHERE source_ref != '' AND superseded_at IS NULL;
+
         CREATE TABLE shelf (
             n INTEGER PRIMARY KEY, namespace TEXT NOT NULL, live INTEGER NOT NULL, size INTEGER NOT NULL,
             UNIQUE (namespace, live));
@@ -50,6 +55,13 @@ def m001_memories(db: sqlite3.Connection) -> None:
             PRIMARY KEY (memory_id, prompt));
         CREATE TABLE alias (name TEXT PRIMARY KEY, namespace TEXT NOT NULL);
         CREATE TABLE purged (id TEXT PRIMARY KEY);
+        CREATE TABLE token (
+            name TEXT NOT NULL, read_only INTEGER NOT NULL, admin INTEGER NOT NULL, namespaces TEXT NOT NULL,
+            hash TEXT PRIMARY KEY, created_at TEXT NOT NULL, revoked_at TEXT);
+        CREATE TABLE audit (
+            n INTEGER PRIMARY KEY, memory_id TEXT NOT NULL, at TEXT NOT NULL, token TEXT NOT NULL,
+            action TEXT NOT NULL);
+        CREATE INDEX audit_by_memory ON audit (memory_id);
         INSERT OR IGNORE INTO meta VALUES ('created_at', '{clock.now()}');
         INSERT OR REPLACE INTO meta VALUES ('oldest_release', '1.0.0'), ('epoch', hex(randomblob(8)));
         -- Above 8, so that a ZMem 0.8 left on the machine refuses this file and does not write to it.

@@ -10,7 +10,7 @@ from pathlib import Path
 from zmem import clock
 from zmem.errors import InvalidInput
 from zmem.files import parse_json, read_text, replacing
-from zmem.model import Memory
+from zmem.model import Memory, memory_from
 
 NAME = "MEMORY_SNAPSHOT.md"
 _TITLE = "# Memory snapshot"
@@ -46,10 +46,10 @@ def read(path: Path) -> Iterator[Memory]:
             text.append(line[len(_MARGIN) :])
         elif line.startswith(_DETAILS):
             try:
-                memory = Memory(**{"content": "\n".join(text)} | parse_json(line.rstrip()[len(_DETAILS) : -3]))
+                memory = memory_from({"content": "\n".join(text)} | parse_json(line.rstrip()[len(_DETAILS) : -3]))
             except (TypeError, InvalidInput):
                 raise InvalidInput(f"{path}, line {number}: these are not a memory's details") from None
             if not memory.content:
                 raise InvalidInput(f"{path}, line {number}: the text above should start with {_MARGIN!r}")
-            yield memory._replace(cues=tuple(memory.cues))
+            yield memory
             text = []

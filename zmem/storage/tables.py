@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from zmem import clock
+from zmem.access import Grant
 from zmem.storage.index import Index
 from zmem.storage.memories import Memories
 from zmem.storage.vectors import Vectors
+
+if TYPE_CHECKING:
+    from zmem.storage.tokens import Tokens
 
 
 class Feedback(NamedTuple):
@@ -19,10 +23,16 @@ class Feedback(NamedTuple):
 
 
 class Tables:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, grant: Grant | None = None) -> None:
         self._db = db
-        self.index, self.vectors = Index(db), Vectors(db)
-        self.memories = Memories(db, self.index, self.vectors)
+        self.index, self.vectors = Index(db, grant), Vectors(db)
+        self.memories = Memories(db, self.index, self.vectors, grant)
+
+    @property
+    def tokens(self) -> Tokens:
+        from zmem.storage.tokens import Tokens
+
+        return Tokens(self._db)
 
     def meta(self, key: str) -> str | None:
         row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
@@ -52,6 +62,7 @@ class Tables:
 
     def add_feedback(self, feedback: Feedback) -> None:
         self._db.execute("INSERT OR REPLACE INTO feedback VALUES (?, ?, ?, ?)", (*feedback, clock.now()))
+        self.memories.note_write(feedback.memory_id, "feedback")
 
     def erase_feedback(self, feedback: Feedback) -> None:
         self._db.execute("DELETE FROM feedback WHERE memory_id = ? AND prompt = ?", feedback[:2])

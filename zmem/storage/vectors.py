@@ -43,8 +43,8 @@ class Vectors:
         query = "SELECT max(model) FROM vector WHERE memory = (SELECT n FROM memory WHERE id = ?)"
         return self._db.execute(query, (memory_id,)).fetchone()[0] or ""
 
-    def count_live(self) -> int:
-        query = "SELECT count(*) FROM vector JOIN shelf ON shelf.n = vector.shelf WHERE live AND model != ''"
+    def count(self, shelves: Sequence[int]) -> int:
+        query = f"SELECT count(*) FROM vector WHERE shelf IN ({','.join(map(str, shelves)) or 'NULL'}) AND +model != ''"
         return int(self._db.execute(query).fetchone()[0])
 
     def of(self, numbers: Sequence[int], model: str) -> dict[int, Embedding]:

@@ -66,7 +66,9 @@ def restore(store: Store, source: Path | None, *, force: bool, keep_in: Path | N
             return _prepare_first_sound(store, sources, config.store), None
         ready = config.store.with_name(f".{config.store.name}.restoring.tmp")
         try:
-            return _prepare_first_sound(store, sources, ready), _swap(config, ready, keep_in or config.backups)
+            source = _prepare_first_sound(store, sources, ready)
+            _carry_tokens(store, ready)
+            return source, _swap(config, ready, keep_in or config.backups)
         finally:
             ready.unlink(missing_ok=True)
 
@@ -86,6 +88,16 @@ def _prepare_first_sound(store: Store, sources: list[Path], target: Path) -> Pat
             store.notices.append("memories that were purged since this backup stay erased")
         return source
     raise StoreError("nothing was restored; name a sound backup with --from")
+
+
+def _carry_tokens(store: Store, ready: Path) -> None:
+    """A restore must not bring a revoked token back."""
+    tokens = []
+    with suppress(StoreError), closing(store), store.database.read(store.wait) as current:
+        tokens = current.tokens.all()
+    with closing(Database(ready, None)) as database, database.write(0) as tables:
+        for token in tokens:
+            tables.tokens.put(token)
 
 
 def _swap(config: Config, ready: Path, keep_in: Path) -> Path:

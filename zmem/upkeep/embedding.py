@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from threading import Event
+
+from zmem.errors import Busy, ZmemError
 from zmem.files import locked
+from zmem.log import log_error
 from zmem.model import Filter, Progress, unreported
 from zmem.store import Store
 
@@ -30,3 +34,16 @@ def embed_waiting(store: Store, progress: Progress = unreported, *, gentle: bool
             done += embedded
             progress(done, len(waiting))
     return done
+
+
+def keep_embedding(store: Store, stopping: Event) -> None:
+    """For a thread of a long-lived process: embed what other writers leave without a vector."""
+    delay = 1.0
+    while not stopping.wait(delay):
+        try:
+            embed_waiting(store, gentle=True)
+            delay = 1.0
+        except (ZmemError, OSError) as error:
+            delay = min(delay * 4, 600)
+            if not isinstance(error, Busy):
+                log_error(store.config.log, "embedding", error)

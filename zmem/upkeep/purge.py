@@ -13,7 +13,7 @@ from zmem.exchange.git import Clone
 from zmem.exchange.jsonl import every
 from zmem.files import locked
 from zmem.log import rotated
-from zmem.model import Filter, Memory, one_line
+from zmem.model import LIST_FIELDS, Filter, Memory, one_line
 from zmem.storage import recovery, snapshots
 from zmem.storage.database import Database
 from zmem.storage.queue import Candidate
@@ -22,6 +22,7 @@ from zmem.store import Store
 from zmem.upkeep.backup import write_readable
 
 SHORTEST_TEXT = 4
+_TEXT_FIELDS = ("content", *LIST_FIELDS, "tags", "source_ref", "supersede_reason", "evidence", "provenance")
 _BOOKKEEPING = ("id", "namespace", "type", "source", "host", "sentiment", "patterns", "timestamp", "stale")
 
 
@@ -47,9 +48,7 @@ def _containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
     plain = [_words(text) for text in texts]
     found = []
     for memory in every(tables, Filter(superseded=True, held=True)):
-        words = _words(
-            " ".join((memory.content, *memory.cues, memory.tags, memory.source_ref, memory.supersede_reason))
-        )
+        words = _words([getattr(memory, name) for name in _TEXT_FIELDS])
         if any(text in words for text in plain):
             found.append(memory)
     return found
@@ -68,7 +67,7 @@ def doomed_with(store: Store, memories: list[Memory], texts: list[str]) -> Doome
     plain, doomed = [one_line(each).casefold() for each in texts], {memory.id for memory in memories}
     candidates = [
         item
-        for item in store.queue.items()
+        for item in store.candidates(None)
         if doomed.intersection(item.get("memories", ())) or any(each in _words(item) for each in plain)
     ]
     return Doomed(list({memory.id: memory for memory in memories}.values()), candidates, texts)
@@ -77,7 +76,7 @@ def doomed_with(store: Store, memories: list[Memory], texts: list[str]) -> Doome
 def _words(value: object) -> str:
     if isinstance(value, dict):
         return _words([each for key, each in value.items() if key not in _BOOKKEEPING])
-    if isinstance(value, list):
+    if isinstance(value, (list, tuple)):
         return " ".join(map(_words, value))
     return one_line(str(value)).casefold()
 
@@ -95,7 +94,7 @@ def erase(store: Store, doomed: Doomed) -> None:
             return
         if recovery.snapshot_of(config).exists():
             write_readable(config, store.database, without=set(ids))
-        with store.database.write(store.wait) as tables:
+        with store.database.write(store.wait, store.grant) as tables:
             _erase_rows(tables, ids, doomed.texts)
         store.database.vacuum(store.wait)
 
@@ -104,6 +103,14 @@ def erase_sync_clone(store: Store) -> None:
     """The next sync fetches it again, and takes the purge to the other machines."""
     with locked(store.config.lock("sync"), store.wait):
         Clone(store.config.data / "sync", "", {}).erase()
+
+
+def purge(store: Store, ids: Sequence[str]) -> list[str]:
+    """Erase these memories with their earlier versions, and return the ids of all."""
+    doomed = select(store, ids, None)
+    erase_sync_clone(store)
+    erase(store, doomed)
+    return [memory.id for memory in doomed.memories]
 
 
 def _erase_rows(tables: Tables, ids: Sequence[str], texts: Sequence[str]) -> None:

@@ -1,0 +1,137 @@
+"""Commands that open the store to other agents and machines."""
+
+from __future__ import annotations
+
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from zmem import tokens
+from zmem.access import Grant
+from zmem.cli.commands import Args, Reply, command, count, flag, option, path, said
+from zmem.cli.terminal import tell
+from zmem.config import Config
+from zmem.errors import Refused
+from zmem.model import Filter
+from zmem.store import Store
+
+TOOL_OPTIONS = (
+    flag("--read-only", "refuse every write, and offer no tool that writes"),
+    option("--tools", "offer this group of tools too", action="append", default=[], choices=("admin",)),
+)
+SERVER_WAIT = 5.0
+
+
+@contextmanager
+def needing_packages() -> Iterator[None]:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise Refused(f"this Python lacks {error.name}; run `zmem setup`, with Python 3.11 or later") from error
+
+
+def served(config: Config) -> Store:
+    """The store itself, even on a machine whose hooks use a server."""
+    config = config.fresh()
+    config.env.pop("ZMEM_URL", None)
+    config.saved.pop("url", None)
+    store = Store.of(config, resident=True)
+    store.wait = SERVER_WAIT
+    return store
+
+
+@command("zmem mcp --read-only", *TOOL_OPTIONS)
+def mcp(store: Store, args: Args) -> Reply:
+    """Serve MCP on standard input and output, for an agent on this machine. `zmem connect` registers it."""
+    with needing_packages():
+        from zmem.server.mcp import build
+    store = Store.of(store.config, resident=True)
+    threading.Thread(target=lambda: store.meaning.embedder, daemon=True).start()
+    build(store, args.tools, read_only=args.read_only, local=True).run()
+    return Reply("", None)
+
+
+@command(
+    "zmem serve --lan --tls-keyfile key.pem --tls-certfile cert.pem",
+    option("--host", "the address to listen on", default="127.0.0.1"),
+    flag("--lan", "listen on this machine's network address"),
+    option("--port", "the port; 0 takes a free one", type=count, default=8765),
+    option("--allow-host", "another name by which clients reach it", action="append", default=[], metavar="NAME"),
+    option("--tls-keyfile", "the private key, for https", type=path),
+    option("--tls-certfile", "its certificate", type=path),
+    *TOOL_OPTIONS,
+    option(
+        "--print-service", "print a definition that runs this command at login, and exit", nargs="?", const="auto",
+        choices=("auto", "systemd", "launchd", "windows"),
+    ),
+)  # fmt: skip
+def serve(store: Store, args: Args) -> Reply:
+    """Serve MCP at /mcp and REST under /api/v1. Every caller needs a token."""
+    if bool(args.tls_keyfile) != bool(args.tls_certfile):
+        raise Refused("give both --tls-keyfile and --tls-certfile, or neither")
+    if args.print_service:
+        from zmem.install.service import definition
+
+        text = definition(store, args)
+        return Reply([text], {"definition": text})
+    with needing_packages():
+        from zmem.server import app, listening
+    store = served(store.config)
+    fixed = {secret: tokens.FIXED for secret in [store.config.fixed_token] if secret}
+    if not fixed and all(token.revoked_at for token in tokens.listed(store)):
+        raise Refused("the server needs a token: run `zmem token create NAME`, or set ZMEM_MCP_TOKEN")
+
+    def authenticate(secret: str) -> Grant | None:
+        grant = tokens.grant_of(store, secret, fixed) if secret else None
+        return grant._replace(read_only=True, admin=False) if grant and args.read_only else grant
+
+    def announce(url: str) -> None:
+        from zmem.web import is_loopback
+
+        if not (args.tls_keyfile or is_loopback(url)):
+            tell("without TLS, tokens and memories cross the network in the clear")
+        tell(f"serving MCP at {url}/mcp and REST at {url}/api/v1")
+
+    host = listening.lan_address() if args.lan else args.host
+    with listening.bind(host, args.port, wildcard=store.config.flag("mcp_allow_insecure_bind")) as listener:
+        with store.writing():
+            for notice in store.notices:
+                tell(notice)
+        store.rank("warm the model and load the vectors", Filter(), 1)
+        machine = socket.gethostname()
+        names = (host, machine, f"{machine.partition('.')[0]}.local", *args.allow_host)
+        guarded = app.build(store, authenticate, names, args.tools, read_only=args.read_only)
+        listening.serve(guarded, listener, announce, args.tls_keyfile, args.tls_certfile)
+    return Reply("", None)
+
+
+@command(
+    'zmem token create laptop --namespace "project:github.com/acme/*"',
+    option("action", "what to do", choices=("create", "list", "revoke")),
+    option("name", "who or what will use it; recorded with each write", nargs="?", default="default"),
+    flag("--read-only", "it cannot write"),
+    flag("--admin", "it can also purge, and release what is held for review"),
+    option("--namespace", "it reaches only this namespace, or `prefix*`; repeatable", action="append", default=[]),
+)
+def token(store: Store, args: Args) -> Reply:
+    """Manage the tokens of `zmem serve`. A new one is shown once: only its hash is kept."""
+    if args.action == "create":
+        secret = tokens.create(store, Grant(args.name, args.read_only, args.admin, tuple(args.namespace)))
+        store.notices.append(f"this is the token {args.name}; it cannot be shown again")
+        return Reply(secret, {"name": args.name, "token": secret})
+    if args.action == "revoke":
+        tokens.revoke(store, args.name)
+        return said(f"revoked {args.name}", {"revoked": args.name})
+    rows: list[dict[str, Any]] = [
+        t.grant._asdict() | {"created_at": t.created_at, "revoked_at": t.revoked_at} for t in tokens.listed(store)
+    ]
+    lines = [
+        f"{row['name']}  {'admin' if row['admin'] else 'read-only' if row['read_only'] else 'read-write'}  "
+        f"{' '.join(row['namespaces']) or '*'}" + f"  revoked {row['revoked_at']}" * bool(row["revoked_at"])
+        for row in rows
+    ]
+    return Reply("\n".join(lines) or "[zmem] (no tokens)", rows)

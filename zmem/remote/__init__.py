@@ -1,0 +1,1 @@
+"""Using a zmem server from another machine."""

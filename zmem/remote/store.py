@@ -1,0 +1,199 @@
+"""A store of which some or all namespaces lie on a server. Each namespace has one home, so nothing needs merging."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from zmem import clock
+from zmem.access import matches
+from zmem.errors import NotFound, Refused, Unreachable, ZmemError
+from zmem.log import log_error
+from zmem.model import GLOBAL, Filter, Memory, Saved, Similar, memory_from, split_tags
+from zmem.recall.query import read_query
+from zmem.recall.ranking import Hit
+from zmem.redaction import mask, strip_private
+from zmem.remote.api import Api, segment
+from zmem.storage.queue import Candidate
+from zmem.storage.tables import Feedback
+from zmem.store import Store
+
+RESTING = 20  # seconds for which hooks leave a server alone after it has failed to answer
+MOST_ROWS = 5_000
+
+
+class SharedStore(Store):
+    _deadline = 0.0
+
+    def is_remote(self, namespace: str) -> bool:
+        patterns = split_tags(self.config.text("url_namespaces"))
+        return not patterns or matches(namespace, patterns)
+
+    def _call(self, method: str, path: str, body: dict[str, Any] | None = None, **query: Any) -> Any:
+        """In a hook, a failure is logged and gives None."""
+        api = Api.of(self.config)
+        if not self.hurried:
+            return api.call(method, path, body, **query)
+        self._deadline = self._deadline or time.monotonic() + self.config.number("url_deadline")
+        if time.monotonic() >= self._deadline or (self.state.note(f"resting {api.url}") or "") > clock.now():
+            return None
+        try:
+            return api._replace(timeout=max(0.01, self._deadline - time.monotonic())).call(method, path, body, **query)
+        except ZmemError as error:
+            log_error(self.config.log, "asking the server", error)
+            if isinstance(error, Unreachable):
+                self.state.set_note(f"resting {api.url}", clock.now(RESTING))
+            return None
+
+    def _split(self, where: Filter) -> tuple[Filter | None, dict[str, Any] | None]:
+        """The part of a read that is local, and the server's arguments for the rest."""
+        names = where.namespaces
+        if names is None:
+            with self.reading() as tables:
+                names = tuple({shelf.namespace for shelf in tables.index.shelves(where)})
+        local = tuple(name for name in names if not self.is_remote(name))
+        remote = None if where.namespaces is None else [name for name in names if self.is_remote(name)]
+        asked = None if remote == [] else where._asdict() | {"namespaces": remote}
+        return where._replace(namespaces=local) if local else None, asked
+
+    def names(self, namespace: str | None = None) -> tuple[str, ...]:
+        """The server knows its own aliases, and has no use for this machine's paths."""
+        names = super().names(namespace)
+        return names[:1] if self.is_remote(names[0]) else names
+
+    def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> list[Hit]:
+        local, asked = self._split(where)
+        hits = super().rank(text, local, limit, gated=gated) if local else []
+        query = mask(read_query(strip_private(text)).text) if asked else ""
+        if asked and query:
+            body = asked | {"query": query, "limit": min(limit, MOST_ROWS), "gated": gated}
+            for row in (self._call("POST", "search", body) or {}).get("results", ()):
+                hits.append(Hit(memory_from(row), **row["match"] | {"matched": tuple(row["match"]["matched"])}))
+            if gated and self.hurried:
+                self.send_waiting()
+        return (sorted(hits, key=lambda hit: -hit.score) if local and asked else hits)[:limit]
+
+    def _listed(self, asked: dict[str, Any] | None, kind: str, limit: int) -> list[Memory]:
+        found = asked and self._call("GET", "store/memories", kind=kind, limit=min(limit, MOST_ROWS), **asked)
+        return [memory_from(row) for row in found["results"]] if found else []
+
+    def newest(self, where: Filter, limit: int) -> list[Memory]:
+        local, asked = self._split(where)
+        found = (super().newest(local, limit) if local else []) + self._listed(asked, "newest", limit)
+        return sorted(found, key=lambda memory: memory.ingestion_ts, reverse=True)[:limit]
+
+    def standing(self, where: Filter, limit: int) -> list[Memory]:
+        local, asked = self._split(where)
+        found = (super().standing(local, limit) if local else []) + self._listed(asked, "standing", limit)
+        found.sort(key=lambda m: (m.pinned, m.type in ("preference", "convention"), m.ingestion_ts), reverse=True)
+        return found[:limit]
+
+    def tied(self, where: Filter) -> list[Memory]:
+        local, asked = self._split(where)
+        return (super().tied(local) if local else []) + self._listed(asked, "tied", MOST_ROWS)
+
+    def count(self, where: Filter) -> int:
+        local, asked = self._split(where)
+        found = asked and self._call("GET", "store/count", **asked)
+        return (super().count(local) if local else 0) + (found["count"] if found else 0)
+
+    def server_rules(self) -> str:
+        return str((self._call("GET", "core") or {}).get("text", "")) if self.is_remote(GLOBAL) else ""
+
+    def _is_local(self, id: str) -> bool:
+        with suppress(NotFound):
+            return not self.is_remote(super().get(id).namespace)
+        return False
+
+    def _about(self, id: str, method: str, action: str = "", **body: Any) -> Any:
+        reply = Api.of(self.config).call(
+            method, f"store/memories/{segment(id)}{action}", None if method == "GET" else body
+        )
+        self.notices += reply.get("notices", ())
+        return reply
+
+    def get(self, id: str) -> Memory:
+        return super().get(id) if self._is_local(id) else memory_from(self._about(id, "GET"))
+
+    def history(self, id: str) -> list[Memory]:
+        return super().history(id) if self._is_local(id) else [*map(memory_from, self._about(id, "GET")["history"])]
+
+    def _for_server(self, fields: dict[str, Any]) -> dict[str, Any]:
+        sent = {name: value for name, value in fields.items() if value is not None}
+        if "namespace" in sent:
+            sent["namespace"] = self.names(sent["namespace"])[0]
+        return sent
+
+    def _check_home(self, local: bool, fields: dict[str, Any]) -> None:
+        if fields.get("namespace") and self.is_remote(self.names(fields["namespace"])[0]) == local:
+            raise Refused(
+                "a memory cannot move between this machine and the server; add it there, and supersede it here"
+            )
+
+    def save(
+        self, content: str, fields: dict[str, Any], *, replaces: str | None = None, reason: str = "", **options: Any
+    ) -> Saved:
+        namespace = self.names(fields.get("namespace"))[0]
+        local = not self.is_remote(namespace) if replaces is None else self._is_local(replaces)
+        self._check_home(local, fields)
+        if local:
+            return super().save(content, fields, replaces=replaces, reason=reason, **options)
+        body = ({} if replaces else {"namespace": namespace}) | self._for_server(fields)
+        body |= {"content": strip_private(content), "replaces": replaces, "reason": reason}
+        row = Api.of(self.config).call("POST", "store/memories", body)
+        similar = tuple(Similar(memory_from(each), each["similarity"], each["conflict"]) for each in row["similar"])
+        previous = self.get(row["previous"]) if row["previous"] else None
+        return Saved(memory_from(row), row["action"], previous, similar, tuple(row["notices"]), row["embedded"])
+
+    def edit(self, id: str, content: str | None = None, *, reason: str = "", **fields: Any) -> Memory:
+        local = self._is_local(id)
+        self._check_home(local, fields)
+        if local:
+            return super().edit(id, content, reason=reason, **fields)
+        content = content and strip_private(content)
+        return memory_from(self._about(id, "PATCH", content=content, reason=reason, **self._for_server(fields)))
+
+    def supersede(self, id: str, *, reason: str = "") -> Memory:
+        if self._is_local(id):
+            return super().supersede(id, reason=reason)
+        return memory_from(self._about(id, "POST", "/supersede", reason=reason))
+
+    def undo(self, id: str) -> Memory:
+        return super().undo(id) if self._is_local(id) else memory_from(self._about(id, "POST", "/undo"))
+
+    def add_feedback(self, feedback: Feedback) -> None:
+        if self._is_local(feedback.memory_id):
+            return super().add_feedback(feedback)
+        verdict = "useful" if feedback.useful else "wrong"
+        self._about(feedback.memory_id, "POST", "/feedback", verdict=verdict, prompt=feedback.prompt)
+
+    def propose(self, *candidates: Candidate, wait: float = 0) -> int:
+        """They are safe on this disk first, and leave it only once the server has them."""
+        dropped = super().propose(*candidates, wait=wait)
+        with suppress(ZmemError):
+            self.send_waiting()
+        return dropped
+
+    def send_waiting(self) -> None:
+        waiting = [item for item in self.queue.items() if self.is_remote(item["namespace"])]
+        for namespace in dict.fromkeys(item["namespace"] for item in waiting):
+            batch = [item for item in waiting if item["namespace"] == namespace][:50]
+            if self._call("POST", "review", {"candidates": [i | {"message": mask(i["message"])} for i in batch]}):
+                self.queue.remove(batch)
+
+    def candidates(self, namespaces: Sequence[str] | None) -> list[Candidate]:
+        with suppress(ZmemError):
+            self.send_waiting()
+        _, asked = self._split(Filter(None if namespaces is None else tuple(namespaces)))
+        found = asked and self._call("GET", "review", namespaces=asked["namespaces"])
+        theirs = [item for item in found["items"] if item["type"] != "held"] if found else []
+        return list({item["id"]: item for item in super().candidates(namespaces) + theirs}.values())
+
+    def dismiss(self, candidates: Sequence[Candidate]) -> None:
+        super().dismiss(candidates)
+        for item in candidates:
+            if self.is_remote(item["namespace"]):
+                with suppress(NotFound):
+                    self._call("DELETE", f"review/{segment(item['id'])}")

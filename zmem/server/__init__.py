@@ -1,0 +1,1 @@
+"""The server: MCP, REST and the dashboard, in one process. It needs the `server` extra."""

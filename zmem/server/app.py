@@ -1,0 +1,94 @@
+"""The ASGI application: REST under /api/v1 and MCP at /mcp, behind the guard."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from typing import Any, Callable
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.utils import get_openapi
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.exceptions import HTTPException
+from starlette.routing import Route
+
+from zmem import __version__, errors
+from zmem.access import Grant
+from zmem.log import log_error
+from zmem.server import keyed_routes, mcp, memory_routes, session_routes
+from zmem.server.guard import Guard, failure
+from zmem.store import Store
+from zmem.upkeep.embedding import keep_embedding
+
+STATUS = {errors.Forbidden: 403, errors.Refused: 400, errors.InvalidInput: 422, errors.NotFound: 404}
+
+
+def build(
+    store: Store,
+    authenticate: Callable[[str], Grant | None],
+    names: Collection[str] = (),
+    groups: Collection[str] = (),
+    *,
+    read_only: bool = False,
+) -> Guard:
+    tools = mcp.build(store, groups, read_only=read_only, local=False).streamable_http_app(
+        stateless_http=True,
+        json_response=True,
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),  # the guard checks both
+    )
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        stopping = threading.Event()
+        threading.Thread(target=keep_embedding, args=(store, stopping), daemon=True).start()
+        async with tools.router.lifespan_context(tools):
+            yield
+        stopping.set()
+
+    app = FastAPI(lifespan=lifespan, docs_url=None, redoc_url=None, redirect_slashes=False)
+    app.state.store = store
+    app.router.routes += [Route("/mcp", tools)]
+    for routes in (memory_routes, keyed_routes, session_routes):
+        app.include_router(routes.router, prefix="/api/v1")
+    app.get("/health")(health)
+    for kind in (errors.ZmemError, OSError, UnicodeError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
+    app.openapi = lambda: _document(app)  # type: ignore[method-assign]
+    return Guard(app, store.config, names, authenticate)
+
+
+async def health(request: Request) -> dict[str, Any]:
+    """Whether the server is up. It needs no token."""
+    embeddings = request.app.state.store.meaning.loaded
+    return {"ok": True, "backend": "sqlite", "store_resolved": True, "embeddings_available": embeddings}
+
+
+def _document(app: FastAPI) -> dict[str, Any]:
+    if not app.openapi_schema:
+        about = 'Send the token as `Authorization: Bearer TOKEN`. A failure is `{"error": "its cause"}`.'
+        app.openapi_schema = document = get_openapi(
+            title="zmem", version=__version__, description=about, routes=app.routes
+        )
+        error = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+        document["components"]["schemas"]["HTTPValidationError"] = error
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}]
+    return app.openapi_schema
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        faults = (f"{'.'.join(map(str, each['loc'][1:])) or 'the body'}: {each['msg']}" for each in error.errors()[:3])
+        return failure(422, "; ".join(faults)[:500])
+    if isinstance(error, HTTPException):
+        response = failure(error.status_code, error.detail)
+        response.headers.update(error.headers or {})
+        return response
+    if isinstance(error, UnicodeError):
+        return failure(422, "a text is not valid Unicode")
+    if type(error) in STATUS:
+        return failure(STATUS[type(error)], str(error))  # type: ignore[index]
+    log_error(request.app.state.store.config.log, "the server", error)
+    return failure(503, "the store is busy or not available; try again, and see the server's log")

@@ -1,0 +1,34 @@
+"""What routes share: the caller's view of the store, and the reply."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from zmem import views
+from zmem.store import Store
+
+Type = Literal["fact", "lesson", "convention", "preference", "decision"]
+Signal = Literal["test", "compile", "lint", "reviewer", "user", "none"]
+Limit = Annotated[int, Field(ge=0, le=5_000)]
+Name = Annotated[str, Field(max_length=200)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt field would otherwise be dropped without a word
+
+
+async def _caller(request: Request) -> Store:
+    store: Store = request.app.state.store
+    return store.for_caller(request.state.grant)
+
+
+Caller = Annotated[Store, Depends(_caller)]
+
+
+def reply(data: Any) -> Response:
+    """Secrets that the local user chose to store do not leave the machine."""
+    return Response(json.dumps(views.masked(data)), media_type="application/json")

@@ -1,0 +1,118 @@
+"""Who gets in, and how many at once. Every request passes through here before any route or tool."""
+
+from __future__ import annotations
+
+import asyncio
+import ipaddress
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Callable
+from urllib.parse import urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from zmem.access import Grant
+from zmem.config import Config
+from zmem.errors import ZmemError
+
+MAX_BODY = 1 << 20
+BODY_SECONDS = 20
+PUBLIC = ("/health", "/openapi.json")
+_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+
+
+class Turned(Exception):
+    """A request is turned away, with a status and a message."""
+
+
+def failure(status: int, message: str) -> JSONResponse:
+    return JSONResponse({"error": message.encode(errors="replace").decode()}, status, _ADVICE.get(status))
+
+
+class Guard:
+    def __init__(
+        self, app: ASGIApp, config: Config, names: Collection[str], authenticate: Callable[[str], Grant | None]
+    ) -> None:
+        self._app, self._authenticate = app, authenticate
+        self._names = {name.lower() for name in ("localhost", *names)}
+        working = max(1, int(config.number("mcp_max_concurrent")))
+        self._slots, self._patience = asyncio.Semaphore(working), config.number("mcp_queue_timeout_s")
+        self._room = working + int(config.number("mcp_max_waiting"))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers = Headers(scope=scope)
+        try:
+            self._check_host(headers)
+            if scope["path"] in PUBLIC:
+                return await self._app(scope, receive, send)
+            if not self._room:
+                raise Turned(429, "too many requests are waiting; try again shortly")
+            self._room -= 1
+            try:
+                await self._serve(scope, headers, receive, send)
+            finally:
+                self._room += 1
+        except Turned as turned:
+            await failure(*turned.args)(scope, receive, send)
+
+    def _check_host(self, headers: Headers) -> None:
+        """A web page can point a name of its own at this server, but not an address."""
+        host, name = headers.get("host", "").lower(), ""
+        with suppress(ValueError):
+            name = urlsplit(f"//{host}").hostname or ""
+            ipaddress.ip_address(name)
+            name = "localhost"
+        if name not in self._names:
+            raise Turned(421, "this server does not go by that name; start it with --allow-host NAME")
+        if headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
+            raise Turned(403, "requests from other web pages are refused")
+
+    async def _serve(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        scope.setdefault("state", {})["grant"] = await self._grant(headers)
+        try:
+            pending = [await asyncio.wait_for(_whole_body(headers, receive), BODY_SECONDS)]
+        except asyncio.TimeoutError:
+            raise Turned(408, "the request's body did not arrive in time") from None
+
+        async def replay() -> Message:
+            return pending.pop() if pending else await receive()
+
+        try:
+            await asyncio.wait_for(self._slots.acquire(), self._patience if self._slots.locked() else None)
+        except asyncio.TimeoutError:
+            raise Turned(503, "the server is busy; nothing was changed, try again") from None
+        try:
+            await self._app(scope, replay, send)
+        finally:
+            self._slots.release()
+
+    async def _grant(self, headers: Headers) -> Grant:
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        try:
+            grant = await run_in_threadpool(self._authenticate, secret.strip() if scheme.lower() == "bearer" else "")
+        except ZmemError as error:
+            raise Turned(503, "the store is not available just now") from error
+        if not grant:
+            raise Turned(401, "the token is missing, wrong or revoked; send it as `Authorization: Bearer TOKEN`")
+        return grant
+
+
+async def _whole_body(headers: Headers, receive: Receive) -> Message:
+    """Read before the request takes a slot, so that a slow sender holds none."""
+    body, more = bytearray(), True
+    while more:
+        if max(len(body), int(headers.get("content-length") or 0)) > MAX_BODY:
+            break
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise Turned(400, "the request was cut off")
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+    if more or len(body) > MAX_BODY:
+        raise Turned(413, f"the request is larger than the limit of {MAX_BODY:,} bytes")
+    return {"type": "http.request", "body": bytes(body)}

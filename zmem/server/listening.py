@@ -1,0 +1,58 @@
+"""Binding an address, and serving on it until a signal comes."""
+
+from __future__ import annotations
+
+import ipaddress
+import socket
+import ssl
+from pathlib import Path
+from typing import Callable
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from zmem.errors import Refused, ZmemError
+
+
+def lan_address() -> str:
+    """That of the interface which leads off this machine. Connecting a datagram socket sends nothing."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        try:
+            probe.connect(("192.0.2.1", 9))
+        except OSError:
+            raise Refused("this machine has no route to a network; name an address with --host") from None
+        return str(probe.getsockname()[0])
+
+
+def bind(host: str, port: int, *, wildcard: bool) -> socket.socket:
+    if port > 65535:
+        raise Refused(f"{port} is not a port")
+    try:
+        family, *_, address = socket.getaddrinfo(host.strip("[]") or "0.0.0.0", port, type=socket.SOCK_STREAM)[0]
+        number = ipaddress.ip_address(address[0])
+        if (getattr(number, "ipv4_mapped", None) or number).is_unspecified and not wildcard:
+            raise Refused(
+                f"{host!r} is every interface; use --lan or an address, or set ZMEM_MCP_ALLOW_INSECURE_BIND=1"
+            )
+        listener = socket.create_server(address, family=family, backlog=1024)
+    except (OSError, UnicodeError) as error:
+        raise ZmemError(f"cannot listen on {host} port {port}: {getattr(error, 'strerror', error)}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does so only for sockets of its own
+    return listener
+
+
+def serve(
+    app: ASGIApp, listener: socket.socket, announce: Callable[[str], None], key: Path | None, certificate: Path | None
+) -> None:
+    """On a signal it stops accepting, and finishes the requests that it has."""
+    config = uvicorn.Config(
+        app, log_level="warning", ws="none", server_header=False, proxy_headers=False, timeout_graceful_shutdown=30,
+        ssl_keyfile=key, ssl_certfile=certificate,
+    )  # fmt: skip
+    try:
+        config.load()
+    except (ssl.SSLError, OSError) as error:
+        raise Refused(f"{key} and {certificate} are not a readable TLS key and its certificate ({error})") from error
+    host, port = listener.getsockname()[:2]
+    announce(f"{'https' if key else 'http'}://{f'[{host}]' if ':' in host else host}:{port}")
+    uvicorn.Server(config).run([listener])

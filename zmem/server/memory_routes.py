@@ -1,0 +1,178 @@
+"""REST routes that find, show and change memories."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from zmem import clock, views
+from zmem.context.steering import give_feedback
+from zmem.model import Filter, Memory
+from zmem.recall.ranking import Hit
+from zmem.server.calls import Body, Caller, Limit, Signal, Type, reply
+from zmem.store import Store
+from zmem.upkeep import purge
+
+router = APIRouter(tags=["memories"])
+
+
+class Where(Body):
+    namespaces: list[str] | None = Field(None, max_length=50, description="By default, all that the token reaches.")
+    type: Type | None = None
+    tag: str | None = None
+    signal: Signal | None = None
+    min_confidence: float = Field(0, ge=0, le=100_000)
+    superseded: bool = Field(False, description="Include history.")
+    held: bool = Field(False, description="Include what waits for review.")
+    as_of: str | None = Field(None, description="What was held true on this date.")
+    cueless: bool = Field(False, description="Only memories with no cues.")
+
+    def filter(self, store: Store) -> Filter:
+        """A global namespace that the token lacks is left out, since every prompt asks for it."""
+        given = [name for name in self.namespaces or () if name != "user:global" or store.reaches(name)]
+        names = None if self.namespaces is None else tuple({each: 0 for name in given for each in store.names(name)})
+        as_of = self.as_of and clock.parse(self.as_of, end_of_day=True)
+        return Filter(**self.model_dump(include=set(Filter._fields)))._replace(namespaces=names, as_of=as_of)
+
+
+class Search(Where):
+    query: str
+    limit: Limit = 10
+    gated: bool = Field(False, description="Order as for a prompt. A result passes the gate from `match.margin` 0 up.")
+
+
+class Listing(Where):
+    kind: Literal["newest", "standing", "tied"] = "newest"
+    limit: Limit = 50
+
+
+class Recall(Body):
+    query: str
+    namespace: str | None = Field(None, description="With the global one. By default, all that the token reaches.")
+    limit: Limit = 5
+
+
+class Fields(Body):
+    namespace: str | None = None
+    type: Type | None = None
+    signal: Signal | None = None
+    cues: list[str] | None = Field(None, description="3 to 5 things that a developer might type when it matters.")
+    tags: str | list[str] | None = None
+    files: list[str] | None = None
+    entities: list[str] | None = None
+    source_ref: str | None = None
+    confidence: float | None = None
+    valid_from: str | None = None
+    pinned: bool | None = None
+    evidence: str | None = None
+    provenance: str | None = None
+
+    def fields(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Fields.model_fields), exclude_none=True)
+
+
+class New(Fields):
+    content: str
+    replaces: str | None = None
+    reason: str = ""
+
+
+class Change(Fields):
+    content: str | None = None
+    reason: str = ""
+
+
+class Reason(Body):
+    reason: str = ""
+
+
+class Verdict(Body):
+    verdict: Literal["useful", "wrong", "missed"]
+    prompt: str | None = None
+
+
+def _found(hits: list[Hit]) -> Response:
+    rows = [views.whole(hit.memory) | {"match": dict(zip(Hit._fields[1:], hit[1:]))} for hit in hits]
+    return reply({"results": rows, "count": len(rows)})
+
+
+def _changed(store: Store, memory: Memory) -> Response:
+    return reply(views.whole(memory) | {"notices": store.notices})
+
+
+@router.post("/recall")
+def recall(store: Caller, asked: Recall) -> Response:
+    """The best matches among memories that have a signal."""
+    return _found(store.rank(asked.query, store.scope_or_all(asked.namespace), asked.limit))
+
+
+@router.post("/search")
+def search(store: Caller, asked: Search) -> Response:
+    """The best matches among any memories, with filters."""
+    return _found(store.rank(asked.query, asked.filter(store), asked.limit, gated=asked.gated))
+
+
+@router.get("/store/memories")
+def list_memories(store: Caller, asked: Annotated[Listing, Query()]) -> Response:
+    """The newest memories, those that open a session, or those that are tied to files."""
+    where = asked.filter(store)
+    memories = store.tied(where) if asked.kind == "tied" else getattr(store, asked.kind)(where, asked.limit)
+    return _found([Hit(memory, stale=store.staleness(memory)) for memory in memories[: asked.limit]])
+
+
+@router.get("/store/count")
+def count_memories(store: Caller, asked: Annotated[Where, Query()]) -> Response:
+    return reply({"count": store.count(asked.filter(store))})
+
+
+@router.post("/store/memories")
+def add(store: Caller, new: New) -> Response:
+    """Save a memory. Secrets are redacted, and text that tries to override a model's instructions is held."""
+    saved = store.save(new.content, new.fields(), replaces=new.replaces, reason=new.reason)
+    return reply(views.whole(saved.memory) | views.outcome(saved) | {"notices": saved.warnings})
+
+
+@router.get("/store/memories/{id}")
+def get(store: Caller, id: str) -> Response:
+    """One memory, with its use, the tokens that wrote to it, and every version."""
+    row = views.details(store, store.get(id)) | {"history": [views.whole(memory) for memory in store.history(id)]}
+    del row["source_root"]
+    return reply(row)
+
+
+@router.patch("/store/memories/{id}")
+def edit(store: Caller, id: str, change: Change) -> Response:
+    """New content makes a new version. Other fields change in place."""
+    return _changed(store, store.edit(id, change.content, reason=change.reason, **change.fields()))
+
+
+@router.post("/store/memories/{id}/supersede")
+def supersede(store: Caller, id: str, why: Reason | None = None) -> Response:
+    return _changed(store, store.supersede(id, reason=why.reason if why else ""))
+
+
+@router.post("/store/memories/{id}/undo")
+def undo(store: Caller, id: str) -> Response:
+    return _changed(store, store.undo(id))
+
+
+@router.post("/store/memories/{id}/feedback")
+def feedback(store: Caller, id: str, given: Verdict) -> Response:
+    memory, prompt = give_feedback(store, id, given.verdict, given.prompt)
+    return reply({"id": memory.id, "verdict": given.verdict, "prompt": prompt})
+
+
+@router.delete("/store/memories/{id}")
+def purge_memory(store: Caller, id: str) -> Response:
+    """Erase it for good, with its earlier versions. It needs an admin token. `backups` still hold the text."""
+    store.check_admin()
+    ids = purge.purge(store, [id])
+    return reply({"purged": ids, "backups": [path.name for path in purge.backups_holding(store, ids, ())]})
+
+
+@router.get("/stats")
+def stats(store: Caller) -> Response:
+    """Counts, with the live memories of each namespace."""
+    return reply({name: value for name, value in views.stats(store).items() if name not in ("store", "models_dir")})

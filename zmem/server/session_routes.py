@@ -1,0 +1,137 @@
+"""REST routes for what an agent's session is given, and for what it leaves to review."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+
+from zmem import views
+from zmem.capture import review
+from zmem.capture.corrections import candidate_of, capture
+from zmem.context import core
+from zmem.context.opening import opening
+from zmem.context.prompt import context_for, explained, inject
+from zmem.context.steering import with_content
+from zmem.model import MAX_CUES
+from zmem.server.calls import Body, Caller, Limit, Name, Signal, Type, reply
+
+router = APIRouter(tags=["sessions"])
+
+
+class Session(Body):
+    namespace: str | None = None
+    session: Name = Field("", description="Within one session, no memory is given twice.")
+
+
+class Prompt(Session):
+    prompt: str
+    capture: bool = Field(False, description="A person typed this: queue it for review if it is a correction.")
+    dry_run: bool = Field(False, description="Record nothing.")
+
+
+class Proposed(BaseModel):
+    type: Type | None = None
+    signal: Signal | None = None
+    tags: str | None = None
+    cues: list[str] | None = Field(default=None, max_length=MAX_CUES)
+    entities: list[str] | None = Field(default=None, max_length=MAX_CUES)
+    evidence: str | None = None
+    provenance: str | None = None
+
+
+class NewCandidate(BaseModel):
+    namespace: str
+    message: str = Field(min_length=1)
+    type: Name = "auto"
+    source: Name = "network"
+    host: Name = ""
+    session: Name = ""
+    evidence: str = Field("", max_length=20_000)
+    proposed: Proposed = Proposed()
+
+
+class Candidates(Body):
+    candidates: list[NewCandidate] = Field(max_length=100)
+
+
+class Acceptance(Body):
+    text: str | None = Field(default=None, description="Better words for it.")
+    into: str | None = Field(default=None, description="The memory that it replaces.")
+    cues: list[str] | None = None
+    type: Type | None = None
+    signal: Signal | None = None
+    namespace: Literal["user:global"] | None = None
+
+
+@router.post("/context")
+def context(store: Caller, asked: Prompt) -> Response:
+    """The block to put beside a prompt: the memories that pass the gate and are new to the session, or nothing."""
+    where, namespace = store.scope(asked.namespace), store.names(asked.namespace)[0]
+    if asked.dry_run:
+        found = context_for(store, asked.prompt, where)
+    elif not store.config.enabled(namespace):
+        return reply({"text": "", "memories": []})
+    else:
+        if asked.capture:
+            capture(store, asked.prompt, namespace, session=asked.session, host="network")
+        found = inject(store, asked.prompt, asked.session, where)
+    rows = [explained(hit) | {"content": hit.memory.content} for hit in found.hits if asked.dry_run or not hit.dropped]
+    return reply({"text": found.text, "memories": rows})
+
+
+@router.post("/opening")
+def open_session(store: Caller, asked: Session) -> Response:
+    """The core rules and standing memories. Call it again after compaction: it forgets what the session had."""
+    if not store.config.enabled(store.names(asked.namespace)[0]):
+        return reply({"text": ""})
+    store.state.forget_session(store.session(asked.session))
+    return reply({"text": opening(store, asked.session, "", asked.namespace)})
+
+
+@router.get("/why")
+def why(store: Caller, limit: Limit = 5) -> Response:
+    """What the token's last prompts got, and what nearly passed."""
+    shown = [each._replace(memories=with_content(store, each.memories)) for each in store.decisions()[:limit]]
+    return reply({"prompts": [each._asdict() for each in shown]})
+
+
+@router.get("/core")
+def rules(store: Caller) -> Response:
+    """The always-on rules; empty for a token that does not reach `user:global`."""
+    return reply({"text": core.standing_rules(store)})
+
+
+@router.get("/review")
+def waiting(store: Caller, namespaces: Annotated[list[str] | None, Query(max_length=50)] = None) -> Response:
+    names = namespaces and [each for name in namespaces if store.reaches(name) for each in store.names(name)]
+    items = review.waiting(store, names)
+    return reply({"count": len(items), "items": items})
+
+
+@router.post("/review")
+def propose(store: Caller, sent: Candidates) -> Response:
+    """Queue candidates. One that is sent twice stands once."""
+    queued = []
+    for each in sent.candidates:
+        kind = "auto" if each.type in (review.HELD, review.CONFLICT) else each.type
+        details = views.masked(each.model_dump(include={"host", "session", "evidence", "proposed"}, exclude_none=True))
+        queued.append(
+            candidate_of(store.names(each.namespace)[0], kind, each.message, each.source, redacting=True) | details
+        )
+    return reply({"queued": len(queued), "dropped": store.propose(*queued)})
+
+
+@router.post("/review/{id}/accept")
+def accept(store: Caller, id: str, how: Acceptance | None = None) -> Response:
+    """Save a candidate as a memory; for a conflict, let the newer win. Releasing what is held needs an admin token."""
+    return reply(views.outcome(review.accept(store, review.find(store, id), **(how or Acceptance()).model_dump())))
+
+
+@router.delete("/review/{id}")
+def drop(store: Caller, id: str) -> Response:
+    """Drop a candidate; for a conflict, keep both memories."""
+    item = review.find(store, id)
+    review.drop(store, item)
+    return reply({"dropped": item["id"]})

@@ -1,0 +1,18 @@
+"""A grant as SQL. Every read of memories and shelves passes through it, so no route can forget it."""
+
+from __future__ import annotations
+
+from zmem.access import Grant
+from zmem.model import KEYED
+
+
+def reach(grant: Grant | None) -> tuple[str, list[object]]:
+    """The condition on `namespace`, and its values."""
+    if not grant or (grant.admin and not grant.namespaces):
+        return "1 = 1", []
+    if not grant.namespaces:
+        return f"substr(namespace, 1, {len(KEYED)}) != ?", [KEYED]
+    tests = (
+        f"substr(namespace, 1, {len(p) - 1}) = ?" if p.endswith("*") else "namespace = ?" for p in grant.namespaces
+    )
+    return f"({' OR '.join(tests)})", [pattern.removesuffix("*") for pattern in grant.namespaces]

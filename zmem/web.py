@@ -1,0 +1,97 @@
+"""JSON over HTTP, for the calls that the user has asked for: to their server, their embedder, their LLM."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import ssl
+import threading
+import urllib.error
+import urllib.request
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from zmem.errors import Refused, Unreachable
+
+MAX_REPLY = 64 << 20
+
+
+class Reply(NamedTuple):
+    status: int
+    body: Any  # None where it is not JSON
+    headers: Mapping[str, str]  # by lower-case name
+
+    @property
+    def problem(self) -> str:
+        """What the other side said, in any of the usual shapes."""
+        said = self.body.get("error") or self.body.get("detail") if isinstance(self.body, dict) else None
+        said = said.get("message") if isinstance(said, dict) else said
+        return " ".join(str(said or f"status {self.status}").split())[:300]
+
+
+def host_of(url: str) -> str:
+    """For messages: without a password or a path, either of which may be secret."""
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.netloc.rpartition("@")[2]
+    except ValueError:
+        pass
+    raise Refused("an address must look like http://HOST:PORT or https://HOST")
+
+
+def is_loopback(url: str) -> bool:
+    import ipaddress
+
+    name = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return name == "localhost"
+
+
+@cache
+def _opener(secure: bool, direct: bool, ca_file: str) -> urllib.request.OpenerDirector:
+    """It follows no redirect, which would carry the token to another host."""
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.ProxyHandler({} if direct else None))
+    opener.add_handler(urllib.request.HTTPHandler())
+    if secure:
+        opener.add_handler(urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=ca_file or None)))
+    return opener
+
+
+def call(method: str, url: str, body: Any = None, *, token: str = "", timeout: float, ca_file: str = "") -> Reply:
+    """`timeout` is for all of it: a socket's own covers neither a name look-up nor a reply that trickles in."""
+    host, outcome = host_of(url), []
+    if not (token.isascii() and token.isprintable()):
+        raise Refused(f"the token for {host} has a line break or a character that is not ASCII")
+    headers = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "zmem"}
+    headers |= {"Authorization": f"Bearer {token}"} if token else {}
+    request = urllib.request.Request(url, None if body is None else json.dumps(body).encode(), headers, method=method)
+
+    def exchange() -> None:
+        try:
+            opener = _opener(url.lower().startswith("https"), is_loopback(url), ca_file)
+            with opener.open(request, timeout=timeout) as response:
+                found = {name.lower(): value for name, value in response.headers.items()}
+                outcome.append((Reply(response.status, _parsed(response.read(MAX_REPLY)), found), ""))
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            outcome.append((Reply(0, None, {}), str(getattr(error, "reason", error))))
+
+    thread = threading.Thread(target=exchange, daemon=True)
+    thread.start()
+    thread.join(timeout)
+    reply, cause = outcome[0] if outcome else (Reply(0, None, {}), f"no answer in {timeout:.3g} s")
+    if not reply.status:
+        raise Unreachable(f"cannot reach {host}: {cause}")
+    return reply
+
+
+def _parsed(raw: bytes) -> Any:
+    try:
+        return json.loads(raw)
+    except (ValueError, RecursionError):
+        return None
