@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 from zmem.access import Grant
 from zmem.errors import InvalidInput
 from zmem.model import KEYED, Filter, Memory
+from zmem.redaction import secret_kinds
 from zmem.store import Store
 
 MAX_NAME = 160  # characters of a key, a category or a session: escaped, it still fits a field
@@ -46,6 +47,9 @@ class Entries:
 
     def put(self, key: str, content: str, category: str) -> None:
         fields = {"source_ref": f"key:{_escaped('key', key)}", "tags": f"category:{_escaped('category', category)}"}
+        for what, name in (("key", key), ("category", category)):
+            if secret_kinds(name):  # redacted, it could never be asked for again
+                raise InvalidInput(f"the {what} looks like a secret; choose another")
         self._store.add(content, namespace=self._namespace, type="fact", **fields)
 
     def recall(self, query: str, limit: int) -> list[Entry]:

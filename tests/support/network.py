@@ -19,13 +19,15 @@ class Network:
     A port inside is out of the test's own reach: talk to a process there through files or pipes.
     """
 
-    def __init__(self):
+    def __init__(self, beside=None):
+        """`beside` is a network that this one can later be linked to."""
         self._holder, self._enter = None, []
         unshare, nsenter = shutil.which("unshare"), shutil.which("nsenter")
         if not (unshare and nsenter):
             return
+        start = beside.inside(unshare) if beside else [unshare, "--map-root-user"]
         self._holder = subprocess.Popen(
-            [unshare, "--map-root-user", "--net", sys.executable, "-c", HOLDER],
+            [*start, "--net", sys.executable, "-c", HOLDER],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env={},
         )  # fmt: skip
         enter = [nsenter, "--target", str(self._holder.pid), "--user", "--net", "--preserve-credentials"]
@@ -39,6 +41,17 @@ class Network:
     def inside(self, *command):
         """The command line that runs `command` in this network."""
         return [*self._enter, *map(str, command)]
+
+    def link(self, other, ip, addresses):
+        """Join the two by a virtual cable, each with the other as its gateway. False if the kernel has none."""
+        assert self.isolated and other.isolated
+        cable = ["link", "add", "cable", "type", "veth", "peer", "name", "cable", "netns", other._holder.pid]
+        if subprocess.run(self.inside(ip, *cable), capture_output=True).returncode:
+            return False
+        for network, (own, peer) in ((self, addresses), (other, addresses[::-1])):
+            steps = f"address add {own}/24 dev cable\nlink set cable up\nroute add default via {peer}\n"
+            subprocess.run(network.inside(ip, "-batch", "-"), input=steps, text=True, check=True)
+        return True
 
     def close(self):
         if self._holder:

@@ -1,10 +1,25 @@
 """`zmem serve` as a real process on loopback."""
 
+import asyncio
+import json
 import re
+import ssl
 import subprocess
+from contextlib import asynccontextmanager
+
+import httpx2
 
 from support.machine import wait_for
-from zmem import MemoryClient
+from zmem import MemoryClient, tokens
+from zmem.access import Grant
+
+PLAIN = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts no one, and spares each call the loading of certificates
+
+
+async def call(client, name, **arguments):
+    result = await client.call_tool(name, arguments)
+    assert not result.is_error, result
+    return json.loads(result.content[0].text)
 
 
 class Server:
@@ -25,6 +40,38 @@ class Server:
 
     def client(self, token=None, **options):
         return MemoryClient(self.url, token or self.token, **options)
+
+    def http(self, method, path, token=None, headers=None, **options):
+        headers = {"Authorization": f"Bearer {token or self.token}"} | (headers or {})
+        return httpx2.request(method, self.url + path, headers=headers, verify=PLAIN, trust_env=False, **options)
+
+    def token_for(self, name, **limits):
+        with self.machine.store() as store:
+            return tokens.create(store, Grant(name, **limits))
+
+    @asynccontextmanager
+    async def mcp(self, token=None, verify=PLAIN, **options):
+        """The SDK's own client."""
+        from mcp import Client
+        from mcp.client.streamable_http import streamable_http_client
+
+        headers = {"Authorization": f"Bearer {token or self.token}"}
+        http = httpx2.AsyncClient(headers=headers, verify=verify, trust_env=False)
+        async with http, Client(streamable_http_client(f"{self.url}/mcp", http_client=http), **options) as client:
+            yield client
+
+    def tool(self, name, token=None, **arguments):
+        async def once():
+            async with self.mcp(token) as client:
+                return await call(client, name, **arguments)
+
+        return asyncio.run(once())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
 
     def close(self):
         self.process.terminate()

@@ -20,7 +20,7 @@ Row = dict[str, Any]
 
 
 class MemoryClient:
-    """Replies are the JSON of docs/server.md. A failure raises `ZmemError`."""
+    """Replies are the JSON of docs/rest.md. A failure raises `ZmemError`."""
 
     def __init__(
         self, base_url: str = "http://127.0.0.1:8765", token: str = "", *, timeout: float = 30.0, ca_file: str = ""

@@ -52,7 +52,7 @@ def build(
     app.router.routes += [Route("/mcp", tools)]
     for routes in (memory_routes, keyed_routes, session_routes):
         app.include_router(routes.router, prefix="/api/v1")
-    app.get("/health")(health)
+    app.get("/health", openapi_extra={"security": []})(health)
     for kind in (errors.ZmemError, OSError, UnicodeError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     app.openapi = lambda: _document(app)  # type: ignore[method-assign]
@@ -91,4 +91,4 @@ async def _explain(request: Request, error: Exception) -> Response:
     if type(error) in STATUS:
         return failure(STATUS[type(error)], str(error))  # type: ignore[index]
     log_error(request.app.state.store.config.log, "the server", error)
-    return failure(503, "the store is busy or not available; try again, and see the server's log")
+    return failure(503, mcp.UNAVAILABLE)

@@ -6,11 +6,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from zmem.errors import NotFound
 from zmem.keyed import Entries
 from zmem.server.calls import Limit, reply
 
+
+class _Anything(PathConvertor):
+    regex = r"[\s\S]*"  # `path` stops at a line break, and would take the key "a\n" for "a"
+
+
+register_url_convertor("anything", _Anything())
 router = APIRouter(prefix="/memories", tags=["keyed memory"])
 Space = Annotated[str | None, Query(description="Keeps runtimes apart. By default the token's first, else `default`.")]
 
@@ -70,7 +77,7 @@ def count_entries(request: Request, session_id: str | None = None, namespace: Sp
     return reply({"count": _entries(request, namespace, session_id).count()})
 
 
-@router.get("/{key:path}", response_model=Entry)
+@router.get("/{key:anything}", response_model=Entry)
 def get_entry(request: Request, key: str, session_id: str | None = None, namespace: Space = None) -> Response:
     entry = _entries(request, namespace, session_id).get(key)
     if not entry:
@@ -78,6 +85,6 @@ def get_entry(request: Request, key: str, session_id: str | None = None, namespa
     return reply(entry)
 
 
-@router.delete("/{key:path}")
+@router.delete("/{key:anything}")
 def forget_entry(request: Request, key: str, session_id: str | None = None, namespace: Space = None) -> Response:
     return reply({"removed": _entries(request, namespace, session_id).forget(key)})

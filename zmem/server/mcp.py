@@ -14,8 +14,9 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from zmem import __version__, views
-from zmem.errors import Refused, ZmemError
+from zmem.errors import InvalidInput, NotFound, Refused, ZmemError
 from zmem.history.events import field
+from zmem.log import log_error
 from zmem.model import one_line
 from zmem.packaged import plugin_root
 from zmem.store import Store
@@ -25,6 +26,7 @@ INSTRUCTIONS = (
     "zmem is the user's memory across sessions and agents. Recall before unfamiliar work. When the user corrects you, "
     "or a hard failure is fixed, add the lesson with cues."
 )
+UNAVAILABLE = "the store is busy or not available; try again, and see the server's log"
 NAMESPACE = "project:HOST/OWNER/REPO, from the git remote; user:global for every project; * to read all"
 
 
@@ -55,6 +57,9 @@ def _handler(store: Store, tool: Tool, local: bool) -> Callable[..., str]:
             result = tool.run(view, **arguments)
         except (ZmemError, OSError, UnicodeError) as error:
             result = {"error": str(error)}  # not `isError`: after three of those, Hermes blocks every tool
+            if not (local or isinstance(error, (Refused, InvalidInput, NotFound, UnicodeError))):
+                log_error(store.config.log, "the server", error)
+                result = {"error": UNAVAILABLE}  # the cause names this machine's files
         return json.dumps(views.masked(result), ensure_ascii=False).encode(errors="replace").decode()
 
     def optional(name: str, description: str) -> inspect.Parameter:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from zmem import clock, views
 from zmem.context.steering import give_feedback
+from zmem.errors import InvalidInput
 from zmem.model import Filter, Memory
 from zmem.recall.ranking import Hit
 from zmem.server.calls import Body, Caller, Limit, Signal, Type, reply
@@ -33,7 +34,7 @@ class Where(Body):
         """A global namespace that the token lacks is left out, since every prompt asks for it."""
         given = [name for name in self.namespaces or () if name != "user:global" or store.reaches(name)]
         names = None if self.namespaces is None else tuple({each: 0 for name in given for each in store.names(name)})
-        as_of = self.as_of and clock.parse(self.as_of, end_of_day=True)
+        as_of = clock.parse(self.as_of, end_of_day=True) if self.as_of else None
         return Filter(**self.model_dump(include=set(Filter._fields)))._replace(namespaces=names, as_of=as_of)
 
 
@@ -118,6 +119,8 @@ def search(store: Caller, asked: Search) -> Response:
 def list_memories(store: Caller, asked: Annotated[Listing, Query()]) -> Response:
     """The newest memories, those that open a session, or those that are tied to files."""
     where = asked.filter(store)
+    if asked.kind != "newest" and (where.superseded or where.as_of):
+        raise InvalidInput(f"{asked.kind} memories are live ones; superseded and as_of go with the kind newest")
     memories = store.tied(where) if asked.kind == "tied" else getattr(store, asked.kind)(where, asked.limit)
     return _found([Hit(memory, stale=store.staleness(memory)) for memory in memories[: asked.limit]])
 
