@@ -29,9 +29,15 @@ MODULES = {
     "upkeep": "consolidate session-cadence sweep namespaces rekey-namespace rebuild-fts reembed",
     "exchange": "import import-store export-jsonl ingest-jsonl export-pack ingest-harvest sync bundle",
     "serving": "mcp serve token",
+    "connecting": "connect",
     "machine": "setup uninstall init path stats config model daemon",
 }
 HOMES = {name: module for module, names in MODULES.items() for name in names.split()}
+# The commands that do not follow the url setting to a server.
+LOCAL_ONLY = (
+    "backup restore purge consolidate namespaces rekey-namespace rebuild-fts reembed stats token "
+    "import-store export-jsonl ingest-jsonl export-pack sync"
+)
 HELP = """usage: zmem COMMAND [options]        Memory for coding agents.
 
 Every day
@@ -48,7 +54,7 @@ Keep it safe and tidy
 Move memories
   import, import-store, sync, export-jsonl, ingest-jsonl, export-pack, ingest-harvest, bundle
 Other agents and machines
-  mcp, serve, token
+  connect, mcp, serve, token
 Set up
   setup, uninstall, config, model, daemon, init, path
 
@@ -93,6 +99,8 @@ def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) ->
         args = parser_of(argv[0]).parse_intermixed_args(argv[1:])
         store = store if isinstance(store, Store) else Store.of(store)
         notices = store.notices
+        if argv[0] in LOCAL_ONLY.split() and store.config.text("url"):
+            notices.append(f"`{argv[0]}` acts only on this machine's store; for the server's memories, run it there")
         reply = REGISTERED[argv[0]].run(store, args)
         if args.json and reply.data is not None:
             print(json.dumps(reply.data, indent=2, ensure_ascii=False), file=out)
