@@ -24,7 +24,9 @@ class EmbedderError(ZmemError):
 
 
 class Embedder(Protocol):
-    name: str
+    @property
+    def name(self) -> str:
+        """Vectors are compared only with those of the same name."""
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """A unit vector for each text."""
@@ -36,13 +38,20 @@ def model_file(folder: Path) -> Path | None:
     return next((folder / name for name in MODEL_FILES if (folder / name).is_file()), None)
 
 
+def is_endpoint(config: Config) -> bool:
+    return config.text("embedder") != "local"
+
+
 def is_configured(config: Config) -> bool:
     """Cheap enough for a hook: is there a model that a daemon could keep warm?"""
-    return config.flag("embeddings") and model_file(config.models) is not None
+    return config.flag("embeddings") and (is_endpoint(config) or model_file(config.models) is not None)
 
 
 def identity(config: Config) -> tuple[object, ...]:
     """Equal for two configurations that one loaded embedder can serve."""
+    if is_endpoint(config) and config.flag("embeddings"):
+        names = ("embedder", "embedder_url", "embedder_model", "embedder_key", "python")
+        return (*map(config.text, names), config.env.get("OLLAMA_HOST"))
     return (model_file(config.models), config.text("python")) if is_configured(config) else ()
 
 
@@ -52,16 +61,27 @@ def why_unavailable(config: Config) -> str:
         return "switched off by the embeddings setting"
     if not is_configured(config):
         return "the model is not downloaded; run `zmem setup`"
+    if is_endpoint(config) and not config.text("embedder_model"):
+        return "the embedder_model setting is empty"
+    if config.text("embedder") == "openai" and not config.text("embedder_url"):
+        return "the embedder_url setting is empty"
     if sys.flags.no_site and "site" not in sys.modules:  # the launcher skips site-packages, to start sooner
         import site
 
         site.main()
-    missing = [package for package in RUNTIME if not find_spec(package)]
+    missing = [package for package in (("numpy",) if is_endpoint(config) else RUNTIME) if not find_spec(package)]
     return f"this Python lacks {', '.join(missing)}; run `zmem setup`" if missing else ""
 
 
 def load_embedder(config: Config) -> Embedder:
     reason, model = why_unavailable(config), model_file(config.models)
+    if is_endpoint(config) and not reason:
+        from zmem.providers.endpoint import Endpoint
+
+        try:
+            return Endpoint(config)
+        except ZmemError as error:
+            raise EmbedderError(f"the embedder's URL: {error}") from error
     if reason or not model:
         raise EmbedderError(reason)
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from _thread import allocate_lock
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Callable, NamedTuple
+from typing import TYPE_CHECKING, Callable, NamedTuple, cast
 
 from zmem.config import Config
 from zmem.model import Embedding, Memory
@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
     from zmem.providers.embedder import Embedder
+    from zmem.providers.endpoint import Endpoint
     from zmem.recall.vectors import Floats, Matrix
+
+# The seconds for which each kind of caller waits for an endpoint.
+QUERY_WAIT, WRITE_WAIT, COMMAND_WAIT = 1.0, 3.0, 30.0
 
 
 class Probe(NamedTuple):
@@ -32,21 +36,36 @@ class Meaning:
     def __init__(self, config: Config, *, resident: bool, enabled: bool = True) -> None:
         self._config, self._resident = config, resident
         self._embedder: Embedder | None = None
+        self._endpoint: Endpoint | None = None  # the same, where it is one
         self._tried = not enabled
         self._lock = allocate_lock()
         self._matrices: dict[int, Matrix] = {}
-        self._epoch: str | None = None
+        self._epoch: tuple[str | None, str] | None = None
         self.problem = ""
 
     @property
     def embedder(self) -> Embedder | None:
+        """One whose name is known. An endpoint's is not, until it has answered once."""
+        embedder = self._load()
+        if self._endpoint:
+            from zmem.providers.embedder import EmbedderError
+
+            try:
+                self._endpoint.prepare(QUERY_WAIT if self._resident else COMMAND_WAIT)
+            except EmbedderError as error:
+                self.problem = str(error)
+                return None
+        return embedder
+
+    def _load(self) -> Embedder | None:
         with self._lock:
             if not self._tried:
-                from zmem.providers.embedder import EmbedderError, load_embedder
+                from zmem.providers.embedder import EmbedderError, is_endpoint, load_embedder
 
                 self._tried = True
                 try:
                     self._embedder = load_embedder(self._config)
+                    self._endpoint = cast("Endpoint", self._embedder) if is_endpoint(self._config) else None
                 except EmbedderError as error:
                     self.problem = str(error)
         return self._embedder
@@ -55,14 +74,14 @@ class Meaning:
     def loaded(self) -> bool:
         return bool(self._embedder) and not self.problem
 
-    def probe(self, texts: Sequence[str]) -> Probe | None:
-        embedder = self.embedder
+    def probe(self, texts: Sequence[str], patience: float | None = QUERY_WAIT) -> Probe | None:
+        embedder = self._load()
         if not embedder:
             return None
         from zmem.providers.embedder import EmbedderError
 
         try:
-            vectors = embedder.embed(texts)
+            vectors = self._endpoint.embed(texts, patience) if self._endpoint else embedder.embed(texts)
         except EmbedderError as error:
             self.problem = str(error)
             return None
@@ -71,7 +90,9 @@ class Meaning:
 
     def begin_probe(self, texts: Sequence[str]) -> Callable[[], Probe | None]:
         """Returns a function that waits for it, so that the keyword search can use the other core meanwhile."""
-        return self._workers.submit(self.probe, texts).result if self.embedder else lambda: None
+        if not self._load():
+            return lambda: None
+        return self._workers.submit(self.probe, self._endpoint.for_query(texts) if self._endpoint else texts).result
 
     @cached_property
     def _workers(self) -> ThreadPoolExecutor:
@@ -80,7 +101,8 @@ class Meaning:
         return ThreadPoolExecutor(8)
 
     def embed(self, memories: Sequence[Memory]) -> list[Embedding]:
-        probe = self.probe([text for memory in memories for text in (memory.content, *memory.cues)])
+        texts = [text for memory in memories for text in (memory.content, *memory.cues)]
+        probe = self.probe(texts, WRITE_WAIT if len(memories) == 1 else None)
         if not probe:
             return []
         from zmem.recall.vectors import embedding_of
@@ -100,7 +122,7 @@ class Meaning:
             scanned = tables.vectors.nearest([shelf.n for shelf in shelves], probe.model, queries, most)
             if scanned is not None:
                 return scanned
-        epoch = tables.meta("epoch")
+        epoch = (tables.meta("epoch"), probe.model)
         if epoch != self._epoch:
             self._epoch, self._matrices = epoch, {}
         found = [pair for shelf in shelves for pair in self._matrix(tables, shelf, probe).nearest(probe.vectors, most)]
