@@ -14,7 +14,7 @@ from zmem.log import log_error
 from zmem.model import GLOBAL, Filter, Memory, Saved, Similar, memory_from, split_tags
 from zmem.recall.query import read_query
 from zmem.recall.ranking import Hit
-from zmem.redaction import mask, strip_private
+from zmem.redaction import REDACTED, mask
 from zmem.remote.api import Api, segment
 from zmem.storage.queue import Candidate
 from zmem.storage.tables import Feedback
@@ -22,6 +22,16 @@ from zmem.store import Store
 
 RESTING = 20  # seconds for which hooks leave a server alone after it has failed to answer
 MOST_ROWS = 5_000
+_NAMES = ("id", "namespace", "namespaces", "replaces")
+
+
+def _masked(value: Any) -> Any:
+    """Without secrets and private spans, in whichever field they stand."""
+    if isinstance(value, dict):
+        return {name: each if name in _NAMES else _masked(each) for name, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_masked(each) for each in value]
+    return mask(value) if isinstance(value, str) else value
 
 
 class SharedStore(Store):
@@ -33,7 +43,7 @@ class SharedStore(Store):
 
     def _call(self, method: str, path: str, body: dict[str, Any] | None = None, **query: Any) -> Any:
         """In a hook, a failure is logged and gives None."""
-        api = Api.of(self.config)
+        api, body = Api.of(self.config), _masked(body)
         if not self.hurried:
             return api.call(method, path, body, **query)
         self._deadline = self._deadline or time.monotonic() + self.config.number("url_deadline")
@@ -66,7 +76,7 @@ class SharedStore(Store):
     def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> list[Hit]:
         local, asked = self._split(where)
         hits = super().rank(text, local, limit, gated=gated) if local else []
-        query = mask(read_query(strip_private(text)).text) if asked else ""
+        query = read_query(mask(text)).text if asked else ""
         if asked and query:
             body = asked | {"query": query, "limit": min(limit, MOST_ROWS), "gated": gated}
             for row in (self._call("POST", "search", body) or {}).get("results", ()):
@@ -107,10 +117,15 @@ class SharedStore(Store):
             return not self.is_remote(super().get(id).namespace)
         return False
 
+    def _safe(self, body: dict[str, Any]) -> Any:
+        safe = _masked(body)
+        if str(safe).count(REDACTED) > str(body).count(REDACTED):
+            self.notices.append("a secret was redacted before the text went to the server")
+        return safe
+
     def _about(self, id: str, method: str, action: str = "", **body: Any) -> Any:
-        reply = Api.of(self.config).call(
-            method, f"store/memories/{segment(id)}{action}", None if method == "GET" else body
-        )
+        path = f"store/memories/{segment(id)}{action}"
+        reply = Api.of(self.config).call(method, path, None if method == "GET" else self._safe(body))
         self.notices += reply.get("notices", ())
         return reply
 
@@ -141,8 +156,8 @@ class SharedStore(Store):
         if local:
             return super().save(content, fields, replaces=replaces, reason=reason, **options)
         body = ({} if replaces else {"namespace": namespace}) | self._for_server(fields)
-        body |= {"content": strip_private(content), "replaces": replaces, "reason": reason}
-        row = Api.of(self.config).call("POST", "store/memories", body)
+        body |= {"content": content, "replaces": replaces, "reason": reason}
+        row = Api.of(self.config).call("POST", "store/memories", self._safe(body))
         similar = tuple(Similar(memory_from(each), each["similarity"], each["conflict"]) for each in row["similar"])
         previous = self.get(row["previous"]) if row["previous"] else None
         return Saved(memory_from(row), row["action"], previous, similar, tuple(row["notices"]), row["embedded"])
@@ -152,7 +167,6 @@ class SharedStore(Store):
         self._check_home(local, fields)
         if local:
             return super().edit(id, content, reason=reason, **fields)
-        content = content and strip_private(content)
         return memory_from(self._about(id, "PATCH", content=content, reason=reason, **self._for_server(fields)))
 
     def supersede(self, id: str, *, reason: str = "") -> Memory:
@@ -180,7 +194,7 @@ class SharedStore(Store):
         waiting = [item for item in self.queue.items() if self.is_remote(item["namespace"])]
         for namespace in dict.fromkeys(item["namespace"] for item in waiting):
             batch = [item for item in waiting if item["namespace"] == namespace][:50]
-            if self._call("POST", "review", {"candidates": [i | {"message": mask(i["message"])} for i in batch]}):
+            if self._call("POST", "review", {"candidates": batch}):
                 self.queue.remove(batch)
 
     def candidates(self, namespaces: Sequence[str] | None) -> list[Candidate]:

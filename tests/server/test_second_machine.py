@@ -1,0 +1,82 @@
+"""Hooks and commands that use a server in place of a local store."""
+
+import socket
+
+import pytest
+
+from support.machine import SHOP, Machine
+from support.server import Server
+from zmem import web
+from zmem.capture.corrections import capture
+from zmem.storage.tables import Feedback
+
+LESSON, PROMPT = "Run database migrations with alembic upgrade head", "run the database migrations with alembic"
+SECRET = "ghp_" + "a1B2" * 9
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    running = Server(Machine(tmp_path_factory.mktemp("server") / "home"))
+    running.client().add(LESSON, namespace=SHOP, signal="user", cues=[PROMPT])
+    yield running
+    running.close()
+
+
+@pytest.fixture
+def laptop(machine, server):
+    machine.env |= {"ZMEM_URL": server.url, "ZMEM_TOKEN": server.token, "ZMEM_URL_DEADLINE": "20"}
+    return machine
+
+
+@pytest.mark.parametrize("daemon", [False, True])
+def test_a_prompt_and_commands_draw_on_the_server(laptop, daemon):
+    laptop = laptop.with_daemon() if daemon else laptop
+
+    assert LESSON in laptop.prompt(PROMPT)
+    assert LESSON in laptop.contents("recall", "alembic")
+    assert "alembic upgrade head" in laptop.run("why").stdout
+    assert "only on this machine" in laptop.run("stats").stderr
+
+
+def test_only_the_named_namespaces_lie_on_the_server(laptop, server):
+    laptop.env["ZMEM_URL_NAMESPACES"] = "project:github.com/acme/*"
+    laptop.add("Back up the database before alembic migrations", "--global", cues=[PROMPT])
+
+    block = laptop.prompt(PROMPT)
+
+    assert LESSON in block and "Back up" in block
+    assert "Back up" not in str(server.client().recent())
+
+
+def test_secrets_and_private_text_never_leave_the_machine(laptop, monkeypatch):
+    sent, call = [], web.call
+    monkeypatch.setattr(web, "call", lambda *args, **options: sent.append(args) or call(*args, **options))
+    store, risky = laptop.store(), f"with {SECRET} <private>zebra</private>"
+
+    memory = store.add(f"Publish {risky}", signal="user", cues=[f"cue {risky}"], tags=risky)
+    memory = store.edit(memory.id, f"Release {risky}", reason=risky)
+    store.add_feedback(Feedback(**dict.fromkeys(Feedback._fields, "") | {"memory_id": memory.id, "prompt": risky}))
+    store.supersede(memory.id, reason=risky)
+    store.recall(f"publish {risky}")
+    capture(store, f"remember: always publish {risky}", SHOP, session="one", host="claude")
+
+    assert "always publish" in str(sent) and "redacted" in store.notices[0]
+    assert SECRET not in str(sent) and "zebra" not in str(sent)
+
+
+@pytest.mark.parametrize("fault", ["down", "hanging", "token"])
+def test_hooks_stay_silent_and_a_correction_arrives_later(laptop, server, fault):
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        if fault == "hanging":
+            dead.listen()
+        elsewhere = {"ZMEM_URL": f"http://127.0.0.1:{dead.getsockname()[1]}", "ZMEM_URL_DEADLINE": "0.3"}
+        env = {"ZMEM_TOKEN": "wrong"} if fault == "token" else elsewhere
+        assert laptop.prompt(f"remember: never skip the {fault} check in alembic", env=env) == ""
+        if fault != "hanging":
+            assert "127.0.0.1" in laptop.run("list", env=env, code=2 if fault == "token" else 1).stderr
+
+    laptop.prompt(PROMPT)
+
+    assert f"the {fault} check" in str(server.machine.store().queue.items())
+    assert laptop.store().queue.items() == []
