@@ -10,7 +10,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path[1:1] = [str(HERE.parent), str(HERE.parent / "tests")]
 
-FUNCTIONS = ("quality.injection", "quality.pairs", "speed.speed")
+FUNCTIONS = ("quality.injection", "quality.pairs", "speed.speed", "serving.throughput")
 ON_LOCOMO = ("quality.locomo",)
 SCRIPTS = ("fit_gate", "fit_corrections")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 from zmem import clock
@@ -10,6 +11,7 @@ from zmem.recall.ranking import Hit
 from zmem.redaction import mask
 from zmem.store import Store
 
+_remembered_mask = lru_cache(maxsize=4_096)(mask)
 _NO_FREE_TEXT = {
     "id",
     "type",
@@ -63,7 +65,9 @@ def masked(value: Any) -> Any:
         return {key: each if key in _NO_FREE_TEXT else masked(each) for key, each in value.items()}
     if isinstance(value, (list, tuple)):
         return [masked(each) for each in value]
-    return mask(value) if isinstance(value, str) and value else value
+    if not isinstance(value, str) or len(value) < 9:  # too short for any secret that has a shape or a label
+        return value
+    return _remembered_mask(value) if len(value) < 1_000 else mask(value)
 
 
 def stats(store: Store) -> dict[str, Any]:
@@ -75,7 +79,7 @@ def stats(store: Store) -> dict[str, Any]:
         times = {key: tables.meta(key) for key in ("last_backup", "last_consolidation")}
     namespaces = {shelf.namespace: shelf.size for shelf in sorted(shelves, key=lambda each: -each.size) if shelf.live}
     total, live = sum(shelf.size for shelf in shelves), sum(namespaces.values())
-    reason = why_unavailable(store.config) or ("" if store.meaning.embedder else store.meaning.problem)
+    reason = why_unavailable(store.config) or ("" if store.meaning.probe([clock.now()]) else store.meaning.problem)
     return {
         "store": str(store.config.store), "total": total, "live": live, "superseded": total - live,
         "namespaces": namespaces, "signals": signals, "with_embedding": embedded, "without_embedding": live - embedded,

@@ -93,6 +93,8 @@ def test_secrets_and_private_text_are_not_sent(machine, mock, patient):
     hidden = "The zebra merger closes on Monday morning. " * 60
     store.recall(f"How do we deploy the shop today? <private>{hidden}</private> Use {SECRET} for that job.")
     store.recall("We deploy the shop on many days. " * 200 + f"<private>{hidden * 4}</private> What now?")
+    lines = [f"{chr(97 + n % 26)}{chr(97 + n // 26)} line here\n" for n in range(500)]
+    store.recall("public ".join(lines) + "<private>" + "zebra ".join(lines) + "</private> and more")
 
     assert "Fridays" in str(mock.batches) and "the shop" in str(mock.batches)
     assert SECRET not in str(mock.batches) and "zebra" not in str(mock.batches)

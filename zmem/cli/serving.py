@@ -6,7 +6,7 @@ import os
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from zmem import tokens
@@ -61,6 +61,7 @@ def mcp(store: Store, args: Args) -> Reply:
     flag("--lan", "listen on this machine's network address"),
     option("--port", "the port; 0 takes a free one", type=count, default=8765),
     option("--allow-host", "another name by which clients reach it", action="append", default=[], metavar="NAME"),
+    option("--workers", "processes, on Linux (default: 2, given the cores)", type=count),
     option("--tls-keyfile", "the private key, for https", type=path),
     option("--tls-certfile", "its certificate", type=path),
     *TOOL_OPTIONS,
@@ -79,7 +80,7 @@ def serve(store: Store, args: Args) -> Reply:
         text = definition(store, args)
         return Reply([text], {"definition": text})
     with needing_packages():
-        from zmem.server import app, listening
+        from zmem.server import app, listening, workers
     store = served(store.config)
     fixed = {secret: tokens.FIXED for secret in [store.config.fixed_token] if secret}
     if not fixed and all(token.revoked_at for token in tokens.listed(store)):
@@ -96,16 +97,22 @@ def serve(store: Store, args: Args) -> Reply:
             tell("without TLS, tokens and memories cross the network in the clear")
         tell(f"serving MCP at {url}/mcp and REST at {url}/api/v1")
 
-    host = listening.lan_address() if args.lan else args.host
+    host, machine = listening.lan_address() if args.lan else args.host, socket.gethostname()
+    names = (host, machine, f"{machine.partition('.')[0]}.local", *args.allow_host)
+    processes = max(1, min(args.workers or workers.usual_count(), int(store.config.number("mcp_max_concurrent"))))
+    for limit in ("mcp_max_concurrent", "mcp_max_waiting"):  # they are for the whole server
+        store.config.env[f"ZMEM_{limit.upper()}"] = str(store.config.number(limit) // processes)
+
+    def build() -> Any:
+        store.rank("warm the model and load the vectors", Filter(), 1)
+        return app.build(store, authenticate, names, args.tools, read_only=args.read_only)
+
     with listening.bind(host, args.port, wildcard=store.config.flag("mcp_allow_insecure_bind")) as listener:
-        with store.writing():
+        with closing(store), store.writing():
             for notice in store.notices:
                 tell(notice)
-        store.rank("warm the model and load the vectors", Filter(), 1)
-        machine = socket.gethostname()
-        names = (host, machine, f"{machine.partition('.')[0]}.local", *args.allow_host)
-        guarded = app.build(store, authenticate, names, args.tools, read_only=args.read_only)
-        listening.serve(guarded, listener, announce, args.tls_keyfile, args.tls_certfile)
+        tls = (args.tls_keyfile, args.tls_certfile) if args.tls_keyfile else None
+        listening.serve(build, listener, announce, tls=tls, processes=processes)
     return Reply("", None)
 
 

@@ -67,6 +67,7 @@ def definition(store: Store, args: Namespace) -> str:
 def _flags(args: Namespace) -> list[str]:
     flags = ["--lan" if args.lan else f"--host={args.host}", f"--port={args.port}"]
     flags += [f"--allow-host={name}" for name in args.allow_host] + [f"--tools={group}" for group in args.tools]
+    flags += [f"--workers={args.workers}"] * bool(args.workers)
     if args.tls_keyfile:
         flags += [f"--tls-keyfile={args.tls_keyfile.absolute()}", f"--tls-certfile={args.tls_certfile.absolute()}"]
     return flags + ["--read-only"] * args.read_only

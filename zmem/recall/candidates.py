@@ -71,8 +71,10 @@ def _keyword_scores(
     for count, term in sorted((count, term) for term, count in counts.items()):
         if budget <= 0:
             break
-        weight, known = weights[term], scores.get
-        scores.update({n: known(n, 0.0) + weight for n in tables.index.postings(term, shelves, budget)})
+        weight = weights[term]
+        found = dict.fromkeys(tables.index.postings(term, shelves, budget), weight)
+        found.update({n: scores[n] + weight for n in found.keys() & scores.keys()})
+        scores.update(found)
         budget -= count + 25  # the look-up itself costs as much as that many postings
     return scores
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Container
 from typing import NamedTuple
 
@@ -19,6 +18,25 @@ class Evidence(NamedTuple):
     bm25: float
     matched: tuple[str, ...]  # the rarest first
     features: dict[str, float]
+
+
+def keyword_match(terms: str, weights: dict[str, float]) -> dict[str, float]:
+    """What each term adds to a memory's BM25 score."""
+    words = terms.replace("=", "").split()
+    damping = 0.6 + 0.6 * len(words) / (TYPICAL_TERMS + 5 * (terms.count("\n") - 1))
+    counts = dict.fromkeys(weights.keys() & words, 0)
+    for word in filter(counts.__contains__, words):
+        counts[word] += 1
+    return {term: weights[term] * count * 2.2 / (count + damping) for term, count in sorted(counts.items())}
+
+
+def _evidence(gains: dict[str, float], features: dict[str, float]) -> Evidence:
+    return Evidence(sum(gains.values()), tuple(sorted(gains, key=gains.__getitem__, reverse=True)), features)
+
+
+def gather_keywords(found: Found) -> list[Evidence]:
+    """All that a search needs: the features are for the gate."""
+    return [_evidence(keyword_match(candidate.terms, found.weights), {}) for candidate in found.candidates]
 
 
 def gather(query: Query, found: Found) -> list[Evidence]:
@@ -41,10 +59,7 @@ def gather(query: Query, found: Found) -> list[Evidence]:
 
 def _own(query: Query, found: Found, candidate: Candidate, scale: float) -> Evidence:
     lines = [line.split() for line in candidate.terms.split("\n")]
-    words, cues = candidate.terms.replace("=", "").split(), lines[2:]
-    damping = 0.6 + 0.6 * len(words) / (TYPICAL_TERMS + 5 * len(cues))
-    counts = Counter(filter(found.weights.__contains__, words))
-    gains = {term: found.weights[term] * count * 2.2 / (count + damping) for term, count in counts.items()}
+    gains, cues = keyword_match(candidate.terms, found.weights), lines[2:]
     bm25 = sum(gains.values())
     passage = max((sum(map(gains.__getitem__, each.terms.intersection(gains))) for each in query.passages), default=0)
     pairs = query.phrases & {phrase for line in lines for phrase in phrases(line)} if len(gains) > 1 else ()
@@ -61,7 +76,7 @@ def _own(query: Query, found: Found, candidate: Candidate, scale: float) -> Evid
         prompt, whole, content, cue = candidate.closeness
         features |= {"meaning": prompt, "passage_meaning": whole, "content_meaning": content, "cue_meaning": cue}
         features["strength"] += 3 * whole
-    return Evidence(bm25, tuple(sorted(gains, key=gains.__getitem__, reverse=True)), features)
+    return _evidence(gains, features)
 
 
 def _coverage(cue: list[str], matched: Container[str]) -> float:

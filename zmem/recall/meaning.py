@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Callable, NamedTuple, cast
 
 from zmem.config import Config
 from zmem.model import Embedding, Memory
+from zmem.redaction import mask
 from zmem.storage.index import Shelf
 from zmem.storage.tables import Tables
 
@@ -87,6 +88,10 @@ class Meaning:
             return None
         self.problem = ""
         return Probe(embedder.name, vectors)
+
+    def outgoing(self, text: str) -> str:
+        """For an endpoint it is masked whole: cutting it first could part a secret from what marks it as one."""
+        return text if self._config.text("embedder") == "local" else mask(text)
 
     def begin_probe(self, texts: Sequence[str]) -> Callable[[], Probe | None]:
         """Returns a function that waits for it, so that the keyword search can use the other core meanwhile."""

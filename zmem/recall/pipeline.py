@@ -30,18 +30,18 @@ def rank(
     gated: bool,
 ) -> list[Hit]:
     """Best first. A gated ranking orders by the gate's model; it is for the caller to drop what does not pass."""
-    query = read_query(text)
+    query = read_query(meaning.outgoing(text))
     if not query.terms or not limit:
         return []
     awaited = meaning.begin_probe(query.texts_to_embed())
-    effort = GATED if gated else Effort(50_000, limit + 40, limit + 20, prefixes=True)
+    effort = GATED if gated else Effort(6_000 + 200 * limit, limit * 2 + 10, limit + 10, prefixes=True)
     with reading() as tables:
         found = by_keywords(tables, query, where, effort)
     probe = awaited()
     with reading() as tables:
         found = with_meaning(tables, found, where, effort, meaning, probe) if probe else found
         verdicts = tables.feedback([candidate.memory.id for candidate in found.candidates[:500]])
-    evidence = features.gather(query, found)
+    evidence = features.gather(query, found) if gated else features.gather_keywords(found)
     hits = [ranking.hit_of(*pair, found, gated=gated) for pair in zip(found.candidates, evidence)]
     feedback = _feedback(query, verdicts, meaning, probe)
     best = sorted(filter(None, hits), key=lambda hit: -hit.score - 10 * feedback.get(hit.memory.id, 0))[: limit + 5]

@@ -41,7 +41,7 @@ def hit_of(candidate: Candidate, evidence: Evidence, found: Found, *, gated: boo
     cosine = candidate.closeness.whole if candidate.closeness else None
     if not evidence.matched and (cosine or 0) < (0 if gated else RELATED):
         return None
-    margin = gate.margin(gate.models()[gate.kind_of(candidate)], evidence.features)
+    margin = gate.margin(gate.models()[gate.kind_of(candidate)], evidence.features) if gated else 0.0
     # Each measure in its own standard deviations: on LoCoMo, fusing scores beats fusing ranks.
     relevance = evidence.bm25 / max(found.spread, 2.0) + (RELATED if cosine is None else cosine) / COSINE_SPREAD
     return Hit(candidate.memory, margin if gated else relevance, margin, evidence.matched, cosine)

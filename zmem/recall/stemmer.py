@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 
 def _table(rules: str) -> dict[str, str]:
     return {suffix: short for suffix, _, short in (rule.partition(">") for rule in rules.split())}
@@ -49,6 +51,7 @@ def _uninflect(word: str) -> str:
     return base + "e" if base.endswith(("at", "bl", "iz")) or _is_short(base) else base
 
 
+@lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
     if len(word) < 3 or not (word.isascii() and word.isalpha()):
         return word

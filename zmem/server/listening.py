@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import ipaddress
 import socket
 import ssl
+from contextlib import suppress
 from pathlib import Path
 from typing import Callable
 
@@ -12,6 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from zmem.errors import Refused, ZmemError
+from zmem.server.workers import TakingTurns, Workers
 
 
 def lan_address() -> str:
@@ -38,21 +41,39 @@ def bind(host: str, port: int, *, wildcard: bool) -> socket.socket:
     except (OSError, UnicodeError) as error:
         raise ZmemError(f"cannot listen on {host} port {port}: {getattr(error, 'strerror', error)}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does so only for sockets of its own
-    return listener
+    return TakingTurns(fileno=listener.detach())
 
 
 def serve(
-    app: ASGIApp, listener: socket.socket, announce: Callable[[str], None], key: Path | None, certificate: Path | None
+    build: Callable[[], ASGIApp],
+    listener: socket.socket,
+    announce: Callable[[str], None],
+    *,
+    tls: tuple[Path, Path] | None = None,
+    processes: int = 1,
 ) -> None:
     """On a signal it stops accepting, and finishes the requests that it has."""
-    config = uvicorn.Config(
-        app, log_level="warning", ws="none", server_header=False, proxy_headers=False, timeout_graceful_shutdown=30,
-        ssl_keyfile=key, ssl_certfile=certificate,
-    )  # fmt: skip
+    key, certificate = tls or (None, None)
     try:
-        config.load()
-    except (ssl.SSLError, OSError) as error:
+        if tls:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(tls[1], tls[0], password="")
+    except OSError as error:
         raise Refused(f"{key} and {certificate} are not a readable TLS key and its certificate ({error})") from error
-    host, port = listener.getsockname()[:2]
-    announce(f"{'https' if key else 'http'}://{f'[{host}]' if ':' in host else host}:{port}")
-    uvicorn.Server(config).run([listener])
+    workers = Workers(processes)
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            workers.stop_others()
+            await super().shutdown(sockets)
+            workers.wait_for_others()
+
+    config = uvicorn.Config(
+        build(), log_level="warning", ws="none", server_header=False, proxy_headers=False,
+        timeout_graceful_shutdown=30, ssl_keyfile=key, ssl_certfile=certificate,
+    )  # fmt: skip
+    gc.freeze()
+    if workers.first:
+        host, port = listener.getsockname()[:2]
+        announce(f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}")
+    with suppress(KeyboardInterrupt):
+        Server(config).run([listener])

@@ -20,20 +20,21 @@ def connect(path: Path, wait: float = 5.0, mode: str = "rw") -> sqlite3.Connecti
 class Pool:
     def __init__(self, path: Path, pragmas: str) -> None:
         self.path, self._pragmas = path, pragmas
-        self._idle: list[tuple[int, sqlite3.Connection]] = []
+        self._idle: list[tuple[int, float, sqlite3.Connection]] = []
 
     @contextmanager
     def borrow(self, wait: float) -> Iterator[sqlite3.Connection]:
         inode = os.stat(self.path).st_ino
         try:
-            opened, connection = self._idle.pop()
+            opened, waited, connection = self._idle.pop()
         except IndexError:
-            opened, connection = inode, self._open(wait)
+            opened, waited, connection = inode, wait, self._open(wait)
         if opened != inode:
             connection.close()
             connection = self._open(wait)
         try:
-            connection.execute(f"PRAGMA busy_timeout = {int(wait * 1000)}")
+            if waited != wait:
+                connection.execute(f"PRAGMA busy_timeout = {int(wait * 1000)}")
             yield connection
         except BaseException:
             connection.close()  # which rolls back
@@ -41,7 +42,7 @@ class Pool:
         if os.name == "nt":  # there, an open file cannot be replaced by a restore
             connection.close()
         else:
-            self._idle.append((inode, connection))
+            self._idle.append((inode, wait, connection))
 
     def _open(self, wait: float) -> sqlite3.Connection:
         connection = connect(self.path, wait)
@@ -54,7 +55,7 @@ class Pool:
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop()[1].close()
+            self._idle.pop()[2].close()
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import stat
 from _thread import allocate_lock
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -54,7 +55,11 @@ class Database:
             self._writer.release()
 
     def exists(self) -> bool:
-        return os.path.isfile(self.path) and os.path.getsize(self.path) > 0
+        try:
+            facts = os.stat(self.path)
+        except (OSError, ValueError):
+            return False
+        return stat.S_ISREG(facts.st_mode) and facts.st_size > 0
 
     @contextmanager
     def _transaction(self, begin: str, wait: float, grant: Grant | None) -> Iterator[Tables]:

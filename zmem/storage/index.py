@@ -6,6 +6,7 @@ shelf, so a search reads only the postings of its own project, and counts terms 
 
 from __future__ import annotations
 
+import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -100,5 +101,5 @@ class Index:
         many = len(shelves) > MANY_SHELVES
         match = f'"{term}_"*' if many else " OR ".join(f'"{term}_{shelf.n}"' for shelf in shelves)
         query = "SELECT group_concat(rowid) FROM (SELECT rowid FROM term(?) ORDER BY rowid DESC LIMIT ?)"
-        joined = self._db.execute(query, (match, most)).fetchone()[0]
-        return list(map(int, joined.split(","))) if joined else []
+        numbers: list[int] = json.loads(f"[{self._db.execute(query, (match, most)).fetchone()[0] or ''}]")
+        return numbers

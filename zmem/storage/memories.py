@@ -194,14 +194,14 @@ class Memories:
 
     def standing(self, where: Filter, limit: int) -> list[Memory]:
         """Pinned memories, then preferences and conventions; newest first within each."""
-        conditions, values = _conditions(where)
+        conditions, values = _conditions(where._replace(superseded=False, as_of=None))
         test = f"{conditions} AND (pinned = 1 OR type IN ('preference', 'convention'))"
         order = f"ORDER BY pinned DESC, ingestion_ts DESC, n DESC LIMIT {limit:d}"
         return self._select(test, values, order, "INDEXED BY memory_standing")
 
     def tied(self, where: Filter) -> list[Memory]:
         """Those that are tied to files, newest first."""
-        conditions, values = _conditions(where)
+        conditions, values = _conditions(where._replace(superseded=False, as_of=None))
         return self._select(f"files != '[]' AND {conditions}", values, "ORDER BY n DESC", "INDEXED BY memory_tied")
 
     def held(self) -> list[Memory]:

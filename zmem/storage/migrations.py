@@ -79,8 +79,8 @@ STEPS = [m001_memories]
 def current_format(db: sqlite3.Connection, path: Path) -> int:
     """How many steps the store has had: 0 for an empty file or one of ZMem 0.8. Refuses one that is too new."""
     needed = db.execute("PRAGMA user_version").fetchone()[0]
-    if not needed:
-        return 0
+    if needed in (0, len(STEPS)):
+        return int(needed)
     meta = dict(db.execute("SELECT key, value FROM meta WHERE key IN ('format', 'oldest_release')"))
     if needed > len(STEPS):
         raise StoreTooNew(

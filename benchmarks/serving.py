@@ -1,0 +1,73 @@
+"""The server under 32 clients, which share its cores."""
+
+import http.client
+import itertools
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from cases import SETS, read_set
+from harness import load, percentiles, row, scratch, synthetic, table
+
+from support.machine import SHOP
+from support.server import Server
+
+CLIENTS, SECONDS = 32, 15
+QUERIES = [cue for name in SETS for memory in read_set(name)[0] for cue in memory["cues"][:1]]
+FACTS = [memory for name in SETS[1:] for memory in read_set(name)[0]]
+
+
+def over_rest(post, tool, arguments):
+    return post("/api/v1/recall" if tool == "recall" else "/api/v1/store/memories", arguments)
+
+
+def over_mcp(post, tool, arguments):
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+    return json.loads(post("/mcp", message)["result"]["content"][0]["text"])
+
+
+def work(server, protocol, numbers, deadline):
+    """One client's calls, each as (seconds, reply). Every fourth adds a memory with its cues."""
+    headers = {
+        "Authorization": f"Bearer {server.token}",
+        "Content-Type": "application/json",
+        "Accept": "application/json, text/event-stream",
+    }
+    calls = []
+    with closing(http.client.HTTPConnection(server.url.removeprefix("http://"))) as connection:
+
+        def post(path, body):
+            connection.request("POST", path, json.dumps(body).encode(), headers)
+            return json.load(connection.getresponse())
+
+        while (start := time.perf_counter()) < deadline:
+            n = next(numbers)
+            fact = FACTS[n // 4 % len(FACTS)]
+            new = {"content": f"In service {n}: {fact['content']}", "cues": fact["cues"], "signal": "user"}
+            tool, arguments = ("recall", {"query": QUERIES[n % len(QUERIES)]}) if n % 4 else ("add", new)
+            reply = protocol(post, tool, arguments | {"namespace": SHOP})
+            calls.append((time.perf_counter() - start, reply))
+    return calls
+
+
+def throughput():
+    table("32 clients, 10,000 memories", "calls a second", "p95, ms", "errors", "acknowledged adds missing")
+    for mode in ("keywords", "embeddings"):
+        with scratch(model=mode == "embeddings") as machine:
+            load(machine, synthetic(10_000))
+            machine.run("reembed")
+            numbers = itertools.count()
+            for name, protocol in (("MCP", over_mcp), ("REST", over_rest)):
+                with closing(Server(machine)) as server, ThreadPoolExecutor(CLIENTS) as pool:
+                    start = time.perf_counter()
+                    jobs = [pool.submit(work, server, protocol, numbers, start + SECONDS) for _ in range(CLIENTS)]
+                    times, replies = zip(*(call for job in jobs for call in job.result()))
+                    rate = len(times) / (time.perf_counter() - start)
+                stored = {
+                    json.loads(line)["id"]
+                    for line in machine.run("export-jsonl", "--include-superseded").stdout.splitlines()
+                }
+                missing = {reply["id"] for reply in replies if "id" in reply} - stored
+                errors = sum("error" in reply for reply in replies)
+                row(f"{name}, {mode}", round(rate), round(percentiles(times)[1] * 1000), errors, len(missing))
