@@ -14,6 +14,7 @@ from support.machine import SHOP
 from support.server import Server
 
 CLIENTS, SECONDS = 32, 15
+PROTOCOL = "2026-07-28"  # what the SDK's client speaks
 QUERIES = [cue for name in SETS for memory in read_set(name)[0] for cue in memory["cues"][:1]]
 FACTS = [memory for name in SETS[1:] for memory in read_set(name)[0]]
 
@@ -24,7 +25,10 @@ def over_rest(post, tool, arguments):
 
 def over_mcp(post, tool, arguments):
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-    return json.loads(post("/mcp", message)["result"]["content"][0]["text"])
+    about = {"protocolVersion": PROTOCOL, "clientCapabilities": {}}
+    message["params"]["_meta"] = {f"io.modelcontextprotocol/{name}": value for name, value in about.items()}
+    headers = {"MCP-Protocol-Version": PROTOCOL, "Mcp-Method": "tools/call", "Mcp-Name": tool}
+    return json.loads(post("/mcp", message, **headers)["result"]["content"][0]["text"])
 
 
 def work(server, protocol, numbers, deadline):
@@ -37,8 +41,8 @@ def work(server, protocol, numbers, deadline):
     calls = []
     with closing(http.client.HTTPConnection(server.url.removeprefix("http://"))) as connection:
 
-        def post(path, body):
-            connection.request("POST", path, json.dumps(body).encode(), headers)
+        def post(path, body, **more):
+            connection.request("POST", path, json.dumps(body).encode(), headers | more)
             return json.load(connection.getresponse())
 
         while (start := time.perf_counter()) < deadline:

@@ -16,6 +16,7 @@ from zmem.cli.terminal import tell
 from zmem.config import Config
 from zmem.errors import Refused
 from zmem.model import Filter
+from zmem.providers.embedder import is_configured
 from zmem.store import Store
 
 TOOL_OPTIONS = (
@@ -41,6 +42,7 @@ def served(config: Config) -> Store:
     config.saved.pop("url", None)
     store = Store.of(config, resident=True)
     store.wait = SERVER_WAIT
+    store.database.take_turns()
     return store
 
 
@@ -61,7 +63,7 @@ def mcp(store: Store, args: Args) -> Reply:
     flag("--lan", "listen on this machine's network address"),
     option("--port", "the port; 0 takes a free one", type=count, default=8765),
     option("--allow-host", "another name by which clients reach it", action="append", default=[], metavar="NAME"),
-    option("--workers", "processes, on Linux (default: 2, given the cores)", type=count),
+    option("--workers", "processes, on Linux (default: 2 with embeddings, else 3)", type=count),
     option("--tls-keyfile", "the private key, for https", type=path),
     option("--tls-certfile", "its certificate", type=path),
     *TOOL_OPTIONS,
@@ -99,9 +101,10 @@ def serve(store: Store, args: Args) -> Reply:
 
     host, machine = listening.lan_address() if args.lan else args.host, socket.gethostname()
     names = (host, machine, f"{machine.partition('.')[0]}.local", *args.allow_host)
-    processes = max(1, min(args.workers or workers.usual_count(), int(store.config.number("mcp_max_concurrent"))))
+    wanted = args.workers or workers.usual_count(is_configured(store.config))
+    processes = max(1, min(wanted, int(store.config.number("mcp_max_concurrent"))))
     for limit in ("mcp_max_concurrent", "mcp_max_waiting"):  # they are for the whole server
-        store.config.env[f"ZMEM_{limit.upper()}"] = str(store.config.number(limit) // processes)
+        store.config.env[f"ZMEM_{limit.upper()}"] = str(-(-store.config.number(limit) // processes))
 
     def build() -> Any:
         store.rank("warm the model and load the vectors", Filter(), 1)

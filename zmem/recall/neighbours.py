@@ -6,10 +6,12 @@ from zmem.model import Embedding, Filter, Memory, Similar
 from zmem.recall.candidates import Effort, by_keywords, with_meaning
 from zmem.recall.meaning import Meaning, Probe
 from zmem.recall.query import read_query
+from zmem.recall.rarity import rarity
 from zmem.recall.similarity import disagree, overlap
 from zmem.storage.tables import Tables
 
-EFFORT = Effort(postings=3_000, by_keywords=6, by_meaning=6)
+EFFORT = Effort(postings=1_200, by_keywords=5, by_meaning=5)
+TELLING_TERMS = 10  # a text that repeats or contradicts this one shares most of its rarest
 WORTH_NAMING = 0.65  # cosine, or without vectors the share of words in common
 
 
@@ -17,7 +19,9 @@ def neighbours(
     tables: Tables, memory: Memory, where: Filter, meaning: Meaning, embedding: Embedding | None
 ) -> list[Similar]:
     """Conflicts first, then the closest."""
-    found = by_keywords(tables, read_query(memory.content[:2000]), where, EFFORT)
+    query = read_query(memory.content[:2000])
+    telling = sorted(query.terms, key=lambda term: (-rarity(term), term))[:TELLING_TERMS]
+    found = by_keywords(tables, query._replace(terms=frozenset(telling)), where, EFFORT)
     if embedding:
         from zmem.recall.vectors import content_vector
 

@@ -9,7 +9,7 @@ from typing import Callable
 
 from zmem.model import Filter, Memory
 from zmem.recall import features, ranking
-from zmem.recall.candidates import Effort, by_keywords, with_meaning
+from zmem.recall.candidates import Effort, Found, by_keywords, with_meaning
 from zmem.recall.meaning import Meaning, Probe
 from zmem.recall.query import Query, read_query
 from zmem.recall.ranking import Hit
@@ -34,13 +34,15 @@ def rank(
     if not query.terms or not limit:
         return []
     awaited = meaning.begin_probe(query.texts_to_embed())
-    effort = GATED if gated else Effort(6_000 + 200 * limit, limit * 2 + 10, limit + 10, prefixes=True)
+    effort = GATED if gated else Effort(2_000 + 400 * limit, limit * 2 + 10, limit + 10, prefixes=True)
     with reading() as tables:
         found = by_keywords(tables, query, where, effort)
+        verdicts = _verdicts(tables, found)
     probe = awaited()
-    with reading() as tables:
-        found = with_meaning(tables, found, where, effort, meaning, probe) if probe else found
-        verdicts = tables.feedback([candidate.memory.id for candidate in found.candidates[:500]])
+    if probe:
+        with reading() as tables:
+            found = with_meaning(tables, found, where, effort, meaning, probe)
+            verdicts = _verdicts(tables, found)
     evidence = features.gather(query, found) if gated else features.gather_keywords(found)
     hits = [ranking.hit_of(*pair, found, gated=gated) for pair in zip(found.candidates, evidence)]
     feedback = _feedback(query, verdicts, meaning, probe)
@@ -50,6 +52,10 @@ def rank(
     if gated and all(hit.margin < 0 for hit in best):
         return best[:limit]
     return ranking.newer_first(ranking.barred(best) if gated else best)[:limit]
+
+
+def _verdicts(tables: Tables, found: Found) -> list[Feedback]:
+    return tables.feedback([candidate.memory.id for candidate in found.candidates[:500]])
 
 
 def _feedback(query: Query, verdicts: list[Feedback], meaning: Meaning, probe: Probe | None) -> dict[str, float]:

@@ -68,7 +68,7 @@ def serve(
             workers.wait_for_others()
 
     config = uvicorn.Config(
-        build(), log_level="warning", ws="none", server_header=False, proxy_headers=False,
+        build(), log_level="warning", ws="none", loop="asyncio", server_header=False, proxy_headers=False,
         timeout_graceful_shutdown=30, ssl_keyfile=key, ssl_certfile=certificate,
     )  # fmt: skip
     gc.freeze()

@@ -11,9 +11,11 @@ from contextlib import suppress
 from typing import Any
 
 
-def usual_count() -> int:
-    """Each holds its own model. Only Linux forks safely."""
-    return min(2, len(os.sched_getaffinity(0))) if sys.platform == "linux" else 1
+def usual_count(embeddings: bool) -> int:
+    """Each holds its own model. Without one they are small, and a third works while the others wait on locks."""
+    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:  # only Linux forks safely
+        return 1
+    return 2 if embeddings else 3
 
 
 class Workers:

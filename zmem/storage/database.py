@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import sqlite3
 import stat
-from _thread import allocate_lock
+from _thread import RLock, allocate_lock
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class Database:
         self.path, self._backups = path, backups
         self._pool = Pool(path, PRAGMAS)
         self._writer = allocate_lock()  # threads queue here, which is fairer than SQLite's polling
+        self.turns: AbstractContextManager[object] = nullcontext()
         self.legacy_usage: list[tuple[Any, ...]] = []  # the counters that an upgrade from ZMem 0.8 found
 
     @contextmanager
@@ -64,13 +65,18 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str, wait: float, grant: Grant | None) -> Iterator[Tables]:
         with translated(self.path), self._pool.borrow(wait) as db:
-            db.execute(begin)
-            if migrations.current_format(db, self.path) < len(migrations.STEPS):
-                db.execute("ROLLBACK")
-                self._upgrade(db)
-                db.execute(begin)
-            yield Tables(db, grant)
-            db.execute("COMMIT")
+            db.execute(begin)  # a writer waits for its lock here, while readers go on
+            with self.turns:
+                if migrations.current_format(db, self.path) < len(migrations.STEPS):
+                    db.execute("ROLLBACK")
+                    self._upgrade(db)
+                    db.execute(begin)
+                yield Tables(db, grant)
+                db.execute("COMMIT")
+
+    def take_turns(self) -> None:
+        """For a server. Threads that share one core stretch each other's reads, and a commit waits for them all."""
+        self.turns = RLock()
 
     def _upgrade(self, db: sqlite3.Connection) -> None:
         from zmem.storage import legacy, snapshots
