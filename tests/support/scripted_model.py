@@ -76,7 +76,53 @@ def event_stream(*events):
     return "text/event-stream", "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
 
-FORMATS = {"/v1/messages": anthropic_messages}
+def function_of(step):
+    return {"name": step["tool"], "arguments": json.dumps(step["arguments"])}
+
+
+def openai_responses(request, step):
+    """A tool in a namespace, such as an MCP server's, is scripted as "namespace.tool"."""
+    key = uuid.uuid4().hex
+    if "tool" in step:
+        namespace, _, name = step["tool"].rpartition(".")
+        item = {"type": "function_call", "call_id": f"call_{key}", **function_of(step), "name": name}
+        item |= {"namespace": namespace} if namespace else {}
+    else:
+        content = [{"type": "output_text", "text": step["text"]}]
+        item = {"type": "message", "role": "assistant", "id": f"msg_{key}", "content": content}
+    usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
+    return event_stream(
+        {"type": "response.created", "response": {"id": f"resp_{key}"}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": f"resp_{key}", "usage": usage}},
+    )
+
+
+def chat_completions(request, step):
+    key = uuid.uuid4().hex
+    message, reason = {"role": "assistant", "content": step.get("text")}, "stop"
+    if "tool" in step:
+        message["tool_calls"] = [{"index": 0, "id": f"call_{key}", "type": "function", "function": function_of(step)}]
+        reason = "tool_calls"
+    head = {"id": f"chatcmpl-{key}", "created": 0, "model": request["model"]}
+    usage = {"usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}}
+    if not request.get("stream"):
+        choice = {"index": 0, "message": message, "finish_reason": reason}
+        return "application/json", json.dumps(head | usage | {"object": "chat.completion", "choices": [choice]})
+    head["object"] = "chat.completion.chunk"
+    chunks = (
+        head | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+        head | usage | {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]},
+    )
+    return "text/event-stream", "".join(f"data: {data}\n\n" for data in (*map(json.dumps, chunks), "[DONE]"))
+
+
+FORMATS = {
+    "/v1/messages": anthropic_messages,
+    "/v1/responses": openai_responses,
+    "/v1/chat/completions": chat_completions,
+}
+MODELS = {"object": "list", "data": [{"id": "mock-model", "object": "model", "context_length": 200_000}]}
 
 
 def serve(folder):
@@ -93,12 +139,19 @@ def serve(folder):
             return steps[0]
 
     class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.path.split("?")[0] != "/v1/models":
+                return self.send_error(404)
+            self.answer("application/json", json.dumps(MODELS))
+
         def do_POST(self):
             raw, render = self.rfile.read(int(self.headers["Content-Length"])), FORMATS.get(self.path.split("?")[0])
             if not render:
                 return self.send_error(404)
             request = json.loads(raw)
-            kind, body = render(request, next_step(request))
+            self.answer(*render(request, next_step(request)))
+
+        def answer(self, kind, body):
             self.send_response(200)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body.encode())))
