@@ -2,34 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
 
-from zmem.history.events import Event, Record, field, text_of
+from zmem.config import Config
+from zmem.history import transcripts
+from zmem.history.events import Event, Lines, Reading, Record, Session, Step, field, text_of
+from zmem.homes import claude_home
 
 HOST_WRITTEN = (
     "<task-notification>", "<command-", "<local-command-", "<system-reminder>", "<bash-", "[Request interrupted",
 )  # fmt: skip
+INTERRUPTED = ("[Request interrupted", "[Tool call did not complete", "Interrupted by user")
+MAX_OPEN_CALLS = 1_000
 
 
-def events(records: Iterable[Record]) -> Iterator[Event]:
-    calls: dict[str, tuple[str, str]] = {}
-    for record in records:
-        content, at = field(record, "message", "content"), text_of(record.get("timestamp"))
-        blocks = content if isinstance(content, list) else []
-        if record.get("type") == "assistant":
-            if text_of(content):
-                yield Event("reply", text_of(content), at)
-            for block in blocks:
-                if field(block, "type") == "tool_use":
-                    call = text_of(block.get("name")), text_of(field(block, "input", "command"))
-                    calls[text_of(block.get("id"))] = call
-        elif record.get("type") == "user":
-            results = [block for block in blocks if field(block, "type") == "tool_result"]
-            for result in results:
-                call_id = text_of(result.get("tool_use_id"))
-                yield Event(*_outcome(record, result), at, *calls.pop(call_id, ("", "")), call_id)
-            if not results and _typed(record, text_of(content)):
-                yield Event("prompt", text_of(content), at)
+def sessions(config: Config) -> Iterator[Session]:
+    return filter(None, map(session_at, transcripts.under(claude_home(config) / "projects")))
+
+
+def locate(config: Config, session_id: str, transcript: str) -> Session | None:
+    if transcript:
+        return session_at(config.expand(transcript))
+    return next((session for session in sessions(config) if session.id == session_id), None)
+
+
+def session_at(path: Path) -> Session | None:
+    return transcripts.session("claude", path, path.stem, "subagents" in path.parts[-4:-1] or path.stem[:6] == "agent-")
+
+
+def read(session: Session, cursor: int = 0) -> Reading:
+    def steps(reading: Reading) -> Iterator[Step]:
+        directories = (text_of(record.get("cwd")) for record in islice(Lines(session.path), 200))
+        reading.directory = next(filter(None, directories), "")
+        calls = _Calls(session.path, reading.cursor != 0)
+        return transcripts.steps(session.path, reading, lambda record, end: list(_events(record, calls, end)))
+
+    return Reading(steps, cursor)
+
+
+class _Calls:
+    """The tool and command of each call that awaits its result."""
+
+    def __init__(self, path: Path, resumed: bool) -> None:
+        self.path, self.resumed = path, resumed
+        self.open: dict[str, tuple[str, str]] = {}
+
+    def note(self, record: Record) -> None:
+        for block in _blocks(record, "tool_use"):
+            self.open[text_of(block.get("id"))] = text_of(block.get("name")), text_of(field(block, "input", "command"))
+            if len(self.open) > MAX_OPEN_CALLS:
+                del self.open[next(iter(self.open))]
+
+    def take(self, call_id: str, end: int) -> tuple[str, str]:
+        if self.resumed and call_id not in self.open:  # the call may stand before the cursor
+            for record in transcripts.mentioning(self.path, call_id, end, reach=4 << 20):
+                self.note(record)
+                if call_id in self.open:
+                    break
+        return self.open.pop(call_id, ("", ""))
+
+
+def _blocks(record: Record, type: str) -> list[Record]:
+    content = field(record, "message", "content")
+    return [block for block in content if field(block, "type") == type] if isinstance(content, list) else []
+
+
+def _events(record: Record, calls: _Calls, end: int) -> Iterator[Event]:
+    content, at = field(record, "message", "content"), text_of(record.get("timestamp"))
+    if record["type"] == "assistant":
+        calls.note(record)
+        by_host = record.get("isApiErrorMessage") or field(record, "message", "model") == "<synthetic>"
+        if text_of(content).strip() and not by_host:
+            yield Event("reply", text_of(content), at)
+    elif record["type"] == "user":
+        results = _blocks(record, "tool_result")
+        for result in results:
+            call_id = text_of(result.get("tool_use_id"))
+            (kind, text), call = _outcome(record, result), calls.take(call_id, end)
+            if not _interrupted(record, kind, text):
+                yield Event(kind, text, at, *call, call_id)
+        if isinstance(content, list):  # editors and the host put blocks of their own beside the person's
+            content = [block for block in content if not text_of([block]).lstrip().startswith((*HOST_WRITTEN, "<ide_"))]
+        if not results and _typed(record, text_of(content)):
+            yield Event("prompt", text_of(content), at)
+
+
+def _interrupted(record: Record, kind: str, text: str) -> bool:
+    marked = text.startswith(INTERRUPTED) or "\n[Request interrupted by user" in text[-200:]
+    return (kind == "failure" and marked) or field(record, "toolUseResult", "interrupted") is True
 
 
 def _outcome(record: Record, result: Record) -> tuple[str, str]:
@@ -42,10 +104,7 @@ def _outcome(record: Record, result: Record) -> tuple[str, str]:
 def _typed(record: Record, text: str) -> bool:
     if any(record.get(flag) for flag in ("isMeta", "isCompactSummary", "isSidechain")):
         return False
-    if field(record, "origin", "kind") not in (None, "human") or record.get("rowSource") in (
-        "harness",
-        "hook",
-        "local",
-    ):
+    by_host = record.get("rowSource") in ("harness", "hook", "local")
+    if by_host or field(record, "origin", "kind") not in (None, "human"):
         return False
     return bool(text.strip()) and not text.lstrip().startswith(HOST_WRITTEN)
