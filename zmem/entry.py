@@ -6,6 +6,11 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 
+TYPE_CHECKING = False  # without importing `typing`
+if TYPE_CHECKING:
+    from zmem.config import Config
+
+SANDBOX_MARKERS = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
 FORWARDED = ("add", "recall", "search")  # the commands that need the model, and are over at once
 
 
@@ -37,11 +42,61 @@ class _Bytecode(SourceFileLoader):
         super().set_data(self._moved(), data, _mode=0o600)
 
 
+class _Snapshot(SourceFileLoader):
+    """Serves zmem's files from memory, and writes no bytecode. An upgrade deletes them under a running MCP server."""
+
+    package = os.path.dirname(os.path.abspath(__file__))
+    files: "dict[str, bytes]" = {}  # noqa: RUF012
+
+    @classmethod
+    def take(cls) -> None:
+        for folder, inner, names in os.walk(cls.package):
+            inner[:] = set(inner) - {"__pycache__", "plugin"}
+            for name in names:
+                with open(os.path.join(folder, name), "rb") as file:
+                    cls.files[file.name] = file.read()
+        sys.meta_path.insert(0, cls)
+        if "plugins" in cls.package.split(os.sep) and os.getcwd() == os.path.dirname(cls.package):
+            os.chdir(os.path.abspath(os.sep))  # Codex starts it in the folder that will go
+
+    @classmethod
+    def find_spec(cls, name: str, path: "Sequence[str] | None" = None, target: object = None) -> "ModuleSpec | None":
+        stem = os.path.join(os.path.dirname(cls.package), *name.split("."))
+        for file in (f"{stem}.py", os.path.join(stem, "__init__.py")):
+            if file in cls.files:
+                from importlib.util import spec_from_file_location
+
+                return spec_from_file_location(name, file, loader=cls(name, file))
+        return None
+
+    def get_data(self, path: str) -> bytes:
+        return self.files[path] if path in self.files else super().get_data(path)
+
+    def path_stats(self, path: str) -> "dict[str, float]":
+        raise OSError  # how a loader declines to read or write bytecode
+
+
+def _refuse_a_second_store(config: "Config") -> None:
+    """Refused a write, a sandboxed agent may point zmem at a folder that it can write, where no other agent looks."""
+    from zmem.config import Config
+    from zmem.errors import Refused
+
+    if not any(map(config.env.get, SANDBOX_MARKERS)) or os.path.exists(config.store):
+        return
+    if config.store != Config(dict.fromkeys(("HOME", "USERPROFILE"), str(config.home))).store:
+        raise Refused(
+            f"there is no store at {config.store}, and zmem makes no second one from Codex's sandbox. "
+            "Save with zmem's MCP tools (add, supersede), or run `zmem init` outside the sandbox"
+        )
+
+
 def main() -> int:
     argv = sys.argv[1:]
     if argv[:1] == ["hook"] or os.environ.get("ZMEM_DETACHED"):
         _Bytecode.folder = os.path.join(os.path.expanduser(os.environ.get("ZMEM_DATA") or "~/.zmem"), "run", "bytecode")
         sys.meta_path.insert(0, _Bytecode)
+    elif argv[:1] == ["mcp"]:
+        _Snapshot.take()
     sys.dont_write_bytecode = False
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
@@ -61,6 +116,8 @@ def main() -> int:
         return introduce(argv)
     try:
         config = Config()
+        if {"-h", "--help"}.isdisjoint(argv) and not config.text("url"):
+            _refuse_a_second_store(config)
         if argv and argv[0] in FORWARDED and config.flag("daemon") and {"-", "-h", "--help"}.isdisjoint(argv):
             from zmem.daemon.client import ask
 

@@ -99,6 +99,6 @@ def test_two_setups_do_not_run_at_once(machine):
 
 
 def test_the_manifests_and_the_launcher_carry_the_packages_version():
-    for name in ("plugin.json", ".claude-plugin/plugin.json"):
+    for name in ("plugin.json", *(f".{host}-plugin/plugin.json" for host in ("claude", "codex", "zcode"))):
         assert json.loads((ROOT / name).read_text())["version"] == __version__
     assert f'VERSION = "{__version__}"' in (ROOT / "hooks/zmem-launch.js").read_text()

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.claude import Claude
+from support.codex import Codex
 from support.machine import Machine
 from support.network import Network
 from support.parts import ROOT
@@ -68,6 +69,11 @@ def clone(machine, repository):
 @pytest.fixture
 def claude(machine, network, model):
     return Claude(machine, network, model)
+
+
+@pytest.fixture
+def codex(machine, network, model):
+    return Codex(machine, network, model)
 
 
 @pytest.fixture

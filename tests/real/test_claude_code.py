@@ -10,6 +10,7 @@ import pytest
 from support.claude import bash
 from support.machine import wait_for
 from support.parts import model_folder
+from support.scripted_model import call, say, text_in
 
 pytestmark = pytest.mark.real
 
@@ -62,6 +63,36 @@ def test_a_lesson_saved_in_one_session_arrives_with_the_prompt_that_needs_it(mac
     assert LESSON not in idle.seen
     assert claude.turn(RELATED, resume=idle).seen.count(LESSON) == 1
     assert machine.git("status", "--porcelain", cwd=clone).stdout == machine.git("status", "--porcelain").stdout == ""
+
+
+def test_a_subagent_gets_what_is_relevant_to_its_task_and_its_report_is_unchanged(machine, claude, clone):
+    claude.install(clone)
+    machine.add(LESSON, "--type", "lesson", cues=CUES)
+    for rule in STANDING:
+        machine.add(rule, "--type", "convention")
+    task = {"description": "look", "prompt": RELATED, "subagent_type": "general-purpose", "run_in_background": False}
+
+    turn = claude.turn("go on", call("Agent", **task), say("The subagent's report"), say("Finished"))
+
+    before, subagent, after = (text_in(request) for request in turn.requests if request.get("tools"))
+    assert subagent.count(LESSON) == 1 and not any(rule in subagent for rule in STANDING)
+    assert LESSON not in before + after
+    assert "The subagent's report" in after and turn.answer == "Finished"
+
+
+def test_a_memory_tied_to_a_file_arrives_when_it_is_first_read(machine, claude, clone):
+    claude.install(clone)
+    machine.add(LESSON, "--type", "lesson", "--file", "billing/*.py")
+    for rule in STANDING:
+        machine.add(rule, "--type", "convention")
+    (machine.cwd / "billing").mkdir()
+    files = [machine.cwd / name for name in ("main.py", "billing/tax.py", "billing/pdf.py")]
+    for file in files:
+        file.write_text("pass\n")
+
+    turn = claude.turn("go on", *(call("Read", file_path=str(file)) for file in files))
+
+    assert [text_in(request).count(LESSON) for request in turn.requests if request.get("tools")] == [0, 0, 1, 1]
 
 
 def test_the_model_is_offered_the_memory_skill(claude, clone):

@@ -22,6 +22,7 @@ def bash(command):
 class Turn(NamedTuple):
     session: str
     requests: list
+    answer: str
 
     @property
     def seen(self):
@@ -58,7 +59,7 @@ class Claude:
     def turn(self, prompt, *steps, resume=None):
         """Send one prompt, in a new session or after the turn `resume`. The model answers with `steps`."""
         self.model.script(*steps)
-        flags = ["--output-format", "json", "--permission-mode", "manual", "--allowedTools", "Bash,Agent"]
+        flags = ["--output-format", "json", "--permission-mode", "manual", "--allowedTools", "Bash,Agent,Read"]
         result = json.loads(self.run("-p", prompt, *flags, *(["--resume", resume.session] if resume else [])).stdout)
         assert not result["is_error"], result
-        return Turn(result["session_id"], self.model.requests)
+        return Turn(result["session_id"], self.model.requests, result["result"])

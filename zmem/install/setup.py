@@ -17,6 +17,11 @@ from zmem.providers.download import FILES, download_model
 from zmem.providers.embedder import model_file
 from zmem.store import Store
 
+NO_BROKER = (
+    "it can recall but not save from its sandbox: zmem's MCP server needs the packages. "
+    "Run setup again online, without --keywords-only"
+)
+
 
 class Choices(NamedTuple):
     hosts: list[str] | None  # None is those that are found, each if the user agrees
@@ -98,7 +103,7 @@ def _how_recall_works(config: Config, choices: Choices, obstacle: str) -> str:
 
 
 def _register(config: Config, home: Config, choices: Choices, tell: Callable[[str], None]) -> Report:
-    found = [host for host in registration.REGISTRATIONS if registration.program_of(host, config)]
+    found = [host for host in registration.HOSTS if registration.program_of(host, config)]
     if not (found or choices.hosts):
         return Report(True, ["no host was found on the PATH; run setup again once one is installed"])
     ok, lines = True, []
@@ -110,9 +115,12 @@ def _register(config: Config, home: Config, choices: Choices, tell: Callable[[st
         try:
             lines.append(f"{host}: registered. {registration.register(host, staging.folder_of(home), config)}".strip())
             touch_private(_record(home) / host)
-        except ZmemError as error:
+        except (ZmemError, OSError) as error:
             ok = False
             lines.append(f"{host}: {error}")
+            continue
+        if host == "codex" and not trial.serves_mcp(config):
+            lines.append(f"{host}: {NO_BROKER}")
     return Report(ok, lines)
 
 
@@ -121,7 +129,7 @@ def tear_down(store: Store) -> Report:
     lines, failures = [], []
     with locked(home.lock("setup")):
         client.stop(config)
-        for host in registration.REGISTRATIONS:
+        for host in registration.HOSTS:
             if (_record(home) / host).exists():
                 left = registration.unregister(host, staging.folder_of(home), config)
                 lines += [] if left else [f"{host}: unregistered"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
 import shutil
@@ -13,7 +14,8 @@ from zmem.errors import Refused
 from zmem.files import private_dir
 from zmem.packaged import PACKAGE, plugin_root
 
-PARTS = ("store.py", "plugin.json", ".claude-plugin", "hooks", "hermes-plugin", "skills", "templates")
+MANIFESTS = ("plugin.json", ".claude-plugin", ".codex-plugin", ".zcode-plugin", ".agents", "codex.mcp.json")
+PARTS = ("store.py", *MANIFESTS, "hooks", "hermes-plugin", "skills", "templates")
 MARK = "written by zmem setup"
 
 
@@ -37,6 +39,9 @@ def stage(config: Config) -> Path:
             shutil.copytree(source / part, fresh / part, ignore=skip)
         else:
             shutil.copy(source / part, fresh / part)
+    if os.name == "nt" or not shutil.which("python3", path=config.env.get("PATH")):
+        servers = fresh / "codex.mcp.json"  # it names one program, where a hook tries several
+        servers.write_text(servers.read_text().replace('"python3"', json.dumps(sys.executable)))
     if target.exists():
         target.rename(old)
     fresh.rename(target)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,13 @@ def why_no_embeddings(config: Config) -> str:
     return str(json.loads(done.stdout)["embeddings_reason"])
 
 
+def serves_mcp(config: Config) -> bool:
+    """Whether the interpreter that `zmem mcp` runs under has the packages for it."""
+    python = config.text("python") if os.path.isfile(config.text("python")) else sys.executable
+    probe = [python, "-c", "import mcp.server.mcpserver"]
+    return not subprocess.run(probe, env=config.env, capture_output=True).returncode
+
+
 def try_hook(config: Config, plugin: Path, host: str = "claude") -> str:
     """The entry that the hook injected."""
     hook = read_json(plugin / "hooks" / f"{host}.json")["hooks"]["UserPromptSubmit"][0]["hooks"][0]
@@ -50,9 +58,9 @@ def try_hook(config: Config, plugin: Path, host: str = "claude") -> str:
             )  # fmt: skip
 
         added = run([sys.executable, "-B", str(plugin / "store.py"), "add", MEMORY, "--signal", "user", "--cue", CUE])
-        line = (
-            hook["command"].replace("${CLAUDE_PLUGIN_ROOT}", plugin.as_posix()) if os.name == "nt" else hook["command"]
-        )
+        line = hook["command"]
+        if os.name == "nt":
+            line = re.sub(r"\$\{\w*PLUGIN_ROOT\}", lambda _: plugin.as_posix(), line)
         shell = [shutil.which("sh") or "/bin/sh", "-c"] if os.name != "nt" else ["cmd", "/c"]
         answer = run([*shell, line], json.dumps({"session_id": "trial", "cwd": folder, "prompt": PROMPT}))
         context = text_of(field(json.loads(answer.stdout or "{}"), "hookSpecificOutput", "additionalContext"))

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from zmem.errors import Busy, StoreCorrupt, StoreError, ZmemError
 
+IN_A_SANDBOX = "In Codex's sandbox, save with zmem's MCP tools (add, supersede); do not make another store"
+
 
 def connect(path: Path, wait: float = 5.0, mode: str = "rw") -> sqlite3.Connection:
     """Open an existing file. SQLite falls back to reading where it cannot write."""
@@ -73,7 +75,7 @@ def _explain(path: Path, cause: str) -> ZmemError:
     if "full" in cause or "I/O" in cause:
         return StoreError(f"cannot write {path} ({cause}); nothing was changed, check the free space")
     if "readonly" in cause or "unable to open" in cause:
-        return StoreError(f"cannot write {path}: it is read-only here, by its permissions or a sandbox")
+        return StoreError(f"cannot write {path}: it is read-only here, by its permissions or a sandbox. {IN_A_SANDBOX}")
     if "fts5" in cause and "no such module" in cause:
         return StoreError("this Python's SQLite lacks FTS5; set ZMEM_PYTHON to a Python that has it")
     if any(sign in cause for sign in ("malformed", "not a database", "corrupt", "vtable", "no such", "decode")):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sqlite3
 import stat
@@ -15,7 +16,7 @@ from zmem.access import Grant
 from zmem.errors import Busy, StoreError
 from zmem.files import touch_private
 from zmem.storage import migrations
-from zmem.storage.connections import Pool, connect, translated
+from zmem.storage.connections import IN_A_SANDBOX, Pool, connect, translated
 from zmem.storage.tables import Tables
 
 # secure_delete: a purge has erased its text once it commits, even if there is then no room to vacuum.
@@ -46,7 +47,8 @@ class Database:
         try:
             touch_private(self.path)
         except OSError as error:
-            raise StoreError(f"cannot create {self.path}: {error.strerror}") from error
+            advice = f". {IN_A_SANDBOX}" * (error.errno in (errno.EROFS, errno.EACCES, errno.EPERM))
+            raise StoreError(f"cannot create {self.path}: {error.strerror}{advice}") from error
         if not self._writer.acquire(timeout=wait):
             raise Busy(f"{self.path} is busy; nothing was changed, try again")
         try:
