@@ -22,6 +22,13 @@ class Project(NamedTuple):
         return os.path.exists(self.root / ".git")
 
     def resolve(self, namespace: str) -> str:
+        """It may also be a git remote's address."""
+        if (
+            re.match(r"(?:https?|ssh|git)://|[\w.-]+@[\w.-]+:", namespace)
+            if "@" in namespace or "://" in namespace
+            else None
+        ):
+            namespace = f"project:{remote_key(namespace)}"
         return self.namespace if namespace.lower() in (self.namespace, *self.other_names) else namespace
 
 

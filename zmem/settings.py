@@ -31,6 +31,19 @@ SETTINGS = {
     "cross_project": Setting(False, "Also inject other projects' memories, when the match is very strong."),
     "capture_mode": Setting("manual", "`auto` redacts secrets; the others warn.", ("manual", "reviewed", "auto")),
     "capture_feedback": Setting(False, "Tell the user each time that a correction is queued."),
+    "convention_interval": Setting(
+        10, "After this many edits, or a commit, remind the agent once of conventions; 0: never."
+    ),
+    "reflect_turn": Setting(
+        False, "After an unfixed failure, force one more turn to save a lesson. It replaces the answer."
+    ),
+    "tier0": Setting(
+        "native", "`zmem` injects the project's AGENTS.md, for a host that does not load it.", ("native", "zmem")
+    ),
+    "skills_dirs": Setting("", "Where `promote` installs skills, separated as in PATH. Default: each host's folder."),
+    "promotion_review_dir": Setting(
+        "", "Where it writes them for review. Default: `promotion-candidates` beside the store."
+    ),
     "dedup_threshold": Setting(0.70, "The cosine from which a new memory counts as a rewording, if its words agree."),
     "embeddings": Setting(True, "Recall by meaning too, where the model is installed."),
     "embedder": Setting("local", "`local` is the downloaded model; `openai` is any compatible endpoint.", _EMBEDDERS),

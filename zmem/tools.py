@@ -6,6 +6,7 @@ from typing import Any, Callable, Literal, NamedTuple
 
 from zmem import views
 from zmem.capture import review as queue
+from zmem.capture import saving
 from zmem.context import core as rules
 from zmem.context.steering import give_feedback
 from zmem.errors import Refused
@@ -43,7 +44,7 @@ def clamped(limit: int) -> int:
 
 def _results(store: Store, hits: list[Hit], *, scored: bool = True) -> Result:
     store.state.bump([hit.memory.id for hit in hits], surfaced=False)
-    unneeded = ("cues", "ingestion_ts", "pinned", "superseded_at")
+    unneeded = ("cues", "ingestion_ts", "pinned", "superseded_at", "files")
     rows = [{k: v for k, v in views.result(hit, scored=scored).items() if k not in unneeded} for hit in hits]
     return {"results": rows, "count": len(rows)}
 
@@ -89,7 +90,7 @@ def add(
     fields = {"cues": cues, "signal": signal, "type": type, "tags": tags, "files": files, "source_ref": source_ref}
     if not replaces:
         fields["namespace"] = namespace if namespace not in (None, "*") else store.grant.home if store.grant else GLOBAL
-    saved = store.save(content, fields, replaces=replaces or None, redacting=True)
+    saved = saving.save(store, content, fields, replaces=replaces or None, redacting=True)
     warnings = list(saved.warnings)
     warnings += ["with no signal it is never injected"] * (saved.memory.signal == "none")
     warnings += ["add it again with cues, or it will seldom be recalled"] * (not saved.memory.cues)

@@ -27,7 +27,10 @@ _NO_FREE_TEXT = {
 
 def summary(memory: Memory) -> dict[str, Any]:
     keys = ("id", "namespace", "type", "content", "tags", "confidence", "signal", "source_ref", "valid_from")
-    return {key: getattr(memory, key) for key in (*keys, "ingestion_ts", "cues", "pinned", "superseded_at")}
+    return {
+        key: getattr(memory, key)
+        for key in (*keys, "ingestion_ts", "cues", "pinned", "superseded_at", "files", "checked")
+    }
 
 
 def result(hit: Hit, *, scored: bool = True) -> dict[str, Any]:
@@ -49,6 +52,7 @@ def details(store: Store, memory: Memory) -> dict[str, Any]:
     return row | {
         "stale": bool(store.staleness(memory)),
         "content_norm": " ".join(memory.content.lower().split()),
+        "checked": memory.checked,
         "embedding_model": model,
         "writes": writes,
         **dict.fromkeys(("embedding", "embedded_at", "consolidated_at")),  # ZMem 0.8's columns, which zmem lacks
@@ -56,7 +60,7 @@ def details(store: Store, memory: Memory) -> dict[str, Any]:
 
 
 def whole(memory: Memory) -> dict[str, Any]:
-    return dict(zip(SHARED_FIELDS, memory))
+    return dict(zip(SHARED_FIELDS, memory), checked=memory.checked)
 
 
 def masked(value: Any) -> Any:
@@ -136,6 +140,8 @@ def advice(saved: Saved) -> list[str]:
         lines.append(
             f"it is true only from {memory.valid_from[:10]}, but is recalled already; say the date in its text"
         )
+    if memory.checked == "claimed":
+        lines.append(f"the hooks saw no such check pass here, so its signal {memory.signal} is shown as claimed")
     if not memory.cues:
         lines.append(f'it has no cues. With zmem edit {memory.short_id} --cue "...", {CUE_ADVICE}')
     return lines

@@ -29,7 +29,7 @@ def capture(
     session: str,
     host: str,
     verdict: Verdict | None = None,
-) -> Verdict | None:
+) -> Candidate | None:
     """Queue `text` if it is a correction. `verdict` is given where that is known already."""
     public = strip_private(text[: MAX_MESSAGE * 4])
     if not any(map(str.isalpha, public)):
@@ -49,4 +49,4 @@ def capture(
         )
     if store.config.flag("capture_feedback"):
         store.notices.append("queued a correction for review")
-    return verdict
+    return candidate

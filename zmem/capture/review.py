@@ -56,9 +56,11 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         if saved.memory.id != newer:
             store.supersede(newer, reason="reworded in review")
     else:
-        if item.get("type") in ("fixed_failure", "error_pattern") and not text:
+        if item.get("type") in ("fixed_failure", "failure", "error_pattern") and not text:
             raise Refused("this candidate is evidence, not yet a lesson; give the lesson with --text")
         proposed = {"namespace": item["namespace"], "type": "preference", "signal": "user"} | item.get("proposed", {})
+        if item.get("passed"):
+            proposed |= {"signal": "test", "evidence": f"`{item['passed']}` passed at {item.get('timestamp')}"}
         given = {name: value for name, value in fields.items() if value is not None}
         content = text or re.sub(r"(?i)^remember\s*:\s*", "", item["message"])
         fields = {"signal": proposed["signal"]} | given if into else proposed | given

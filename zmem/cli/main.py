@@ -28,6 +28,8 @@ MODULES = {
     "safety": "backup restore purge",
     "upkeep": "consolidate session-cadence sweep namespaces rekey-namespace rebuild-fts reembed",
     "exchange": "import import-store export-jsonl ingest-jsonl export-pack ingest-harvest sync bundle",
+    "learning": "failures corrections mine-history promote",
+    "doctor": "doctor",
     "serving": "mcp serve token",
     "connecting": "connect",
     "machine": "setup uninstall init path stats config model daemon",
@@ -48,6 +50,8 @@ Every day
 Steer recall
   why, feedback              see what prompts got; say what was useful or wrong
   cues, eval, off, on        improve and measure recall; switch it for one project
+Learn from past sessions
+  failures, corrections, mine-history, promote
 Keep it safe and tidy
   backup, restore, purge, consolidate, namespaces, rekey-namespace, stats
   reembed, rebuild-fts, sweep, session-cadence
@@ -56,7 +60,7 @@ Move memories
 Other agents and machines
   connect, mcp, serve, token
 Set up
-  setup, uninstall, config, model, daemon, init, path
+  setup, doctor, uninstall, config, model, daemon, init, path
 
 `zmem COMMAND --help` has the options and an example. Every command takes --json. `zmem --version`."""
 

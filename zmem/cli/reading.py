@@ -69,6 +69,8 @@ def _blocks(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Reply:
         lines += [f"    {line}" for line in hit.memory.content.splitlines()]
         notes = {
             "tags": hit.memory.tags,
+            "files": ", ".join(hit.memory.files),
+            "checked": hit.memory.checked,
             "stale": hit.stale,
             "conflict": hit.conflict,
             "superseded": hit.memory.superseded_at,

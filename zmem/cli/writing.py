@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from zmem import views
+from zmem.capture import saving
 from zmem.cli.commands import CAPTURE_MODE, ID, Args, Reply, command, either, flag, given, option, said
 from zmem.cli.terminal import text_or_stdin
 from zmem.errors import Refused
@@ -25,6 +26,13 @@ FIELDS = (
         metavar="CUE",
     ),
     option("--tags --tag", "separated by commas, or repeated", action="append"),
+    option(
+        "--file",
+        "inject it when a file that matches this glob is first read or edited",
+        action="append",
+        dest="files",
+        metavar="GLOB",
+    ),
     option("--namespace", "default: this repository's"),
     option(
         "--global", f"for every project: the namespace {GLOBAL}", action="store_const", const=GLOBAL, dest="namespace"
@@ -52,7 +60,9 @@ def add(store: Store, args: Args) -> Reply:
     """Save a memory. A rewording of a stored one takes its place; a different fact never does."""
     if args.capture_mode:
         store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
-    saved = store.save(text_or_stdin(given(args, "content")), _fields(args), replaces=args.replaces, reason=args.reason)
+    saved = saving.save(
+        store, text_or_stdin(given(args, "content")), _fields(args), replaces=args.replaces, reason=args.reason
+    )
     store.notices += views.advice(saved)
     notice_changed_remote(store)
     namespace = saved.memory.namespace
@@ -80,7 +90,7 @@ def edit(store: Store, args: Args) -> Reply:
         fields["cues"] = (*(() if args.clear_cues else old.cues), *(args.cues or ()))
     if content is None and not fields:
         raise Refused("give the new text, or a field to change; see `zmem edit --help`")
-    memory = store.edit(old.id, content, reason=args.reason, **fields)
+    memory = store.edit(old.id, content, reason=args.reason, **saving.with_evidence(store, fields))
     return said(
         f"updated {old.id}" if memory.id == old.id else f"{memory.id} replaces {old.short_id}", views.summary(memory)
     )

@@ -32,7 +32,7 @@ def entry(hit: Hit) -> str:
     text = one_line(defanged(memory.content))
     if "[" in text:
         text = re.sub(r"\[([0-9a-f]{8} [^\]]{0,200})\]", r"(\1)", text)
-    marks = [f"{memory.short_id} {memory.signal} {clock.age(memory.valid_from)}"]
+    marks = [one_line(f"{memory.short_id} {memory.signal} {memory.checked} {clock.age(memory.valid_from)}")]
     marks += [f"STALE: {hit.stale}"] * bool(hit.stale) + [f"CONFLICT: {hit.conflict}"] * bool(hit.conflict)
     return f"- [{'; '.join(marks)}] {text}"
 

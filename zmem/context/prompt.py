@@ -81,9 +81,13 @@ def _from_other_projects(store: Store, prompt: str, where: Filter) -> list[Hit]:
     return [hit._replace(margin=hit.margin - CROSS_PROJECT_MARGIN) for hit in hits]
 
 
+def seen_in(store: Store, session: str) -> dict[str, int]:
+    return store.state.seen(store.session(session)) if session else {}
+
+
 def inject(store: Store, prompt: str, session: str, where: Filter) -> Context:
     """Decide, and record it for the session and for `zmem why`."""
-    context = context_for(store, prompt, where, store.state.seen(store.session(session)) if session else {})
+    context = context_for(store, prompt, where, seen_in(store, session))
     record(store, prompt, session, where, context)
     return context
 

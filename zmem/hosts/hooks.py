@@ -9,11 +9,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from zmem import clock
+from zmem.access import Grant
 from zmem.config import Config
 from zmem.errors import InvalidInput, Refused, ZmemError
 from zmem.hosts.call import Call
 from zmem.hosts.catalog import find_host
 from zmem.log import log_error
+from zmem.model import GLOBAL
+from zmem.namespace import Project, check_namespace
 from zmem.storage.location import check_location
 from zmem.store import Store
 
@@ -22,6 +26,14 @@ VERBS = {  # the event, then the module and function that handle it
     "session-start": ("SessionStart", "session", "start"),
     "recall": ("UserPromptSubmit", "prompt", "recall"),
     "capture-correction": ("UserPromptSubmit", "prompt", "capture_correction"),
+    "after-tool": ("PostToolUse", "tool", "after_tool"),
+    "convention-capture": ("PostToolUse", "tool", "after_tool"),  # ZMem 0.8's name
+    "capture-failure": ("PostToolUseFailure", "tool", "after_failure"),
+    "subagent-task": ("PreToolUse", "subagent", "note_task"),
+    "subagent-recall": ("SubagentStart", "subagent", "start"),
+    "reflect": ("Stop", "stop", "reflect"),
+    "subagent-reflect": ("SubagentStop", "stop", "reflect"),
+    "tool": ("", "calling", "run_tool"),
 }
 
 
@@ -62,17 +74,33 @@ def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, wa
     # Loading the model takes half a second. Unless the daemon is off, this prompt goes by keywords while it starts.
     store = warm.seen_from(directory, config) if warm else Store.of(config, directory, embed=not config.flag("daemon"))
     store.wait, store.hurried = WAIT, True
+    if host.embedded and payload.get("namespace"):
+        store = _in_namespace(store, check_namespace(str(payload["namespace"])), guest=bool(payload.get("guest")))
     if not config.enabled(store.project.namespace):
-        return {}
+        return {"result": {"error": "memory is switched off for this project"}} if verb == "tool" else {}
     if not warm and config.flag("daemon"):
         from zmem.daemon.client import start_on_demand
 
         start_on_demand(config)
-    event, module, function = VERBS[verb]
-    context = getattr(import_module(f"zmem.hosts.{module}"), function)(Call(store, host, payload))
-    reply: dict[str, Any] = {}
-    if context:
-        reply["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": context}
+    event, module, function = VERBS["after-tool" if verb == "capture-failure" and not host.reports_failures else verb]
+    said = getattr(import_module(f"zmem.hosts.{module}"), function)(Call(store, host, payload))
+    reply: dict[str, Any] = said if isinstance(said, dict) else {}
+    if said and not reply:
+        reply["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": said}
     if store.notices:
         reply["systemMessage"] = "\n".join(f"zmem: {notice}" for notice in store.notices)
+    if verb in ("session-start", "recall"):
+        store.state.set_note(f"last hook {host.name}", clock.now())
     return reply
+
+
+def _in_namespace(store: Store, namespace: str, *, guest: bool) -> Store:
+    """A guest is someone else, talking to the user's agent."""
+    if guest:
+        if namespace == GLOBAL or "*" in namespace:
+            raise Refused(f"{namespace} cannot be a guest's namespace")
+        return store.for_caller(Grant(namespace, namespaces=(namespace,)))
+    namespace = store.project.resolve(namespace)
+    if namespace != store.project.namespace:
+        store.project = Project(namespace, store.project.root)
+    return store

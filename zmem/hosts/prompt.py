@@ -10,6 +10,10 @@ from zmem.history.claude import HOST_WRITTEN
 from zmem.hosts.call import Call
 from zmem.log import log_error
 
+SAVE_NOW = (
+    "zmem: the user asks you to remember this. Save it now with {saver}, with signal user, 3 to 5 cues, and the source "
+    "ref candidate:{id}. Leave out secrets and <private> text."
+)
 _ASSENT = r"(?:(?:yes|yeah|yep|sure|ok|okay|please|do it|do that|do so|go ahead|go for it|proceed|ja)\W*)+"
 
 
@@ -17,19 +21,25 @@ def recall(call: Call) -> str:
     prompt, store = call.text("prompt"), call.store
     if prompt.lstrip().startswith(HOST_WRITTEN):
         return ""
-    capture_correction(call)
-    return inject(store, _offer(call) or prompt, call.session, store.scope()).text
+    request = capture_correction(call)
+    if call.note("task") and not call.text("agent_id"):  # of a subagent that the user did not allow to start
+        call.set_note("task", None)
+    notes = inject(store, _offer(call) or prompt, call.session, store.scope()).text
+    return "\n".join(filter(None, (call.take_said_later(), notes, request)))
 
 
 def capture_correction(call: Call) -> str:
     """It needs only the queue, so a store that is locked or broken loses no correction."""
     prompt, store = call.text("prompt"), call.store
-    if not call.text("agent_id") and not prompt.lstrip().startswith(HOST_WRITTEN):
-        try:
-            capture(store, prompt, store.project.namespace, session=call.session, host=call.host.name)
-        except OSError as error:
-            log_error(store.config.log, "capturing a correction", error)
-    return ""
+    if call.text("agent_id") or prompt.lstrip().startswith(HOST_WRITTEN):
+        return ""
+    try:
+        queued = capture(store, prompt, store.project.namespace, session=call.session, host=call.host.name)
+    except OSError as error:
+        log_error(store.config.log, "capturing a correction", error)
+        return ""
+    explicit = queued and queued["type"] == "explicit"
+    return SAVE_NOW.format(saver=call.host.saver, id=queued["id"][:8]) if queued and explicit else ""
 
 
 def _offer(call: Call) -> str:

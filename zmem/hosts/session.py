@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from zmem import clock
 from zmem.config import PLUGIN_OPTION
+from zmem.context import core
 from zmem.context.opening import opening
 from zmem.daemon.client import spawn
 from zmem.errors import ZmemError
@@ -16,17 +17,14 @@ from zmem.packaged import shell_command
 from zmem.upkeep.namespaces import notice_changed_remote
 
 UPKEEP_EVERY = 3600  # seconds
-USAGE = """zmem is your memory across sessions. Its command line, `zmem` below, is: {command}
-When the user corrects you, or a hard failure is fixed: zmem add "the rule, and why" --signal user|test --cue "..."
-Give 3 to 5 cues: short things that a developer might type when the memory would matter, in other words than its own.
-Add --replaces ID when a note is out of date. To look something up: zmem recall "query". The memory skill has more."""
 
 
 def start(call: Call) -> str:
     store = call.store
     if call.text("source") in ("compact", "clear"):
-        store.state.forget_session(call.session)
-    context = opening(store, call.session, USAGE.format(command=shell_command()))
+        store.state.forget_session(store.session(call.session))
+    usage = call.host.usage.format(command=shell_command(), saver=call.host.saver)
+    context = opening(store, call.session, usage, more_rules=_agents_file(call))
     with suppress(OSError, ZmemError):  # with a read-only directory or a broken store, these wait for another session
         _share_store_option(call)
         _mention_native_memory(call)
@@ -35,6 +33,13 @@ def start(call: Call) -> str:
             store.state.set_note("upkeep", clock.now())
             spawn(store.config, "session-cadence")
     return context
+
+
+def _agents_file(call: Call) -> str:
+    """Hosts load AGENTS.md themselves, so injecting it would double it."""
+    asked = call.store.config.text("tier0") == "zmem" and not call.store.grant
+    path = call.store.project.root / "AGENTS.md"
+    return core.rules(path) if asked and path.resolve().is_relative_to(call.store.project.root) else ""
 
 
 def _share_store_option(call: Call) -> None:

@@ -14,9 +14,10 @@ _TROUBLE = (
 _FRAME = ("File ", "at ", "raise ", "except ", "Traceback", "During handling", "The above exception", "Exit code ")
 
 
-def error_lines(output: str) -> list[str]:
+def error_lines(output: str, *, or_last: bool = False) -> list[str]:
     """The first and last lines that name trouble: a compiler leads with the cause, a traceback ends in it."""
     text = output if len(output) <= 2 * SCANNED else f"{output[:SCANNED]}\n{output[-SCANNED:]}"
     lines = (line.strip()[:LINE_CHARS] for line in (re.sub(_COLOUR, "", text) if "\x1b" in text else text).split("\n"))
-    found = [line for line in dict.fromkeys(lines) if not line.startswith(_FRAME) and re.search(_TROUBLE, line.lower())]
+    said = [line for line in dict.fromkeys(lines) if line and not line.startswith(_FRAME)]
+    found = [line for line in said if re.search(_TROUBLE, line.lower())] or (said[-MOST_LINES:] if or_last else [])
     return found if len(found) <= MOST_LINES else found[: MOST_LINES // 2] + found[-MOST_LINES // 2 :]

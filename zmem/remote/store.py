@@ -59,6 +59,8 @@ class SharedStore(Store):
 
     def _split(self, where: Filter) -> tuple[Filter | None, dict[str, Any] | None]:
         """The part of a read that is local, and the server's arguments for the rest."""
+        if self.grant and where.namespaces is None:
+            where = where._replace(namespaces=self.grant.namespaces)
         names = where.namespaces
         if names is None:
             with self.reading() as tables:
@@ -125,7 +127,11 @@ class SharedStore(Store):
 
     def _about(self, id: str, method: str, action: str = "", **body: Any) -> Any:
         path = f"store/memories/{segment(id)}{action}"
+        if self.grant and method != "GET":
+            self._about(id, "GET")
         reply = Api.of(self.config).call(method, path, None if method == "GET" else self._safe(body))
+        if not self.reaches(reply.get("namespace", "")) and method == "GET":  # a guest, on the owner's token
+            raise NotFound(f"no memory has the id {id[:100]}")
         self.notices += reply.get("notices", ())
         return reply
 
@@ -155,6 +161,8 @@ class SharedStore(Store):
         self._check_home(local, fields)
         if local:
             return super().save(content, fields, replaces=replaces, reason=reason, **options)
+        if replaces and self.grant:
+            self.get(replaces)
         body = ({} if replaces else {"namespace": namespace}) | self._for_server(fields)
         body |= {"content": content, "replaces": replaces, "reason": reason}
         row = Api.of(self.config).call("POST", "store/memories", self._safe(body))

@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from zmem import clock
 from zmem.files import touch_private
@@ -25,8 +25,16 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS decision (
         seq INTEGER PRIMARY KEY, at TEXT, session TEXT, namespace TEXT, prompt TEXT, chars INTEGER, memories TEXT);
     CREATE TABLE IF NOT EXISTS note (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS session_note (seq INTEGER PRIMARY KEY, session TEXT, key TEXT, value TEXT, at TEXT);
+    CREATE INDEX IF NOT EXISTS note_by_session ON session_note (session, key);
+    CREATE TABLE IF NOT EXISTS run (
+        at TEXT, session TEXT, namespace TEXT, call_id TEXT, command TEXT, status TEXT, output TEXT, checks TEXT,
+        injected TEXT, seq INTEGER PRIMARY KEY);
+    CREATE INDEX IF NOT EXISTS run_by_session ON run (session, status);
+    CREATE TABLE IF NOT EXISTS helped (memory_id TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
 """
 
+_TEXTS = ("decision", "run", "session_note")  # the tables that hold what was typed or printed
 Statement = tuple[str, Iterable[Sequence[object]]]
 
 
@@ -57,7 +65,7 @@ class State:
         self.path = path
         self._pool = Pool(path, SCHEMA)
 
-    def _read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+    def read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         try:
             with self._pool.borrow(WAIT) as db:
                 return db.execute(query, values).fetchall()
@@ -65,16 +73,18 @@ class State:
             self._recover(error)
             return []
 
-    def _write(self, *statements: Statement) -> None:
+    def write(self, *statements: Statement) -> int:
+        """Returns how many rows changed."""
         try:
             touch_private(self.path)
             with self._pool.borrow(WAIT) as db:
                 db.execute("BEGIN IMMEDIATE")
-                for statement, rows in statements:
-                    db.executemany(statement, rows)
+                changed = sum(db.executemany(statement, rows).rowcount for statement, rows in statements)
                 db.execute("COMMIT")
+                return changed
         except (sqlite3.Error, OSError) as error:
             self._recover(error)
+            return 0
 
     def _recover(self, error: Exception) -> None:
         """A locked, full or read-only file is left for next time; a damaged one is started afresh."""
@@ -84,15 +94,15 @@ class State:
 
     def seen(self, session: str) -> dict[str, int]:
         """The memories that a session has been given, with the bytes that each took."""
-        return dict(self._read("SELECT memory_id, size FROM seen WHERE session = ?", (session,)))
+        return dict(self.read("SELECT memory_id, size FROM seen WHERE session = ?", (session,)))
 
     def forget_session(self, session: str) -> None:
-        self._write(("DELETE FROM seen WHERE session = ?", [(session,)]))
+        self.write(("DELETE FROM seen WHERE session = ?", [(session,)]))
 
     def record_injection(self, session: str, sizes: dict[str, int], decision: Decision | None = None) -> None:
         now = clock.now()
         decisions = [(*decision[:-1], json.dumps(decision.memories, ensure_ascii=False))] if decision else []
-        self._write(
+        self.write(
             ("INSERT OR REPLACE INTO seen VALUES (?, ?, ?, ?)", [(session, *item, now) for item in sizes.items()]),
             _bump(sizes, surfaced=True),
             ("INSERT INTO decision VALUES (NULL, ?, ?, ?, ?, ?, ?)", decisions),
@@ -101,41 +111,71 @@ class State:
 
     def decisions(self) -> list[Decision]:
         """Newest first."""
-        rows = self._read("SELECT at, session, namespace, prompt, chars, memories FROM decision ORDER BY seq DESC")
+        rows = self.read("SELECT at, session, namespace, prompt, chars, memories FROM decision ORDER BY seq DESC")
         return [Decision._make((*row[:-1], json.loads(row[-1]))) for row in rows]
 
     def bump(self, memory_ids: Sequence[str], *, surfaced: bool) -> None:
         if memory_ids:
-            self._write(_bump(memory_ids, surfaced=surfaced))
+            self.write(_bump(memory_ids, surfaced=surfaced))
 
     def usage(self, memory_id: str) -> Usage:
-        rows = self._read("SELECT * FROM usage WHERE memory_id = ?", (memory_id,))
+        rows = self.read("SELECT * FROM usage WHERE memory_id = ?", (memory_id,))
         return Usage(*rows[0][1:]) if rows else Usage()
 
     def retrievals(self) -> dict[str, int]:
-        return dict(self._read("SELECT memory_id, retrieval_count FROM usage"))
+        return dict(self.read("SELECT memory_id, retrieval_count FROM usage"))
 
     def load_usage(self, rows: Iterable[Sequence[object]]) -> None:
-        self._write(("INSERT OR IGNORE INTO usage VALUES (?, ?, ?, ?, ?)", rows))
+        self.write(("INSERT OR IGNORE INTO usage VALUES (?, ?, ?, ?, ?)", rows))
 
     def note(self, key: str) -> str | None:
-        rows = self._read("SELECT value FROM note WHERE key = ?", (key,))
+        rows = self.read("SELECT value FROM note WHERE key = ?", (key,))
         return rows[0][0] if rows else None
 
     def set_note(self, key: str, value: str | None) -> None:
-        self._write(("INSERT OR REPLACE INTO note VALUES (?, ?)", [(key, value)]))
+        self.write(("INSERT OR REPLACE INTO note VALUES (?, ?)", [(key, value)]))
+
+    def helped(self) -> dict[str, int]:
+        """How often each memory came at a failure whose command then passed."""
+        return dict(self.read("SELECT memory_id, times FROM helped"))
+
+    def copy_seen(self, session: str, sizes: dict[str, int]) -> None:
+        rows = [(session, memory_id, clock.now()) for memory_id in sizes]
+        self.write(("INSERT OR IGNORE INTO seen VALUES (?, ?, 0, ?)", rows))
+
+    def session_notes(self, session: str, key: str) -> list[tuple[int, str]]:
+        return self.read(
+            "SELECT seq, value FROM session_note WHERE session = ? AND key = ? ORDER BY seq", (session, key)
+        )
+
+    def push(self, session: str, key: str, value: str | None, *, alone: bool = False) -> None:
+        """Add a note to those of a session under `key`, or with `alone`, put it in their place."""
+        self.write(
+            ("DELETE FROM session_note WHERE session = ? AND key = ?", [(session, key)] * alone),
+            ("INSERT INTO session_note VALUES (NULL, ?, ?, ?, ?)", [(session, key, value, clock.now())] * bool(value)),
+        )
+
+    def pop(self, session: str, key: str, wanted: Callable[[str], bool] = bool) -> str | None:
+        """Take the oldest such note. Of two processes, only one gets it."""
+        for seq, value in self.session_notes(session, key):
+            if wanted(value) and self.write(("DELETE FROM session_note WHERE seq = ?", [(seq,)])):
+                return value
+        return None
 
     def sweep(self, before: str, *, dry_run: bool = False) -> int:
         """Drop the sessions that have been quiet since `before`; returns how many."""
-        old = self._read("SELECT session FROM seen GROUP BY session HAVING max(at) < ?", (before,))
+        old = self.read("SELECT session FROM seen GROUP BY session HAVING max(at) < ?", (before,))
         if not dry_run and self.path.exists():
-            self._write(("DELETE FROM seen WHERE session = ?", old), ("DELETE FROM decision WHERE at < ?", [(before,)]))
+            self.write(
+                ("DELETE FROM seen WHERE session = ?", old),
+                *((f"DELETE FROM {table} WHERE at < ?", [(before,)]) for table in _TEXTS),
+            )
         return len(old)
 
     def erase_prompts(self) -> None:
-        """Drop every logged prompt. If that cannot be confirmed, the whole file goes."""
-        self._write(("DELETE FROM decision", [()]))
-        if self._read("SELECT count(*) FROM decision") != [(0,)]:
+        """Drop every logged prompt and command. If that cannot be confirmed, the whole file goes."""
+        self.write(*((f"DELETE FROM {table}", [()]) for table in _TEXTS))
+        if any(self.read(f"SELECT count(*) FROM {table}") != [(0,)] for table in _TEXTS):
             self.close()
             self.path.unlink(missing_ok=True)
 

@@ -27,7 +27,11 @@ def sweep(store: Store, days: float, folder: Path | None = None, *, dry_run: boo
     old += [path for path in recovery.leftovers(store.config) if not folder and _is_older(path, ABANDONED_AFTER)]
     for path in () if dry_run else old:
         recovery.discard(path)
-    return len(old) + store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
+    # Nearly every failure is noise. A correction, or anything else that a person gave, waits however long it takes.
+    noise = [item for item in store.queue.items() if item["stale"] and item.get("source") == "hook"]
+    if noise and not dry_run:
+        store.queue.remove(noise)
+    return len(old) + len(noise) + store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
 
 
 def _is_older(path: Path, seconds: float) -> bool:

@@ -1,0 +1,81 @@
+"""Following a session's failed commands until they pass, or the session stops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from zmem import clock
+from zmem.capture.shell import Command, read_command
+from zmem.model import one_line
+from zmem.redaction import mask
+from zmem.storage.queue import Candidate, new_candidate
+from zmem.storage.runs import FIXED, OPEN, PASSED, TOLD, Run, Runs
+from zmem.store import Store
+
+FIXED_FAILURE, FAILURE = "fixed_failure", "failure"
+COMMAND_CHARS = 400
+MOST_ASKED = 3  # in one session; in test-driven work, every test fails and then passes
+
+
+def _kept(text: str, length: int) -> str:
+    return mask(text[: length * 8].encode(errors="replace").decode().replace("\0", " "))[:length]
+
+
+def _named(run: Run) -> str:
+    return f"`{one_line(run.command)[:120]}`"
+
+
+def note_failure(
+    store: Store, session: str, call_id: str, command: str, errors: list[str], injected: Iterable[str] = ()
+) -> None:
+    if not read_command(command).only_asks:
+        where = clock.now(), session, store.project.namespace, _kept(call_id, 200)
+        output = _kept("\n".join(errors), 1200)
+        Runs(store.state).add(Run(*where, _kept(command, COMMAND_CHARS), OPEN, output, injected=" ".join(injected)))
+
+
+def note_pass(store: Store, session: str, host: str, line: str, command: Command) -> Run | None:
+    """Returns the failure that this fixed, if the agent should be asked about it."""
+    runs, kept = Runs(store.state), _kept(line, COMMAND_CHARS)
+    failures = runs.of_session(session, OPEN, TOLD)
+    fixed = [run for run in failures if run.command == kept or command.covers(read_command(run.command))]
+    # A script that failed and now passes is a check too, whatever its name.
+    checks = " ".join(sorted(command.checks or ({"test"} if fixed else ())))
+    if checks:
+        runs.add(Run(clock.now(), session, store.project.namespace, "", kept, PASSED, checks=checks))
+    if not fixed:
+        return None
+    earlier, failure = {run.command for run in runs.of_session(session, FIXED)}, fixed[0]
+    runs.mark(fixed, FIXED)
+    if failure.command in earlier:
+        return None
+    told = [item for item in store.queue.items([failure.namespace]) if item.get("type") == FAILURE]
+    store.dismiss([item for item in told if any(item["message"] == _unfixed(run) for run in fixed)])
+    evidence = f"$ {failure.command}\n{failure.output}\nthen this passed:\n$ {kept}"
+    message = f"{_named(failure)} failed, then passed: {failure.output.rpartition(chr(10))[2]}"
+    store.propose(_candidate(failure, FIXED_FAILURE, message, evidence, host) | {"passed": kept})
+    return failure if len(earlier) < MOST_ASKED else None
+
+
+def _unfixed(run: Run) -> str:
+    return f"{_named(run)} failed: {run.output.rpartition(chr(10))[2]}"
+
+
+def _candidate(run: Run, kind: str, message: str, evidence: str, host: str) -> Candidate:
+    return new_candidate(
+        run.namespace, kind, message, "hook", evidence=evidence, session=run.session, host=host, sentiment="error",
+        confidence=0.5, decay_days=30 if kind == FIXED_FAILURE else 7, proposed={"type": "lesson"},
+    )  # fmt: skip
+
+
+def queue_unfixed(store: Store, session: str, host: str) -> list[Run]:
+    """Queue the last few failures that are still open, each only once. Returns them."""
+    runs = Runs(store.state)
+    waiting = runs.of_session(session, OPEN)
+    told = {run.command for run in runs.of_session(session, TOLD)} if waiting else set()
+    new = list({run.command: run for run in waiting if run.command not in told}.values())[-MOST_ASKED:]
+    if new:
+        store.propose(*(_candidate(r, FAILURE, _unfixed(r), f"$ {r.command}\n{r.output}", host) for r in new))
+    if waiting:
+        runs.mark(waiting, TOLD)
+    return new

@@ -1,0 +1,50 @@
+"""The commands that hooks saw fail, and the checks that they saw pass. They lie in the disposable state file."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from zmem.storage.state import State
+
+KEPT = 2_000
+OPEN, TOLD, FIXED, PASSED = "open", "told", "fixed", "passed"
+
+
+class Run(NamedTuple):
+    at: str
+    session: str
+    namespace: str
+    call_id: str
+    command: str
+    status: str  # a failure is open, then told to the user, or fixed
+    output: str = ""
+    checks: str = ""  # the signals that a pass can back, separated by spaces
+    injected: str = ""  # the memories that came at a failure, likewise
+    seq: int | None = None
+
+
+class Runs:
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def add(self, run: Run) -> None:
+        self._state.write(
+            ("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [run]),
+            ("DELETE FROM run WHERE seq <= (SELECT max(seq) FROM run) - ?", [(KEPT,)]),
+        )
+
+    def of_session(self, session: str, *statuses: str) -> list[Run]:
+        """Oldest first."""
+        query = f"SELECT * FROM run WHERE session = ? AND status IN ({','.join('?' * len(statuses))}) ORDER BY seq"
+        return list(map(Run._make, self._state.read(query, (session, *statuses))))
+
+    def since(self, at: str) -> list[Run]:
+        """Newest first."""
+        return list(map(Run._make, self._state.read("SELECT * FROM run WHERE at >= ? ORDER BY seq DESC", (at,))))
+
+    def mark(self, runs: list[Run], status: str) -> None:
+        helped = {(each,) for run in runs for each in run.injected.split()} if status == FIXED else ()
+        self._state.write(
+            ("UPDATE run SET status = ? WHERE seq = ?", [(status, run.seq) for run in runs]),
+            ("INSERT INTO helped VALUES (?, 1) ON CONFLICT (memory_id) DO UPDATE SET times = times + 1", helped),
+        )
