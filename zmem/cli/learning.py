@@ -1,0 +1,193 @@
+"""Learning from the hosts' histories, and promoting what was learned to skills."""
+
+from __future__ import annotations
+
+import json
+import time
+from typing import Any
+
+from zmem import clock
+from zmem.capture import mining, promotion
+from zmem.cli.commands import ANY_NAMESPACE, DRY_RUN, Args, Reply, amount, command, count, flag, option, path, said
+from zmem.cli.terminal import progress
+from zmem.errors import InvalidInput, Refused
+from zmem.history import finding, transcripts
+from zmem.history.events import READERS, Session
+from zmem.model import one_line
+from zmem.redaction import mask
+from zmem.store import Store
+
+SCOPE = (
+    option("--host", "only this host; may be repeated (default: all)", choices=READERS, action="append"),
+    flag("--all-projects", "every project's sessions, not just this one's"),
+    option("--days", "only the last so many days", type=amount),
+)
+ONE_SESSION = (
+    option("--session", "a session's id"),
+    option("--transcript", "a transcript of Claude Code or Codex; it wins over --session", type=path),
+    option("--db", "a session database of ZCode or Hermes", type=path),
+)
+
+
+def _scan(store: Store, args: Args, sessions: list[Session], *, named: bool) -> mining.Scan:
+    age = None if args.days is None else min(args.days * clock.DAY, time.time())
+    sessions = [
+        session
+        for session in sessions
+        if session.host in (args.host or READERS) and (age is None or session.modified >= time.time() - age)
+    ]
+    since, everywhere = "" if age is None else clock.now(-age), named or args.all_projects
+    return mining.Scan(store, sessions, everywhere=everywhere, since=since, progress=progress("reading history"))
+
+
+def _chosen(store: Store, args: Args) -> mining.Scan:
+    file = args.transcript or args.db
+    if file and not file.exists():
+        store.notices.append(f"{file} does not exist")
+        sessions = []
+    else:
+        sessions = finding.in_file(file) if file else _all(store, args)
+    if args.session and not args.transcript:
+        sessions = [session for session in sessions if session.id == args.session]
+        if not sessions:
+            store.notices.append(f"no session has the id {args.session[:80]}")
+    return _scan(store, args, sessions, named=bool(file or args.session))
+
+
+def _all(store: Store, args: Args) -> list[Session]:
+    return finding.everywhere(store.config, list(dict.fromkeys(args.host or READERS)), store.notices)
+
+
+def _note_gaps(store: Store, scan: mining.Scan) -> None:
+    if scan.switched_off:
+        store.notices.append(f"left out {scan.switched_off} session(s) of projects where zmem is off")
+    if scan.bad_records:
+        store.notices.append(f"skipped {scan.bad_records} torn or unknown record(s)")
+
+
+def _as_json(data: dict[str, Any]) -> Reply:
+    return Reply([json.dumps(data, indent=2), "\n"], data)
+
+
+@command("zmem failures --host codex --days 7", *ONE_SESSION, *SCOPE)
+def failures(store: Store, args: Args) -> Reply:
+    """List failed and rejected tool calls, as JSON: of one session, or by default of this project in every host."""
+    scan, details, rejections = _chosen(store, args), [], []
+    for found in scan:
+        if found.event.kind == "failure":
+            details.append(mining.failure(found))
+        elif found.event.kind == "rejection":
+            rejections.append(mining.rejection(found))
+    _note_gaps(store, scan)
+    return _as_json({"count": len(details), "details": details, "rejections": rejections})
+
+
+@command("zmem corrections --days 30", *ONE_SESSION, *SCOPE)
+def corrections(store: Store, args: Args) -> Reply:
+    """List the corrections that you typed, as JSON: in one session, or by default in this project in every host."""
+    scan = _chosen(store, args)
+    items = list(filter(None, map(mining.correction, scan)))
+    _note_gaps(store, scan)
+    return _as_json({"count": len(items), "items": items})
+
+
+@command(
+    "zmem mine-history --days 90 --queue",
+    *SCOPE,
+    option("--transcript-dir", "read the transcripts in this folder, not the hosts' own", type=path),
+    option("--min-count", "how often an error must have occurred", type=count, default=2),
+    option("--limit", "at most so many of each kind", type=count),
+    flag("--queue", "add corrections and recurring errors to their projects' review queues"),
+)
+def mine_history(store: Store, args: Args) -> Reply:
+    """Find corrections, rejections and recurring errors in past sessions. Only --queue writes anything."""
+    folder = args.transcript_dir
+    if folder and not folder.is_dir():
+        return _no_history(store, f"{folder} is not a folder")
+    sessions, unreadable = [] if folder else _all(store, args), 0
+    for file in transcripts.under(folder) if folder else ():
+        try:
+            sessions += finding.in_file(file) if file.is_file() else []
+        except (InvalidInput, OSError) as error:
+            unreadable += 1
+            store.notices += [str(error)] if unreadable <= 3 else []
+    if not (sessions or folder):
+        return _no_history(store, f"found no history of {', '.join(args.host or READERS)}; see --transcript-dir")
+    scan = _scan(store, args, sessions, named=False)
+    report = {kind: rows[: args.limit] for kind, rows in mining.mine(scan, args.min_count).items()}
+    _note_gaps(store, scan)
+    data: dict[str, Any] = {**report, "scanned": {"files": scan.files, "skipped": scan.skipped + unreadable}}
+    lines = [f"read {scan.files} session(s)" + ("" if args.all_projects else " of this project; see --all-projects")]
+    for kind, rows in report.items():
+        lines += [f"{kind.replace('_', ' ')}: {len(rows)}", *map(_line, rows)]
+    if args.queue:
+        data["queued"] = mining.queue(store, report)
+        lines.append(f"queued {data['queued']} new candidate(s); see `zmem review`")
+    elif report["corrections"] or report["error_patterns"]:
+        lines.append("add --queue to put the corrections and errors up for review")
+    return said("\n".join(lines), data)
+
+
+def _no_history(store: Store, error: str) -> Reply:
+    store.notices.append(f"error: {error}")
+    empty = {"corrections": [], "rejections": [], "error_patterns": [], "scanned": {"files": 0, "skipped": 0}}
+    return Reply("", {**empty, "error": error}, 1)
+
+
+def _line(row: mining.Row) -> str:
+    if "reason" in row:
+        text = f"{row['command'] or row['tool']}: {row['reason'] or '(no reason given)'}"
+    else:
+        text = row.get("message") or "".join(row.get("sample_errors", ())[:1])
+    return f"  {row.get('occurrences') or row.get('count', 1):>3}x {row['host']:<6} {one_line(text)[:160]}"
+
+
+@command(
+    "zmem promote --id 3f2a9c1e --confirm",
+    option("--id", "the memory to promote"),
+    ANY_NAMESPACE,
+    option("--description", "the skill's description, by which a host decides when to load it"),
+    flag("--confirm", "write the draft for review"),
+    flag("--install-approved", "with --confirm: install the draft that you reviewed, exactly as it stands"),
+    DRY_RUN,
+)
+def promote(store: Store, args: Args) -> Reply:
+    """Turn a lesson into a skill. With no --id, list the lessons that proved useful.
+
+    --confirm writes a draft SKILL.md. Read and edit it, then repeat the command with --install-approved.
+    """
+    if args.id is None:
+        if args.confirm or args.install_approved:
+            raise Refused("name the lesson with --id; `zmem promote` lists the candidates")
+        return _candidates(store, args)
+    if not (args.confirm or args.dry_run):
+        raise Refused("--id needs --confirm, or --dry-run to see what would be written")
+    config, memory = store.config, promotion.promotable(store, args.id)
+    draft = promotion.draft_path(config, memory)
+    data = {"id": memory.id, "draft": str(draft), "installed": [], "dry_run": args.dry_run}
+    if args.install_approved:
+        if args.description:
+            store.notices.append("--description is not used: the draft is installed as it stands")
+        paths = [*map(str, (promotion.targets if args.dry_run else promotion.install)(config, memory))]
+        verb = "would install" if args.dry_run else "installed"
+        return said("\n".join(f"{verb} {each}" for each in paths), data | {"installed": paths})
+    if args.dry_run:
+        skill = promotion.render(memory, args.description)
+        return Reply(f"[zmem] would write {draft}\n{skill}", data | {"skill": skill})
+    promotion.write_draft(config, memory, args.description)
+    again = f"zmem promote --id {memory.short_id} --confirm --install-approved"
+    return said(f"wrote {draft}\nread and edit it, then run `{again}`", data)
+
+
+def _candidates(store: Store, args: Args) -> Reply:
+    rows, lines = [], []
+    for memory, useful, helped, retrieved in promotion.candidates(store, args.namespace):
+        content, evidence = mask(memory.content), {"useful": useful, "helped": helped, "retrieved": retrieved}
+        rows.append({"id": memory.id, "namespace": memory.namespace, "content": content, **evidence})
+        why = ", ".join(f"{name} {times}x" for name, times in evidence.items() if times)
+        lines.append(f"  {memory.short_id}  {one_line(content)[:100]}  ({why})")
+    if not rows:
+        return said("no lesson has proved useful yet; `zmem feedback` marks one that has", rows)
+    return said(
+        "\n".join(["lessons that proved useful; draft one with `zmem promote --id ID --confirm`", *lines]), rows
+    )
