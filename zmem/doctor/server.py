@@ -1,0 +1,34 @@
+"""The server that the url setting names, and the token for it."""
+
+from __future__ import annotations
+
+from zmem import web
+from zmem.doctor.case import Case
+from zmem.doctor.findings import LEFT_OUT, Finding, failed, passed, skipped, warned
+from zmem.errors import Forbidden, ZmemError
+from zmem.remote.api import Api
+
+TIMEOUT = 5.0
+NEW_TOKEN = "make a token on the server with `zmem token create NAME`, and record it with `zmem config token TOKEN`"
+
+
+def check(case: Case) -> Finding:
+    config = case.config
+    if not config.text("url"):
+        return skipped("no url is set; memories are kept on this machine")
+    if not case.slow:
+        return LEFT_OUT
+    try:
+        api = Api.of(config)._replace(timeout=TIMEOUT)
+    except (ZmemError, OSError) as error:
+        return failed(f"the token cannot be read: {error}", "correct the mcp_token_file setting")
+    try:
+        host = web.host_of(api.url)
+        api.call("GET", "store/count")
+    except Forbidden as error:
+        return failed(f"the token is refused by {error}" if api.token else "no token is set", NEW_TOKEN)
+    except (ZmemError, OSError) as error:
+        return failed(str(error), "start `zmem serve` there, or correct the url and ca_file settings")
+    if api.url.lower().startswith("http:") and not web.is_loopback(api.url):
+        return warned(f"{host} accepts the token, which travels unencrypted", "serve over TLS, and use an https url")
+    return passed(f"{host} answers, and accepts the token", host=host)

@@ -1,0 +1,51 @@
+"""Backups and consolidation."""
+
+from __future__ import annotations
+
+import time
+
+from zmem import clock
+from zmem.doctor import facts
+from zmem.doctor.case import Case
+from zmem.doctor.findings import Finding, passed, skipped, warned
+from zmem.errors import ZmemError
+from zmem.storage import recovery
+
+EMPTY = skipped("there are no memories to keep")
+GRACE_DAYS = 7  # upkeep runs when a session starts, so a week away is no fault
+
+
+def _is_late(stamp: str, interval: float) -> bool:
+    return clock.age_in_days(stamp) > interval + GRACE_DAYS
+
+
+def backup(case: Case) -> Finding:
+    if not (case.contents and case.contents.sizes):
+        return EMPTY
+    config, fix = case.config, "run `zmem backup`"
+    backups = recovery.backups_of(config)
+    if not backups:
+        return warned(f"there is no backup in {config.backups}", fix, count=0)
+    newest = backups[0]
+    taken = clock.now(newest.stat().st_mtime - time.time())
+    details = {"count": len(backups), "newest": str(newest), "at": taken}
+    try:
+        if not facts.contents_of(newest):
+            return warned(f"the newest backup, {newest}, is empty", fix, **details)
+        if case.slow:
+            facts.verify(newest)
+    except (ZmemError, OSError) as error:
+        return warned(f"the newest backup cannot be used: {str(error).partition('; `zmem')[0]}", fix, **details)
+    if _is_late(taken, config.number("backup_interval_days")):
+        return warned(f"the last backup is from {taken}", fix, **details)
+    return passed(f"{len(backups)} in {config.backups}; the last is from {taken}", **details)
+
+
+def consolidation(case: Case) -> Finding:
+    if not (case.contents and case.contents.sizes):
+        return EMPTY
+    last = case.contents.meta.get("last_consolidation")
+    summary = f"it last ran at {last}" if last else "it has not run yet"
+    if _is_late(last or case.contents.meta.get("created_at", ""), case.config.number("consolidate_min_interval_days")):
+        return warned(summary, "run `zmem consolidate`", at=last)
+    return passed(summary, at=last)
