@@ -1,0 +1,60 @@
+"""The zmem on this machine, reached through its hook command."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from .place import Json, Place, Unavailable
+
+HOOK_SECONDS = 6  # Hermes drops a prefetch after 8
+TOOL_SECONDS = 30
+
+
+def _data_folders() -> list[Path]:
+    usual, recorded = Path.home() / ".zmem", {}
+    with suppress(OSError, ValueError, TypeError):
+        recorded = dict(json.loads((usual / "config.json").read_bytes()))
+    stores = (os.environ.get("ZMEM_STORE"), recorded.get("store"))
+    folders = (os.environ.get("ZMEM_DATA"), recorded.get("data"))
+    named = [*(os.path.dirname(str(store)) for store in stores if store), *(str(each) for each in folders if each)]
+    return [*(Path(os.path.expanduser(each)) for each in named), usual]
+
+
+def find_command() -> list[str]:
+    """Empty if this machine has no zmem."""
+    named = [Path(os.path.expanduser(os.environ["ZMEM_HOME"]))] if os.environ.get("ZMEM_HOME") else []
+    for root in (*named, Path(__file__).resolve().parents[1], *(data / "plugin" for data in _data_folders())):
+        if os.path.isfile(root / "store.py") and os.path.isfile(root / "zmem" / "entry.py"):
+            return [sys.executable, "-S", "-E", str(root / "store.py")]
+    program = shutil.which("zmem")
+    return [program] if program else []
+
+
+class Local:
+    def hook(self, verb: str, place: Place, payload: Json, seconds: float = HOOK_SECONDS) -> Json:
+        command = find_command()
+        if not command:
+            raise Unavailable("zmem is not installed here; run `zmem setup`, or set ZMEM_URL and ZMEM_TOKEN")
+        payload = payload | {"session_id": place.session, "cwd": str(place.directory)}
+        if place.namespace:
+            payload |= {"namespace": place.namespace, "guest": bool(place.guest)}
+        try:
+            done = subprocess.run(
+                [*command, "hook", verb, "hermes"], input=json.dumps(payload).encode(), capture_output=True,
+                timeout=seconds, creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )  # fmt: skip
+            return dict(json.loads(done.stdout))
+        except subprocess.TimeoutExpired as error:
+            raise Unavailable(f"zmem did not answer in {seconds:g} seconds") from error
+        except (OSError, ValueError, TypeError) as error:
+            raise Unavailable("zmem could not be run; see `zmem doctor`") from error
+
+    def tool(self, name: str, place: Place, arguments: Json) -> Json:
+        reply = self.hook("tool", place, {"tool": name, "arguments": arguments}, TOOL_SECONDS)
+        return dict(reply.get("result") or {"error": "zmem is switched off here, or not working; see `zmem doctor`"})

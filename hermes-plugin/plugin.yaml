@@ -1,0 +1,11 @@
+name: zmem
+version: 1.0.0
+description: Local-first memory shared with your other coding agents.
+kind: standalone
+provides_hooks:
+  - transform_tool_result
+  - subagent_start
+  - pre_llm_call
+  - subagent_stop
+  - pre_verify
+  - on_session_end

@@ -1,0 +1,113 @@
+"""The memory provider: what opens a session, recall before each turn, and the tools."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Callable
+from weakref import WeakValueDictionary
+
+from .local import Local, find_command
+from .place import Json, Place, Unavailable, guest_of, working_directory
+from .remote import Remote
+from .tools import SCHEMAS, checked
+
+try:
+    from agent.memory_provider import MemoryProvider
+except ImportError:  # outside Hermes
+    MemoryProvider = object
+
+log = logging.getLogger(__name__)
+# Hermes imports this folder twice, under two names. The hooks of one copy find the providers of the other here.
+_shared = sys.modules.setdefault("_zmem_hermes_sessions", ModuleType("_zmem_hermes_sessions"))
+SESSIONS: WeakValueDictionary[str, ZmemProvider] = vars(_shared).setdefault("providers", WeakValueDictionary())
+HOST_WRITTEN = ("[IMPORTANT:", "[SYSTEM:", "[System note:", "[System:", "[ASYNC DELEGATION", "[Continuing toward")
+UNATTENDED = ("cron", "webhook", "msgraph_webhook")  # platforms whose prompts no person has just typed
+
+
+def _server() -> Remote | None:
+    """Where only some namespaces may go to the server, the zmem on this machine decides which."""
+    url, token = (os.environ.get(name, "").strip() for name in ("ZMEM_URL", "ZMEM_TOKEN"))
+    return Remote(url, token) if url and token and not os.environ.get("ZMEM_URL_NAMESPACES") else None
+
+
+class ZmemProvider(MemoryProvider):  # type: ignore[misc]
+    def __init__(self) -> None:
+        self.place = Place("", Path())
+        self.last_tool_call = ""
+        self.task = ""  # a subagent's, until it has been given what the task needs
+        self._zmem: Local | Remote = Local()
+        self._tell: Callable[[str], object] = log.info
+        self._attended, self._source = True, "startup"
+
+    @property
+    def name(self) -> str:
+        return "zmem"
+
+    def is_available(self) -> bool:
+        return bool(_server() or find_command())
+
+    def get_config_schema(self) -> list[Json]:
+        return [
+            {"key": "url", "description": "A zmem server's URL (empty for this machine's zmem)", "env_var": "ZMEM_URL"},
+            {"key": "token", "description": "The token for that server", "env_var": "ZMEM_TOKEN", "secret": True},
+        ]
+
+    def save_config(self, values: Json, hermes_home: str) -> None:
+        """Hermes itself writes both settings to its .env."""
+
+    def initialize(self, session_id: str, **details: Any) -> None:
+        self.place = Place(session_id, working_directory(), guest_of(session_id, details))
+        self._zmem = _server() or Local()
+        self._tell = details.get("status_callback") or log.info
+        self._attended = details.get("platform") not in UNATTENDED
+        SESSIONS[session_id] = self
+
+    def on_session_switch(self, new_session_id: str, **_: Any) -> None:
+        self.place = self.place._replace(session=new_session_id)
+        SESSIONS[new_session_id] = self
+
+    def on_turn_start(self, turn_number: int, message: str, **_: Any) -> None:
+        self.place = self.place._replace(directory=working_directory())  # the thread of prefetch cannot see it
+
+    def on_pre_compress(self, messages: object, **_: Any) -> str:
+        self._source = "compact"
+        return ""
+
+    def system_prompt_block(self) -> str:
+        source, self._source = self._source, "startup"
+        return self.context("session-start", source=source)
+
+    def prefetch(self, query: str, **_: Any) -> str:
+        """It also captures corrections: unlike the hooks, it is not called for Hermes' background review."""
+        if not self._attended or query.lstrip().startswith(HOST_WRITTEN):
+            return ""
+        return self.context("recall", prompt=query)
+
+    def get_tool_schemas(self) -> list[Json]:
+        return SCHEMAS
+
+    def handle_tool_call(self, tool_name: str, args: object, **_: Any) -> str:
+        try:
+            result = self._zmem.tool(tool_name.removeprefix("zmem_"), self.place, checked(tool_name, args, self.place))
+        except (Unavailable, ValueError) as error:
+            result = {"error": str(error)}
+        return json.dumps(result, ensure_ascii=False).encode(errors="replace").decode()
+
+    def hook(self, verb: str, **payload: Any) -> Json:
+        """A failure goes to Hermes' log, and costs the turn only its memories."""
+        try:
+            reply = self._zmem.hook(verb, self.place, payload)
+        except (Unavailable, KeyError, TypeError) as error:
+            log.warning("zmem %s: %s", verb, error)
+            return {}
+        if reply.get("systemMessage"):
+            self._tell(reply["systemMessage"])
+        return reply
+
+    def context(self, verb: str, **payload: Any) -> str:
+        return str(self.hook(verb, **payload).get("hookSpecificOutput", {}).get("additionalContext", ""))
