@@ -119,3 +119,9 @@ def test_the_cursor_waits_for_a_zcode_call_that_is_still_running(find):
         rest = list(reader("zcode").read(session, reading.cursor))
 
     assert [(event.kind, event.command) for event in rest] == [("failure", "make")]
+
+
+def test_times_are_given_in_utc(machine):
+    session = claude.session_at(histories.typed(machine, "hello", timestamp="2026-03-01T05:30:00+05:30"))
+
+    assert [event.at for event in claude.read(session)] == ["2026-03-01T00:00:00Z"]

@@ -122,7 +122,8 @@ def mine_history(store: Store, args: Args) -> Reply:
         lines += [f"{kind.replace('_', ' ')}: {len(rows)}", *map(_line, rows)]
     if args.queue:
         data["queued"] = mining.queue(store, report)
-        lines.append(f"queued {data['queued']} new candidate(s); see `zmem review`")
+        where = " in each project" if args.all_projects else ""
+        lines.append(f"queued {data['queued']} new candidate(s); see `zmem review`{where}")
     elif report["corrections"] or report["error_patterns"]:
         lines.append("add --queue to put the corrections and errors up for review")
     return said("\n".join(lines), data)

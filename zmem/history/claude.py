@@ -70,7 +70,7 @@ def _blocks(record: Record, type: str) -> list[Record]:
 
 
 def _events(record: Record, calls: _Calls, end: int) -> Iterator[Event]:
-    content, at = field(record, "message", "content"), text_of(record.get("timestamp"))
+    content, at = field(record, "message", "content"), transcripts.time_of(record)
     if record["type"] == "assistant":
         calls.note(record)
         by_host = record.get("isApiErrorMessage") or field(record, "message", "model") == "<synthetic>"

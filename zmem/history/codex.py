@@ -74,7 +74,7 @@ def outcome(transcript: Path, call_id: str) -> Event | None:
 
 
 def _event(record: Record, path: Path, end: int | None) -> Event | None:
-    payload, at = record.get("payload"), text_of(record.get("timestamp"))
+    payload, at = record.get("payload"), transcripts.time_of(record)
     if field(payload, "type") in ("custom_tool_call_output", "function_call_output"):
         output = text_of(field(payload, "output"))
         error = output.partition("Script error:\n")[2] if output.startswith("Script failed") else output

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from zmem.history.events import MAX_LINE, Event, Lines, Reading, Record, Session, Step, record_of
+from zmem import clock
+from zmem.errors import InvalidInput
+from zmem.history.events import MAX_LINE, Event, Lines, Reading, Record, Session, Step, record_of, text_of
 
 CHUNK = 1 << 16
 
@@ -38,6 +40,15 @@ def steps(path: Path, reading: Reading, events: Callable[[Record, int], Sequence
         yield lines.position, events(record, lines.position) if known else ()
     reading.skipped = lines.skipped
     yield lines.position, ()
+
+
+def time_of(record: Record) -> str:
+    """In UTC, as the hosts write it; empty if it is missing or unreadable."""
+    text = text_of(record.get("timestamp"))
+    try:
+        return text if not text or (text[10:11], text[-1]) == ("T", "Z") else clock.parse(text)
+    except InvalidInput:
+        return ""
 
 
 def mentioning(path: Path, word: str, end: int | None = None, *, reach: int) -> Iterator[Record]:
