@@ -14,9 +14,9 @@ SECONDS = 30
 
 @contextmanager
 def caches_aside(env: Mapping[str, str]) -> Iterator[dict[str, str]]:
-    """Python would write bytecode in the plugin's folder, and onnxruntime a database in ~/.cache."""
+    """Python would write bytecode in the plugin's folder, and onnxruntime its telemetry in ~/.cache."""
     with tempfile.TemporaryDirectory(prefix="zmem-") as folder:
-        yield {**env, "PYTHONPYCACHEPREFIX": folder, "XDG_CACHE_HOME": folder}
+        yield {**env, "PYTHONPYCACHEPREFIX": folder, "ORT_DISABLE_TELEMETRY": "1"}
 
 
 def output(env: Mapping[str, str], *command: str, cwd: str | None = None) -> str:
