@@ -102,3 +102,17 @@ def test_the_manifests_and_the_launcher_carry_the_packages_version():
     for name in ("plugin.json", *(f".{host}-plugin/plugin.json" for host in ("claude", "codex", "zcode"))):
         assert json.loads((ROOT / name).read_text())["version"] == __version__
     assert f'VERSION = "{__version__}"' in (ROOT / "hooks/zmem-launch.js").read_text()
+
+
+def test_setup_says_that_codex_cannot_save_without_the_packages_and_leaves_its_memory_on(machine):
+    codex, settings = machine.home / "programs" / "codex", machine.home / ".codex" / "config.toml"
+    codex.symlink_to(shutil.which("true"))
+    settings.parent.mkdir()
+    settings.write_text("features.memories = true")
+    assert "cannot save" not in machine.run("setup", "--keywords-only", "--yes").stdout
+    machine.execute([sys.executable, "-m", "venv", "--without-pip", machine.home / "bare"])
+
+    said = machine.run("setup", "--keywords-only", env={"ZMEM_PYTHON": str(machine.home / "bare/bin/python")}).stdout
+
+    assert "trust zmem's hooks" in said and "cannot save" in said
+    assert settings.read_text() == "features.memories = true"

@@ -7,6 +7,7 @@ import pytest
 
 from support.codex import mcp, outputs, shell
 from support.machine import SHOP
+from support.scripted_model import call, text_in
 
 pytestmark = pytest.mark.real
 
@@ -65,3 +66,22 @@ def test_setup_registers_hooks_that_run_once_trusted_and_uninstall_removes_them(
     codex.run("plugin", "remove", "zmem@zmem")
     codex.run("plugin", "marketplace", "remove", "zmem")
     assert "codex: unregistered" in run("zmem", "uninstall")
+
+
+def test_memories_arrive_with_a_patch_to_their_file_and_with_a_subagents_task(machine, codex, clone):
+    codex.install(clone)
+    codex.trust()
+    machine.add(RULE, "--type", "lesson", "--file", "api/*.yaml")
+    for number, topic in enumerate(("commits", "reviews", "naming", "SQL", "spelling")):  # these fill the opening
+        machine.add(f"Follow page {number} of the handbook on {topic}", "--type", "convention")
+    patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: api/v2.yaml\n+paths:\n*** End Patch\nEND"
+
+    patched = codex.turn("go on", shell(patch))
+    assert [text_in(request).count(RULE) for request in patched.requests] == [0, 1]
+
+    spawn = call("multi_agent_v1.spawn_agent", message="I edited openapi.yaml, regenerate the API client")
+    record = shlex.quote(str(codex.model.record))  # the parent's turn lasts until the subagent has asked the model
+    wait = shell(f"until [ $(grep -c . {record}) -ge 3 ]; do :; done")
+    requests = codex.turn("go on", spawn, wait, wait).requests
+    subagents = [request for request in requests if "go on" not in text_in(request["input"]).split("\n")]
+    assert {text_in(request).count(RULE) for request in subagents} == {1}

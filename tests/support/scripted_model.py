@@ -30,7 +30,7 @@ def text_in(value):
 class ScriptedModel:
     def __init__(self, network, folder):
         folder.mkdir(parents=True)
-        self._folder = folder
+        self._folder, self.record = folder, folder / "requests.jsonl"
         self.script()
         self._server = subprocess.Popen(
             network.inside(sys.executable, "-I", __file__, folder),
@@ -41,11 +41,11 @@ class ScriptedModel:
     def script(self, *steps):
         """Forget the requests so far, and answer the next ones with `steps`, then with "done"."""
         (self._folder / "steps.json").write_text(json.dumps(steps))
-        (self._folder / "requests.jsonl").write_text("")
+        self.record.write_text("")
 
     @property
     def requests(self):
-        return [json.loads(line) for line in (self._folder / "requests.jsonl").read_text().splitlines()]
+        return [json.loads(line) for line in self.record.read_text().splitlines()]
 
     def close(self):
         self._server.communicate()

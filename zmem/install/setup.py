@@ -18,7 +18,7 @@ from zmem.providers.embedder import model_file
 from zmem.store import Store
 
 NO_BROKER = (
-    "it can recall but not save from its sandbox: zmem's MCP server needs the packages. "
+    "it cannot save from its sandbox: zmem's MCP server needs the packages. "
     "Run setup again online, without --keywords-only"
 )
 
