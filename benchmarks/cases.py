@@ -70,3 +70,17 @@ def judge(answers):
         else:
             quiet.append(set(got) <= fine)
     return tuple(sum(flags) / max(1, len(flags)) for flags in (hit, belongs, quiet))
+
+
+class Remembering:
+    """The real embedder, asked only once for each text."""
+
+    def __init__(self, embedder):
+        self.name, self.embedder, self.known = embedder.name, embedder, {}
+
+    def embed(self, texts):
+        import numpy as np
+
+        new = [text for text in dict.fromkeys(texts) if text not in self.known]
+        self.known.update(zip(new, self.embedder.embed(new) if new else ()))
+        return np.array([self.known[text] for text in texts])

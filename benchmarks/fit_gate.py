@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from cases import DATA, SETS, docstrings, judge, padded, read_jsonl, read_set, without_cues, young_stores
+from cases import DATA, SETS, Remembering, docstrings, judge, padded, read_jsonl, read_set, without_cues, young_stores
 from sklearn.linear_model import LogisticRegression
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -55,18 +55,6 @@ def write_common_terms():
             levels[round(math.log2(share) * 2)].append(term)
     lines = (f"{2 ** (level / 2):.5f} {' '.join(levels[level])}\n" for level in sorted(levels, reverse=True))
     (PACKAGE / rarity.COMMON_TERMS).write_text("".join(lines))
-
-
-class Remembering:
-    """The real embedder, asked only once for each text."""
-
-    def __init__(self, embedder):
-        self.name, self.embedder, self.known = embedder.name, embedder, {}
-
-    def embed(self, texts):
-        new = [text for text in dict.fromkeys(texts) if text not in self.known]
-        self.known.update(zip(new, self.embedder.embed(new) if new else ()))
-        return np.array([self.known[text] for text in texts])
 
 
 def ask(embedder, run, memories, cases):

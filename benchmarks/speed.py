@@ -58,6 +58,8 @@ def speed():
                 del machine.env["ZMEM_EMBEDDINGS"]
             warm(machine)
             ratios.append(("prompt hook", size, *hook_against_node(machine, "recall", prompts)))
+            calls = [{"tool_name": "Bash", "tool_input": {"command": f"git show HEAD~{n}"}} for n in range(100)]
+            ratios.append(("tool hook with nothing to say", size, *hook_against_node(machine, "after-tool", calls)))
             say("10,000 requests to the daemon")
             resident = memory_over_requests(machine, 10_000)
             ratios += [(f"`zmem {name}`", size, *figures) for name, figures in commands_against_python(machine)]

@@ -11,7 +11,11 @@ DAY = 86_400
 
 
 def now(offset: float = 0) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + offset))
+    return at(time.time() + offset)
+
+
+def at(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(min(max(seconds, 0), 2**35)))
 
 
 def parse(text: str, *, end_of_day: bool = False) -> str:

@@ -97,7 +97,9 @@ def main() -> int:
         sys.meta_path.insert(0, _Bytecode)
     elif argv[:1] == ["mcp"]:
         _Snapshot.take()
-    sys.dont_write_bytecode = False
+    if argv[:1] == ["--json"] and argv[1:]:
+        argv[:2] = argv[1], "--json"
+    sys.dont_write_bytecode = argv[:1] == ["doctor"]
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
@@ -107,6 +109,10 @@ def main() -> int:
 
         hook(argv[1:])
         os._exit(0)  # all is written; this and the idle collector save a hook a tenth of its time
+    if argv[:1] == ["doctor"]:  # it reports on the very faults that stop other commands
+        from zmem.cli.doctor import main as examine
+
+        return examine(argv)
     from zmem.config import Config
     from zmem.errors import ZmemError
 

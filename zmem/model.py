@@ -12,6 +12,7 @@ TYPES = ("fact", "lesson", "convention", "preference", "decision")
 CONFIDENCE = {"test": 0.9, "compile": 0.9, "lint": 0.85, "reviewer": 0.6, "user": 0.6, "none": 0.2}
 SIGNAL_RANK = {"test": 5, "compile": 4, "lint": 3, "reviewer": 2, "user": 2, "none": 1}
 SIGNALS = tuple(CONFIDENCE)
+DEPTHS = ("fast", "deep", "verbatim")
 CHECKED_SIGNALS = ("test", "compile", "lint")
 # Above the confidence of an ungrounded lesson: a wrong memory costs more than a missing one.
 CONFIDENCE_FLOOR = 0.25

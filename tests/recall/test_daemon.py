@@ -71,3 +71,8 @@ def test_bulk_embedding_does_only_what_is_left(machine):
     machine.with_model().add("Squash commits when merging.")
 
     assert [machine.json("reembed")["embedded"] for _ in range(2)] == [1, 0]
+
+
+def test_the_model_leaves_no_telemetry(machine):
+    assert machine.with_model().json("add", LESSON)["embedded"]
+    assert {path.name for path in machine.home.iterdir()} == {".zmem", "shop"}

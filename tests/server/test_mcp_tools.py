@@ -11,7 +11,7 @@ from support.machine import SHOP
 from support.server import Server, call
 
 TEXT = "Deploy from Đà Nẵng with ışık 🚀"
-READING, WRITING = {"recall", "search", "recent", "get", "core"}, {"add", "supersede", "feedback"}
+READING, WRITING = {"recall", "search", "recent", "get", "core", "episodes"}, {"add", "supersede", "feedback"}
 
 
 def stdio(machine, *args, cwd=None, **env):

@@ -8,6 +8,8 @@ from contextlib import closing
 import pytest
 
 from support.server import call
+from zmem.episodes.files import Turn
+from zmem.episodes.library import Library
 
 HIDDEN, MARK = "project:hidden", "zanzibar"
 PROMPT = "rotate the vault ledger"
@@ -16,7 +18,7 @@ KEYED = {"namespace": HIDDEN}
 READ, WRITE = False, True
 ROUTES = {  # whether it writes, its query, its body
     "GET /health": (READ, {}, None),
-    "POST /recall": (READ, {}, {"query": PROMPT, "namespace": HIDDEN}),
+    "POST /recall": (READ, {}, {"query": PROMPT, "namespace": HIDDEN, "depth": "verbatim"}),
     "POST /search": (READ, {}, {"query": PROMPT, "namespaces": [HIDDEN], "held": True, "superseded": True}),
     "GET /store/memories": (READ, {"namespaces": HIDDEN}, None),
     "GET /store/count": (READ, {"namespaces": HIDDEN}, None),
@@ -37,6 +39,8 @@ ROUTES = {  # whether it writes, its query, its body
     "POST /context": (READ, {}, {"prompt": PROMPT, "namespace": HIDDEN}),
     "POST /opening": (READ, {}, {"namespace": HIDDEN}),
     "GET /why": (READ, {}, None),
+    "GET /episodes": (READ, {"namespace": HIDDEN}, None),
+    "GET /episodes/{id}": (READ, {}, None),
     "GET /core": (READ, {}, None),
     "GET /review": (READ, {"namespaces": HIDDEN}, None),
     "POST /review": (WRITE, {}, {"candidates": [{"namespace": HIDDEN, "message": "planted"}]}),
@@ -56,7 +60,10 @@ def ids(site):
     core.write_text(f"- Always think of {MARK}\n")
     assert MARK in client.context(PROMPT, HIDDEN, "s") and MARK in site.http("GET", "/api/v1/core").text
     [item] = site.http("GET", "/api/v1/review", params={"namespaces": HIDDEN}).json()["items"]
-    yield {"live": live, "old": old, "candidate": item["id"]}
+    library = Library(site.machine.store())
+    library.append("e" * 12, [Turn("user", text)], {"namespace": HIDDEN})
+    assert MARK in site.http("GET", "/api/v1/episodes/eeee").text
+    yield {"episode": "e" * 12, "live": live, "old": old, "candidate": item["id"]}
     core.unlink()
 
 
@@ -69,7 +76,9 @@ def state(site):
 
 def send(site, route, ids, token, *, named=True):
     (method, path), (_, query, body) = route.split(), ROUTES[route]
-    id = ids["candidate" if "review" in path else "old" if "undo" in path else "live"]
+    id = ids[
+        "episode" if "episodes" in path else "candidate" if "review" in path else "old" if "undo" in path else "live"
+    ]
     if not named:
         query, body = {}, body and {name: value for name, value in body.items() if "namespace" not in name}
     path = "/api/v1" * (path != "/health") + path.format(id=id, key="vault")
@@ -87,6 +96,7 @@ def tool_calls(ids):
         "supersede": {"id": ids["live"]},
         "feedback": {"id": ids["live"], "verdict": "wrong", "prompt": PROMPT},
         "decide": {"id": ids["candidate"], "accept": False},
+        "episodes": {"id": ids["episode"]},
         "core": {},
         "namespaces": {},
     }

@@ -29,6 +29,9 @@ MODULES = {
     "upkeep": "consolidate session-cadence sweep namespaces rekey-namespace rebuild-fts reembed",
     "exchange": "import import-store export-jsonl ingest-jsonl export-pack ingest-harvest sync bundle",
     "learning": "failures corrections mine-history promote",
+    "episodes": "episodes",
+    "dreaming": "dream redream backfill-entities dream-log profile",
+    "llm": "usage",
     "doctor": "doctor",
     "serving": "mcp serve token",
     "connecting": "connect",
@@ -51,7 +54,8 @@ Steer recall
   why, feedback              see what prompts got; say what was useful or wrong
   cues, eval, off, on        improve and measure recall; switch it for one project
 Learn from past sessions
-  failures, corrections, mine-history, promote
+  history import, episodes, failures, corrections, mine-history, promote
+  dream, redream, dream-log, backfill-entities, profile, usage
 Keep it safe and tidy
   backup, restore, purge, consolidate, namespaces, rekey-namespace, stats
   reembed, rebuild-fts, sweep, session-cadence
@@ -143,8 +147,6 @@ def introduce(argv: list[str]) -> int:
 
 
 def main(argv: list[str], config: Config) -> int:
-    if argv[:1] == ["--json"] and argv[1:]:
-        argv = [argv[1], "--json", *argv[2:]]
     if argv[0] in ("help", "--help", "-h"):
         argv = [argv[1], "--help"]
     try:

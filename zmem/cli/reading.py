@@ -21,7 +21,7 @@ from zmem.cli.commands import (
     given,
     option,
 )
-from zmem.model import CONFIDENCE_FLOOR, GLOBAL, SIGNALS, TYPES, Filter, Memory, one_line
+from zmem.model import CONFIDENCE_FLOOR, DEPTHS, GLOBAL, SIGNALS, TYPES, Filter, Memory, one_line
 from zmem.namespace import is_misspelt_global
 from zmem.recall.ranking import Hit
 from zmem.store import Store
@@ -100,6 +100,9 @@ def _ranked(store: Store, args: Args, text: str, where: Filter) -> Reply:
     *either("query", "--query", "a question, a task or some keywords"),
     *_scope_options(5),
     option("--as-of", "what was held true on this date", metavar="DATE"),
+    option(
+        "--depth", "`deep` adds past sessions' summaries, and `verbatim` their turns", choices=DEPTHS, default="fast"
+    ),
     flag("--explain", "show what a prompt like this would get here, and why"),
     flag("--hybrid", "does nothing: meaning is always used where the model is installed"),
 )
@@ -111,7 +114,14 @@ def recall(store: Store, args: Args) -> Reply:
         return explain(store, given(args, "query"), args.namespace)
     as_of = clock.parse(args.as_of, end_of_day=True) if args.as_of is not None else None
     where = _filter(store, args)._replace(min_confidence=CONFIDENCE_FLOOR, as_of=as_of)
-    return _ranked(store, args, given(args, "query"), where)
+    reply = _ranked(store, args, given(args, "query"), where)
+    if args.depth == "fast":
+        return reply
+    from zmem.cli.episodes import deeper_lines
+    from zmem.episodes.search import deeper
+
+    found = deeper(store, given(args, "query"), where.namespaces, args.limit, args.depth)
+    return Reply("\n".join([str(reply.text), *deeper_lines(found)]), {"memories": reply.data, **found})
 
 
 @command(
@@ -158,9 +168,22 @@ def get(store: Store, args: Args) -> Reply:
     return Reply([json.dumps(row, indent=2, ensure_ascii=False), "\n"], row)
 
 
-@command("zmem history 3fa85f64", *ID)
+@command(
+    "zmem history 3fa85f64",
+    *ID,
+    option("--host", "with `import`: only this host's sessions", action="append"),
+    flag("--rebuild", "with `import`: make the index again from the episodes' files"),
+)
 def history(store: Store, args: Args) -> Reply:
-    """Show every version of a memory, oldest first, with the reason for each change."""
+    """Show every version of a memory, oldest first, with the reason for each change.
+
+    `zmem history import` reads the sessions of Claude Code, Codex, ZCode and Hermes as episodes, each from where the
+    last import stopped.
+    """
+    if given(args, "id") == "import":
+        from zmem.cli.episodes import import_sessions
+
+        return import_sessions(store, args)
     versions = store.history(given(args, "id"))
     lines = []
     for memory in versions:

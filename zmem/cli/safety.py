@@ -5,6 +5,8 @@ from __future__ import annotations
 from zmem import views
 from zmem.cli.commands import DRY_RUN, Args, Reply, command, count, flag, option, path, said
 from zmem.cli.terminal import confirmed, tell
+from zmem.episodes import erasing
+from zmem.episodes.library import Library
 from zmem.errors import Refused, StoreError, StoreTooNew
 from zmem.redaction import mask
 from zmem.store import Store
@@ -47,25 +49,32 @@ def restore(store: Store, args: Args) -> Reply:
     "zmem purge 3fa85f64 --scrub-backups --yes",
     option("ids", "memories to erase, each with its earlier versions", nargs="*", metavar="ID"),
     option("--id", "the same", action="append", default=[]),
-    option("--text", "erase every memory and candidate that holds this text, in any case"),
+    option("--episode", "erase this past session, and import no more of it", action="append", default=[], metavar="ID"),
+    option("--text", "erase every memory, candidate and turn that holds this text, in any case"),
     flag("--scrub-backups", "erase it from the backups too; alone, do so for all that was purged before"),
     flag("--yes", "do not ask"),
     DRY_RUN,
 )
 def purge(store: Store, args: Args) -> Reply:
-    """Erase for good: rows, history, index, vectors, queue, logs and free pages."""
-    if not (args.ids or args.id or args.text or args.scrub_backups):
+    """Erase for good: rows, history, index, vectors, queue, episodes, logs and free pages."""
+    if not (args.ids or args.id or args.text or args.episode or args.scrub_backups):
         raise Refused("give an id, or --text; see `zmem purge --help`")
     doomed = purging.select(store, args.ids + args.id, args.text)
-    ids = [memory.id for memory in doomed.memories]
+    library = Library(store)
+    doomed = doomed._replace(episodes=tuple(library.get(each).id for each in args.episode))
+    ids, episodes = (
+        [memory.id for memory in doomed.memories],
+        {*doomed.episodes, *erasing.holding(library, doomed.texts)},
+    )
     listing = [f"  [{memory.short_id}] {views.preview(mask(memory.content))}" for memory in doomed.memories[:20]]
     what = f"{len(ids)} memories and {len(doomed.candidates)} candidates"
-    if (ids or doomed.candidates) and not (args.yes or args.dry_run):
+    what += f", and turns of {len(episodes)} episodes" * bool(episodes)
+    if (ids or doomed.candidates or episodes) and not (args.yes or args.dry_run):
         tell("\n".join([f"this erases {what}", *listing]))
         if not confirmed("It cannot be undone. Erase them?"):
             raise Refused("nothing was erased; add --yes to go ahead")
     others = purging.survivors(store, doomed) if args.ids or args.id else []
-    if (ids or doomed.texts) and not args.dry_run:
+    if (ids or doomed.texts or episodes) and not args.dry_run:
         purging.erase_sync_clone(store)
         purging.erase(store, doomed)
     with store.reading() as tables:
@@ -75,7 +84,7 @@ def purge(store: Store, args: Args) -> Reply:
         scrubbed = [file for file in holding if purging.scrub(file, every_id, args.text, doomed.texts)]
         holding = purging.backups_holding(store, every_id, doomed.texts)
     lines = [f"purge: would erase {what}", *listing] if args.dry_run else [f"purge: erased {what}"]
-    if not (ids or doomed.texts):
+    if not (ids or doomed.texts or episodes):
         lines = [] if scrubbed or holding else ["purge: no backup holds a purged memory"]
     left = "would scrub" if args.dry_run and args.scrub_backups else "also in" if args.dry_run else "still in"
     lines += [f"purge: scrubbed {file}" for file in scrubbed] + [f"purge: {left} {file}" for file in holding]
@@ -88,5 +97,12 @@ def purge(store: Store, args: Args) -> Reply:
         lines.append("purge: `zmem purge --scrub-backups` erases it there too")
     if ids and store.config.text("sync_remote"):
         lines.append("purge: `zmem sync` erases it on other machines; it stays in that git repository's history")
-    data = {"dry_run": args.dry_run, "memories": ids, "candidates": len(doomed.candidates)}
+    if episodes:
+        lines.append("purge: the hosts' own transcripts are not touched")
+    data = {
+        "dry_run": args.dry_run,
+        "memories": ids,
+        "episodes": sorted(episodes),
+        "candidates": len(doomed.candidates),
+    }
     return said("\n".join(lines), data | {"scrubbed": list(map(str, scrubbed)), "backups": list(map(str, holding))})

@@ -19,7 +19,7 @@ from typing import Any
 from zmem import __version__
 from zmem.cli import main as cli
 from zmem.config import Config
-from zmem.daemon.client import address_file
+from zmem.daemon.client import address_file, spawn
 from zmem.errors import Busy, ZmemError
 from zmem.files import locked, write_text
 from zmem.hosts import hooks
@@ -46,7 +46,7 @@ class Daemon:
         self.identity = _identity(config)
         self.token = os.urandom(24).hex()
         self.started = self.last_request = time.monotonic()
-        self.requests = 0
+        self.requests = self._dreamed_after = 0
         self.stopping = threading.Event()
 
     def serve(self) -> None:
@@ -63,8 +63,18 @@ class Daemon:
                 if not file.exists() or (had_store and not has_store):
                     break
                 had_store = has_store
+                self._dream_if_idle()
             file.unlink(missing_ok=True)
             file.with_suffix(".started").unlink(missing_ok=True)
+
+    def _dream_if_idle(self) -> None:
+        """Once in each quiet spell."""
+        quiet = time.monotonic() - self.last_request
+        if self._dreamed_after != self.requests and quiet > 60 * self.store.config.number("dream_idle_minutes"):
+            self._dreamed_after = self.requests
+            with suppress(ZmemError):
+                if self.store.config.fresh().flag("dream_auto"):
+                    spawn(self.store.config, "dream", "--if-due", "--idle")
 
     def _warm_up(self) -> None:
         with suppress(ZmemError):  # a request will meet the same error, and report it

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from zmem.errors import ZmemError
 from zmem.history.events import Event, Record, field, reader, text_of
 from zmem.hosts.catalog import Host
 from zmem.store import Store
@@ -38,19 +40,9 @@ class Call(NamedTuple):
     def set_note(self, key: str, value: str | None) -> None:
         self.store.state.push(self.session, key, value, alone=True)
 
-    def said_later(self, text: str) -> str:
-        """Keep it for the next prompt, where the host cannot pass it on now."""
-        if text and self.host.embedded and not self.payload.get("delivered"):
-            self.store.state.push(self.session, "later", f"{text}\n")
-        return text
-
-    def take_said_later(self) -> str:
-        text = self.note("later") if self.host.embedded else ""
-        if text:
-            self.set_note("later", None)
-        return text.strip()
-
     def recent_events(self) -> Iterator[Event]:
+        """Empty where the host's history cannot be read."""
         source = reader(self.host.name)
-        session = source.locate(self.store.config, self.text("session_id"), self.text("transcript_path"))
-        yield from source.read(session, -TAIL_BYTES) if session else ()
+        with suppress(ZmemError, OSError):
+            session = source.locate(self.store.config, self.text("session_id"), self.text("transcript_path"))
+            yield from source.read(session, -TAIL_BYTES) if session else ()

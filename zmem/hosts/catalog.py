@@ -26,7 +26,7 @@ class Host(NamedTuple):
     usage: str = BY_COMMAND
     reports_failures: bool = True  # else a failed command looks like any other, and only the transcript knows
     announces_subagents: bool = True  # else their memories have to ride in their task
-    embedded: bool = False  # zmem runs inside it: it names the namespace, and may be unable to speak after a tool
+    embedded: bool = False  # zmem runs inside it, and it names the namespace
 
 
 CLAUDE = Host("claude", "Claude Code", project_variable="CLAUDE_PROJECT_DIR")

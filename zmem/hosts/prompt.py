@@ -25,7 +25,7 @@ def recall(call: Call) -> str:
     if call.note("task") and not call.text("agent_id"):  # of a subagent that the user did not allow to start
         call.set_note("task", None)
     notes = inject(store, _offer(call) or prompt, call.session, store.scope()).text
-    return "\n".join(filter(None, (call.take_said_later(), notes, request)))
+    return "\n".join(filter(None, (notes, request)))
 
 
 def capture_correction(call: Call) -> str:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from contextlib import suppress
 
 from zmem import clock
 from zmem.config import PLUGIN_OPTION
-from zmem.context import core
+from zmem.context import block, core
 from zmem.context.opening import opening
 from zmem.daemon.client import spawn
 from zmem.errors import ZmemError
 from zmem.files import touch_private
 from zmem.hosts.call import Call
 from zmem.hosts.native import how_to_switch_off
+from zmem.model import one_line
 from zmem.packaged import shell_command
+from zmem.screening import overrides_instructions
 from zmem.upkeep.namespaces import notice_changed_remote
 
 UPKEEP_EVERY = 3600  # seconds
@@ -24,6 +27,7 @@ def start(call: Call) -> str:
     if call.text("source") in ("compact", "clear"):
         store.state.forget_session(store.session(call.session))
     usage = call.host.usage.format(command=shell_command(), saver=call.host.saver)
+    usage += _last_session(call) if store.config.flag("last_session_line") else ""
     context = opening(store, call.session, usage, more_rules=_agents_file(call))
     with suppress(OSError, ZmemError):  # with a read-only directory or a broken store, these wait for another session
         _share_store_option(call)
@@ -33,6 +37,18 @@ def start(call: Call) -> str:
             store.state.set_note("upkeep", clock.now())
             spawn(store.config, "session-cadence")
     return context
+
+
+def _last_session(call: Call) -> str:
+    from zmem.episodes.library import Library
+
+    with suppress(ZmemError):  # `opening` reports a broken store
+        for episode in Library(call.store).listed(call.store.names(), 5):
+            said = one_line(block.defanged(episode.summary or episode.ending or episode.title))[:200]
+            if episode.session != call.text("session_id") and not overrides_instructions(said):
+                where = f"{episode.ended[:10]}, `zmem episodes {episode.id}`"
+                return f"\nThe last session here ({where}) stopped at: {json.dumps(said, ensure_ascii=False)}"
+    return ""
 
 
 def _agents_file(call: Call) -> str:

@@ -9,8 +9,11 @@ from zmem.capture.classifier import Verdict
 from zmem.capture.corrections import capture
 from zmem.capture.shell import read_command
 from zmem.context.block import defanged
+from zmem.daemon.client import spawn
+from zmem.errors import ZmemError
 from zmem.history.events import Event, reader
 from zmem.hosts.call import Call
+from zmem.log import log_error
 from zmem.model import one_line
 from zmem.recall.output import error_lines
 from zmem.storage.runs import FIXED, OPEN, TOLD, Runs
@@ -23,9 +26,13 @@ ASK = (
 
 
 def reflect(call: Call) -> str | dict[str, Any]:
-    if call.payload.get("deliver"):
-        return call.take_said_later()
-    store, rejections = call.store, _catch_up(call)
+    store, rejections = call.store, 0
+    try:
+        rejections = _catch_up(call)
+    except (ZmemError, OSError) as error:
+        log_error(store.config.log, "reading the transcript", error)
+    if store.config.flag("history_import") and not call.text("agent_id"):
+        spawn(store.config, "history", "import")  # no host says reliably which stop is a session's last
     unfixed = failures.queue_unfixed(store, call.session, call.host.name)
     kinds = {"failed command": len(unfixed), "correction": rejections}
     if queued := [f"{count} {kind}{'s' * (count > 1)}" for kind, count in kinds.items() if count]:

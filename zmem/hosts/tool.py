@@ -21,13 +21,13 @@ REMIND = "zmem: if you have met a convention of this project that is written now
 
 
 def after_failure(call: Call) -> str:
-    return "" if call.payload.get("is_interrupt") else call.said_later(_failed(call, call.text("error")))
+    return "" if call.payload.get("is_interrupt") else _failed(call, call.text("error"))
 
 
 def after_tool(call: Call) -> str:
     line = call.command
     if not line:
-        return call.said_later(_joined(_tied(call, []), _reminder(call, committed=False)))
+        return _joined(_tied(call, []), _reminder(call, committed=False))
     command = read_command(line)
     output = (
         call.text("tool_response") or f"{call.text('tool_response', 'stdout')}\n{call.text('tool_response', 'stderr')}"
@@ -36,11 +36,11 @@ def after_tool(call: Call) -> str:
     if passed and not command.believable:
         passed = judged_by_output(output) if command.checks else None
     if passed is False:
-        return call.said_later(_failed(call, output))
+        return _failed(call, output)
     fixed = passed and failures.note_pass(call.store, call.session, call.host.name, line, command)
     ask = ASK.format(command=one_line(defanged(fixed.command))[:120], saver=call.host.saver) if fixed else ""
     committed = any(step[:2] == ("git", "commit") for step in command.steps)
-    return call.said_later(_joined(_tied(call, command.shown), ask or _reminder(call, committed=committed)))
+    return _joined(_tied(call, command.shown), ask or _reminder(call, committed=committed))
 
 
 def _joined(*parts: str) -> str:

@@ -29,7 +29,12 @@ def folder_of(config: Config) -> Path:
 def _runs(python: str | Path, code: str) -> bool:
     """Without PYTHONPATH, as the launcher runs it."""
     try:
-        return not subprocess.run([python, "-E", "-c", code], capture_output=True, timeout=120).returncode
+        return not subprocess.run(
+            [python, "-E", "-c", code],
+            capture_output=True,
+            timeout=120,
+            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"},
+        ).returncode
     except (OSError, subprocess.TimeoutExpired):
         return False
 

@@ -10,7 +10,7 @@ from zmem.model import Closeness, Filter, Memory
 from zmem.recall.meaning import Meaning, Probe
 from zmem.recall.query import Query
 from zmem.recall.rarity import rarity
-from zmem.storage.index import Shelf
+from zmem.storage.index import Index, Shelf
 from zmem.storage.memories import Row
 from zmem.storage.tables import Tables
 
@@ -37,18 +37,27 @@ class Found(NamedTuple):
     spread: float  # the standard deviation of the keyword score over all of them
 
 
+def term_weights(
+    index: Index, query: Query, shelves: Sequence[Shelf], *, prefixes: bool
+) -> tuple[dict[str, int], dict[str, float], float]:
+    """Each term's count and its rarity, and the spread of the keyword score."""
+    size = sum(shelf.size for shelf in shelves)
+    counts = index.counts(query.terms, shelves)
+    if prefixes and len(query.terms) <= 8:
+        for term in [term for term in query.terms if len(term) > 2 and not counts[term]]:
+            counts |= index.counts(index.completions(term, shelves, COMPLETIONS), shelves)
+    weights = {term: rarity(term, counts[term], size) for term in {*query.terms, *counts}}
+    spread = math.sqrt(sum(weights[term] ** 2 * count / size * (1 - count / size) for term, count in counts.items()))
+    return counts, weights, spread
+
+
 def by_keywords(tables: Tables, query: Query, where: Filter, effort: Effort) -> Found:
     shelves = tables.index.shelves(where)
-    size = sum(shelf.size for shelf in shelves)
-    counts = tables.index.counts(query.terms, shelves)
-    if effort.prefixes and len(query.terms) <= 8:
-        for term in [term for term in query.terms if len(term) > 2 and not counts[term]]:
-            counts |= tables.index.counts(tables.index.completions(term, shelves, COMPLETIONS), shelves)
-    weights = {term: rarity(term, counts[term], size) for term in {*query.terms, *counts}}
-    scores = _keyword_scores(tables, shelves, counts, weights, effort.postings)
+    counts, weights, spread = term_weights(tables.index, query, shelves, prefixes=effort.prefixes)
+    scores = keyword_scores(tables.index, shelves, counts, weights, effort.postings, {})
     rows = _first_passing(tables, sorted(scores, key=scores.__getitem__, reverse=True), where, effort.by_keywords)
-    spread = math.sqrt(sum(weights[term] ** 2 * count / size * (1 - count / size) for term, count in counts.items()))
-    return Found([Candidate(row.memory, row.terms, None) for row in rows], weights, size, spread)
+    candidates = [Candidate(row.memory, row.terms, None) for row in rows]
+    return Found(candidates, weights, sum(shelf.size for shelf in shelves), spread)
 
 
 def with_meaning(tables: Tables, found: Found, where: Filter, effort: Effort, meaning: Meaning, probe: Probe) -> Found:
@@ -64,15 +73,22 @@ def with_meaning(tables: Tables, found: Found, where: Filter, effort: Effort, me
     return found._replace(candidates=[Candidate(*row, close.get(n)) for n, row in every.items()])
 
 
-def _keyword_scores(
-    tables: Tables, shelves: Sequence[Shelf], counts: dict[str, int], weights: dict[str, float], budget: int
+def keyword_scores(
+    index: Index,
+    shelves: Sequence[Shelf],
+    counts: dict[str, int],
+    weights: dict[str, float],
+    budget: int,
+    read: dict[str, list[int]],
 ) -> dict[int, float]:
+    """A rough score, which counts each term once. The postings are left in `read`."""
     scores: dict[int, float] = {}
     for count, term in sorted((count, term) for term, count in counts.items()):
         if budget <= 0:
             break
         weight = weights[term]
-        found = dict.fromkeys(tables.index.postings(term, shelves, budget), weight)
+        read[term] = index.postings(term, shelves, budget)
+        found = dict.fromkeys(read[term], weight)
         found.update({n: scores[n] + weight for n in found.keys() & scores.keys()})
         scores.update(found)
         budget -= count + 25  # the look-up itself costs as much as that many postings

@@ -20,10 +20,10 @@ class Evidence(NamedTuple):
     features: dict[str, float]
 
 
-def keyword_match(terms: str, weights: dict[str, float]) -> dict[str, float]:
+def keyword_match(terms: str, weights: dict[str, float], typical: float = 0) -> dict[str, float]:
     """What each term adds to a memory's BM25 score."""
     words = terms.replace("=", "").split()
-    damping = 0.6 + 0.6 * len(words) / (TYPICAL_TERMS + 5 * (terms.count("\n") - 1))
+    damping = 0.6 + 0.6 * len(words) / (typical or TYPICAL_TERMS + 5 * (terms.count("\n") - 1))
     counts = dict.fromkeys(weights.keys() & words, 0)
     for word in filter(counts.__contains__, words):
         counts[word] += 1

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from zmem.providers.embedder import Embedder
     from zmem.providers.endpoint import Endpoint
     from zmem.recall.vectors import Floats, Matrix
+    from zmem.storage.passages import Passages
 
 # The seconds for which each kind of caller waits for an endpoint.
 QUERY_WAIT, WRITE_WAIT, COMMAND_WAIT = 1.0, 3.0, 30.0
@@ -40,8 +41,7 @@ class Meaning:
         self._endpoint: Endpoint | None = None  # the same, where it is one
         self._tried = not enabled
         self._lock = allocate_lock()
-        self._matrices: dict[int, Matrix] = {}
-        self._epoch: tuple[str | None, str] | None = None
+        self._matrices: dict[object, tuple[object, Matrix]] = {}
         self.problem = ""
 
     @property
@@ -119,7 +119,7 @@ class Meaning:
             start = end
         return embeddings
 
-    def nearest(self, tables: Tables, shelves: Sequence[Shelf], probe: Probe, most: int) -> list[int]:
+    def nearest(self, tables: Tables | Passages, shelves: Sequence[Shelf], probe: Probe, most: int) -> list[int]:
         from zmem.recall.vectors import pack
 
         if shelves and not self._resident:
@@ -127,18 +127,17 @@ class Meaning:
             scanned = tables.vectors.nearest([shelf.n for shelf in shelves], probe.model, queries, most)
             if scanned is not None:
                 return scanned
-        epoch = (tables.meta("epoch"), probe.model)
-        if epoch != self._epoch:
-            self._epoch, self._matrices = epoch, {}
         found = [pair for shelf in shelves for pair in self._matrix(tables, shelf, probe).nearest(probe.vectors, most)]
         return list(dict.fromkeys(n for _, n in sorted(found, reverse=True)))[:most]
 
-    def _matrix(self, tables: Tables, shelf: Shelf, probe: Probe) -> Matrix:
+    def _matrix(self, tables: Tables | Passages, shelf: Shelf, probe: Probe) -> Matrix:
         from zmem.recall.vectors import Matrix
 
-        matrix = self._matrices.get(shelf.n)
-        if matrix is None or matrix.size > shelf.size * 1.25 + 8:  # too many of its rows have since left the shelf
-            matrix = self._matrices[shelf.n] = Matrix(probe.vectors.shape[1], shelf.size)
+        place, epoch = (type(tables), shelf.namespace, shelf.live), (tables.epoch(), shelf.n, probe.model)
+        held, matrix = self._matrices.get(place, (None, None))
+        if not matrix or held != epoch or matrix.size > shelf.size * 1.25 + 8:  # too many rows have since left
+            matrix = Matrix(probe.vectors.shape[1], shelf.size)
+            self._matrices[place] = epoch, matrix
         with matrix.lock:
             for rows in tables.vectors.since(shelf.n, matrix.seq, probe.model):
                 matrix.extend(rows)

@@ -37,13 +37,17 @@ class Hit(NamedTuple):
         return 1 / (1 + math.exp(-max(-30.0, self.margin)))
 
 
+def fused(bm25: float, spread: float, cosine: float | None) -> float:
+    """Each measure in its own standard deviations: on LoCoMo, fusing scores beats fusing ranks."""
+    return bm25 / max(spread, 2.0) + (RELATED if cosine is None else cosine) / COSINE_SPREAD
+
+
 def hit_of(candidate: Candidate, evidence: Evidence, found: Found, *, gated: bool) -> Hit | None:
     cosine = candidate.closeness.whole if candidate.closeness else None
     if not evidence.matched and (cosine or 0) < (0 if gated else RELATED):
         return None
     margin = gate.margin(gate.models()[gate.kind_of(candidate)], evidence.features) if gated else 0.0
-    # Each measure in its own standard deviations: on LoCoMo, fusing scores beats fusing ranks.
-    relevance = evidence.bm25 / max(found.spread, 2.0) + (RELATED if cosine is None else cosine) / COSINE_SPREAD
+    relevance = fused(evidence.bm25, found.spread, cosine)
     return Hit(candidate.memory, margin if gated else relevance, margin, evidence.matched, cosine)
 
 

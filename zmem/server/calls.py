@@ -14,6 +14,7 @@ from zmem.store import Store
 Type = Literal["fact", "lesson", "convention", "preference", "decision"]
 Signal = Literal["test", "compile", "lint", "reviewer", "user", "none"]
 Limit = Annotated[int, Field(ge=0, le=5_000)]
+Place = Annotated[int, Field(ge=0, le=10_000_000)]
 Name = Annotated[str, Field(max_length=200)]
 
 

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from zmem import clock, views
 from zmem.context.steering import give_feedback
+from zmem.episodes.search import deeper
 from zmem.errors import InvalidInput
 from zmem.model import Filter, Memory
 from zmem.recall.ranking import Hit
@@ -53,6 +54,9 @@ class Recall(Body):
     query: str
     namespace: str | None = Field(None, description="With the global one. By default, all that the token reaches.")
     limit: Limit = 5
+    depth: Literal["fast", "deep", "verbatim"] = Field(
+        "fast", description="`deep` adds episodes; `verbatim`, turns too."
+    )
 
 
 class Fields(Body):
@@ -94,9 +98,9 @@ class Verdict(Body):
     prompt: str | None = None
 
 
-def _found(hits: list[Hit]) -> Response:
+def _found(hits: list[Hit], **more: Any) -> Response:
     rows = [views.whole(hit.memory) | {"match": dict(zip(Hit._fields[1:], hit[1:]))} for hit in hits]
-    return reply({"results": rows, "count": len(rows)})
+    return reply({"results": rows, "count": len(rows), **more})
 
 
 def _changed(store: Store, memory: Memory) -> Response:
@@ -106,7 +110,8 @@ def _changed(store: Store, memory: Memory) -> Response:
 @router.post("/recall")
 def recall(store: Caller, asked: Recall) -> Response:
     """The best matches among memories that have a signal."""
-    return _found(store.rank(asked.query, store.scope_or_all(asked.namespace), asked.limit))
+    past = deeper(store, asked.query, store.names_or_all(asked.namespace), min(asked.limit, 100), asked.depth)
+    return _found(store.rank(asked.query, store.scope_or_all(asked.namespace), asked.limit), **past)
 
 
 @router.post("/search")

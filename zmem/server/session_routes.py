@@ -14,8 +14,10 @@ from zmem.context import core
 from zmem.context.opening import opening
 from zmem.context.prompt import context_for, explained, inject
 from zmem.context.steering import with_content
+from zmem.episodes.library import Library
+from zmem.episodes.search import episode_row, episode_shown
 from zmem.model import MAX_CUES
-from zmem.server.calls import Body, Caller, Limit, Name, Signal, Type, reply
+from zmem.server.calls import Body, Caller, Limit, Name, Place, Signal, Type, reply
 
 router = APIRouter(tags=["sessions"])
 
@@ -95,6 +97,21 @@ def why(store: Caller, limit: Limit = 5) -> Response:
     """What the token's last prompts got, and what nearly passed."""
     shown = [each._replace(memories=with_content(store, each.memories)) for each in store.decisions()[:limit]]
     return reply({"prompts": [each._asdict() for each in shown]})
+
+
+@router.get("/episodes")
+def list_episodes(
+    store: Caller, namespace: str | None = None, host: str | None = None, limit: Limit = 50, offset: Place = 0
+) -> Response:
+    """Past sessions on the server's machine, newest first."""
+    found = Library(store).listed(store.names_or_all(namespace), limit, host, offset)
+    return reply({"episodes": list(map(episode_row, found))})
+
+
+@router.get("/episodes/{id}")
+def show_episode(store: Caller, id: str, first: Place = 1, limit: Limit = 50) -> Response:
+    """One session, with its turns from `first` on."""
+    return reply(episode_shown(store, id, first, limit))
 
 
 @router.get("/core")

@@ -51,8 +51,14 @@ class Index:
         return shelf
 
     def add(self, n: int, namespace: str, live: bool, terms: str) -> int:
-        shelf = self._count_on_shelf(namespace, live, 1)
-        self._db.execute("INSERT INTO term (rowid, tokens) VALUES (?, ?)", (n, _tokens(terms, shelf)))
+        return self.add_all(namespace, live, [(n, terms)])
+
+    def add_all(self, namespace: str, live: bool, rows: Sequence[tuple[int, str]]) -> int:
+        """Returns their shelf."""
+        shelf = self._count_on_shelf(namespace, live, len(rows))
+        self._db.executemany(
+            "INSERT INTO term (rowid, tokens) VALUES (?, ?)", [(n, _tokens(t, shelf)) for n, t in rows]
+        )
         return shelf
 
     def remove(self, n: int, namespace: str, live: bool, terms: str) -> None:

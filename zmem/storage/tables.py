@@ -41,6 +41,9 @@ class Tables:
     def set_meta(self, key: str, value: object) -> None:
         self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, str(value)))
 
+    def epoch(self) -> str:
+        return self.meta("epoch") or ""
+
     def new_epoch(self) -> None:
         """Tell processes that hold vectors in memory to read them again."""
         self._db.execute("INSERT OR REPLACE INTO meta VALUES ('epoch', hex(randomblob(8)))")

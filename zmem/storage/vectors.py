@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from zmem.model import Embedding
+from zmem.storage.index import Shelf
 
 
 class Vectors:
@@ -26,16 +27,28 @@ class Vectors:
         )
 
     def put(self, memory_id: str, embedding: Embedding) -> None:
+        for (n,) in self._db.execute("SELECT n FROM memory WHERE id = ?", (memory_id,)).fetchall():
+            self.put_at(n, embedding)
+
+    def put_at(self, n: int, embedding: Embedding) -> None:
         self._db.execute(
             "INSERT OR REPLACE INTO vector (memory, shelf, model, whole, parts) "
-            "SELECT memory, shelf, ?, ?, ? FROM vector WHERE memory = (SELECT n FROM memory WHERE id = ?)",
-            (*embedding, memory_id),
+            "SELECT memory, shelf, ?, ?, ? FROM vector WHERE memory = ?",
+            (*embedding, n),
         )
+
+    def on_shelves(self, numbers: Sequence[int], shelves: Sequence[Shelf]) -> list[int]:
+        wanted, query = {shelf.n for shelf in shelves}, "SELECT memory, shelf FROM vector WHERE memory IN ({})"
+        found = dict(self._db.execute(query.format(",".join(map(str, numbers)))))
+        return [n for n in numbers if found.get(n) in wanted]
 
     def remove(self, n: int) -> None:
         self._db.execute("DELETE FROM vector WHERE memory = ?", (n,))
 
-    def waiting(self, model: str, most: int = -1) -> list[int]:
+    def waiting(self, model: str | None, most: int = -1) -> list[int]:
+        """With no model, those that have no vector at all."""
+        if model is None:
+            return [n for (n,) in self._db.execute("SELECT memory FROM vector WHERE model = '' LIMIT ?", (most,))]
         query = "SELECT memory FROM vector WHERE model < ? OR model > ? LIMIT ?"
         return [n for (n,) in self._db.execute(query, (model, model, most))]
 

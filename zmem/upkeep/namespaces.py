@@ -37,10 +37,14 @@ def _each(store: Store, where: Filter, change: Callable[[Memories, Memory], obje
 
 
 def move(store: Store, source: str, target: str, progress: Progress = unreported) -> None:
-    """With its history, its queue and its on or off switch."""
+    """With its history, its queue, its episodes and its on or off switch."""
     where = Filter((source,), superseded=True, held=True)
     _each(store, where, lambda memories, memory: writing.revise(memories, memory._replace(namespace=target)), progress)
     store.queue.move(source, target)
+    if (store.config.data / "episodes").exists():
+        from zmem.episodes.library import Library
+
+        Library(store).move(source, target)
     switches = store.config.projects
     if source in switches:
         store.config.save("projects", {target: switches[source]} | switches)

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zmem import writing
+from zmem.episodes import erasing
+from zmem.episodes.library import Library
 from zmem.errors import Refused, StoreError
 from zmem.exchange.git import Clone
 from zmem.exchange.jsonl import every
@@ -30,6 +32,7 @@ class Doomed(NamedTuple):
     memories: list[Memory]
     candidates: list[Candidate]
     texts: list[str]
+    episodes: tuple[str, ...] = ()  # to erase whole
 
 
 def select(store: Store, ids: Sequence[str], text: str | None) -> Doomed:
@@ -88,6 +91,7 @@ def erase(store: Store, doomed: Doomed) -> None:
         store.queue.remove(doomed.candidates)
         store.queue.erase_set_aside()
         store.state.erase_prompts()
+        erasing.purge(Library(store), doomed.texts, doomed.episodes)
         for path in (config.log, rotated(config.log), *recovery.leftovers(config)):
             recovery.discard(path)
         if not store.database.exists():

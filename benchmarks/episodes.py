@@ -1,0 +1,84 @@
+"""Past sessions: finding their turns, and importing them."""
+
+import json
+import os
+import random
+import subprocess
+from datetime import datetime
+
+from cases import Remembering, docstrings
+from harness import percentiles, row, say, scratch, seconds, table
+from quality import conversations
+
+from zmem.episodes.library import Library
+from zmem.episodes.search import search
+
+
+def write_session(machine, name, turns):
+    """As Claude Code does. `turns` are (typed by the user, text, time)."""
+    path = machine.home / ".claude" / "projects" / "shop" / f"{name}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "a") as file:
+        for typed, text, at in turns:
+            record = {"type": "user" if typed else "assistant", "message": {"content": text}, "timestamp": at}
+            file.write(json.dumps(record | {"cwd": str(machine.cwd)}) + "\n")
+
+
+def locomo_episodes(folder):
+    table("LoCoMo as episodes", "questions", "evidence turns in the top 10", "evidence sessions in the top 10")
+    every = []
+    for name, sessions, questions in conversations(folder):
+        with scratch() as machine:
+            places = {}
+            for number, (when, turns) in enumerate(sessions):
+                at, first = datetime.strptime(when, "%I:%M %p on %d %B, %Y").isoformat(), turns[0]["speaker"]
+                write_session(
+                    machine, number, [(t["speaker"] == first, f"{t['speaker']}: {t['text']}", at) for t in turns]
+                )
+                places |= {turn["dia_id"]: (str(number), position) for position, turn in enumerate(turns, 1)}
+            machine.run("history", "import")
+            library, shares = Library(machine.store()), []
+            for question, evidence in questions:
+                found, wanted = search(library, question, None, 10), {places[key] for key in evidence}
+                homes = {session for session, _ in wanted}
+                turns = wanted & {(episode.session, turn.position) for episode, turn, _ in found.turns}
+                shares.append((len(turns) / len(wanted), len(homes & {e.session for e in found.episodes}) / len(homes)))
+        every += shares
+        row(name, len(shares), *(f"{sum(each) / len(each):.3f}" for each in zip(*shares)))
+    row("all", len(every), *(f"{sum(each) / len(each):.3f}" for each in zip(*every)))
+
+
+def peak_mb(machine, *args):
+    process = subprocess.Popen(machine.command(*args), env=machine.env, stdout=subprocess.DEVNULL)
+    process.returncode, usage = os.wait4(process.pid, 0)[1:]
+    assert not process.returncode
+    return usage.ru_maxrss / 1024
+
+
+def episodes():
+    rng, prose, at = random.Random(1), docstrings(), "2026-01-01T00:00:00Z"
+    table("Episodes", "figure")
+    with scratch(model=False) as machine:
+        say("a transcript of 200 MB")
+        while sum(path.stat().st_size for path in machine.home.glob(".claude/projects/shop/*")) < 200e6:
+            write_session(machine, "big", [(n % 2, " ".join(rng.sample(prose, 20)), at) for n in range(1000)])
+        row(
+            "peak memory to import a 200 MB transcript that is all prose, MB",
+            round(peak_mb(machine, "history", "import")),
+        )
+    with scratch() as machine:
+        say("200,000 turns in 1,000 sessions")
+        for name in range(1000):
+            write_session(machine, name, [(n % 2, rng.choice(prose)[:100], at) for n in range(200)])
+        row("import, before embedding, s", seconds(machine.run, "history", "import", env={"ZMEM_EMBEDDINGS": "0"}))
+        library = Library(machine.store())
+        embedder = library.store.meaning.embedder  # the turns repeat, so each text is embedded once
+        library.store.meaning._embedder = Remembering(embedder)
+        library.embed()
+        library.store.meaning._embedder = embedder
+        row("an import with nothing new, s", seconds(machine.run, "history", "import"))
+        questions = [" ".join(text.split()[:10]) for text in rng.sample(prose, 101)]
+        times = [seconds(search, library, question, None, 10) for question in questions][1:]
+        row(
+            "search with embeddings, warm, p50 and p95, ms", " and ".join(f"{t * 1000:.0f}" for t in percentiles(times))
+        )

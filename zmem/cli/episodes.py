@@ -1,0 +1,75 @@
+"""Commands for past sessions."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from zmem import views
+from zmem.cli.commands import ANY_NAMESPACE, Args, Reply, command, count, option, said
+from zmem.cli.terminal import progress
+from zmem.daemon.client import spawn
+from zmem.episodes.importing import import_history
+from zmem.episodes.library import Library
+from zmem.episodes.search import episode_row, episode_shown
+from zmem.errors import Busy
+from zmem.history.events import READERS
+from zmem.store import Store
+
+
+def import_sessions(store: Store, args: Args) -> Reply:
+    counts = import_history(store, args.host or READERS, rebuild=args.rebuild, progress=progress("reading sessions"))
+    library = Library(store)
+    with library.reading() as passages:
+        unembedded = bool(passages.vectors.waiting(None, 1))
+    counts["embedded"] = 0
+    with suppress(Busy):  # another import is at it
+        counts["embedded"] = library.embed(progress("embedding turns")) if unembedded or args.rebuild else 0
+    if store.config.env.get("ZMEM_DETACHED") and store.config.flag("dream_auto"):
+        spawn(store.config, "dream", "--if-due")
+    line = "history import: {turns} new turns in {episodes} of {sessions} sessions; {skipped} records were skipped"
+    if counts["turns"] and not store.config.flag("history_import"):
+        store.notices.append("`zmem config history_import on` does this by itself after sessions")
+    return said(line.format(**counts), counts, int(bool(counts["unreadable"])))
+
+
+def _heading(row: dict[str, Any]) -> str:
+    return f"[{row['id']}] {row['ended'][:10]} {row['host']} {row['namespace']} ({row['turns']} turns)"
+
+
+def _said(turn: dict[str, Any], mark: str = " ") -> str:
+    text = turn["text"].replace("\n", "\n        ")
+    return f"  {mark} {turn['position']} {turn['role']}: {text}{' …' if turn.get('cut') else ''}"
+
+
+def deeper_lines(found: dict[str, Any]) -> list[str]:
+    lines = [f"--- episode {_heading(row)}\n    {row['summary']}" for row in found["episodes"]]
+    for turn in found.get("turns", ()):
+        lines.append(f"--- turn in [{turn['episode']}] {turn['at']} {turn['host']}")
+        lines += [
+            _said(each, ">" if each is turn else " ")
+            for each in sorted([turn, *turn["neighbours"]], key=lambda t: t["position"])
+        ]
+    return lines or ["[zmem] no matching episodes; `zmem history import` reads past sessions."]
+
+
+@command(
+    "zmem episodes 5d41402a --from 20",
+    option("id", "an episode to show; without it, they are listed", nargs="?"),
+    ANY_NAMESPACE,
+    option("--host", "list only this host's", choices=READERS),
+    option("--from", "show turns from this one on", type=count, default=1, dest="first"),
+    option("--limit", "the most episodes, or turns", type=count, default=50),
+)
+def episodes(store: Store, args: Args) -> Reply:
+    """List past sessions, newest first, or show one. `zmem recall --depth deep` searches them."""
+    if args.id:
+        row = episode_shown(store, args.id, args.first, args.limit)
+        turns = row["verbatim"]
+        if turns and turns[-1]["position"] < row["turns"]:
+            store.notices.append(f"there is more: --from {turns[-1]['position'] + 1}")
+        return Reply("\n".join([_heading(row), row["summary"], *map(_said, turns)]), row)
+    found = Library(store).listed(store.names_or_all(args.namespace), args.limit, args.host)
+    rows = list(map(episode_row, found))
+    lines = (f"{_heading(row)} {views.preview(row['summary'])}" for row in rows)
+    return Reply("\n".join(lines) or "[zmem] (no episodes); `zmem history import` reads past sessions", rows)

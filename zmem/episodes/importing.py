@@ -1,0 +1,122 @@
+"""Reading the hosts' sessions into episodes, each from where the last import stopped."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Callable
+
+from zmem import clock
+from zmem.episodes import erasing
+from zmem.episodes.files import Turn
+from zmem.episodes.library import Library, episode_id
+from zmem.errors import ZmemError
+from zmem.history.events import READERS, Event, Session, reader
+from zmem.model import GLOBAL, Progress, one_line, unreported
+from zmem.namespace import find_project
+from zmem.recall.output import error_lines
+from zmem.redaction import redact, strip_private
+from zmem.storage.passages import Source
+from zmem.store import Store
+
+MAX_TURN = 16_000  # characters; of a longer turn, the middle is left out
+MAX_TURNS = 1_000_000  # in an episode
+BATCH_CHARS = 400_000
+_OWN_BLOCK = r"(?s)<(zmem-notes|zmem-core|memory-context)>.{0,12000}?</\1>"
+
+
+def import_history(
+    store: Store, hosts: Sequence[str] = READERS, *, rebuild: bool = False, progress: Progress = unreported
+) -> dict[str, int]:
+    library, counts = Library(store), Counter(sessions=0, episodes=0, turns=0, skipped=0, unreadable=0)
+    with library.locked(store.wait):
+        if rebuild:
+            library.index.erase()
+        known = library.follow_all(progress)
+        counts["expired"] = erasing.expire(library, known)
+        sessions = []
+        for host in hosts:
+            try:
+                sessions += [each for each in reader(host).sessions(store.config) if not each.guest]
+            except (ZmemError, OSError) as error:
+                store.notices.append(f"{host}'s history cannot be read: {error}")
+                counts["unreadable"] += 1
+        by_id = {episode_id(each.host, each.id): each for each in sorted(sessions, key=lambda each: each.modified)}
+        oldest = erasing.oldest_kept(store)
+        grown = {
+            id: session
+            for id, session in by_id.items()
+            if clock.at(session.modified) >= oldest
+            and (id not in known or known[id].details.get("version") != session.version)
+        }
+        counts["sessions"] = len(by_id)
+        for done, (id, session) in enumerate(grown.items()):
+            try:
+                _import(library, id, session, known.get(id), counts, partial(progress, done, len(grown)))
+            except (FileNotFoundError, PermissionError) as error:
+                store.notices.append(f"{session.path} cannot be read: {error.strerror}")
+                counts["unreadable"] += 1
+        progress(len(grown), len(grown))
+    return dict(counts)
+
+
+def _import(
+    library: Library, id: str, session: Session, known: Source | None, counts: Counter[str], tick: Callable[[], None]
+) -> None:
+    config, before = library.store.config, known.details if known else {}
+    reading = reader(session.host).read(session, before.get("cursor", 0))
+    oldest, room, size = erasing.oldest_kept(library.store), MAX_TURNS - before.get("turns", 0), 0
+    turns: list[Turn] = []
+    cursor, added = reading.cursor, 0
+
+    def flush(**state: object) -> int:
+        """The turns of a project that is switched off are passed over for good."""
+        directory = reading.directory
+        project = find_project(Path(directory), config.text("proxy_forge_host")) if "\0" not in directory else None
+        namespace = known.namespace if known else project.namespace if project and directory else GLOBAL
+        kept = turns[: room - added] if config.enabled(namespace) and not before.get("purged") else []
+        about = {"namespace": namespace, "host": session.host, "session": session.id, "directory": directory}
+        library.append(id, kept, about | state)
+        tick()
+        return len(kept)
+
+    for event in reading:
+        turn = _turn(event, session)
+        if turn and turn.at >= oldest:
+            turns.append(turn)
+            size += len(turn.text) + 200
+        if size > BATCH_CHARS and reading.cursor != cursor:  # only then has the cursor passed all of these
+            added += flush(cursor=reading.cursor)
+            turns, size = [], 0
+        cursor = reading.cursor
+    added += flush(cursor=reading.cursor, version=session.version)
+    counts.update(turns=added, episodes=bool(added), skipped=reading.skipped)
+
+
+def _turn(event: Event, session: Session) -> Turn | None:
+    """Of a tool call, the command and its errors are kept. Other output is most of a transcript, and says little."""
+    role, text = {"prompt": "user", "reply": "assistant", "rejection": "user"}.get(event.kind, "tool"), event.text
+    if role == "tool":
+        errors = "\n".join(error_lines(_clean(text), or_last=True)) if event.kind == "failure" else ""
+        if not (event.command or errors) or re.search(r"(?:\bzmem|store\.py'?) +[a-z]", event.command):
+            return None
+        call = f"$ {one_line(_clean(event.command))[:1000]}" if event.command else event.tool
+        text = f"{call}\nfailed: {errors}" if event.kind == "failure" else call
+    else:
+        text = _clean(text)
+    try:
+        at = clock.parse(event.at)
+    except ZmemError:
+        at = clock.at(session.modified)
+    return Turn(role, text, at) if text else None
+
+
+def _clean(text: str) -> str:
+    text = strip_private(text).replace("\0", " ")
+    if len(text) > 4 * MAX_TURN:  # cut with a margin first, so that the last cut cannot hide a secret's shape
+        text = f"{text[: 2 * MAX_TURN]}\n{text[-2 * MAX_TURN :]}"
+    text = redact(re.sub(_OWN_BLOCK, "", text) if "</" in text else text).strip()
+    return text if len(text) <= MAX_TURN else f"{text[: MAX_TURN // 2]}\n[…]\n{text[-MAX_TURN // 2 :]}"

@@ -1,0 +1,60 @@
+"""The stretch of time that a question names, such as "last month" or "on 7 May 2023"."""
+
+from __future__ import annotations
+
+import re
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from zmem import clock
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})"
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+_DATES = (
+    r"(?P<year>\d{4})-(?P<month>\d\d)(?:-(?P<day>\d\d))?",
+    rf"{_DAY} (?:of )?{_MONTH},? (?P<year>\d{{4}})",
+    rf"{_MONTH} {_DAY}, ?(?P<year>\d{{4}})",
+    rf"{_MONTH},? (?P<year>\d{{4}})",
+    rf"in {_MONTH}",
+)
+_RELATIVE = (
+    r"\b(?:(today)|(yesterday)|(this|last|past) (week|month|year)|(\d{1,3}|a|two|three) (day|week|month)s? ago)\b"
+)
+_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
+
+
+class Period(NamedTuple):
+    since: str
+    until: str
+    rest: str  # the question without it
+
+
+def period_of(question: str) -> Period | None:
+    """It is generous: people misremember, and a day elsewhere is not a day in UTC."""
+    today = date.fromisoformat(clock.now()[:10])
+    for pattern in (*_DATES, _RELATIVE):
+        if found := re.search(rf"(?i)\b{pattern}\b", question[:2000]):
+            try:
+                first, last = _relative(found, today) if pattern == _RELATIVE else _dated(found.groupdict(), today)
+                since, until = first - timedelta(1), last + timedelta(2)
+            except (ValueError, OverflowError):
+                continue
+            return Period(since.isoformat(), until.isoformat(), question[: found.start()] + question[found.end() :])
+    return None
+
+
+def _dated(parts: dict[str, str], today: date) -> tuple[date, date]:
+    month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.index(parts["month"].lower()) + 1
+    first = date(int(parts.get("year") or today.year - (month > today.month)), month, int(parts.get("day") or 1))
+    return first, first + timedelta(0 if parts.get("day") else 30)
+
+
+def _relative(found: re.Match[str], today: date) -> tuple[date, date]:
+    now, yesterday, which, unit, count, ago = ((group or "").lower() for group in found.groups())
+    if now or yesterday:
+        return today - timedelta(bool(yesterday)), today
+    if unit:
+        return today - timedelta(_DAYS[unit] * (2 if which == "last" else 1)), today
+    back = _DAYS[ago] * int({"a": 1, "two": 2, "three": 3}.get(count) or count)
+    return today - timedelta(back + _DAYS[ago] // 2), today - timedelta(back - _DAYS[ago] // 2)

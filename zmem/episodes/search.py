@@ -1,0 +1,108 @@
+"""Finding turns and episodes. A turn seldom stands alone, so it borrows from its neighbours and from its session."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from zmem.episodes.files import Turn
+from zmem.episodes.library import SUMMARY, Episode, Library, episode_of, turn_of
+from zmem.episodes.periods import period_of
+from zmem.model import Filter
+from zmem.recall.passages import Scores, score
+from zmem.storage.passages import SHIFT
+from zmem.store import Store
+
+CANDIDATES = 120
+# All in standard deviations of a turn's own score.
+BEFORE, AFTER, TWO_AWAY = 0.5, 0.3, 0.2  # an answer follows the turn that names its subject
+SESSION = 0.5
+IN_PERIOD = 5.0
+SHOWN_CHARS = 1_500
+
+
+class Found(NamedTuple):
+    episodes: list[Episode]
+    turns: list[tuple[Episode, Turn, list[Turn]]]  # each with its neighbours
+
+
+def search(library: Library, question: str, namespaces: Sequence[str] | None, limit: int) -> Found:
+    store, period = library.store, period_of(question)
+    where = Filter(None if namespaces is None else tuple(namespaces))
+    scores = score(
+        library.index, store.meaning, period.rest if period else question, where, max(CANDIDATES, min(limit, 1000)),
+        grant=store.grant, widen=lambda found: {n + step for n in found for step in (-1, 0, 1)},
+    )  # fmt: skip
+    with library.reading() as passages:
+        dated = passages.sources(namespaces, period.since) if period else iter(())
+        timely = {each.n: each for each in dated if period and each.details.get("started", "") <= period.until}
+        sources = passages.sources_numbered({n >> SHIFT for n in scores.of}) | timely
+        shown = {n: episode_of(source) for n, source in sources.items() if library.is_shown(source)}
+        turns, sessions = _in_context(scores, shown, set(timely))
+        best = heapq.nlargest(limit, (n for n in turns if n % (1 << SHIFT) != SUMMARY), key=turns.__getitem__)
+        around = passages.numbered(n + step for n in best for step in (-1, 0, 1))
+    ordered = sorted(sessions, key=lambda n: (sessions[n], shown[n].ended), reverse=True)
+    found = []
+    for n in best:
+        near = [turn_of(around[m]) for m in (n - 1, n + 1) if m in around and around[m].position != SUMMARY]
+        found += [(shown[n >> SHIFT], turn_of(around[n]), near)] if n in around else []
+    return Found([shown[n] for n in ordered[:limit]], found)
+
+
+def _in_context(
+    scores: Scores, shown: dict[int, Episode], timely: set[int]
+) -> tuple[dict[int, float], dict[int, float]]:
+    """The scores of turns, and of sessions."""
+    floor = min(scores.of.values(), default=0.0)
+    own = defaultdict(float, {n: value - floor for n, value in scores.of.items() if n >> SHIFT in shown})
+    words, turns, best = _session_keywords(scores, shown), {}, dict.fromkeys(timely & shown.keys(), 0.0)
+    for n in [n for n in own if not scores.related.isdisjoint((n - 1, n, n + 1))]:
+        turns[n] = own[n] + BEFORE * own[n - 1] + AFTER * own[n + 1] + TWO_AWAY * max(own[n - 2], own[n + 2])
+        best[n >> SHIFT] = max(best.get(n >> SHIFT, 0.0), turns[n])
+    sessions = {n: value + words[n] + IN_PERIOD * (n in timely) for n, value in best.items()}
+    return {
+        n: value + SESSION * sessions[n >> SHIFT] + IN_PERIOD * (n >> SHIFT in timely) for n, value in turns.items()
+    }, sessions
+
+
+def _session_keywords(scores: Scores, shown: dict[int, Episode]) -> dict[int, float]:
+    """BM25 with each session as one text."""
+    found: dict[int, float] = defaultdict(float)
+    typical = sum(episode.turns for episode in shown.values()) / max(1, len(shown))
+    for numbers in scores.postings.values():
+        counts = Counter(n >> SHIFT for n in numbers)
+        having = counts.keys() & shown.keys()
+        weight = math.log(1 + (len(shown) - len(having) + 0.5) / (len(having) + 0.5))
+        for n in having:
+            found[n] += weight * counts[n] * 2.2 / (counts[n] + 0.3 + 0.9 * shown[n].turns / typical)
+    return found
+
+
+def episode_row(episode: Episode) -> dict[str, Any]:
+    row = episode._asdict() | {"summary": episode.gist}
+    del row["ending"], row["notes"]
+    return row
+
+
+def episode_shown(store: Store, id: str, first: int, count: int) -> dict[str, Any]:
+    library = Library(store)
+    return episode_row(library.get(id)) | {"verbatim": [turn._asdict() for turn in library.turns(id, first, count)]}
+
+
+def deeper(store: Store, question: str, namespaces: Sequence[str] | None, limit: int, depth: str) -> dict[str, Any]:
+    """What `deep` and `verbatim` add to a recall, as JSON."""
+    if depth == "fast":
+        return {}
+    found = search(Library(store), question, namespaces, limit)
+
+    def short(turn: Turn) -> dict[str, Any]:
+        return turn._asdict() | {"text": turn.text[:SHOWN_CHARS], "cut": len(turn.text) > SHOWN_CHARS}
+
+    turns = [
+        short(turn) | {"episode": episode.id, "host": episode.host, "neighbours": list(map(short, near))}
+        for episode, turn, near in found.turns
+    ]
+    return {"episodes": list(map(episode_row, found.episodes))} | ({"turns": turns} if depth == "verbatim" else {})
