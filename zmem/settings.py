@@ -15,6 +15,7 @@ class Setting(NamedTuple):
 
 
 _EMBEDDERS = ("local", "openai", "ollama")
+_CLOUDS = ("openai", "deepseek", "ollama", "claude", "codex")
 SETTINGS = {
     "data": Setting("", "The data directory. Default: `~/.zmem`."),
     "store": Setting("", "The store's file. Default: `store.sqlite` in the data directory."),
@@ -66,6 +67,26 @@ SETTINGS = {
     "history_import": Setting(False, "Import the hosts' sessions as episodes, in the background after sessions."),
     "episode_retention_days": Setting(0.0, "An import erases episodes that ended longer ago than this; 0 keeps all."),
     "last_session_line": Setting(False, "At session start, say in one line where the project's last episode stopped."),
+    "llm_mode": Setting("off", "Which language models zmem may use.", ("off", "local", "cloud", "hybrid")),
+    "llm_local_provider": Setting("ollama", "`openai` is any compatible server.", ("ollama", "openai")),
+    "llm_local_model": Setting("", "The local model."),
+    "llm_local_url": Setting("", "Its server, on loopback. For Ollama the default is `OLLAMA_HOST`."),
+    "llm_local_key": Setting("", "That server's API key, if it wants one.", secret=True),
+    "llm_local_context": Setting(8192, "The local model's window, in tokens."),
+    "llm_cloud_provider": Setting("openai", "`claude` and `codex` are your own CLIs, with their logins.", _CLOUDS),
+    "llm_cloud_model": Setting("", "The cloud model. For a CLI the default is its own."),
+    "llm_cloud_url": Setting("", "Its endpoint, such as `https://HOST/v1`. The CLIs and `deepseek` need none."),
+    "llm_cloud_key": Setting("", "That endpoint's API key.", secret=True),
+    "llm_cloud_context": Setting(64_000, "The cloud model's window, in tokens."),
+    "llm_strong_model": Setting("", "The cloud provider's model for episodes of 100 turns or more."),
+    "llm_prices": Setting("", "A JSON object of model to its `input`, `cached` and `output` dollars a million tokens."),
+    "llm_cap": Setting(0.0, "Paid calls stop at this many dollars in a calendar month (UTC); 0: no cap."),
+    "llm_deadline": Setting(300.0, "The seconds that one answer may take, retries included."),
+    "dream_auto": Setting(False, "Run `zmem dream` in the background when it is due."),
+    "dream_interval_hours": Setting(24.0, "It is due this long after the last run."),
+    "dream_idle_minutes": Setting(30.0, "It is due once the sessions have been quiet for this long."),
+    "dream_pending": Setting(10, "It is due once this many episodes are waiting."),
+    "dream_accept_verified": Setting(False, "Accept a dream's verified memories without review."),
     "url": Setting("", "A `zmem serve` that hooks and commands use in place of the local store."),
     "url_namespaces": Setting("", "Keep only these on that server: namespaces or `prefix*`, separated by commas."),
     "url_deadline": Setting(0.6, "The seconds that a hook waits for that server, in all."),

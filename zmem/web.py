@@ -42,6 +42,24 @@ def host_of(url: str) -> str:
     raise Refused("an address must look like http://HOST:PORT or https://HOST")
 
 
+def openai_url(url: str, route: str) -> str:
+    """`url` may be a bare host, a base such as `https://HOST/v1`, or the whole address."""
+    host_of(url)
+    parts = urlsplit(url)
+    return parts._replace(path=(parts.path.rstrip("/") or "/v1").removesuffix(route) + route).geturl()
+
+
+def ollama_url(url: str, env: Mapping[str, str], route: str) -> str:
+    if not url:  # Ollama's own variable is also the address that it binds, and may lack a scheme and a port
+        url = env.get("OLLAMA_HOST", "").strip().rstrip("/")
+        if "://" not in url:
+            url = f"[{url}]" if url.count(":") > 1 and "[" not in url else url
+            url = f"http://{'127.0.0.1' * (url[:1] in ('', ':'))}{url}" + ":11434" * (":" not in url.split("]")[-1])
+        url = url.replace("//0.0.0.0", "//127.0.0.1").replace("//[::]", "//[::1]")
+    host_of(url)
+    return url.rstrip("/").removesuffix("/v1").removesuffix(route) + route
+
+
 def is_loopback(url: str) -> bool:
     import ipaddress
 

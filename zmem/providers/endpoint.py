@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -36,19 +35,9 @@ TIMEOUT = 60.0  # for one request
 
 
 def address_of(config: Config) -> str:
-    url = config.text("embedder_url").rstrip("/")
     if config.text("embedder") == "openai":
-        web.host_of(url)
-        parts = urlsplit(url)
-        return parts._replace(path=(parts.path or "/v1").removesuffix("/embeddings") + "/embeddings").geturl()
-    if not url:  # Ollama's own variable is also the address that it binds, and may lack a scheme and a port
-        url = config.env.get("OLLAMA_HOST", "").strip().rstrip("/")
-        if "://" not in url:
-            url = f"[{url}]" if url.count(":") > 1 and "[" not in url else url
-            url = f"http://{'127.0.0.1' * (url[:1] in ('', ':'))}{url}" + ":11434" * (":" not in url.split("]")[-1])
-        url = url.replace("//0.0.0.0", "//127.0.0.1").replace("//[::]", "//[::1]")
-    web.host_of(url)
-    return url.removesuffix("/v1").removesuffix("/api/embed") + "/api/embed"
+        return web.openai_url(config.text("embedder_url"), "/embeddings")
+    return web.ollama_url(config.text("embedder_url"), config.env, "/api/embed")
 
 
 class Endpoint:

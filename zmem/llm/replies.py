@@ -1,0 +1,82 @@
+"""Reading a model's JSON, and holding it to a schema. Providers promise valid replies, and none always gives them."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from zmem.llm.asking import Completion, Schema, Unusable
+
+_TYPES: dict[str, tuple[type, ...]] = {
+    "object": (dict,),
+    "array": (list,),
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "null": (type(None),),
+}
+_FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
+
+
+def read(completion: Completion, schema: Schema | None) -> tuple[str, Any]:
+    text = _encodable(completion.text).strip()
+    if text.startswith("<think>"):
+        text = text.partition("</think>")[2].strip()
+    try:
+        if not text:
+            raise Unusable("the reply was empty")
+        return text, None if schema is None else _checked(_parsed(text), schema, "reply")
+    except Unusable:
+        if completion.cut:
+            raise Unusable("the reply was cut off at the limit on its length") from None
+        raise
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _parsed(text: str) -> Any:
+    fenced = _FENCE.search(text)
+    for candidate in (text, fenced[1] if fenced else "", text[text.find("{") : text.rfind("}") + 1]):
+        try:
+            return json.loads(candidate, strict=False)
+        except (ValueError, RecursionError):
+            continue
+    raise Unusable("the reply was not JSON")
+
+
+def _checked(value: Any, schema: Schema, where: str) -> Any:
+    """`value`, without the optional fields that it gives as null."""
+    kinds = [schema["type"]] if isinstance(schema.get("type"), str) else schema.get("type", [])
+    if kinds and not any(type(value) in _TYPES[kind] for kind in kinds):
+        raise Unusable(f"{where} was not of type {' or '.join(kinds)}")
+    if "enum" in schema and value not in schema["enum"]:
+        raise Unusable(f"{where} was not one of {', '.join(map(str, schema['enum']))}")
+    if isinstance(value, list):
+        return [_checked(item, schema.get("items", {}), f"{where}[{at}]") for at, item in enumerate(value)]
+    if isinstance(value, dict):
+        required, fields = schema.get("required", ()), schema.get("properties", {})
+        if missing := [name for name in required if name not in value]:
+            raise Unusable(f"{where} lacked {', '.join(missing)}")
+        return {
+            name: _checked(item, fields[name], f"{where}.{name}") if name in fields else item
+            for name, item in value.items()
+            if item is not None or name in required
+        }
+    return _encodable(value) if isinstance(value, str) else value
+
+
+def strict(schema: Schema) -> Schema:
+    """As OpenAI's strict mode wants it: objects are closed, and an optional field is a required one that may be null."""
+    if "items" in schema:
+        return schema | {"items": strict(schema["items"])}
+    if "properties" not in schema:
+        return schema
+    fields = {
+        name: strict(field) if name in schema.get("required", ()) else {"anyOf": [strict(field), {"type": "null"}]}
+        for name, field in schema["properties"].items()
+    }
+    return schema | {"properties": fields, "required": list(fields), "additionalProperties": False}
