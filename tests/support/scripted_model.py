@@ -20,6 +20,10 @@ def call(tool, **arguments):
     return {"tool": tool, "arguments": arguments}
 
 
+def refuse(message):
+    return {"refusal": message}
+
+
 def text_in(value):
     """Every string of a request, unescaped: hosts differ in where they put injected text."""
     if isinstance(value, (dict, list)):
@@ -149,10 +153,14 @@ def serve(folder):
             if not render:
                 return self.send_error(404)
             request = json.loads(raw)
-            self.answer(*render(request, next_step(request)))
+            step = next_step(request)
+            if "refusal" in step:
+                error = {"type": "error", "error": {"type": "invalid_request_error", "message": step["refusal"]}}
+                return self.answer("application/json", json.dumps(error), 400)
+            self.answer(*render(request, step))
 
-        def answer(self, kind, body):
-            self.send_response(200)
+        def answer(self, kind, body, status=200):
+            self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body.encode())))
             self.end_headers()

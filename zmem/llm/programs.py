@@ -20,6 +20,8 @@ from zmem.llm.replies import strict
 from zmem.llm.routing import Target
 from zmem.llm.servers import OVERFLOW
 
+# Even with no tools, Claude Code reads each file that a prompt names as @path, and sends it along unmasked.
+NO_ATTACHMENTS = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 CODEX_FEATURES = "hooks plugins apps memories shell_tool multi_agent goals view_image image_generation sleep_tool"
 CODEX_SETTINGS = ("agents.enabled=false", "web_search=disabled", "project_doc_max_bytes=0", "notify=[]")
 
@@ -75,7 +77,7 @@ def complete(target: Target, request: Request, until: float, env: Mapping[str, s
     model = [f"--model={target.model}"] if target.model else []
     try:
         with tempfile.TemporaryDirectory(prefix="zmem-llm-") as folder:
-            program = Program(target.provider, env, Path(folder), until)
+            program = Program(target.provider, {**env, **NO_ATTACHMENTS}, Path(folder), until)
             reply = (_claude if target.provider == "claude" else _codex)(program, model, request, schema)
     except OSError as error:
         raise LLMError(f"cannot run `{target.provider}`: {error}") from None
@@ -122,7 +124,9 @@ def _codex(program: Program, model: list[str], request: Request, schema: Schema 
         usage, problem = dig(event, "usage") or usage, dig(event, "error", "message") or problem
     if done.returncode or problem:
         raise program.failure(done, problem)
-    return Completion(text, *(tokens(usage, f"{kind}_tokens") for kind in ("input", "cached_input", "output")))
+    return Completion(
+        text, tokens(usage, "input_tokens"), tokens(usage, "cached_input_tokens"), tokens(usage, "output_tokens")
+    )
 
 
 def _json(text: str) -> Any:

@@ -70,7 +70,7 @@ def _checked(value: Any, schema: Schema, where: str) -> Any:
 
 
 def strict(schema: Schema) -> Schema:
-    """As OpenAI's strict mode wants it: objects are closed, and an optional field is a required one that may be null."""
+    """As OpenAI's strict mode wants it: objects are closed, and an optional field is required but may be null."""
     if "items" in schema:
         return schema | {"items": strict(schema["items"])}
     if "properties" not in schema:

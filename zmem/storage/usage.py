@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from zmem.errors import StoreError
-from zmem.files import private_dir, touch_private
+from zmem.files import touch_private
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS calls (
@@ -29,9 +29,7 @@ class Ledger:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         try:
-            private_dir(self._path.parent)
-            if not self._path.exists():  # closing any descriptor of the file would drop other threads' locks
-                touch_private(self._path)
+            touch_private(self._path)
             with closing(sqlite3.connect(self._path, timeout=30, isolation_level=None)) as db:
                 db.row_factory = sqlite3.Row
                 db.executescript(SCHEMA)
