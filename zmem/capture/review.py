@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from zmem import writing
 from zmem.errors import NotFound, Refused
-from zmem.model import Filter, Memory, Saved
+from zmem.model import MAX_CUES, Filter, Memory, Saved
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.store import Store
 
-HELD, CONFLICT = "held", "conflict"
+HELD, CONFLICT, PROFILE = "held", "conflict", "profile"
+DREAM = "dream"  # the source of what an LLM extracted
 
 
 def waiting(store: Store, namespaces: Sequence[str] | None) -> list[Candidate]:
@@ -48,7 +50,11 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         changed = text or any(value is not None for value in fields.values())
         saved = Saved(store.edit(released.id, text, **fields) if changed else released, "added")
         return store.save(saved.memory.content, {}, replaces=into, reason="merged in review") if into else saved
-    if item.get("type") == CONFLICT:
+    if item.get("type") == PROFILE:
+        raise Refused("this candidate is for the profile, not a memory; accept it with `zmem review --accept ID` alone")
+    if item.get("source") == DREAM:
+        saved = save_dreamed(store, item, text, into, **fields)
+    elif item.get("type") == CONFLICT:
         older, newer = item["memories"]
         saved = store.save(
             text or store.get(newer).content, fields, replaces=older, reason="contradicted by a newer memory"
@@ -65,8 +71,47 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         content = text or re.sub(r"(?i)^remember\s*:\s*", "", item["message"])
         fields = {"signal": proposed["signal"]} | given if into else proposed | given
         saved = store.save(content, fields, replaces=into, reason="merged in review")
-    store.dismiss([item])
+    dismiss(store, [item])
     return saved
+
+
+def save_dreamed(
+    store: Store, item: Candidate, text: str | None = None, into: str | None = None, **given: Any
+) -> Saved:
+    """An update supersedes the memory that it was judged against, unless that has been retired or purged since."""
+    content, fields = text or item["message"], dict(item.get("proposed", {}))
+    if into is None and item.get("replaces"):
+        with suppress(NotFound):
+            into = item["replaces"] if store.get(item["replaces"]).live else None
+    if into is None:
+        fields["namespace"] = item["namespace"]
+    else:
+        old = store.get(into)
+        for name in ("cues", "entities"):
+            fields[name] = [*dict.fromkeys((*fields.get(name, ()), *getattr(old, name)))][:MAX_CUES]
+    if given.get("signal") not in (None, fields.get("signal")):
+        fields.pop("evidence", None)
+    fields |= {name: value for name, value in given.items() if value is not None}
+    return store.save(content, fields, replaces=into, reason="updated by a later session", redacting=True)
+
+
+def accept_fact(store: Store, item: Candidate, text: str | None = None) -> None:
+    """Write a candidate of the type `PROFILE` to core.md."""
+    from zmem.context import profile
+
+    store.check_admin()
+    if item.get("author"):
+        raise Refused("this came from the network; if it is true of you, add it with `zmem profile --add`")
+    profile.change(store.config, text or item["message"], item.get("replaces", ""))
+    dismiss(store, [item])
+
+
+def dismiss(store: Store, items: Sequence[Candidate]) -> None:
+    if any(item.get("source") == DREAM for item in items):
+        from zmem.dream.marks import remember
+
+        remember(store, items)
+    store.dismiss(items)
 
 
 def drop(store: Store, item: Candidate) -> None:
@@ -76,7 +121,7 @@ def drop(store: Store, item: Candidate) -> None:
     elif item.get("type") == CONFLICT:
         with store.writing() as tables:
             tables.set_meta(settled_key(*item["memories"]), 1)
-    store.dismiss([item])
+    dismiss(store, [item])
 
 
 def settled_key(older: str, newer: str) -> str:
@@ -86,4 +131,4 @@ def settled_key(older: str, newer: str) -> str:
 def closest(store: Store, item: Candidate) -> Memory | None:
     """A stored memory that the candidate may repeat or update."""
     hits = store.rank(item["message"], Filter(store.scope(item["namespace"]).namespaces), 1, gated=True)
-    return hits[0].memory if hits and hits[0].margin >= 0 and item.get("type") != CONFLICT else None
+    return hits[0].memory if hits and hits[0].margin >= 0 and item.get("type") not in (CONFLICT, PROFILE) else None

@@ -57,14 +57,18 @@ def review(store: Store, args: Args) -> Reply:
 
 def _decide(store: Store, args: Args) -> Reply:
     dropped, lines, outcome = [queue.find(store, prefix) for prefix in args.drop], [], None
-    if args.accept is not None:
+    accepted = None if args.accept is None else queue.find(store, args.accept)
+    if accepted and accepted.get("type") == queue.PROFILE and args.into is None:
+        queue.accept_fact(store, accepted, args.text)
+        lines = [f"added to the profile in {store.config.core}"]
+    elif accepted:
         fields = {
             "cues": args.cues,
             "type": args.type,
             "signal": args.signal,
             "namespace": GLOBAL if vars(args)["global"] else None,
         }
-        saved = queue.accept(store, queue.find(store, args.accept), args.text, args.into, **fields)
+        saved = queue.accept(store, accepted, args.text, args.into, **fields)
         store.notices += views.advice(saved)
         lines, outcome = [f"saved as {saved.memory.id}", *views.relations(saved)], views.outcome(saved)
     for item in dropped:
@@ -89,6 +93,12 @@ def _converse(store: Store, item: Candidate) -> bool:
         try:
             if answer == "d":
                 queue.drop(store, item)
+            elif answer in ("a", "r") and item.get("type") == queue.PROFILE:
+                text = "" if answer == "a" else ask("The fact (empty for the candidate's own words):")
+                if text is None:
+                    return False
+                queue.accept_fact(store, item, text)
+                tell("added to the profile")
             elif answer in ("a", "r") or (near and answer == "m"):
                 text = "" if answer == "a" else ask("The memory (empty for the candidate's own words):")
                 typed = None if text is None else ask("Cues, separated by ; (what might you type when it matters?):")
@@ -143,5 +153,5 @@ def queue_clear(store: Store, args: Args) -> Reply:
             if len(found) != 1
         ]
         items = [found[0] for found in matches.values() if len(found) == 1]
-    store.dismiss(items)
+    queue.dismiss(store, items)
     return said(f"queue-clear: removed {len(items)} item(s)", {"removed": len(items)})

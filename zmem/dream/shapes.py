@@ -1,0 +1,17 @@
+"""JSON schemas, in the strict form that every provider takes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Schema = dict[str, Any]
+TEXT: Schema = {"type": "string"}
+TEXTS: Schema = {"type": "array", "items": TEXT}
+
+
+def record(**properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def records(**properties: Schema) -> Schema:
+    return {"type": "array", "items": record(**properties)}
