@@ -10,7 +10,14 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path[1:1] = [str(HERE.parent), str(HERE.parent / "tests")]
 
-FUNCTIONS = ("quality.injection", "quality.pairs", "speed.speed", "serving.throughput", "episodes.episodes")
+FUNCTIONS = (
+    "quality.injection",
+    "quality.pairs",
+    "speed.speed",
+    "serving.throughput",
+    "episodes.episodes",
+    "scanning.code",
+)
 ON_LOCOMO = ("quality.locomo", "episodes.locomo_episodes")
 SCRIPTS = ("fit_gate", "fit_corrections")
 

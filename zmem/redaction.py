@@ -90,11 +90,26 @@ def _looks_secret(match: re.Match[str], value: str) -> bool:
     return True
 
 
+def _spans(text: str, lowered: str, rule: Rule) -> Iterator[tuple[int, int]]:
+    """Where to look. In a long text, only from each line that has a hint to the end of the next."""
+    if len(text) < 2_000 or len(text) != len(lowered) or rule.kind == "private key":
+        yield 0, len(text)
+        return
+    lines = set()
+    for hint in rule.hints:
+        end = 0
+        while (at := lowered.find(hint, end)) >= 0:
+            end = lowered.find("\n", at) + 1 or len(text)
+            lines.add((lowered.rfind("\n", 0, at) + 1, lowered.find("\n", end) + 1 or len(text)))
+    yield from sorted(lines)
+
+
 def _find(text: str) -> Iterator[tuple[int, int, str]]:
     lowered = text.lower()
     for rule in RULES:
         if any(hint in lowered for hint in rule.hints):
-            for match in re.finditer(rule.pattern, text, re.ASCII):  # any other letter ends a token
+            pattern = re.compile(rule.pattern, re.ASCII)  # any other letter ends a token
+            for match in (found for span in _spans(text, lowered, rule) for found in pattern.finditer(text, *span)):
                 start, end = match.span(match.lastindex or 0)
                 if rule.labelled and end == match.end():
                     end = start + len(text[start:end].rstrip(".)}:?"))
@@ -107,11 +122,11 @@ def secret_kinds(text: str) -> list[str]:
     return list(dict.fromkeys(kind for _, _, kind in _find(text)))
 
 
-def redact(text: str) -> str:
+def redact(text: str, *, keep_lines: bool = False) -> str:
     kept, position = [], 0
     for start, end, _ in sorted(_find(text)):
         if start >= position:
-            kept += [text[position:start], REDACTED]
+            kept += [text[position:start], REDACTED, "\n" * text.count("\n", start, end) * keep_lines]
         position = max(position, end)
     return "".join(kept) + text[position:]
 
@@ -132,3 +147,10 @@ def strip_private(text: str) -> str:
 def mask(text: str) -> str:
     """Text that is safe to show a model or to log."""
     return redact(strip_private(text))
+
+
+def mask_in_place(text: str) -> str:
+    """For a source file: lines keep their numbers, and a `<private>` that is never closed is only a mention."""
+    if "</private>" in text:
+        text = re.sub(r"(?s)<private>(?:(?!<private>).)*?</private>", lambda span: "\n" * span[0].count("\n"), text)
+    return redact(text, keep_lines=True)

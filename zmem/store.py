@@ -293,7 +293,7 @@ class Store:
             memory = memory._replace(source_hash="", source_root="")
             if not (memory.origin or self.grant):  # no one else may have this machine read its files
                 memory = with_source_hash(memory, self.directory, self.project.root)
-                if memory.source_ref.startswith("file:") and not memory.source_hash:
+                if memory.source_ref.startswith(("file:", "symbol:")) and not memory.source_hash:
                     warnings.append(f"{memory.source_ref} cannot be read, so a change to it will go unnoticed")
         return memory, warnings
 

@@ -32,6 +32,9 @@ MODULES = {
     "episodes": "episodes",
     "dreaming": "dream redream backfill-entities dream-log profile",
     "llm": "usage",
+    "code": "scan code",
+    "records": "records",
+    "asking": "ask brief",
     "doctor": "doctor",
     "serving": "mcp serve token",
     "connecting": "connect",
@@ -56,6 +59,8 @@ Steer recall
 Learn from past sessions
   history import, episodes, failures, corrections, mine-history, promote
   dream, redream, dream-log, backfill-entities, profile, usage
+Know the repository
+  records, scan, code, ask, brief
 Keep it safe and tidy
   backup, restore, purge, consolidate, namespaces, rekey-namespace, stats
   reembed, rebuild-fts, sweep, session-cadence

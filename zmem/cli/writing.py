@@ -38,6 +38,7 @@ FIELDS = (
         "--global", f"for every project: the namespace {GLOBAL}", action="store_const", const=GLOBAL, dest="namespace"
     ),
     option("--source-ref", "where it comes from; with `file:PATH` it goes stale when that file changes"),
+    option("--symbol", "it goes stale when this function or class changes: NAME once scanned, or PATH#NAME"),
     option("--confidence", "from 0 to 1 (default: by signal)", type=float),
     option("--valid-from", "the date from which it was true (default: now)"),
     option("--pin", "put it first at every session start", action="store_const", const=True, dest="pinned"),
@@ -45,7 +46,11 @@ FIELDS = (
 )
 
 
-def _fields(args: Args) -> dict[str, Any]:
+def _fields(store: Store, args: Args) -> dict[str, Any]:
+    if args.symbol:
+        from zmem.code.index import CodeIndex
+
+        args.source_ref = CodeIndex(store).reference(args.symbol)
     return {name: getattr(args, name) for name in EDITABLE if getattr(args, name, None) is not None}
 
 
@@ -61,7 +66,7 @@ def add(store: Store, args: Args) -> Reply:
     if args.capture_mode:
         store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
     saved = saving.save(
-        store, text_or_stdin(given(args, "content")), _fields(args), replaces=args.replaces, reason=args.reason
+        store, text_or_stdin(given(args, "content")), _fields(store, args), replaces=args.replaces, reason=args.reason
     )
     store.notices += views.advice(saved)
     notice_changed_remote(store)
@@ -84,7 +89,7 @@ def add(store: Store, args: Args) -> Reply:
 )
 def edit(store: Store, args: Args) -> Reply:
     """Change a memory. New text makes a new version, and the old one stays in history."""
-    old, fields = store.get(args.id), _fields(args)
+    old, fields = store.get(args.id), _fields(store, args)
     content = None if args.content is None and args.content_flag is None else text_or_stdin(given(args, "content"))
     if args.cues or args.clear_cues:
         fields["cues"] = (*(() if args.clear_cues else old.cues), *(args.cues or ()))

@@ -17,7 +17,7 @@ from zmem.recall.query import read_query
 from zmem.storage.passages import Passage, PassageFile
 
 POSTINGS = 60_000
-MODES = ("both", "keywords", "meaning")
+RELATED = 0.25  # with no word in common, a passage needs this cosine: less than a memory, which is one statement
 
 
 class Scores(NamedTuple):
@@ -59,7 +59,7 @@ def score(
             cosines = {n: close.whole for n, close in zip(vectors, closeness(probe.vectors, list(vectors.values())))}
     typical = sum(each.count(" ") + 1 for each in terms.values()) / max(1, len(terms))
     bm25 = {n: sum(keyword_match(each, weights, typical).values()) * (mode != "meaning") for n, each in terms.items()}
-    related = {n for n in terms if bm25[n] or cosines.get(n, 0) >= ranking.RELATED * (mode != "meaning")}
+    related = {n for n in terms if bm25[n] or cosines.get(n, 0) >= RELATED * (mode != "meaning")}
     return Scores({n: ranking.fused(bm25[n], spread, cosines.get(n)) for n in terms}, related, postings)
 
 

@@ -1,0 +1,146 @@
+"""Scanning a checkout, searching it, and memories that are tied to a symbol."""
+
+import os
+
+import pytest
+
+from support.machine import wait_for
+from zmem.providers.symbols import symbols_of
+
+BILLING = '''import decimal
+
+
+class Invoice:
+    """A customer's bill."""
+
+    @property
+    def total(self):
+        """Sum the lines, with tax."""
+        # rounding is half even
+        return sum(self.lines)
+
+
+def render_pdf(invoice):
+    return invoice.total
+'''
+SAMPLES = {
+    "python": (BILLING, ["class Invoice 4", "method Invoice.total 8", "function render_pdf 14"]),
+    "javascript": (
+        "/** Adds. */\nexport const add = (a) => { function inner() {} };\nclass Cart { clear() {} }",
+        ["function add 2", "class Cart 3", "method Cart.clear 3"],
+    ),
+    "typescript": (
+        "interface Row {}\n// Adds.\nexport function add(a: Row): void {}",
+        ["type Row 1", "function add 3"],
+    ),
+    "go": ("package a\ntype Cart struct{}\n// Adds.\nfunc (c *Cart) Add() {}", ["type Cart 2", "method Cart.Add 4"]),
+    "rust": ("struct Cart;\nimpl<T> Cart<T> {\n /// Adds.\n fn add() {}\n}", ["type Cart 1", "method Cart.add 4"]),
+    "java": ("class Cart {\n /** Adds. */\n @Override\n void add() {}\n}", ["class Cart 1", "method Cart.add 4"]),
+    "css": ("/* Adds. */\n.cart > a { color: red }", ["rule .cart > a 2"]),
+    "html": ('<main>\n<!-- Adds. -->\n<form class="a" id="cart"></form></main>', ["element #cart 3"]),
+}
+
+
+def write(machine, **files):
+    for name, text in files.items():
+        (machine.cwd / name).parent.mkdir(parents=True, exist_ok=True)
+        (machine.cwd / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+def cited(machine, query):
+    return [f"{row['path']}:{row['line']}" for row in machine.json("code", query)]
+
+
+@pytest.mark.parametrize("language", SAMPLES)
+def test_each_language_gives_its_symbols_and_their_docs(language):
+    text, expected = SAMPLES[language]
+
+    found = symbols_of(text, language)
+
+    assert [f"{each.kind} {each.name} {each.line}" for each in found] == expected
+    assert any(each.doc.startswith(("Adds.", "Sum the lines")) for each in found)
+
+
+def test_a_search_cites_symbols_headings_and_text_with_exact_names_first(machine):
+    guide = "# Guide\n\n```\n# no heading\n```\n## Total total\nThe total of a total is a total.\n"
+    write(machine, **{"src/billing.py": BILLING, "guide.md": guide, "Makefile": "\n\ndeploy:\n\trsync dist"})
+    assert "zmem scan" in machine.run("code", "total", code=1).stderr
+
+    machine.run("scan")
+
+    assert cited(machine, "total")[:2] == ["src/billing.py:8", "guide.md:6"]
+    assert [cited(machine, query)[0] for query in ("renderPdf", "half even rounding", "rsync")] == [
+        "src/billing.py:14", "src/billing.py:8", "Makefile:3",
+    ]  # fmt: skip
+    assert machine.prompt("sum the invoice lines with tax") == ""
+    assert machine.git("status", "--short", "--ignored").stdout.count("\n") == 3
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_reads_the_same_however_it_was_saved(machine, encoding):
+    write(machine, **{"a.py": BILLING.replace("tax", "Größe").replace("\n", "\r\n").encode(encoding)})
+
+    machine.run("scan")
+
+    assert cited(machine, "GRÖSSE") == ["a.py:8"]
+
+
+def test_what_is_ignored_binary_secret_or_outside_is_not_indexed(machine):
+    secret = "ghp_" + "a1B2" * 9
+    hidden = ("build/a.txt", "sub/a.log", "notes/a.txt", ".env", "key.pem", "../outside.txt")
+    write(machine, **dict.fromkeys((*hidden, "sub/keep.log"), "zebra"), **{"a.bin": b"zebra\0\1\2\3\xff"})
+    write(machine, **{".gitignore": "build/\n*.log", "sub/.gitignore": "!keep.log", ".memignore": "/notes"})
+    write(machine, **{"a.py": f'def login():\n    """Send {secret}."""\n    return "{secret}"'})
+    if os.name != "nt":
+        (machine.cwd / "link.txt").symlink_to(machine.home / "outside.txt")
+
+    machine.run("scan")
+
+    assert cited(machine, "zebra") == ["sub/keep.log:1"]
+    (index,) = (machine.data / "code").glob("*.sqlite")
+    assert b"a1b2a1b2" not in index.read_bytes().lower()
+
+
+def test_a_rescan_reads_what_changed_and_drops_what_has_gone(machine):
+    write(machine, **{f"m{n}.py": f"def task{n}(): pass" for n in range(160)})
+    assert machine.json("scan")["passages"] == 160
+    write(machine, **{"m1.py": "def renamed(): pass"})
+    (machine.cwd / "m2.py").unlink()
+    assert machine.json("code", "task1")[0]["changed"]
+
+    assert machine.json("scan") == {"files": 159, "changed": 1, "removed": 1, "passages": 159}
+
+    assert cited(machine, "renamed") == ["m1.py:1"] and "m2.py:1" not in cited(machine, "task2")
+    machine.run("code", "renamed", cwd=machine.repo("other"), code=1)
+    machine.run("scan", "--drop")
+    machine.run("code", "renamed", code=1)
+
+
+def test_embedding_follows_in_the_background_and_finds_by_meaning(machine):
+    write(machine, **{"a.py": BILLING, "b.py": 'def park():\n    """Leave the automobile in a garage."""'})
+
+    passages = machine.with_model().json("scan")["passages"]
+
+    assert wait_for(lambda: machine.json("scan", "--status")["embedded"] == passages)
+    assert cited(machine, "where does my car go")[0] == "b.py:1"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        ("import decimal", "import decimal\n\n\ndef other():\n    pass", ""),
+        ("return invoice.total", "return None", ""),
+        ("sum(self.lines)", "max(self.lines)", "its symbol has changed"),
+        ("sum(self.lines)\n", "sum(self.lines)\n        log()\n", "its symbol has changed"),
+        ("total", "amount", "its symbol is gone"),
+    ],
+)
+def test_a_memory_goes_stale_with_its_symbol_and_not_with_its_file(machine, old, new, note):
+    write(machine, **{"src/billing.py": BILLING})
+    machine.run("scan")
+    key = machine.add("Totals round half even.", "--symbol", "total")
+    assert machine.json("get", key)["source_ref"] == "symbol:src/billing.py#Invoice.total"
+
+    write(machine, **{"src/billing.py": BILLING.replace(old, new)})
+
+    assert machine.json("recall", "totals round")[0]["_stale_note"] == note
