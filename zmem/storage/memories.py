@@ -110,12 +110,16 @@ class Memories:
         else:
             self._vectors.reset(n, shelf)
 
-    def erase(self, memory_id: str) -> None:
-        """Remove a memory for good, and remember its id so that no import or sync brings it back."""
+    def forget(self, memory_id: str) -> None:
+        """Remove a row that is derived from a file, and may come back with it."""
         for old in self._rows("id = ?", (memory_id,)):
             self._index.remove(old.n, old.memory.namespace, old.memory.live, old.terms)
             self._vectors.remove(old.n)
             self._db.execute("DELETE FROM memory WHERE n = ?", (old.n,))
+
+    def erase(self, memory_id: str) -> None:
+        """Remove a memory for good, and remember its id so that no import or sync brings it back."""
+        self.forget(memory_id)
         self._db.execute("DELETE FROM feedback WHERE memory_id = ?", (memory_id,))
         self._db.execute("INSERT OR IGNORE INTO purged VALUES (?)", (memory_id,))
         self.note_write(memory_id, "purge")
