@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 import statistics
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from pathlib import Path
 from cases import SETS, read_set
 
 from support.machine import SHOP, Machine
+from support.parts import CACHE
 
 
 @contextmanager
@@ -33,6 +35,18 @@ def load(machine, memories):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     machine.run("ingest-jsonl", path)
     return {row["id"][:8]: memory.get("id") for row, memory in zip(rows, memories)}
+
+
+def load_embedded(machine, size):
+    """A synthetic store with its vectors. Embedding 100,000 takes minutes, so the store is kept for the next run."""
+    kept = CACHE / "benchmarks" / f"{size}.sqlite"
+    if kept.exists():
+        machine.run("import-store", "--source", kept, "--force")
+    else:
+        load(machine, synthetic(size))
+        machine.run("reembed")
+        kept.parent.mkdir(exist_ok=True)
+        shutil.copy(machine.data / "store.sqlite", kept)
 
 
 def warm(machine):

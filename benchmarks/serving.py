@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from cases import SETS, read_set
-from harness import load, percentiles, row, scratch, synthetic, table
+from harness import load_embedded, percentiles, row, scratch, table
 
 from support.machine import SHOP
 from support.server import Server
@@ -59,8 +59,7 @@ def throughput():
     table("32 clients, 10,000 memories", "calls a second", "p95, ms", "errors", "acknowledged adds missing")
     for mode in ("keywords", "embeddings"):
         with scratch(model=mode == "embeddings") as machine:
-            load(machine, synthetic(10_000))
-            machine.run("reembed")
+            load_embedded(machine, 10_000)
             numbers = itertools.count()
             for name, protocol in (("MCP", over_mcp), ("REST", over_rest)):
                 with closing(Server(machine)) as server, ThreadPoolExecutor(CLIENTS) as pool:

@@ -5,7 +5,7 @@ import random
 import sys
 
 from cases import read_set
-from harness import against, load, resident_mb, row, say, scratch, seconds, synthetic, table, warm
+from harness import against, load, load_embedded, resident_mb, row, say, scratch, seconds, synthetic, table, warm
 
 from support.machine import SHOP
 from support.parts import ROOT
@@ -49,8 +49,11 @@ def speed():
         with scratch() as machine:
             say(f"loading and embedding {size:,} memories")
             memories = synthetic(size)
-            ingest, embedding = seconds(load, machine, memories), seconds(machine.run, "reembed")
-            if size == 10_000:
+            ingest, rate = seconds(load, machine, memories), ""
+            if size > 10_000:
+                load_embedded(machine, size)
+            else:
+                rate = round(sum(1 + len(each.get("cues", ())) for each in memories) / seconds(machine.run, "reembed"))
                 machine.env["ZMEM_EMBEDDINGS"] = "0"
                 ratios.append(
                     ("prompt hook, keywords, no daemon", size, *hook_against_node(machine, "recall", prompts))
@@ -64,8 +67,7 @@ def speed():
             resident = memory_over_requests(machine, 10_000)
             ratios += [(f"`zmem {name}`", size, *figures) for name, figures in commands_against_python(machine)]
             consolidate = seconds(machine.run, "consolidate", "--force", "--namespace", SHOP)
-            texts = sum(1 + len(memory.get("cues", ())) for memory in memories)
-            bulk.append((size, ingest, round(texts / embedding), consolidate, *resident))
+            bulk.append((size, ingest, rate, consolidate, *resident))
     table("Over an empty Node (hooks) or Python (commands)", "memories", "p50", "p95", "the empty process, ms")
     for cells in ratios:
         row(*cells)

@@ -70,7 +70,7 @@ class Machine:
             cwd=cwd or self.cwd,
             env=self.env | (env or {}),
             capture_output=True,
-            timeout=900,
+            timeout=3600,
         )
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback (most recent" not in done.stderr, done.stderr
