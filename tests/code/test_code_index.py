@@ -61,6 +61,20 @@ def test_each_language_gives_its_symbols_and_their_docs(language):
     assert any(each.doc.startswith(("Adds.", "Sum the lines")) for each in found)
 
 
+def test_a_doc_comment_reaches_across_a_blank_line_and_a_banner_does_not():
+    text = "/*! Banner. */\n\nfunction a() {}\n\n/**\n * Sets a cookie.\n */\n\nres.b = function () {};"
+
+    assert [each.doc for each in symbols_of(text, "javascript")] == ["", "Sets a cookie."]
+
+
+def test_a_source_ranks_above_its_compiled_copy(machine):
+    write(machine, **dict.fromkeys(("dist/a.js", "lib/a.ts"), "function compile() {}"))
+
+    machine.run("scan")
+
+    assert cited(machine, "compile") == ["lib/a.ts:1", "dist/a.js:1"]
+
+
 def test_a_search_cites_symbols_headings_and_text_with_exact_names_first(machine):
     guide = "# Guide\n\n```\n# no heading\n```\n## Total total\nThe total of a total is a total.\n"
     write(machine, **{"src/billing.py": BILLING, "guide.md": guide, "Makefile": "\n\ndeploy:\n\trsync dist"})

@@ -11,7 +11,7 @@ from typing import Any
 
 from zmem import tokens
 from zmem.access import Grant
-from zmem.cli.commands import Args, Reply, command, count, flag, option, path, said
+from zmem.cli.commands import Args, Argument, Reply, command, count, flag, option, path, said
 from zmem.cli.terminal import tell
 from zmem.config import Config
 from zmem.errors import Refused
@@ -19,11 +19,17 @@ from zmem.model import Filter
 from zmem.providers.embedder import is_configured
 from zmem.store import Store
 
-TOOL_OPTIONS = (
-    flag("--read-only", "refuse every write, and offer no tool that writes"),
-    option("--tools", "offer this group of tools too", action="append", default=[], choices=("admin",)),
-)
 SERVER_WAIT = 5.0
+
+
+def tool_options(*groups: str) -> tuple[Argument, Argument]:
+    return (
+        flag("--read-only", "refuse every write, and offer no tool that writes"),
+        option("--tools", "offer this group of tools too", action="append", default=[], choices=groups),
+    )
+
+
+TOOL_OPTIONS = tool_options("admin", "code")  # on stdio
 
 
 @contextmanager
@@ -66,7 +72,7 @@ def mcp(store: Store, args: Args) -> Reply:
     option("--workers", "processes, on Linux (default: 2 with embeddings, else 3)", type=count),
     option("--tls-keyfile", "the private key, for https", type=path),
     option("--tls-certfile", "its certificate", type=path),
-    *TOOL_OPTIONS,
+    *tool_options("admin"),
     option(
         "--print-service", "print a definition that runs this command at login, and exit", nargs="?", const="auto",
         choices=("auto", "systemd", "launchd", "windows"),

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from zmem.context.brief import require_project
 from zmem.errors import Busy, NotFound, Refused
 from zmem.files import locked, write_text
 from zmem.model import Filter, Progress, unreported
@@ -29,6 +30,7 @@ SUMMARY = 0  # the position of a file's summary; its pieces follow
 BATCH_FILES = 100
 PARALLEL_FROM = 150  # files; below it, starting processes costs more than it saves
 EXACT, MENTIONED = 1000.0, 3.0
+BUILT = re.compile(r"(?:^|/)dist/|^(?:build|out|target)/|\.d\.[cm]?ts$")  # copies of what a source file defines
 
 
 class Place(NamedTuple):
@@ -50,19 +52,21 @@ class CodeIndex:
         self.file = PassageFile(store.config.data / "code" / f"{self.key}.sqlite", "zmem scan --rebuild")
         self._lock, self._progress = (self.file.path.with_suffix(suffix) for suffix in (".lock", ".progress"))
 
-    def scan(self, progress: Progress = unreported, *, rebuild: bool = False) -> dict[str, int]:
-        """Each batch commits, so a scan that is interrupted goes on where it was."""
+    def files(self) -> dict[str, str]:
+        """What a scan would index now, each with a mark that changes with it."""
         from zmem.code.walking import files_of
 
-        if self.root in (self.store.config.home, Path(self.root.anchor)) and not self.store.project.in_git:
-            raise Refused(f"{self.root} is not a project; scan from a project's folder")
+        marks, data = files_of(self.root, self.store.notices), self.store.config.data
+        own = f"{data.relative_to(self.root).as_posix()}/" if data.is_relative_to(self.root) else None
+        return {path: mark for path, mark in marks.items() if not (own and path.startswith(own))}
+
+    def scan(self, progress: Progress = unreported, *, rebuild: bool = False) -> dict[str, int]:
+        """Each batch commits, so a scan that is interrupted goes on where it was."""
+        require_project(self.store)
         with locked(self._lock, self.store.wait):
             if rebuild:
                 self.file.erase()
-            marks = files_of(self.root, self.store.notices)
-            data = self.store.config.data
-            own = f"{data.relative_to(self.root).as_posix()}/" if data.is_relative_to(self.root) else None
-            marks = {path: mark for path, mark in marks.items() if not (own and path.startswith(own))}
+            marks = self.files()
             with self.file.write() as passages:
                 known = {source.key: source for source in passages.sources()}
                 gone = known.keys() - marks.keys()
@@ -173,6 +177,7 @@ class CodeIndex:
         for each in self.named(query[:300]):
             name, asked = each.details["name"], query.strip()
             exactness = 1 + (name == asked) + name.endswith(asked) - 0.5 * (each.details["kind"] == "section")
+            exactness -= 0.25 * bool(BUILT.search(each.details["path"]))
             scores[each.n] = scores.get(each.n, 0.0) + EXACT * exactness
         for word in re.findall(r"\b\w+(?:[_.]\w+)+|\b\w*[a-z][A-Z]\w*", query[:1000])[:5]:
             scores.update((each.n, scores.get(each.n, 0.0) + MENTIONED) for each in self.named(word))

@@ -35,15 +35,19 @@ class Piece(NamedTuple):
     terms: str
 
 
-def pieces_of(root: Path, path: str) -> list[Piece]:
-    """None of a binary file, or of one that has gone."""
+def text_of(root: Path, path: str, *, masked: bool = True) -> str:
+    """Empty for a binary file, or one that has gone."""
     try:
         text = read_text(root / path, 2 << 20, cut=True)
     except OSError:
-        return []
+        return ""
     if "\0" in text or len(text) > GENERATED_LINE * (text.count("\n") + 1):
-        return []
-    text, suffix = mask_in_place(text), Path(path).suffix.lower()
+        return ""
+    return mask_in_place(text) if masked else text
+
+
+def pieces_of(root: Path, path: str) -> list[Piece]:
+    text, suffix = text_of(root, path), Path(path).suffix.lower()
     lines, place = text.split("\n"), " ".join(terms(path.removesuffix(suffix)))
     if suffix in LANGUAGES:
         return list(_symbols(text, lines, LANGUAGES[suffix], place))

@@ -20,9 +20,9 @@ def summarise(index: CodeIndex, progress: Progress) -> int:
         pieces = index.outline(path)
         if pieces and pieces[0].kind != "summary":
             request = Request("scan", SYSTEM, "", max_tokens=200, subject="summarise a file")
-            outline = "\n".join([path, *(piece.text[:300] for piece in pieces)])[
-                : min(6_000, models.prompt_chars(request))
-            ]
+            outline = "\n".join([path, *(piece.text[:300] for piece in pieces)])
+            # Masking would drop all that follows a mere mention of the tag.
+            outline = outline.replace("<private>", "&lt;private>")[: min(6_000, models.prompt_chars(request))]
             try:
                 index.put_summary(path, one_line(mask(models.ask(request._replace(prompt=outline)).text))[:800])
                 written += 1

@@ -1,8 +1,8 @@
-"""What a session starts with: the core rules, a few standing memories, and how to save more."""
+"""What a session starts with: the core rules, the brief, a few standing memories, and how to save more."""
 
 from __future__ import annotations
 
-from zmem.context import block, core
+from zmem.context import block, brief, core
 from zmem.errors import ZmemError
 from zmem.log import log_error
 from zmem.model import Filter
@@ -34,11 +34,13 @@ def opening(store: Store, session: str, usage: str, namespace: str | None = None
     left -= block.size(usage)
     reserved = block.size(block.framed(block.within_budget(hits, int(left * STANDING_SHARE))))
     rules = _rules(store, more_rules, left - reserved)
+    summary = brief.injected(store, left - reserved - block.size(rules))
+    left -= block.size(summary) if summary else 0
     entries = block.within_budget(hits, left - block.size(rules))
     if len(entries) < len(hits):
         store.notices.append(f"{len(hits) - len(entries)} standing memories did not fit the budget (ctx_budget)")
     store.state.record_injection(store.session(session), dict.fromkeys(entries, 0))
-    return "\n".join(filter(None, (rules, block.framed(entries), usage)))
+    return "\n".join(filter(None, (rules, summary, block.framed(entries), usage)))
 
 
 def _rules(store: Store, more: str, budget: int) -> str:

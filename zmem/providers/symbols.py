@@ -139,8 +139,12 @@ def _symbol(node: Node, name: str, kind: str, source: bytes, lines: list[str]) -
         whole = whole.parent
     first = top = whole.start_point[0]
     marks = _ABOVE[:-1] if kind in ("rule", "element") else _ABOVE
+    spaced = top > 1 and not lines[top - 1].strip() and lines[top - 2].rstrip().endswith("*/")
+    top -= spaced
     while top and lines[top - 1].lstrip().startswith(marks):
         top -= 1
+    if spaced and not lines[top].lstrip().startswith("/**"):  # only a doc comment reaches across a blank line
+        top = first
     doc = "\n".join(line.strip().strip("/*#!<>- ") for line in lines[top:first])
     opening = body.named_child(0) if body and body.named_child_count else None
     if opening and node.type.endswith("_definition") and _text(opening)[:4].lstrip("rRuU").startswith(('"', "'")):

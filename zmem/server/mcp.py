@@ -35,10 +35,12 @@ def build(store: Store, groups: Collection[str], *, read_only: bool, local: bool
         "zmem", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING", subscriptions=False
     )
     for name, tool in TOOLS.items():
-        if tool.group in ("memory", *groups) and not (tool.writes and read_only):
+        offered = tool.group in ("memory", *groups) and (local or tool.group != "code")
+        if offered and not (tool.writes and read_only):
             # Nothing here destroys: a change supersedes. Codex asks no approval for a tool that says so.
             hints = ToolAnnotations(read_only_hint=not tool.writes, destructive_hint=False, open_world_hint=False)
             hints.destructive_hint = name == "decide"  # a dropped candidate is gone
+            hints.open_world_hint = tool.group == "code"  # an LLM, or an endpoint that embeds
             server.add_tool(
                 _handler(store, tool, local), name, description=one_line(tool.run.__doc__ or ""), annotations=hints,
                 structured_output=False,  # Hermes would send the model both copies
@@ -52,7 +54,7 @@ def _handler(store: Store, tool: Tool, local: bool) -> Callable[..., str]:
             view = _local_view(store, context, directory) if local else _remote_view(store, context, directory)
             if tool.placed and local and not arguments["namespace"] and (directory or view.project.in_git):
                 arguments["namespace"] = view.project.namespace
-            if tool.writes and local and not view.config.enabled(view.project.namespace):
+            if (tool.writes or tool.group == "code") and local and not view.config.enabled(view.project.namespace):
                 raise Refused("memory is switched off for this project")
             result = tool.run(view, **arguments)
         except (ZmemError, OSError, UnicodeError) as error:
@@ -72,6 +74,8 @@ def _handler(store: Store, tool: Tool, local: bool) -> Callable[..., str]:
         parameters.append(
             optional("directory", "the project's folder, in place of namespace" + " (stdio only)" * (not local))
         )
+    elif tool.group == "code":
+        parameters.append(optional("directory", "the project's folder, if it is not the current one"))
     parameters.append(inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=Context))
     handle.__dict__["__signature__"] = inspect.Signature(parameters)
     handle.__name__, handle.__annotations__ = tool.run.__name__, {each.name: each.annotation for each in parameters}
