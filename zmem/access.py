@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from zmem.errors import Forbidden
-from zmem.model import GLOBAL, KEYED
+from zmem.model import GLOBAL, KEYED, RECORDS
 
 
 def matches(namespace: str, patterns: Iterable[str]) -> bool:
@@ -26,6 +26,8 @@ class Grant(NamedTuple):
         return GLOBAL if self.allows(GLOBAL) else next((each for each in self.namespaces if "*" not in each), GLOBAL)
 
     def allows(self, namespace: str) -> bool:
+        if namespace.startswith(RECORDS):
+            return False
         if self.namespaces:
             return matches(namespace, self.namespaces)
         return self.admin or not namespace.startswith(KEYED)  # a session's entries are reached only by that session

@@ -13,6 +13,7 @@ from zmem.files import locked, read_json, read_text, write_text
 from zmem.settings import SETTINGS, convert, setting_name
 
 PLUGIN_OPTION = "CLAUDE_PLUGIN_OPTION_STOREDIRECTORY"
+TRUSTED = "trusted_records"
 STORE_NAME = "store.sqlite"
 # These describe the machine, so every store takes them from ~/.zmem/config.json.
 MACHINE_SETTINGS = ("data", "store", "python", "models_dir")
@@ -109,6 +110,14 @@ class Config:
         if not isinstance(switches, dict):
             raise Refused(f'{self.file}: "projects" must be an object of namespace to true or false')
         return switches
+
+    @property
+    def trusted(self) -> dict[str, str]:
+        """The folders whose records the user trusts, each with the project that it then held."""
+        folders = self.saved.get(TRUSTED, {})
+        if not isinstance(folders, dict):
+            raise Refused(f'{self.file}: "{TRUSTED}" must be an object of folder to namespace')
+        return folders
 
     def enabled(self, namespace: str) -> bool:
         return bool(self.projects.get(namespace, not self.flag("opt_in")))

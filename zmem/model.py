@@ -8,6 +8,7 @@ from typing import Any, Callable, NamedTuple
 
 GLOBAL = "user:global"
 KEYED = "keyed:"  # the start of the namespaces that hold agent runtimes' entries
+RECORDS = "records:"  # and of those that index a checkout's records, which never leave this machine
 TYPES = ("fact", "lesson", "convention", "preference", "decision")
 CONFIDENCE = {"test": 0.9, "compile": 0.9, "lint": 0.85, "reviewer": 0.6, "user": 0.6, "none": 0.2}
 SIGNAL_RANK = {"test": 5, "compile": 4, "lint": 3, "reviewer": 2, "user": 2, "none": 1}
@@ -73,6 +74,11 @@ class Memory(NamedTuple):
     @property
     def short_id(self) -> str:
         return self.id[:8]
+
+    @property
+    def record(self) -> str:
+        """The path of the file that it is derived from, if it is."""
+        return self.source_ref.removeprefix("record:") if is_derived(self.namespace) else ""
 
     @property
     def checked(self) -> str:
@@ -143,6 +149,11 @@ class Saved(NamedTuple):
     similar: tuple[Similar, ...] = ()
     warnings: tuple[str, ...] = ()
     embedded: bool = False
+
+
+def is_derived(namespace: str) -> bool:
+    """Its rows only index files, so they are never copied elsewhere."""
+    return namespace.startswith(RECORDS)
 
 
 def new_id() -> str:

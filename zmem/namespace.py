@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zmem.errors import Refused
-from zmem.model import GLOBAL, MAX_FIELD
+from zmem.model import GLOBAL, MAX_FIELD, RECORDS
 
 
 class Project(NamedTuple):
@@ -20,6 +20,15 @@ class Project(NamedTuple):
     @property
     def in_git(self) -> bool:
         return os.path.exists(self.root / ".git")
+
+    @property
+    def repository(self) -> Path:
+        """The checkout that this one is a worktree of, or else itself. The claim counts only if that one agrees."""
+        link = self.root / ".git"
+        own = Path(os.path.realpath(self.root / _read(link).removeprefix("gitdir:").strip()))
+        if own.parent.name != "worktrees" or Path(os.path.realpath(own / _read(own / "gitdir").strip())) != link:
+            return self.root
+        return own.parents[2] if own.parents[1].name == ".git" else own.parents[1]
 
     def resolve(self, namespace: str) -> str:
         """It may also be a git remote's address."""
@@ -144,4 +153,6 @@ def check_namespace(namespace: str) -> str:
         raise Refused(f"a namespace is one line of 1 to {MAX_FIELD:,} characters, such as {GLOBAL}")
     if is_misspelt_global(namespace) or namespace == "*":
         raise Refused(f"the namespace {namespace!r} would never be recalled; the global one is {GLOBAL}")
+    if namespace.startswith(RECORDS):
+        raise Refused(f"the namespaces that start with {RECORDS} are filled from files alone; see `zmem records`")
     return namespace

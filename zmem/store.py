@@ -13,11 +13,13 @@ from typing import Any
 from zmem import clock
 from zmem.access import Grant
 from zmem.config import Config
+from zmem.errors import Refused
 from zmem.model import (
     CONFIDENCE_FLOOR,
     EDITABLE,
     GLOBAL,
     KEYED,
+    RECORDS,
     Embedding,
     Filter,
     Memory,
@@ -37,6 +39,13 @@ from zmem.storage.state import Decision, State, state_path
 from zmem.storage.tables import Feedback, Tables
 
 WAIT = 15.0
+
+
+def _check_not_record(memory: Memory) -> Memory:
+    if memory.record:
+        retire = f', or retire it with `zmem supersede {memory.short_id} --reason "why"`' * memory.live
+        raise Refused(f"{memory.short_id} is the record {memory.record}; edit the front matter of that file{retire}")
+    return memory
 
 
 class Store:
@@ -132,6 +141,30 @@ class Store:
             self.state.load_usage(self.database.legacy_usage)
             self.database.legacy_usage = []
 
+    def trusts_records(self) -> bool:
+        if self.grant or not self.config.trusted:
+            return False
+        project = self.project
+        return self.config.trusted.get(str(project.repository)) in (project.namespace, *project.other_names)
+
+    def records(self) -> str:
+        """The namespace of this checkout's records, brought up to date; nothing if they are not to be read."""
+        if not self.trusts_records():
+            return ""
+        from zmem.records.index import refresh
+
+        return refresh(self)
+
+    def _narrowed(self, where: Filter) -> Filter:
+        """All namespaces are all but other checkouts' records, which may be out of date."""
+        if where.namespaces is not None or self.grant:
+            return where
+        own = self.records()
+        with self.reading() as tables:
+            names = {shelf.namespace for shelf in tables.index.shelves(where)}
+        foreign = {name for name in names if name.startswith(RECORDS) and name != own}
+        return where._replace(namespaces=tuple(names - foreign)) if foreign else where
+
     def names(self, namespace: str | None = None) -> tuple[str, ...]:
         """Every name under which a namespace's memories may be stored, the one to write to first."""
         with self.reading() as tables:
@@ -141,7 +174,8 @@ class Store:
         namespace = aliases.get(namespace, namespace)
         if self.grant:
             self.grant.check(check_namespace(namespace))
-        names = [namespace, *(own if namespace == aliases.get(own[0], own[0]) else ())]
+        here = namespace == aliases.get(own[0], own[0])
+        names = [namespace, *(filter(None, (*own, self.records())) if here else ())]
         names += [name for name, target in aliases.items() if target in names]
         return tuple(filter(self.reaches, dict.fromkeys(names)))
 
@@ -163,6 +197,7 @@ class Store:
         return staleness(memory, self.project.root if here else None)
 
     def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> builtins.list[Hit]:
+        where = self._narrowed(where)
         return pipeline.rank(self.reading, self.meaning, self.staleness, text, where, limit, gated=gated)
 
     def recall(self, query: str, *, namespace: str | None = None, limit: int = 5) -> builtins.list[Memory]:
@@ -174,6 +209,7 @@ class Store:
         return self.newest(Filter(self.names_or_all(namespace)), max(0, limit))
 
     def newest(self, where: Filter, limit: int) -> builtins.list[Memory]:
+        where = self._narrowed(where)
         with self.reading() as tables:
             return tables.memories.newest(where, limit)
 
@@ -188,6 +224,7 @@ class Store:
             return tables.memories.tied(where)
 
     def count(self, where: Filter) -> int:
+        where = self._narrowed(where)
         with self.reading() as tables:
             return tables.memories.count(where)
 
@@ -226,6 +263,7 @@ class Store:
             tables.add_feedback(feedback)
 
     def get(self, id: str) -> Memory:
+        self.records()
         with self.reading() as tables:
             return tables.memories.get(id)
 
@@ -233,6 +271,7 @@ class Store:
         """Every version of a memory, oldest first."""
         from zmem import writing
 
+        self.records()
         with self.reading() as tables:
             return writing.history(tables.memories, tables.memories.get(id))
 
@@ -256,6 +295,7 @@ class Store:
         now, old = clock.now(), None if replaces is None else self.get(replaces)
         draft = Memory(new_id(), self.project.namespace, "lesson", content, valid_from=now, ingestion_ts=now)
         if old:
+            _check_not_record(old)
             kept = {name: getattr(old, name) for name in EDITABLE if name != "valid_from"}
             fields = {"source_ref": kept.pop("source_ref")} | {k: v for k, v in fields.items() if v is not None}
             draft = draft._replace(**kept)
@@ -275,6 +315,7 @@ class Store:
                 saved = writing.replace_keyed(tables.memories, memory)
             else:
                 threshold, typed = self.config.number("dedup_threshold"), bool(fields.get("type"))
+                names = tuple(name for name in names if not name.startswith(RECORDS))
                 saved = writing.save(tables.memories, memory, names, similar, threshold, typed=typed)
             saved = saved._replace(memory=tables.memories.get(saved.memory.id))  # as stored: with its number
             fits = (saved.memory.content, saved.memory.cues) == (memory.content, memory.cues)
@@ -318,7 +359,7 @@ class Store:
         if fields.get("namespace"):
             fields["namespace"] = self.names(fields["namespace"])[0]
         with self.writing() as tables:
-            old = writing.live(tables.memories, id)
+            old = _check_not_record(writing.live(tables.memories, id))
             memory, warnings = self._admitted(old, fields, redacting=False)
             if (memory.content, memory.cues, memory.tags) == (old.content, old.cues, old.tags):
                 memory = memory._replace(held=old.held)
@@ -332,7 +373,8 @@ class Store:
         """Retire a memory. It stays in history; doing it twice keeps the first reason."""
         from zmem import writing
 
-        self.get(id)  # an unknown id should not create the store
+        if not (memory := self.get(id)).held:  # read first: an unknown id should not create the store
+            _check_not_record(memory)
         with self.writing() as tables:
             memory = tables.memories.get(id)
             return writing.retire(tables.memories, memory, self._reason(reason)) if memory.live else memory
@@ -342,7 +384,7 @@ class Store:
         from zmem import writing
 
         with self.writing() as tables:
-            revived, retired = writing.revive(tables.memories, tables.memories.get(id))
+            revived, retired = writing.revive(tables.memories, _check_not_record(tables.memories.get(id)))
         if retired:
             self.notices.append(f"{retired.short_id}, which had replaced it, is now superseded")
         return revived

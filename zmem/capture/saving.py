@@ -37,14 +37,30 @@ def with_evidence(store: Store, fields: dict[str, Any]) -> dict[str, Any]:
     return fields | {"evidence": f"`{run.command}` passed at {run.at} in session {run.session}"} if run else fields
 
 
-def save(store: Store, content: str, fields: dict[str, Any], **options: Any) -> Saved:
-    saved = store.save(content, with_evidence(store, fields), **options)
+def save(store: Store, content: str, fields: dict[str, Any], *, record: bool = False, **options: Any) -> Saved:
+    """What replaces a record is a record."""
+    replaces = options.get("replaces")
+    if record or (replaces and store.trusts_records() and store.get(replaces).record):
+        from zmem.records import authoring
+
+        saved = authoring.save(store, content, fields, replaces=replaces, reason=options.get("reason", ""))
+    else:
+        saved = store.save(content, with_evidence(store, fields), **options)
     if not (store.grant or saved.memory.held):
         with suppress(ZmemError, OSError):  # the memory is safe; at worst its candidate waits for a review
             waiting = store.candidates([store.project.namespace])
             if answered := [item for item in waiting if _answers(saved.memory, item)]:
                 store.dismiss(answered)
     return saved
+
+
+def supersede(store: Store, id: str, reason: str) -> Memory:
+    """A record is retired in its file."""
+    if store.trusts_records() and (memory := store.get(id)).record:
+        from zmem.records import authoring
+
+        return authoring.retire(store, memory, reason) if memory.live else memory
+    return store.supersede(id, reason=reason)
 
 
 def _answers(memory: Memory, item: Candidate) -> bool:

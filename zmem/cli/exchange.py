@@ -60,7 +60,8 @@ def export_jsonl(store: Store, args: Args) -> Reply:
     spool, rows = tempfile.SpooledTemporaryFile(4 << 20, "w+", encoding="utf-8", newline="\n"), 0  # noqa: SIM115
     with store.reading() as tables:
         for memory in jsonl.every(tables, where):
-            rows += bool(spool.write(jsonl.line_of(memory)))
+            if not memory.record:
+                rows += bool(spool.write(jsonl.line_of(memory)))
 
     def lines() -> Iterator[str]:
         with spool:

@@ -59,18 +59,18 @@ def _fields(store: Store, args: Args) -> dict[str, Any]:
     *either("content", "--content", "the memory; `-` reads it from standard input"),
     *FIELDS,
     option("--replaces", "supersede this memory in the same step, and inherit its fields", metavar="ID"),
+    flag("--record", "write it as a file in the repository (default type: decision; default signal: user)"),
     CAPTURE_MODE,
 )
 def add(store: Store, args: Args) -> Reply:
     """Save a memory. A rewording of a stored one takes its place; a different fact never does."""
     if args.capture_mode:
         store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
-    saved = saving.save(
-        store, text_or_stdin(given(args, "content")), _fields(store, args), replaces=args.replaces, reason=args.reason
-    )
+    content, fields = text_or_stdin(given(args, "content")), _fields(store, args)
+    saved = saving.save(store, content, fields, record=args.record, replaces=args.replaces, reason=args.reason)
     store.notices += views.advice(saved)
     notice_changed_remote(store)
-    namespace = saved.memory.namespace
+    namespace = store.project.namespace if saved.memory.record else saved.memory.namespace
     if not namespace.startswith(("project:", "user:")):
         store.notices.append(f"{namespace} is no project's namespace; this one's is {store.project.namespace}")
     if not store.config.enabled(namespace) and namespace != GLOBAL:
@@ -95,7 +95,10 @@ def edit(store: Store, args: Args) -> Reply:
         fields["cues"] = (*(() if args.clear_cues else old.cues), *(args.cues or ()))
     if content is None and not fields:
         raise Refused("give the new text, or a field to change; see `zmem edit --help`")
-    memory = store.edit(old.id, content, reason=args.reason, **saving.with_evidence(store, fields))
+    if old.record and content is not None:
+        memory = saving.save(store, content, fields, replaces=old.id, reason=args.reason or "edited").memory
+    else:
+        memory = store.edit(old.id, content, reason=args.reason, **saving.with_evidence(store, fields))
     return said(
         f"updated {old.id}" if memory.id == old.id else f"{memory.id} replaces {old.short_id}", views.summary(memory)
     )
@@ -116,7 +119,7 @@ def supersede(store: Store, args: Args) -> Reply:
         store.notices.append(
             f"it was already superseded on {(memory.superseded_at or '')[:10]}; the first reason stays"
         )
-    memory = store.supersede(memory.id, reason=args.reason)
+    memory = saving.supersede(store, memory.id, args.reason)
     reason = f": {memory.supersede_reason}" if memory.supersede_reason else ""
     return said(
         f"superseded {memory.id}{reason}", views.summary(memory) | {"supersede_reason": memory.supersede_reason}

@@ -8,7 +8,7 @@ from zmem import clock
 from zmem.context.block import defanged, size
 from zmem.errors import Refused
 from zmem.exchange.jsonl import every
-from zmem.model import GLOBAL, Filter, Memory, one_line
+from zmem.model import GLOBAL, RECORDS, Filter, Memory, one_line
 from zmem.store import Store
 
 OMITTED = "*({} row(s) omitted to stay within --max-bytes={})*"
@@ -16,7 +16,7 @@ OMITTED = "*({} row(s) omitted to stay within --max-bytes={})*"
 
 def pack(store: Store, namespace: str | None, limits: tuple[int, int], min_confidence: float, max_bytes: int) -> str:
     """`limits` are the most rows from the project, and from the global namespace."""
-    names = store.names(namespace)
+    names = tuple(name for name in store.names(namespace) if not name.startswith(RECORDS))
     sections = {
         "## Project knowledge": _best(store, Filter(names, min_confidence=min_confidence), limits[0]),
         f"## Cross-project lessons ({GLOBAL})": _best(

@@ -67,7 +67,7 @@ def _exchange_memories(
         path = folder / f"memories-{shard}.jsonl"
         theirs = _read(path)
         with store.reading() as tables:
-            own = tables.memories.starting(shard)
+            own = [memory for memory in tables.memories.starting(shard) if not memory.record]
         ours = {memory.id: memory for memory in _shared(store, (m for m in own if not (m.held and m.id in theirs)))}
         known = {memory.id: memory for memory in own} | ours
         merged = {

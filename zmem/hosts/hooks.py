@@ -84,6 +84,10 @@ def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, wa
         start_on_demand(config)
     event, module, function = VERBS["after-tool" if verb == "capture-failure" and not host.reports_failures else verb]
     said = getattr(import_module(f"zmem.hosts.{module}"), function)(Call(store, host, payload))
+    if verb == "session-start" and store.project.in_git and not (store.grant or store.trusts_records()):
+        from zmem.records.index import offer_trust
+
+        offer_trust(store)
     reply: dict[str, Any] = said if isinstance(said, dict) else {}
     if said and not reply:
         reply["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": said}

@@ -11,7 +11,7 @@ from zmem import clock
 from zmem.access import matches
 from zmem.errors import NotFound, Refused, Unreachable, ZmemError
 from zmem.log import log_error
-from zmem.model import GLOBAL, Filter, Memory, Saved, Similar, memory_from, split_tags
+from zmem.model import GLOBAL, RECORDS, Filter, Memory, Saved, Similar, memory_from, split_tags
 from zmem.recall.query import read_query
 from zmem.recall.ranking import Hit
 from zmem.redaction import REDACTED, mask
@@ -39,7 +39,7 @@ class SharedStore(Store):
 
     def is_remote(self, namespace: str) -> bool:
         patterns = split_tags(self.config.text("url_namespaces"))
-        return not patterns or matches(namespace, patterns)
+        return not namespace.startswith(RECORDS) and (not patterns or matches(namespace, patterns))
 
     def _call(self, method: str, path: str, body: dict[str, Any] | None = None, **query: Any) -> Any:
         """In a hook, a failure is logged and gives None."""
@@ -63,8 +63,9 @@ class SharedStore(Store):
             where = where._replace(namespaces=self.grant.namespaces)
         names = where.namespaces
         if names is None:
+            narrowed = self._narrowed(where)
             with self.reading() as tables:
-                names = tuple({shelf.namespace for shelf in tables.index.shelves(where)})
+                names = tuple({shelf.namespace for shelf in tables.index.shelves(narrowed)})
         local = tuple(name for name in names if not self.is_remote(name))
         remote = None if where.namespaces is None else [name for name in names if self.is_remote(name)]
         asked = None if remote == [] else where._asdict() | {"namespaces": remote}
@@ -73,7 +74,8 @@ class SharedStore(Store):
     def names(self, namespace: str | None = None) -> tuple[str, ...]:
         """The server knows its own aliases, and has no use for this machine's paths."""
         names = super().names(namespace)
-        return names[:1] if self.is_remote(names[0]) else names
+        records = (name for name in names[1:] if name.startswith(RECORDS))
+        return (names[0], *records) if self.is_remote(names[0]) else names
 
     def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> list[Hit]:
         local, asked = self._split(where)

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from zmem.access import Grant
-from zmem.model import KEYED
+from zmem.model import KEYED, RECORDS
 
 
 def reach(grant: Grant | None) -> tuple[str, list[object]]:
     """The condition on `namespace`, and its values."""
-    if not grant or (grant.admin and not grant.namespaces):
+    if not grant:
+        return "1 = 1", []
+    test, values = _granted(grant)
+    return f"substr(namespace, 1, {len(RECORDS)}) != ? AND {test}", [RECORDS, *values]
+
+
+def _granted(grant: Grant) -> tuple[str, list[object]]:
+    if grant.admin and not grant.namespaces:
         return "1 = 1", []
     if not grant.namespaces:
         return f"substr(namespace, 1, {len(KEYED)}) != ?", [KEYED]

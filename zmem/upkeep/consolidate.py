@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zmem import clock, writing
 from zmem.capture.review import CONFLICT, settled_key
 from zmem.files import locked
-from zmem.model import KEYED, Filter, Memory, Progress, one_line, unreported
+from zmem.model import KEYED, RECORDS, Filter, Memory, Progress, one_line, unreported
 from zmem.recall.similarity import disagree, rewords
 from zmem.storage.queue import new_candidate
 from zmem.store import Store
@@ -42,7 +42,7 @@ def plan(
 ) -> Plan:
     found, done = Plan([], [], []), 0
     with store.reading() as tables:
-        shelves = [shelf for shelf in tables.index.shelves(where) if not shelf.namespace.startswith(KEYED)]
+        shelves = [shelf for shelf in tables.index.shelves(where) if not shelf.namespace.startswith((KEYED, RECORDS))]
     total = sum(shelf.size for shelf in shelves)
     for shelf in shelves:
         memories, pairs = _alike(store, shelf.namespace, threshold)

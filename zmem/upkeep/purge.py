@@ -43,6 +43,8 @@ def select(store: Store, ids: Sequence[str], text: str | None) -> Doomed:
         memories = [m for each in ids for m in writing.earlier_versions(tables.memories, tables.memories.get(each))]
         texts = [memory.content for memory in memories] + ([text] if text else [])
         memories += _containing(tables, [text]) if text else []
+    for path in dict.fromkeys(memory.record for memory in memories if memory.record):
+        store.notices.append(f"a purge leaves the record {path} and git's history as they are; remove the text there")
     return doomed_with(store, memories, texts)
 
 

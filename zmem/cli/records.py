@@ -1,0 +1,61 @@
+"""The command for decision records."""
+
+from __future__ import annotations
+
+from zmem import views
+from zmem.cli.commands import Args, Reply, command, option, said
+from zmem.errors import Refused
+from zmem.records import authoring, folders, index
+from zmem.records.catalog import Catalog
+from zmem.store import Store
+
+
+@command(
+    "zmem records init",
+    option(
+        "action", "what to do", nargs="?", default="list", choices=["init", "add", "check", "list", "trust", "untrust"]
+    ),
+    option("id", "for `add`: a memory's id, or its first characters", nargs="?"),
+    option("--decisions", "for `init`: the folder of decisions (default: docs/decisions)", metavar="FOLDER"),
+    option("--lessons", "for `init`: the folder of lessons (default: docs/lessons)", metavar="FOLDER"),
+)
+def records(store: Store, args: Args) -> Reply:
+    """Keep decisions and lessons as Markdown files in the repository.
+
+    `init` turns them on, `add ID` makes a memory into one, and `check` validates them for CI. Those of a clone are used
+    only after `trust`.
+    """
+    chosen = {key: getattr(args, key) for key in folders.DEFAULTS if getattr(args, key) is not None}
+    if (args.id is None) == (args.action == "add") or (chosen and args.action != "init"):
+        raise Refused("`add` alone takes an id, and needs one; `init` alone takes folders; see `zmem records --help`")
+    if args.action == "init":
+        places = authoring.init(store, chosen)
+        line = "records are on and trusted: decisions go to {decisions}, lessons to {lessons}".format(**places)
+        return said(f"{line}; commit {folders.SETTINGS_FILE}", places)
+    if args.action == "add":
+        saved = authoring.promote(store, store.get(args.id))
+        store.notices += saved.warnings
+        return said(f"{saved.memory.id} is {saved.memory.record}", views.outcome(saved) | {"path": saved.memory.record})
+    if args.action in ("trust", "untrust"):
+        trusted = args.action == "trust"
+        authoring.trust(store, trusted)
+        return said(f"the records of {store.project.repository} are {args.action}ed", {"trusted": trusted})
+    catalog = Catalog(store.project.root)
+    if args.action == "list":
+        return _listed(store, catalog)
+    findings = catalog.findings()
+    summary = f"[zmem] records: {len(catalog.files)} checked, {len(findings)} problem(s)"
+    data = {"records": len(catalog.files), "problems": findings}
+    return Reply("\n".join((*findings, summary)).encode(errors="replace").decode(), data, int(bool(findings)))
+
+
+def _listed(store: Store, catalog: Catalog) -> Reply:
+    memories, rows = catalog.memories(index.namespace_of(store)), []
+    store.notices += [f"skipped the record {problem}" for problem in catalog.broken]
+    if catalog.records and not store.trusts_records():
+        store.notices.append("these records are not used until `zmem records trust`")
+    for path, record in catalog.records.items():
+        row = {"id": memories[path].id if path in memories else "", "status": catalog.status(path), "path": path}
+        rows.append(row | {"content": record.memory.content})
+    lines = [f"{row['id'][:8]:8} {row['status']:10} {row['path']}\n    {views.preview(row['content'])}" for row in rows]
+    return Reply("\n".join(lines) or "[zmem] this repository has no records; see `zmem records --help`", rows)
