@@ -8,8 +8,9 @@ from cases import DATA, judge, read_jsonl, read_set, without_cues, young_stores
 from harness import load, row, scratch, table, warm
 
 
-def answers(memories, cases, *, model=True):
+def answers(memories, cases, *, model=True, env=()):
     with scratch(model=model) as machine:
+        machine.env.update(env)
         labels = load(machine, memories)
         warm(machine)
         names = {case["namespace"] for case in cases}

@@ -20,6 +20,8 @@ MACHINE_SETTINGS = ("data", "store", "python", "models_dir")
 
 
 class Config:
+    _ignored: tuple[str, ...] = ()
+
     def __init__(self, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> None:
         self._cwd = cwd or Path()
         self.env = dict(os.environ if env is None else env)
@@ -51,7 +53,13 @@ class Config:
 
     def fresh(self) -> Config:
         """With what `config.json` says now."""
-        return Config(self.env, self._cwd)
+        return Config(self.env, self._cwd).without(*self._ignored)
+
+    def without(self, *names: str) -> Config:
+        """With these settings at their defaults, wherever they are set."""
+        other = object.__new__(Config)
+        other.__dict__.update(self.__dict__, env=dict(self.env), _ignored=(*self._ignored, *names))
+        return other
 
     def expand(self, path: str) -> Path:
         if path == "~" or path.startswith(("~/", "~\\")):
@@ -62,7 +70,7 @@ class Config:
         raw: object = self.env.get(f"ZMEM_{name.upper()}")
         if raw is None or (raw == "" and name != "proxy_forge_host"):
             raw = self.saved.get(name)
-        if raw is None:
+        if raw is None or name in self._ignored:
             return SETTINGS[name].default
         return convert(name, json.dumps(raw) if isinstance(raw, dict) else raw)
 

@@ -39,5 +39,9 @@ class Forbidden(Refused):
     """The caller's token does not allow it."""
 
 
+class Changed(ZmemError):
+    """Someone else has changed it since it was read."""
+
+
 class Unreachable(ZmemError):
     """A server does not answer, or cannot serve just now."""

@@ -115,6 +115,7 @@ class Filter(NamedTuple):
     held: bool = False  # include what waits for review
     as_of: str | None = None
     cueless: bool = False  # only those with no cues
+    stale: bool = False  # only those whose source has changed
 
 
 class Embedding(NamedTuple):

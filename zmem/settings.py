@@ -93,6 +93,7 @@ SETTINGS = {
     "url_deadline": Setting(0.6, "The seconds that a hook waits for that server, in all."),
     "token": Setting("", "The token for that server. Default: `mcp_token`.", secret=True),
     "ca_file": Setting("", "The certificate that signed that server's, if the system does not trust it."),
+    "database": Setting("", "A PostgreSQL address, to use in place of the store's file.", secret=True),
     "mcp_token": Setting("", "A token that `zmem serve` accepts, for reading and writing everywhere.", secret=True),
     "mcp_token_file": Setting("", "A file that holds that token."),
     "mcp_allow_insecure_bind": Setting(False, "Let `zmem serve` listen on every interface."),

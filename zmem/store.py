@@ -32,10 +32,9 @@ from zmem.recall import pipeline
 from zmem.recall.meaning import Meaning
 from zmem.recall.ranking import Hit
 from zmem.sources import staleness, with_source_hash
-from zmem.storage.database import Database
-from zmem.storage.location import check_location
-from zmem.storage.queue import Candidate, Queue
-from zmem.storage.state import Decision, State, state_path
+from zmem.storage.backends import open_storage
+from zmem.storage.queue import Candidate
+from zmem.storage.state import Decision
 from zmem.storage.tables import Feedback, Tables
 
 WAIT = 15.0
@@ -62,15 +61,13 @@ class Store:
         self, path: str | os.PathLike[str] | None = None, *, directory: str | os.PathLike[str] | None = None
     ) -> None:
         config = Config(None if path is None else {**os.environ, "ZMEM_STORE": os.fspath(path)})
+        config = config if path is None else config.without("database")
         self._open(config, directory, Meaning(config, resident=True))
 
     def _open(self, config: Config, directory: str | os.PathLike[str] | None, meaning: Meaning) -> None:
-        check_location(config.store, config.env)
+        self.database, self.state, self.queue = open_storage(config)
         self.config, self.meaning, self.wait = config, meaning, WAIT
         self.directory = Path(directory or os.getcwd()).absolute()
-        self.database = Database(config.store, config.backups)
-        self.state = State(state_path(config.store))
-        self.queue = Queue(config.data / "queue")
         self.notices: builtins.list[str] = []  # what the user should be told, by whichever surface is calling
 
     @classmethod

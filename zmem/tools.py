@@ -113,7 +113,7 @@ def add(
 @tool(writes=True, placed=False)
 def supersede(store: Store, id: str, reason: str = "") -> Result:
     """Retire a memory that no longer holds; it stays in history. If there is a new fact, use add with replaces."""
-    return {"result": "superseded", "id": store.supersede(id, reason=reason).id}
+    return {"result": "superseded", "id": saving.supersede(store, id, reason).id}
 
 
 @tool(placed=False)

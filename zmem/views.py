@@ -29,7 +29,7 @@ def summary(memory: Memory) -> dict[str, Any]:
     keys = ("id", "namespace", "type", "content", "tags", "confidence", "signal", "source_ref", "valid_from")
     return {
         key: getattr(memory, key)
-        for key in (*keys, "ingestion_ts", "cues", "pinned", "superseded_at", "files", "checked")
+        for key in (*keys, "ingestion_ts", "cues", "pinned", "superseded_at", "files", "checked", "author")
     }
 
 
@@ -84,8 +84,9 @@ def stats(store: Store) -> dict[str, Any]:
     namespaces = {shelf.namespace: shelf.size for shelf in sorted(shelves, key=lambda each: -each.size) if shelf.live}
     total, live = sum(shelf.size for shelf in shelves), sum(namespaces.values())
     reason = why_unavailable(store.config) or ("" if store.meaning.probe([clock.now()]) else store.meaning.problem)
+    place = str(store.config.store) if store.database.backend == "sqlite" else store.database.backend
     return {
-        "store": str(store.config.store), "total": total, "live": live, "superseded": total - live,
+        "store": place, "total": total, "live": live, "superseded": total - live,
         "namespaces": namespaces, "signals": signals, "with_embedding": embedded, "without_embedding": live - embedded,
         "embeddings": not reason, "embeddings_reason": reason, "models_dir": str(store.config.models), **times,
     }  # fmt: skip

@@ -18,6 +18,7 @@ KEYED = {"namespace": HIDDEN}
 READ, WRITE = False, True
 ROUTES = {  # whether it writes, its query, its body
     "GET /health": (READ, {}, None),
+    "GET /ready": (READ, {}, None),
     "POST /recall": (READ, {}, {"query": PROMPT, "namespace": HIDDEN, "depth": "verbatim"}),
     "POST /search": (READ, {}, {"query": PROMPT, "namespaces": [HIDDEN], "held": True, "superseded": True}),
     "GET /store/memories": (READ, {"namespaces": HIDDEN}, None),
@@ -81,7 +82,7 @@ def send(site, route, ids, token, *, named=True):
     ]
     if not named:
         query, body = {}, body and {name: value for name, value in body.items() if "namespace" not in name}
-    path = "/api/v1" * (path != "/health") + path.format(id=id, key="vault")
+    path = "/api/v1" * (path not in ("/health", "/ready")) + path.format(id=id, key="vault")
     return site.http(method, path, token, params=query, json=body)
 
 
@@ -105,7 +106,10 @@ def tool_calls(ids):
 def test_every_route_has_a_case_and_needs_a_token(site, ids):
     paths = site.http("GET", "/openapi.json").json()["paths"]
     assert {f"{m.upper()} {path.removeprefix('/api/v1')}" for path in paths for m in paths[path]} == set(ROUTES)
-    assert [route for route in ROUTES if send(site, route, ids, "wrong").status_code != 401] == ["GET /health"]
+    assert [route for route in ROUTES if send(site, route, ids, "wrong").status_code != 401] == [
+        "GET /health",
+        "GET /ready",
+    ]
     assert site.http("POST", "/mcp", "wrong").status_code == 401
 
 

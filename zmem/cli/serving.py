@@ -6,7 +6,7 @@ import os
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
 from zmem import tokens
@@ -19,6 +19,7 @@ from zmem.model import Filter
 from zmem.providers.embedder import is_configured
 from zmem.store import Store
 
+DATABASE = option("--database", "a PostgreSQL address; ZMEM_DATABASE keeps its password off the command line")
 SERVER_WAIT = 5.0
 
 
@@ -41,12 +42,19 @@ def needing_packages() -> Iterator[None]:
         raise Refused(f"this Python lacks {error.name}; run `zmem setup`, with Python 3.11 or later") from error
 
 
+def findings(store: Store) -> object:
+    from zmem.doctor import examine
+
+    return examine(store.config, store.directory if not store.grant else store.config.data, slow=False)
+
+
+def _with_database(config: Config, address: str | None) -> Config:
+    return Config(config.env | {"ZMEM_DATABASE": address}) if address else config
+
+
 def served(config: Config) -> Store:
     """The store itself, even on a machine whose hooks use a server."""
-    config = config.fresh()
-    config.env.pop("ZMEM_URL", None)
-    config.saved.pop("url", None)
-    store = Store.of(config, resident=True)
+    store = Store.of(config.without("url"), resident=True)
     store.wait = SERVER_WAIT
     store.database.take_turns()
     return store
@@ -72,6 +80,7 @@ def mcp(store: Store, args: Args) -> Reply:
     option("--workers", "processes, on Linux (default: 2 with embeddings, else 3)", type=count),
     option("--tls-keyfile", "the private key, for https", type=path),
     option("--tls-certfile", "its certificate", type=path),
+    DATABASE,
     *tool_options("admin"),
     option(
         "--print-service", "print a definition that runs this command at login, and exit", nargs="?", const="auto",
@@ -82,14 +91,16 @@ def serve(store: Store, args: Args) -> Reply:
     """Serve MCP at /mcp and REST under /api/v1. Every caller needs a token."""
     if bool(args.tls_keyfile) != bool(args.tls_certfile):
         raise Refused("give both --tls-keyfile and --tls-certfile, or neither")
+    if args.print_service and args.database:
+        raise Refused("a service's definition holds no password; record it with `zmem config database ADDRESS`")
     if args.print_service:
         from zmem.install.service import definition
 
         text = definition(store, args)
         return Reply([text], {"definition": text})
     with needing_packages():
-        from zmem.server import app, listening, workers
-    store = served(store.config)
+        from zmem.server import app, listening, metrics, workers
+    store = served(_with_database(store.config, args.database))
     fixed = {secret: tokens.FIXED for secret in [store.config.fixed_token] if secret}
     if not fixed and all(token.revoked_at for token in tokens.listed(store)):
         raise Refused("the server needs a token: run `zmem token create NAME`, or set ZMEM_MCP_TOKEN")
@@ -114,14 +125,15 @@ def serve(store: Store, args: Args) -> Reply:
 
     def build() -> Any:
         store.rank("warm the model and load the vectors", Filter(), 1)
-        return app.build(store, authenticate, names, args.tools, read_only=args.read_only)
+        return app.build(store, authenticate, names, args.tools, read_only=args.read_only, examine=findings)
 
     with listening.bind(host, args.port, wildcard=store.config.flag("mcp_allow_insecure_bind")) as listener:
         with closing(store), store.writing():
             for notice in store.notices:
                 tell(notice)
         tls = (args.tls_keyfile, args.tls_certfile) if args.tls_keyfile else None
-        listening.serve(build, listener, announce, tls=tls, processes=processes)
+        with metrics.shared_between_processes() if processes > 1 else nullcontext():
+            listening.serve(build, listener, announce, tls=tls, processes=processes)
     return Reply("", None)
 
 
@@ -132,9 +144,12 @@ def serve(store: Store, args: Args) -> Reply:
     flag("--read-only", "it cannot write"),
     flag("--admin", "it can also purge, and release what is held for review"),
     option("--namespace", "it reaches only this namespace, or `prefix*`; repeatable", action="append", default=[]),
+    DATABASE,
 )
 def token(store: Store, args: Args) -> Reply:
     """Manage the tokens of `zmem serve`. A new one is shown once: only its hash is kept."""
+    if args.database:
+        store, store.notices = served(_with_database(store.config, args.database)), store.notices
     if args.action == "create":
         secret = tokens.create(store, Grant(args.name, args.read_only, args.admin, tuple(args.namespace)))
         store.notices.append(f"this is the token {args.name}; it cannot be shown again")

@@ -33,6 +33,7 @@ def entry(hit: Hit) -> str:
     if "[" in text:
         text = re.sub(r"\[([0-9a-f]{8} [^\]]{0,200})\]", r"(\1)", text)
     marks = [one_line(f"{memory.short_id} {memory.signal} {memory.checked} {clock.age(memory.valid_from)}")]
+    marks += [f"by {author}" for author in re.findall(r"^[\w.@-]{1,64}$", memory.author) if author != "mcp_token"]
     marks += [f"STALE: {hit.stale}"] * bool(hit.stale) + [f"CONFLICT: {hit.conflict}"] * bool(hit.conflict)
     return f"- [{'; '.join(marks)}] {text}"
 

@@ -37,7 +37,7 @@ TICK = 1.0
 
 def _identity(config: Config) -> tuple[object, ...]:
     """Equal for two configurations that one open store can serve."""
-    return (*identity(config), bool(config.text("url")))
+    return (*identity(config), bool(config.text("url")), config.text("database"))
 
 
 class Daemon:

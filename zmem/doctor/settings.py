@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 
-from zmem.config import Config
+from zmem.config import TRUSTED, Config
 from zmem.doctor.findings import Finding, failed, passed, warned
 from zmem.errors import ZmemError
 from zmem.namespace import migration_map
@@ -55,7 +55,7 @@ def check(config: Lenient) -> Finding:
     if faults:
         files = " or ".join(dict.fromkeys(map(str, (config.machine_file, config.file))))
         return failed("; ".join(faults), f"correct or remove that in {files}, or in the environment", faults=faults)
-    unknown = [name for name in config.saved if name not in SETTINGS and name != "projects"]
+    unknown = [name for name in config.saved if name not in SETTINGS and name not in ("projects", TRUSTED)]
     if unknown:
         guesses = [f"{name} to {near}" for name in unknown for near in get_close_matches(name[:40], SETTINGS, 1)]
         fix = f"rename {', '.join(guesses)}" if guesses else "remove them; `zmem config` lists the settings"

@@ -33,7 +33,7 @@ def lacking(store: Store, namespaces: tuple[str, ...] | None, *, again: bool) ->
         memory
         for memory in memories
         if not ((memory.cues and memory.entities) or memory.id in asked or memory.namespace.startswith(KEYED))
-        if store.config.enabled(memory.namespace)
+        if store.config.enabled(memory.namespace) and not memory.record
     ]
 
 

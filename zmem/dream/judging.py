@@ -11,7 +11,7 @@ from zmem.dream.chunks import plain
 from zmem.dream.extraction import MAX_TEXT, PROFILE, Item, tidy
 from zmem.dream.shapes import record
 from zmem.llm import Models, Request, Unusable
-from zmem.model import Filter
+from zmem.model import Filter, is_derived
 from zmem.recall.similarity import overlap
 from zmem.storage.queue import Candidate
 from zmem.store import Store
@@ -36,7 +36,9 @@ class Known(NamedTuple):
 
 
 def near_matches(store: Store, item: Item, namespace: str, waiting: Sequence[Candidate]) -> list[Known]:
-    names = tuple(filter(store.config.enabled, store.scope(namespace).namespaces or ()))
+    names = tuple(
+        each for each in store.scope(namespace).namespaces or () if store.config.enabled(each) and not is_derived(each)
+    )
     about_user = item.kind == PROFILE
     known = [Known(c["message"]) for c in waiting if c["namespace"] in names and (c["type"] == PROFILE) == about_user]
     close = set()

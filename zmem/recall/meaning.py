@@ -122,9 +122,9 @@ class Meaning:
     def nearest(self, tables: Tables | Passages, shelves: Sequence[Shelf], probe: Probe, most: int) -> list[int]:
         from zmem.recall.vectors import pack
 
-        if shelves and not self._resident:
+        if shelves and (tables.vectors.searches or not self._resident):
             queries = [pack(vector) for vector in probe.vectors]
-            scanned = tables.vectors.nearest([shelf.n for shelf in shelves], probe.model, queries, most)
+            scanned = tables.vectors.nearest(shelves, probe.model, queries, most)
             if scanned is not None:
                 return scanned
         found = [pair for shelf in shelves for pair in self._matrix(tables, shelf, probe).nearest(probe.vectors, most)]

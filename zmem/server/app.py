@@ -17,12 +17,20 @@ from starlette.routing import Route
 from zmem import __version__, errors
 from zmem.access import Grant
 from zmem.log import log_error
-from zmem.server import keyed_routes, mcp, memory_routes, session_routes
+from zmem.server import dashboard, keyed_routes, mcp, memory_routes, session_routes
 from zmem.server.guard import Guard, failure
+from zmem.server.metrics import Measured
 from zmem.store import Store
+from zmem.upkeep.cadence import keep_tidy
 from zmem.upkeep.embedding import keep_embedding
 
-STATUS = {errors.Forbidden: 403, errors.Refused: 400, errors.InvalidInput: 422, errors.NotFound: 404}
+STATUS = {
+    errors.Forbidden: 403,
+    errors.Refused: 400,
+    errors.InvalidInput: 422,
+    errors.NotFound: 404,
+    errors.Changed: 409,
+}
 
 
 def build(
@@ -32,7 +40,9 @@ def build(
     groups: Collection[str] = (),
     *,
     read_only: bool = False,
-) -> Guard:
+    link: dashboard.Link | None = None,
+    examine: Callable[[Store], object] = lambda store: {"checks": []},
+) -> Measured:
     tools = mcp.build(store, groups, read_only=read_only, local=False).streamable_http_app(
         stateless_http=True,
         json_response=True,
@@ -43,26 +53,43 @@ def build(
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         stopping = threading.Event()
         threading.Thread(target=keep_embedding, args=(store, stopping), daemon=True).start()
+        if store.database.backend != "sqlite":  # a file's upkeep is set off by sessions on its own machine
+            threading.Thread(target=keep_tidy, args=(store, stopping), daemon=True).start()
         async with tools.router.lifespan_context(tools):
             yield
         stopping.set()
 
     app = FastAPI(lifespan=lifespan, docs_url=None, redoc_url=None, redirect_slashes=False)
-    app.state.store = store
+    app.state.store, app.state.link, app.state.examine = store, link, examine
     app.router.routes += [Route("/mcp", tools)]
-    for routes in (memory_routes, keyed_routes, session_routes):
+    for routes in (memory_routes, keyed_routes, session_routes, dashboard):
         app.include_router(routes.router, prefix="/api/v1")
     app.get("/health", openapi_extra={"security": []})(health)
+    app.get("/ready", openapi_extra={"security": []})(ready)
+    app.get("/metrics", include_in_schema=False)(metrics)
+    app.include_router(dashboard.page)
     for kind in (errors.ZmemError, OSError, UnicodeError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     app.openapi = lambda: _document(app)  # type: ignore[method-assign]
-    return Guard(app, store.config, names, authenticate)
+    return Measured(Guard(app, store.config, names, authenticate))
 
 
 async def health(request: Request) -> dict[str, Any]:
     """Whether the server is up. It needs no token."""
-    embeddings = request.app.state.store.meaning.loaded
-    return {"ok": True, "backend": "sqlite", "store_resolved": True, "embeddings_available": embeddings}
+    store: Store = request.app.state.store
+    facts = {"backend": store.database.backend, "store_resolved": True, "embeddings_available": store.meaning.loaded}
+    return {"ok": True, **facts}
+
+
+def ready(request: Request) -> dict[str, Any]:
+    """Whether the store answers; 503 if not. It needs no token."""
+    with request.app.state.store.reading() as tables:
+        return {"ok": bool(tables.meta("format"))}
+
+
+def metrics(request: Request) -> Response:
+    measured: Measured = request.scope["metrics"]
+    return measured.page()
 
 
 def _document(app: FastAPI) -> dict[str, Any]:

@@ -9,8 +9,10 @@ from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from zmem import views
+from zmem.access import Grant
 from zmem.store import Store
 
+OWNER = Grant("dashboard", admin=True)  # the user at this machine, who ran `zmem ui`
 Type = Literal["fact", "lesson", "convention", "preference", "decision"]
 Signal = Literal["test", "compile", "lint", "reviewer", "user", "none"]
 Limit = Annotated[int, Field(ge=0, le=5_000)]
@@ -24,6 +26,8 @@ class Body(BaseModel):
 
 async def _caller(request: Request) -> Store:
     store: Store = request.app.state.store
+    if request.state.grant is OWNER:
+        return store.seen_from(store.directory, store.config.fresh())
     return store.for_caller(request.state.grant)
 
 

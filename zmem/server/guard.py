@@ -20,7 +20,7 @@ from zmem.errors import ZmemError
 
 MAX_BODY = 1 << 20
 BODY_SECONDS = 20
-PUBLIC = ("/health", "/openapi.json")
+PUBLIC = ("/health", "/ready", "/openapi.json", "/", "/ui")
 _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
@@ -48,7 +48,7 @@ class Guard:
         headers = Headers(scope=scope)
         try:
             self._check_host(headers)
-            if scope["path"] in PUBLIC:
+            if scope["method"] in ("GET", "HEAD") and (scope["path"] in PUBLIC or scope["path"].startswith("/ui/")):
                 return await self._app(scope, receive, send)
             if not self._room:
                 raise Turned(429, "too many requests are waiting; try again shortly")
@@ -73,7 +73,8 @@ class Guard:
             raise Turned(403, "requests from other web pages are refused")
 
     async def _serve(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
-        scope.setdefault("state", {})["grant"] = await self._grant(headers)
+        if scope["path"] != "/ui/session":  # where the dashboard gets its token
+            scope.setdefault("state", {})["grant"] = await self._grant(headers)
         try:
             pending = [await asyncio.wait_for(_whole_body(headers, receive), BODY_SECONDS)]
         except asyncio.TimeoutError:

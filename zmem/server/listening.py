@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import gc
 import ipaddress
+import os
+import signal
 import socket
 import ssl
 from contextlib import suppress
@@ -75,5 +77,9 @@ def serve(
     if workers.first:
         host, port = listener.getsockname()[:2]
         announce(f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}")
+    # uvicorn raises the signal again once it has stopped. As an exception, that lets callers tidy up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         Server(config).run([listener])
+    if not workers.first:
+        os._exit(0)  # what the callers hold is the first process's to give back

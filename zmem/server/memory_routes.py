@@ -17,6 +17,7 @@ from zmem.server.calls import Body, Caller, Limit, Signal, Type, reply
 from zmem.store import Store
 from zmem.upkeep import purge
 
+CHECKED = 5_000  # memories with a source, in search of stale ones
 router = APIRouter(tags=["memories"])
 
 
@@ -30,6 +31,7 @@ class Where(Body):
     held: bool = Field(False, description="Include what waits for review.")
     as_of: str | None = Field(None, description="What was held true on this date.")
     cueless: bool = Field(False, description="Only memories with no cues.")
+    stale: bool = Field(False, description="Only memories whose source has changed.")
 
     def filter(self, store: Store) -> Filter:
         """A global namespace that the token lacks is left out, since every prompt asks for it."""
@@ -48,6 +50,7 @@ class Search(Where):
 class Listing(Where):
     kind: Literal["newest", "standing", "tied"] = "newest"
     limit: Limit = 50
+    offset: int = Field(0, ge=0, le=100_000)
 
 
 class Recall(Body):
@@ -117,7 +120,8 @@ def recall(store: Caller, asked: Recall) -> Response:
 @router.post("/search")
 def search(store: Caller, asked: Search) -> Response:
     """The best matches among any memories, with filters."""
-    return _found(store.rank(asked.query, asked.filter(store), asked.limit, gated=asked.gated))
+    hits = store.rank(asked.query, asked.filter(store), asked.limit + 200 * asked.stale, gated=asked.gated)
+    return _found([hit for hit in hits if hit.stale or not asked.stale][: asked.limit])
 
 
 @router.get("/store/memories")
@@ -126,8 +130,12 @@ def list_memories(store: Caller, asked: Annotated[Listing, Query()]) -> Response
     where = asked.filter(store)
     if asked.kind != "newest" and (where.superseded or where.as_of):
         raise InvalidInput(f"{asked.kind} memories are live ones; superseded and as_of go with the kind newest")
-    memories = store.tied(where) if asked.kind == "tied" else getattr(store, asked.kind)(where, asked.limit)
-    return _found([Hit(memory, stale=store.staleness(memory)) for memory in memories[: asked.limit]])
+    end = asked.offset + asked.limit
+    memories = (
+        store.tied(where) if asked.kind == "tied" else getattr(store, asked.kind)(where, end + CHECKED * asked.stale)
+    )
+    memories = list(filter(store.staleness, memories)) if asked.stale else memories
+    return _found([Hit(memory, stale=store.staleness(memory)) for memory in memories[asked.offset : end]])
 
 
 @router.get("/store/count")

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from zmem.errors import Busy, StoreCorrupt, StoreError, ZmemError
 
 IN_A_SANDBOX = "In Codex's sandbox, save with zmem's MCP tools (add, supersede); do not make another store"
+
+
+def listed(numbers: Iterable[int]) -> str:
+    """For `IN (...)`."""
+    return ",".join(map(str, numbers)) or "NULL"
 
 
 def connect(path: Path, wait: float = 5.0, mode: str = "rw") -> sqlite3.Connection:

@@ -14,7 +14,7 @@ from typing import Any
 
 from zmem.access import Grant
 from zmem.errors import Busy, StoreError
-from zmem.files import touch_private
+from zmem.files import locked, touch_private
 from zmem.storage import migrations
 from zmem.storage.connections import IN_A_SANDBOX, Pool, connect, translated
 from zmem.storage.tables import Tables
@@ -24,6 +24,8 @@ PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA temp_st
 
 
 class Database:
+    backend = "sqlite"
+
     def __init__(self, path: Path, backups: Path | None) -> None:
         self.path, self._backups = path, backups
         self._pool = Pool(path, PRAGMAS)
@@ -75,6 +77,10 @@ class Database:
                     db.execute(begin)
                 yield Tables(db, grant)
                 db.execute("COMMIT")
+
+    def lock(self, name: str, wait: float = 0) -> AbstractContextManager[None]:
+        """For upkeep that one process does at a time."""
+        return locked(self.path.parent / "run" / f"{name}.lock", wait)
 
     def take_turns(self) -> None:
         """For a server. Threads that share one core stretch each other's reads, and a commit waits for them all."""

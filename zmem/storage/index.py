@@ -39,14 +39,15 @@ class Index:
         reached, values = reach(self._grant)
         query, names = f"SELECT n, namespace, live, size FROM shelf WHERE size > 0 AND {reached}", where.namespaces
         if names is not None:
-            query += f" AND namespace IN ({','.join('?' * len(names))})"
+            query += f" AND namespace IN ({','.join('?' * len(names)) or 'NULL'})"
         shelves = map(Shelf._make, self._db.execute(query, [*values, *(names or ())]))
         return [shelf for shelf in shelves if shelf.live or where.superseded or where.as_of]
 
     def _count_on_shelf(self, namespace: str, live: bool, change: int) -> int:
-        self._db.execute("INSERT OR IGNORE INTO shelf VALUES (NULL, ?, ?, 0)", (namespace, live))
-        found = self._db.execute("SELECT n FROM shelf WHERE namespace = ? AND live = ?", (namespace, live))
-        shelf: int = found.fetchone()[0]
+        find = "SELECT n FROM shelf WHERE namespace = ? AND live = ?", (namespace, live)
+        if not (found := self._db.execute(*find).fetchone()):
+            self._db.execute("INSERT INTO shelf (namespace, live, size) VALUES (?, ?, 0)", (namespace, live))
+        shelf: int = (found or self._db.execute(*find).fetchone())[0]
         self._db.execute("UPDATE shelf SET size = size + ? WHERE n = ?", (change, shelf))
         return shelf
 

@@ -13,6 +13,7 @@ from zmem.access import Grant
 from zmem.errors import NotFound
 from zmem.model import LIST_FIELDS, Filter, Memory, Progress, one_line
 from zmem.recall.text import memory_terms
+from zmem.storage.connections import listed
 from zmem.storage.index import Index
 from zmem.storage.scoping import reach
 from zmem.storage.vectors import Vectors
@@ -49,14 +50,15 @@ def _conditions(where: Filter) -> tuple[str, list[object]]:
     clauses = ["confidence >= ?"]
     values: list[object] = [where.min_confidence]
     if where.namespaces is not None:
-        clauses.append(f"namespace IN ({','.join('?' * len(where.namespaces))})")
+        clauses.append(f"namespace IN ({','.join('?' * len(where.namespaces)) or 'NULL'})")
         values += where.namespaces
     for column, value in (("type", where.type), ("signal", where.signal)):
         if value:
             clauses.append(f"{column} = ?")
             values.append(value)
     if where.tag:
-        clauses.append("instr(',' || lower(replace(tags, ' ', '')) || ',', ',' || lower(?) || ',')")
+        tags = "',' || lower(replace(tags, ' ', '')) || ','"
+        clauses.append(f"replace({tags}, ',' || lower(?) || ',', '') != {tags}")
         values.append(where.tag.replace(" ", ""))
     if where.as_of:
         clauses.append(
@@ -68,6 +70,8 @@ def _conditions(where: Filter) -> tuple[str, list[object]]:
         clauses.append("superseded_at IS NULL")
     if not where.held:
         clauses.append("held = ''")
+    if where.stale:  # as far as SQL can tell
+        clauses.append("source_hash != ''")
     if where.cueless:
         clauses.append("cues = '[]'")
     return " AND ".join(clauses), values
@@ -91,6 +95,9 @@ class Memories:
     def _rows(self, test: str, values: Sequence[object] = (), hint: str = "") -> list[Row]:
         return [Row(row[0], _memory(row[1:])) for row in self._query(f"terms, {COLUMNS}", test, values, "", hint)]
 
+    def _write_row(self, values: Sequence[object], n: int | None) -> int:
+        return self._db.execute(_PUT, (*values, n)).lastrowid or 0
+
     def put(self, memory: Memory) -> None:
         old = next(iter(self._rows("id = ?", (memory.id,))), None)
         if self._grant:
@@ -101,7 +108,7 @@ class Memories:
         values: list[object] = list(memory)
         for at in _LISTS:
             values[at] = json.dumps(memory[at], ensure_ascii=False)
-        n = self._db.execute(_PUT, (key, terms, *values[:-1], old.n if old else None)).lastrowid or 0
+        n = self._write_row((key, terms, *values[:-1]), old.n if old else None)
         if old:
             self._index.remove(n, old.memory.namespace, old.memory.live, old.terms)
         shelf = self._index.add(n, memory.namespace, memory.live, terms)
@@ -121,13 +128,17 @@ class Memories:
         """Remove a memory for good, and remember its id so that no import or sync brings it back."""
         self.forget(memory_id)
         self._db.execute("DELETE FROM feedback WHERE memory_id = ?", (memory_id,))
-        self._db.execute("INSERT OR IGNORE INTO purged VALUES (?)", (memory_id,))
+        self._db.execute("INSERT INTO purged VALUES (?) ON CONFLICT DO NOTHING", (memory_id,))
         self.note_write(memory_id, "purge")
 
     def note_write(self, memory_id: str, action: str) -> None:
         if self._grant:
-            values = (memory_id, clock.now(), self._grant.name, action)
-            self._db.execute("INSERT INTO audit (memory_id, at, token, action) VALUES (?, ?, ?, ?)", values)
+            self.add_write(memory_id, clock.now(), self._grant.name, action)
+
+    def add_write(self, memory_id: str, at: str, token: str, action: str) -> None:
+        self._db.execute(
+            "INSERT INTO audit (memory_id, at, token, action) VALUES (?, ?, ?, ?)", (memory_id, at, token, action)
+        )
 
     def writes(self, memory_id: str) -> list[dict[str, str]]:
         rows = self._db.execute("SELECT at, token, action FROM audit WHERE memory_id = ? ORDER BY n", (memory_id,))
@@ -184,7 +195,7 @@ class Memories:
     def numbered(self, numbers: Sequence[int], where: Filter) -> list[Row]:
         """The rows among `numbers` that pass the filter, in the order given."""
         conditions, values = _conditions(where)
-        test = f"n IN ({','.join(map(str, numbers)) or 'NULL'}) AND {conditions}"
+        test = f"n IN ({listed(numbers)}) AND {conditions}"
         rows = {row.n: row for row in self._rows(test, values, "NOT INDEXED")}
         return [rows[n] for n in numbers if n in rows]
 
@@ -217,6 +228,9 @@ class Memories:
 
     def count(self, where: Filter) -> int:
         return int(self._query("count(*)", *_conditions(where)).fetchone()[0])
+
+    def added_by_day(self) -> list[tuple[str, int]]:
+        return list(self._query("substr(ingestion_ts, 1, 10), count(*)", "1 = 1", (), "GROUP BY 1 ORDER BY 1"))
 
     def count_by_signal(self) -> dict[str, int]:
         return dict(self._query("signal, count(*)", "superseded_at IS NULL", (), "GROUP BY signal"))

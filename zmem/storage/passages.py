@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from zmem.access import Grant
 from zmem.errors import StoreCorrupt, StoreError
 from zmem.files import touch_private
-from zmem.storage.connections import Pool, connect, translated
+from zmem.storage.connections import Pool, connect, listed, translated
 from zmem.storage.index import Index
 from zmem.storage.scoping import reach
 from zmem.storage.vectors import Vectors
@@ -70,10 +70,6 @@ def number_of(source: int, position: int) -> int:
     return (source << SHIFT) + position
 
 
-def _listed(numbers: Iterable[int]) -> str:
-    return ",".join(map(str, numbers))
-
-
 class Passages:
     """What one transaction can read or write."""
 
@@ -95,7 +91,7 @@ class Passages:
         return self._sources(test, [since, *(namespaces or ())], "ORDER BY at DESC, n DESC")
 
     def sources_numbered(self, numbers: Iterable[int]) -> dict[int, Source]:
-        return {source.n: source for source in self._sources(f"n IN ({_listed(numbers)})")}
+        return {source.n: source for source in self._sources(f"n IN ({listed(numbers)})")}
 
     def sources_starting(self, prefix: str) -> list[Source]:
         return list(self._sources("key >= ? AND key < ?", (prefix, prefix + "\U0010ffff")))
@@ -144,7 +140,7 @@ class Passages:
         return [Passage(n, text, json.loads(details), name) for n, text, details, name in rows]
 
     def numbered(self, numbers: Iterable[int]) -> dict[int, Passage]:
-        return {passage.n: passage for passage in self._select(f"n IN ({_listed(numbers)})")}
+        return {passage.n: passage for passage in self._select(f"n IN ({listed(numbers)})")}
 
     def of(self, source: Source, first: int = 0, count: int = 1 << SHIFT) -> list[Passage]:
         last = min(first + count, 1 << SHIFT) - 1
@@ -154,7 +150,7 @@ class Passages:
         return self._select("name = ? COLLATE NOCASE AND name != '' LIMIT ?", (name, most))
 
     def terms(self, numbers: Iterable[int]) -> dict[int, str]:
-        return dict(self._db.execute(f"SELECT n, terms FROM passage WHERE n IN ({_listed(numbers)})"))
+        return dict(self._db.execute(f"SELECT n, terms FROM passage WHERE n IN ({listed(numbers)})"))
 
 
 class PassageFile:

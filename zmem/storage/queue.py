@@ -35,6 +35,13 @@ def new_candidate(namespace: str, type: str, message: str, source: str, **detail
     }  # fmt: skip
 
 
+def with_staleness(items: list[Candidate]) -> list[Candidate]:
+    for item in items:
+        days = item.get("decay_days")
+        item["stale"] = isinstance(days, (int, float)) and clock.age_in_days(str(item.get("timestamp"))) > days
+    return items
+
+
 def file_stem(namespace: str) -> str:
     stem = "".join(
         char
@@ -67,11 +74,9 @@ class Queue:
 
     def items(self, namespaces: Iterable[str] | None = None) -> list[Candidate]:
         """Oldest first within each namespace."""
-        found = [item for path in self._paths(namespaces) for item in _capped(_load(path, _arrivals(path)))]
-        for item in found:
-            days = item.get("decay_days")
-            item["stale"] = isinstance(days, (int, float)) and clock.age_in_days(str(item.get("timestamp"))) > days
-        return found
+        return with_staleness(
+            [item for path in self._paths(namespaces) for item in _capped(_load(path, _arrivals(path)))]
+        )
 
     def problems(self) -> list[str]:
         """Why files were not read whole. The next write sets such a file aside, and it is named until it is removed."""

@@ -29,7 +29,7 @@ class Runs:
 
     def add(self, run: Run) -> None:
         self._state.write(
-            ("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [run]),
+            (f"INSERT INTO run ({', '.join(Run._fields[:-1])}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [run[:-1]]),
             ("DELETE FROM run WHERE seq <= (SELECT max(seq) FROM run) - ?", [(KEPT,)]),
         )
 
@@ -46,5 +46,5 @@ class Runs:
         helped = {(each,) for run in runs for each in run.injected.split()} if status == FIXED else ()
         self._state.write(
             ("UPDATE run SET status = ? WHERE seq = ?", [(status, run.seq) for run in runs]),
-            ("INSERT INTO helped VALUES (?, 1) ON CONFLICT (memory_id) DO UPDATE SET times = times + 1", helped),
+            ("INSERT INTO helped VALUES (?, 1) ON CONFLICT (memory_id) DO UPDATE SET times = helped.times + 1", helped),
         )

@@ -24,6 +24,7 @@ SCHEMA = """
         last_retrieved TEXT, last_surfaced TEXT) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS decision (
         seq INTEGER PRIMARY KEY, at TEXT, session TEXT, namespace TEXT, prompt TEXT, chars INTEGER, memories TEXT);
+    CREATE TABLE IF NOT EXISTS daily (day TEXT PRIMARY KEY, prompts INTEGER, answered INTEGER, chars INTEGER);
     CREATE TABLE IF NOT EXISTS note (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS session_note (seq INTEGER PRIMARY KEY, session TEXT, key TEXT, value TEXT, at TEXT);
     CREATE INDEX IF NOT EXISTS note_by_session ON session_note (session, key);
@@ -54,6 +55,15 @@ class Decision(NamedTuple):
     prompt: str
     chars: int
     memories: list[dict[str, Any]]
+
+
+_DECISION = ", ".join(Decision._fields)
+
+
+_COUNT_PROMPT = (
+    "INSERT INTO daily VALUES (?, 1, ?, ?) ON CONFLICT (day) DO UPDATE SET "
+    "prompts = daily.prompts + 1, answered = daily.answered + excluded.answered, chars = daily.chars + excluded.chars"
+)
 
 
 def state_path(store: Path) -> Path:
@@ -103,16 +113,24 @@ class State:
         now = clock.now()
         decisions = [(*decision[:-1], json.dumps(decision.memories, ensure_ascii=False))] if decision else []
         self.write(
-            ("INSERT OR REPLACE INTO seen VALUES (?, ?, ?, ?)", [(session, *item, now) for item in sizes.items()]),
+            (
+                "INSERT INTO seen VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                [(session, *item, now) for item in sizes.items()],
+            ),
             _bump(sizes, surfaced=True),
-            ("INSERT INTO decision VALUES (NULL, ?, ?, ?, ?, ?, ?)", decisions),
+            (_COUNT_PROMPT, [(now[:10], bool(sizes), decision.chars)] if decision else []),
+            (f"INSERT INTO decision ({_DECISION}) VALUES (?, ?, ?, ?, ?, ?)", decisions),
             ("DELETE FROM decision WHERE seq <= (SELECT max(seq) FROM decision) - ?", [(DECISIONS_KEPT,)]),
         )
 
     def decisions(self) -> list[Decision]:
         """Newest first."""
-        rows = self.read("SELECT at, session, namespace, prompt, chars, memories FROM decision ORDER BY seq DESC")
+        rows = self.read(f"SELECT {_DECISION} FROM decision ORDER BY seq DESC")
         return [Decision._make((*row[:-1], json.loads(row[-1]))) for row in rows]
+
+    def by_day(self, since: str) -> list[dict[str, Any]]:
+        rows = self.read("SELECT * FROM daily WHERE day >= ? ORDER BY day", (since,))
+        return [dict(zip(("day", "prompts", "answered", "chars"), row)) for row in rows]
 
     def bump(self, memory_ids: Sequence[str], *, surfaced: bool) -> None:
         if memory_ids:
@@ -125,15 +143,20 @@ class State:
     def retrievals(self) -> dict[str, int]:
         return dict(self.read("SELECT memory_id, retrieval_count FROM usage"))
 
+    def every_usage(self) -> list[Sequence[object]]:
+        return self.read("SELECT * FROM usage")
+
     def load_usage(self, rows: Iterable[Sequence[object]]) -> None:
-        self.write(("INSERT OR IGNORE INTO usage VALUES (?, ?, ?, ?, ?)", rows))
+        self.write(("INSERT INTO usage VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows))
 
     def note(self, key: str) -> str | None:
         rows = self.read("SELECT value FROM note WHERE key = ?", (key,))
         return rows[0][0] if rows else None
 
     def set_note(self, key: str, value: str | None) -> None:
-        self.write(("INSERT OR REPLACE INTO note VALUES (?, ?)", [(key, value)]))
+        self.write(
+            ("INSERT INTO note VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", [(key, value)])
+        )
 
     def helped(self) -> dict[str, int]:
         """How often each memory came at a failure whose command then passed."""
@@ -141,7 +164,7 @@ class State:
 
     def copy_seen(self, session: str, sizes: dict[str, int]) -> None:
         rows = [(session, memory_id, clock.now()) for memory_id in sizes]
-        self.write(("INSERT OR IGNORE INTO seen VALUES (?, ?, 0, ?)", rows))
+        self.write(("INSERT INTO seen VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING", rows))
 
     def session_notes(self, session: str, key: str) -> list[tuple[int, str]]:
         return self.read(
@@ -152,7 +175,10 @@ class State:
         """Add a note to those of a session under `key`, or with `alone`, put it in their place."""
         self.write(
             ("DELETE FROM session_note WHERE session = ? AND key = ?", [(session, key)] * alone),
-            ("INSERT INTO session_note VALUES (NULL, ?, ?, ?, ?)", [(session, key, value, clock.now())] * bool(value)),
+            (
+                "INSERT INTO session_note (session, key, value, at) VALUES (?, ?, ?, ?)",
+                [(session, key, value, clock.now())] * bool(value),
+            ),
         )
 
     def pop(self, session: str, key: str, wanted: Callable[[str], bool] = bool) -> str | None:
@@ -165,7 +191,7 @@ class State:
     def sweep(self, before: str, *, dry_run: bool = False) -> int:
         """Drop the sessions that have been quiet since `before`; returns how many."""
         old = self.read("SELECT session FROM seen GROUP BY session HAVING max(at) < ?", (before,))
-        if not dry_run and self.path.exists():
+        if not dry_run and self.exists():
             self.write(
                 ("DELETE FROM seen WHERE session = ?", old),
                 *((f"DELETE FROM {table} WHERE at < ?", [(before,)]) for table in _TEXTS),
@@ -176,8 +202,14 @@ class State:
         """Drop every logged prompt and command. If that cannot be confirmed, the whole file goes."""
         self.write(*((f"DELETE FROM {table}", [()]) for table in _TEXTS))
         if any(self.read(f"SELECT count(*) FROM {table}") != [(0,)] for table in _TEXTS):
-            self.close()
-            self.path.unlink(missing_ok=True)
+            self.discard()
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def discard(self) -> None:
+        self.close()
+        self.path.unlink(missing_ok=True)
 
     def close(self) -> None:
         self._pool.close()
@@ -187,6 +219,6 @@ def _bump(memory_ids: Iterable[str], *, surfaced: bool) -> Statement:
     count, last = ("surfaced_count", "last_surfaced") if surfaced else ("retrieval_count", "last_retrieved")
     statement = (
         f"INSERT INTO usage (memory_id, {count}, {last}) VALUES (?, 1, ?) "
-        f"ON CONFLICT (memory_id) DO UPDATE SET {count} = {count} + 1, {last} = excluded.{last}"
+        f"ON CONFLICT (memory_id) DO UPDATE SET {count} = usage.{count} + 1, {last} = excluded.{last}"
     )
-    return statement, [(memory_id, clock.now()) for memory_id in memory_ids]
+    return statement, [(memory_id, clock.now()) for memory_id in sorted(memory_ids)]  # one order, so no deadlock

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,10 +24,13 @@ class Feedback(NamedTuple):
 
 
 class Tables:
+    parts: tuple[type[Index], type[Vectors], type[Memories]] = (Index, Vectors, Memories)
+
     def __init__(self, db: sqlite3.Connection, grant: Grant | None = None) -> None:
         self._db = db
-        self.index, self.vectors = Index(db, grant), Vectors(db)
-        self.memories = Memories(db, self.index, self.vectors, grant)
+        index, vectors, memories = self.parts
+        self.index, self.vectors = index(db, grant), vectors(db)
+        self.memories = memories(db, self.index, self.vectors, grant)
 
     @property
     def tokens(self) -> Tokens:
@@ -39,14 +43,16 @@ class Tables:
         return row[0] if row else None
 
     def set_meta(self, key: str, value: object) -> None:
-        self._db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, str(value)))
+        self._db.execute(
+            "INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", (key, str(value))
+        )
 
     def epoch(self) -> str:
         return self.meta("epoch") or ""
 
     def new_epoch(self) -> None:
         """Tell processes that hold vectors in memory to read them again."""
-        self._db.execute("INSERT OR REPLACE INTO meta VALUES ('epoch', hex(randomblob(8)))")
+        self.set_meta("epoch", os.urandom(8).hex())
 
     def aliases(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT name, namespace FROM alias"))
@@ -60,11 +66,12 @@ class Tables:
     def feedback(self, memory_ids: Sequence[str] | None = None) -> list[Feedback]:
         query = "SELECT memory_id, prompt, useful FROM feedback"
         if memory_ids is not None:
-            query += f" WHERE memory_id IN ({','.join('?' * len(memory_ids))})"
+            query += f" WHERE memory_id IN ({','.join('?' * len(memory_ids)) or 'NULL'})"
         return [Feedback(row[0], row[1], bool(row[2])) for row in self._db.execute(query, memory_ids or ())]
 
     def add_feedback(self, feedback: Feedback) -> None:
-        self._db.execute("INSERT OR REPLACE INTO feedback VALUES (?, ?, ?, ?)", (*feedback, clock.now()))
+        self.erase_feedback(feedback)
+        self._db.execute("INSERT INTO feedback VALUES (?, ?, ?, ?)", (*feedback, clock.now()))
         self.memories.note_write(feedback.memory_id, "feedback")
 
     def erase_feedback(self, feedback: Feedback) -> None:

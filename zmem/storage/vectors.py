@@ -8,10 +8,13 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from zmem.model import Embedding
+from zmem.storage.connections import listed
 from zmem.storage.index import Shelf
 
 
 class Vectors:
+    searches = False  # whether `nearest` is better than a matrix in memory, even for a long-lived process
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
@@ -39,13 +42,19 @@ class Vectors:
 
     def on_shelves(self, numbers: Sequence[int], shelves: Sequence[Shelf]) -> list[int]:
         wanted, query = {shelf.n for shelf in shelves}, "SELECT memory, shelf FROM vector WHERE memory IN ({})"
-        found = dict(self._db.execute(query.format(",".join(map(str, numbers)))))
+        found = dict(self._db.execute(query.format(listed(numbers))))
         return [n for n in numbers if found.get(n) in wanted]
+
+    def stored(self, n: int) -> Embedding | None:
+        row = self._db.execute(
+            "SELECT model, whole, parts FROM vector WHERE memory = ? AND model != ''", (n,)
+        ).fetchone()
+        return Embedding(*row) if row else None
 
     def remove(self, n: int) -> None:
         self._db.execute("DELETE FROM vector WHERE memory = ?", (n,))
 
-    def waiting(self, model: str | None, most: int = -1) -> list[int]:
+    def waiting(self, model: str | None, most: int = 1 << 30) -> list[int]:
         """With no model, those that have no vector at all."""
         if model is None:
             return [n for (n,) in self._db.execute("SELECT memory FROM vector WHERE model = '' LIMIT ?", (most,))]
@@ -57,13 +66,11 @@ class Vectors:
         return self._db.execute(query, (memory_id,)).fetchone()[0] or ""
 
     def count(self, shelves: Sequence[int]) -> int:
-        query = f"SELECT count(*) FROM vector WHERE shelf IN ({','.join(map(str, shelves)) or 'NULL'}) AND +model != ''"
+        query = f"SELECT count(*) FROM vector WHERE shelf IN ({listed(shelves)}) AND model || '' != ''"
         return int(self._db.execute(query).fetchone()[0])
 
     def of(self, numbers: Sequence[int], model: str) -> dict[int, Embedding]:
-        query = (
-            f"SELECT memory, whole, parts FROM vector WHERE memory IN ({','.join(map(str, numbers))}) AND +model = ?"
-        )
+        query = f"SELECT memory, whole, parts FROM vector WHERE memory IN ({listed(numbers)}) AND model || '' = ?"
         return {n: Embedding(model, whole, parts) for n, whole, parts in self._db.execute(query, (model,))}
 
     def since(self, shelf: int, seq: int, model: str) -> Iterator[list[tuple[int, int, bytes]]]:
@@ -72,13 +79,13 @@ class Vectors:
         cursor = self._db.execute(query, (shelf, seq, model))
         return iter(lambda: cursor.fetchmany(4096), [])
 
-    def nearest(self, shelves: Sequence[int], model: str, queries: Sequence[bytes], most: int) -> list[int] | None:
+    def nearest(self, shelves: Sequence[Shelf], model: str, queries: Sequence[bytes], most: int) -> list[int] | None:
         """Scan with sqlite-vec; None where this interpreter cannot load it."""
         if not self._load_extension():
             return None
         distances = ", ".join(["2", *["vec_distance_cosine(vec_int8(whole), vec_int8(?))"] * len(queries)])
         query = (
-            f"SELECT memory FROM vector WHERE shelf IN ({','.join(map(str, shelves))}) AND +model = ? "
+            f"SELECT memory FROM vector WHERE shelf IN ({listed(shelf.n for shelf in shelves)}) AND +model = ? "
             f"ORDER BY min({distances}) LIMIT ?"
         )
         return [n for (n,) in self._db.execute(query, (model, *queries, most))]

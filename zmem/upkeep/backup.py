@@ -10,7 +10,7 @@ from pathlib import Path
 
 from zmem import clock
 from zmem.config import Config
-from zmem.errors import NotFound, StoreCorrupt, StoreError, ZmemError
+from zmem.errors import NotFound, Refused, StoreCorrupt, StoreError, ZmemError
 from zmem.exchange.jsonl import every
 from zmem.files import locked, replacing
 from zmem.model import Filter
@@ -23,12 +23,22 @@ def is_due(store: Store, folder: Path | None = None) -> bool:
     with store.reading() as tables:
         last = tables.meta("last_backup")
     waited = not last or clock.age_in_days(last) >= store.config.number("backup_interval_days")
-    return store.database.exists() and (waited or not recovery.backups_of(store.config, folder))
+    return (
+        store.database.backend == "sqlite"
+        and store.database.exists()
+        and (waited or not recovery.backups_of(store.config, folder))
+    )
+
+
+def _check_is_file(store: Store) -> None:
+    if not isinstance(store.database, Database):
+        raise Refused("this store is on PostgreSQL; use pg_dump and pg_restore, or `zmem migrate --to FILE`")
 
 
 def back_up(store: Store, folder: Path | None = None, retention: int | None = None) -> tuple[Path, list[Path]]:
     """Returns the new backup, and the old ones that were removed. None goes before the new one is verified."""
     config = store.config
+    _check_is_file(store)
     keep = int(config.number("backup_retention")) if retention is None else retention
     with store.reading():
         if not store.database.exists():
@@ -56,6 +66,7 @@ def write_readable(config: Config, database: Database, without: Collection[str] 
 def restore(store: Store, source: Path | None, *, force: bool, keep_in: Path | None = None) -> tuple[Path, Path | None]:
     """Returns what was restored, by default the newest sound backup, and where what it replaced is kept."""
     config = store.config
+    _check_is_file(store)
     sources = [source] if source else recovery.sources_of(config)
     if not sources or not sources[0].is_file() or not sources[0].stat().st_size:
         raise NotFound(f"there is no backup at {source or config.backups}; name one with --from")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from pathlib import Path
+from threading import Event
 from typing import Callable
 
 from zmem import clock
 from zmem.errors import Busy, ZmemError
-from zmem.files import locked
 from zmem.log import log, log_error
 from zmem.model import Filter, unreported
 from zmem.storage import recovery
@@ -51,7 +52,7 @@ def run_cadence(store: Store, retention: int | None = None) -> dict[str, str]:
     }
     outcomes = {}
     try:
-        with locked(store.config.lock("cadence")):
+        with store.database.lock("cadence"):
             for name, step in steps.items():
                 try:
                     outcomes[name] = str(step())
@@ -81,3 +82,10 @@ def _consolidate(store: Store) -> object:
     plan = consolidate.plan(store, Filter(), consolidate.threshold_of(store))
     consolidate.carry_out(store, plan)
     return len(plan.merges)
+
+
+def keep_tidy(store: Store, stopping: Event) -> None:
+    """For a thread of each server on a shared database. The lock lets one of them work at a time."""
+    while not stopping.wait(600):
+        with suppress(ZmemError):  # the database is away, and requests report that
+            run_cadence(store)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from zmem import clock, writing
 from zmem.capture.review import CONFLICT, settled_key
-from zmem.files import locked
 from zmem.model import KEYED, RECORDS, Filter, Memory, Progress, one_line, unreported
 from zmem.recall.similarity import disagree, rewords
 from zmem.storage.queue import new_candidate
@@ -57,8 +56,9 @@ def plan(
         found.unused.extend(memory for memory in staying if prune and _is_unused(store, memory))
         done += shelf.size
         progress(done, total)
-    leaving = {memory.id for memory, _ in found.merges}
     with store.reading() as tables:
+        found.merges[:] = [pair for pair in found.merges if not tables.meta(settled_key(pair[0].id, pair[1].id))]
+        leaving = {memory.id for memory, _ in found.merges}
         found.conflicts[:] = [
             (older, newer)
             for older, newer in dict.fromkeys(found.conflicts)
@@ -123,7 +123,7 @@ def _is_unused(store: Store, memory: Memory) -> bool:
 
 
 def carry_out(store: Store, found: Plan, *, newer_wins: bool = False, whole_store: bool = True) -> None:
-    with locked(store.config.lock("consolidate")):
+    with store.database.lock("consolidate"):
         steps: list[tuple[Memory, Memory | None, str]] = [(a, b, writing.CONSOLIDATED + b.id) for a, b in found.merges]
         steps += [(older, newer, "contradicted by a newer memory") for older, newer in found.conflicts if newer_wins]
         steps += [(memory, None, "pruned: never grounded, and never used") for memory in found.unused]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from threading import Event
 
 from zmem.errors import Busy, ZmemError
-from zmem.files import locked
 from zmem.log import log_error
 from zmem.model import Filter, Progress, unreported
 from zmem.store import Store
@@ -22,9 +21,9 @@ def embed_waiting(store: Store, progress: Progress = unreported, *, gentle: bool
         if not tables.vectors.waiting(embedder.name, 1):
             return 0
     done, step = 0, 16 if gentle else 256
-    with locked(store.config.lock("embed"), wait=0 if gentle else 3600):
+    with store.database.lock("embed", wait=0 if gentle else 3600):
         with store.reading() as tables:
-            waiting = tables.vectors.waiting(embedder.name, 512 if gentle else -1)
+            waiting = tables.vectors.waiting(embedder.name, 512 if gentle else 1 << 30)
         for start in range(0, len(waiting), step):
             with store.reading() as tables:
                 memories = [row.memory for row in tables.memories.numbered(waiting[start : start + step], EVERYTHING)]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Callable
 
 from zmem import writing
-from zmem.model import Filter, Memory, Progress, unreported
+from zmem.errors import Refused
+from zmem.model import Filter, Memory, Progress, is_derived, unreported
 from zmem.storage.memories import Memories
 from zmem.store import Store
 
@@ -27,6 +28,8 @@ def sizes(store: Store) -> dict[str, dict[str, int]]:
 
 
 def _each(store: Store, where: Filter, change: Callable[[Memories, Memory], object], progress: Progress) -> None:
+    if any(map(is_derived, where.namespaces or ())):
+        raise Refused("those memories are a checkout's records; change its files, or run `zmem records untrust` there")
     with store.reading() as tables:
         numbers = tables.memories.numbers(where)
     for start in range(0, len(numbers), BATCH):

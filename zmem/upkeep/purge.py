@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zmem import writing
+from zmem.context import profile
 from zmem.episodes import erasing
 from zmem.episodes.library import Library
 from zmem.errors import Refused, StoreError
@@ -93,16 +94,24 @@ def erase(store: Store, doomed: Doomed) -> None:
         store.queue.remove(doomed.candidates)
         store.queue.erase_set_aside()
         store.state.erase_prompts()
+        _erase_profile_facts(store, doomed.texts)
         erasing.purge(Library(store), doomed.texts, doomed.episodes)
         for path in (config.log, rotated(config.log), *recovery.leftovers(config)):
             recovery.discard(path)
         if not store.database.exists():
             return
-        if recovery.snapshot_of(config).exists():
+        if isinstance(store.database, Database) and recovery.snapshot_of(config).exists():
             write_readable(config, store.database, without=set(ids))
         with store.database.write(store.wait, store.grant) as tables:
             _erase_rows(tables, ids, doomed.texts)
         store.database.vacuum(store.wait)
+
+
+def _erase_profile_facts(store: Store, texts: Sequence[str]) -> None:
+    """zmem wrote those lines of core.md. The rest of the file is the user's own."""
+    for fact in profile.facts(store.config.core):
+        if any(_words(text) in _words(fact) for text in texts):
+            profile.change(store.config, remove=profile.key(fact))
 
 
 def erase_sync_clone(store: Store) -> None:

@@ -1,0 +1,40 @@
+"""The command that moves a store between SQLite and PostgreSQL."""
+
+from __future__ import annotations
+
+from zmem.cli.commands import Args, Reply, command, option, said
+from zmem.cli.terminal import progress
+from zmem.config import Config
+from zmem.errors import NotFound, Refused
+from zmem.exchange.migrate import migrate as copy_store
+from zmem.store import Store
+
+
+def _store_at(config: Config, place: str | None) -> Store:
+    config = config.without("url")
+    if place and "://" in place and not place.startswith("sqlite://"):
+        return Store.of(Config(config.env | {"ZMEM_DATABASE": place}).without("url"), embed=False)
+    if place:
+        config = Config(config.env | {"ZMEM_STORE": place.removeprefix("sqlite://")}).without("url", "database")
+    return Store.of(config, embed=False)
+
+
+@command(
+    "zmem migrate --to postgresql://zmem@db.example.com/zmem",
+    option("--to", "a PostgreSQL address, or a SQLite file", required=True),
+    option("--from", "the same (default: this store)", dest="source"),
+    option("--namespace", "copy only this namespace, or `prefix*`; repeatable", action="append", default=[]),
+)
+def migrate(store: Store, args: Args) -> Reply:
+    """Copy a store with its history, vectors, queue and tokens, and verify the copy. A rerun goes on where it was."""
+    with _store_at(store.config, args.source) as source, _store_at(store.config, args.to) as target:
+        places = [each.config.text("database") or each.config.store for each in (source, target)]
+        if places[0] == places[1]:
+            raise Refused("the source and the target are the same store")
+        if not source.database.exists():
+            raise NotFound(f"there is no store at {source.config.store}")
+        counts = copy_store(source, target, list(map(store.project.resolve, args.namespace)), progress("migrating"))
+    line = (
+        "migrate: {memories} memories verified, {copied} of them copied now; {candidates} candidates, {tokens} tokens"
+    )
+    return said(line.format(**counts) + "\nmigrate: the source is unchanged", counts)

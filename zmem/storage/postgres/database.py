@@ -1,0 +1,102 @@
+"""A store's transactions on PostgreSQL."""
+
+from __future__ import annotations
+
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from zmem.access import Grant
+from zmem.errors import Busy
+from zmem.storage.memories import COLUMNS, Memories
+from zmem.storage.postgres import migrations
+from zmem.storage.postgres.connections import Connections, Wire
+from zmem.storage.postgres.index import PostgresIndex
+from zmem.storage.postgres.vectors import PostgresVectors
+from zmem.storage.tables import Tables
+
+LOCKS = 0x7A6D656D  # "zmem": the first half of each advisory lock's key
+# Writers take turns, as in SQLite, so the one write path is atomic across servers with no rules of its own.
+WRITING = f"BEGIN; SELECT pg_advisory_xact_lock({LOCKS}, 0)"
+READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL enable_seqscan = off"
+_STORED = f"content_key, terms, {COLUMNS.removesuffix(', n')}"
+
+
+class PostgresMemories(Memories):
+    def _query(self, columns: str, test: str, values: Sequence[object], order: str = "", hint: str = "") -> Any:
+        return super()._query(columns, test, values, order)
+
+    def _write_row(self, values: Sequence[object], n: int | None) -> int:
+        places = ",".join("?" * len(values))
+        if n is None:
+            return int(
+                self._db.execute(f"INSERT INTO memory ({_STORED}) VALUES ({places}) RETURNING n", values).fetchone()[0]
+            )
+        self._db.execute(f"UPDATE memory SET ({_STORED}) = ({places}) WHERE n = ?", [*values, n])
+        return n
+
+
+class PostgresTables(Tables):
+    parts = (PostgresIndex, PostgresVectors, PostgresMemories)
+
+
+class PostgresDatabase:
+    backend = "postgresql"
+
+    def __init__(self, url: str) -> None:
+        self.connections, self._current = Connections(url), False
+        self.legacy_usage: list[tuple[Any, ...]] = []
+
+    @contextmanager
+    def transaction(self, begin: str = "BEGIN") -> Iterator[Any]:
+        if not self._current:
+            with self.connections.borrow() as db:
+                behind = migrations.steps_done(db) < len(migrations.STEPS)
+            if behind:
+                with self.connections.transaction(WRITING.replace(";", "; SET LOCAL lock_timeout = 0;")) as db:
+                    migrations.upgrade(db)
+            self._current = True
+        with self.connections.transaction(begin) as db:
+            yield db
+
+    @contextmanager
+    def read(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
+        with self.transaction(READING) as db:
+            yield PostgresTables(db, grant)
+
+    @contextmanager
+    def write(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
+        with self.transaction(WRITING) as db:
+            yield PostgresTables(db, grant)
+
+    @contextmanager
+    def lock(self, name: str, wait: float = 0) -> Iterator[None]:
+        """Among all servers. One that dies gives it up with its connection."""
+        deadline, key = time.monotonic() + wait, zlib.crc32(name.encode()) >> 1
+        with self.connections.borrow() as db:
+            while not _took(db, key):
+                if time.monotonic() >= deadline:
+                    raise Busy(f"another zmem process is at work ({name}); try again in a moment")
+                time.sleep(0.1)
+            try:
+                yield
+            finally:
+                db.execute(f"SELECT pg_advisory_unlock({LOCKS}, {key})")
+
+    def exists(self) -> bool:
+        return True
+
+    def take_turns(self) -> None:
+        """Readers keep no writer waiting here."""
+
+    def vacuum(self, wait: float) -> None:
+        """Autovacuum reuses the space. Rewriting the tables would stop every server, so that is for their operator."""
+
+    def close(self) -> None:
+        self.connections.close()
+
+
+def _took(db: Wire, key: int) -> bool:
+    return bool(db.execute(f"SELECT pg_try_advisory_lock({LOCKS}, {key})").fetchall()[0][0])

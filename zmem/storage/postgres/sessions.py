@@ -1,0 +1,86 @@
+"""The queue and session state. They lie in the database, so that servers hold nothing."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from zmem.errors import ZmemError
+from zmem.model import one_line
+from zmem.storage.postgres.database import WRITING, PostgresDatabase
+from zmem.storage.queue import LIVE_CAPTURE, MAX_CORRECTIONS, Candidate, Queue, with_staleness
+from zmem.storage.state import State, Statement
+
+
+class PostgresQueue(Queue):
+    def __init__(self, database: PostgresDatabase) -> None:
+        self._database = database
+
+    def add(self, *candidates: Candidate, wait: float = 0) -> int:
+        with self._database.transaction(WRITING) as db:
+            return _add(db, candidates)
+
+    def items(self, namespaces: Iterable[str] | None = None) -> list[Candidate]:
+        test, values = ("", ()) if namespaces is None else ("WHERE namespace = ANY(?)", (list(namespaces),))
+        with self._database.transaction() as db:
+            rows = db.execute(f"SELECT item FROM candidate {test} ORDER BY namespace, seq", values)
+            return with_staleness([json.loads(item) for (item,) in rows])
+
+    def problems(self) -> list[str]:
+        return []
+
+    def remove(self, candidates: Iterable[Candidate]) -> None:
+        with self._database.transaction(WRITING) as db:
+            db.execute("DELETE FROM candidate WHERE id = ANY(?)", ([each["id"] for each in candidates],))
+
+    def erase_set_aside(self) -> None:
+        """Nothing is set aside here."""
+
+    def move(self, source: str, target: str) -> int:
+        with self._database.transaction(WRITING) as db:
+            rows = sorted(db.execute("DELETE FROM candidate WHERE namespace = ? RETURNING seq, item", (source,)))
+            _add(db, [json.loads(item) | {"namespace": target} for _, item in rows])
+        return len(rows)
+
+
+def _add(db: Any, candidates: Sequence[Candidate]) -> int:
+    """A message that was queued twice stands once, at its later place."""
+    for each in candidates:
+        key = hashlib.sha256(one_line(each["message"]).casefold().encode(errors="replace")).hexdigest()
+        db.execute("DELETE FROM candidate WHERE namespace = ? AND message_key = ?", (each["namespace"], key))
+        db.execute(
+            "INSERT INTO candidate (id, namespace, message_key, capped, item) VALUES (?, ?, ?, ?, ?)",
+            (each["id"], each["namespace"], key, each.get("source") == LIVE_CAPTURE, json.dumps(each)),
+        )
+    too_old = "SELECT seq FROM candidate WHERE namespace = ? AND capped = 1 ORDER BY seq DESC OFFSET ?"
+    return sum(
+        db.execute(f"DELETE FROM candidate WHERE seq IN ({too_old})", (namespace, MAX_CORRECTIONS)).rowcount
+        for namespace in {each["namespace"] for each in candidates}
+    )
+
+
+class PostgresState(State):
+    def __init__(self, database: PostgresDatabase) -> None:
+        self._database = database
+
+    def read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        with suppress(ZmemError), self._database.transaction() as db:
+            return list(db.execute(query, values))
+        return []
+
+    def write(self, *statements: Statement) -> int:
+        with suppress(ZmemError), self._database.transaction("BEGIN; SET LOCAL synchronous_commit = off") as db:
+            return sum(db.executemany(query, rows).rowcount for query, rows in statements if rows)
+        return 0
+
+    def exists(self) -> bool:
+        return True
+
+    def discard(self) -> None:
+        raise ZmemError("the logged prompts could not be erased from the database; try again")
+
+    def close(self) -> None:
+        """The database holds the connections."""
