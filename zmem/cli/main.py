@@ -38,6 +38,8 @@ MODULES = {
     "doctor": "doctor",
     "serving": "mcp serve token",
     "connecting": "connect",
+    "ui": "ui",
+    "migrating": "migrate",
     "machine": "setup uninstall init path stats config model daemon",
 }
 HOMES = {name: module for module, names in MODULES.items() for name in names.split()}
