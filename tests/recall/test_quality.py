@@ -1,27 +1,11 @@
 """The gate on the model-labelled coding set. It is deterministic, so a drop here is a change in the code."""
 
-import uuid
-
 import pytest
 
 from benchmarks.cases import judge, padded, read_set, without_cues, young_stores
-from zmem.context.prompt import context_for
-from zmem.model import CONFIDENCE, Memory
+from support.quality import answers
 
 MEMORIES, CASES = read_set("coding")
-
-
-def answers(store, memories, cases):
-    labels = {str(uuid.uuid5(uuid.NAMESPACE_OID, memory["id"])): memory for memory in memories}
-    rows = [Memory(**m | {"id": key, "confidence": CONFIDENCE[m["signal"]]}) for key, m in labels.items()]
-    with store.writing() as tables:
-        for memory in rows:
-            tables.memories.put(memory)
-    store.embed([memory._replace(cues=tuple(memory.cues)) for memory in rows])
-    for case in cases:
-        got = [labels[key] for key in context_for(store, case["prompt"], store.scope(case["namespace"])).sizes]
-        assert {memory["namespace"] for memory in got} <= {case["namespace"], "user:global"}
-        yield case, [memory["id"] for memory in got]
 
 
 def assert_at_least(figures, floors):
