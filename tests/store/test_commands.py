@@ -40,6 +40,7 @@ def test_the_flags_and_lines_of_zmem_08_still_work(cli, machine):
     assert cli.run(*add).out.startswith(f"[zmem] dedup: existing memory {id} refreshed (similarity=1.000, ")
 
     block = f"--- [{id}] (conf=0.85, signal=lint, ns=project:x, type=fact)\n    Redis evicts\n    tags: a, b\n"
+    block += "    checked: claimed\n"
     assert cli.run("recall", "--query", "redis", "--hybrid").out == block
     assert cli.run("search", "--text", "red", "--no-bump").out == block
     assert cli.run("recent", "--namespace", "project:x").out == block

@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, Literal, NamedTuple, Union
 
 from zmem.errors import Refused
 from zmem.store import Store
+
+Cell = Union[str, tuple[str, str]]  # a text, or a text and its style
+
+
+class Column(NamedTuple):
+    heading: str = ""
+    fit: Literal["whole", "number", "cut", "tail", "wrap"] = "whole"  # `cut` keeps a text's start, and `tail` its end
+    style: str = ""
+    spare: int = 0  # a narrow terminal leaves spare columns out, the highest number first
+
+
+class Table(NamedTuple):
+    columns: Sequence[Column] = ()
+    rows: Iterable[Sequence[Cell]] = ()
+    title: Cell = ""
 
 
 class Reply(NamedTuple):
     text: str | Iterable[str]  # a text, or lines that are passed on exactly as they come
     data: Any  # what --json prints
     code: int = 0
+    tables: Iterable[Table] | None = None  # what a terminal gets instead of the text; a generator costs a pipe nothing
 
 
 Args = argparse.Namespace

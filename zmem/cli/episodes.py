@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from zmem import views
-from zmem.cli.commands import ANY_NAMESPACE, Args, Reply, command, count, option, said
+from zmem.cli.commands import ANY_NAMESPACE, Args, Column, Reply, Table, command, count, option, said
 from zmem.cli.terminal import progress
 from zmem.daemon.client import spawn
 from zmem.episodes.importing import import_history
@@ -15,6 +15,15 @@ from zmem.episodes.search import episode_row, episode_shown
 from zmem.errors import Busy
 from zmem.history.events import READERS
 from zmem.store import Store
+
+LISTED = (
+    Column("id", style="cyan"),
+    Column("ended", style="dim"),
+    Column("host", spare=1),
+    Column("namespace", "tail", "dim", spare=3),
+    Column("turns", "number", spare=2),
+    Column("summary", "cut"),
+)
 
 
 def import_sessions(store: Store, args: Args) -> Reply:
@@ -72,4 +81,9 @@ def episodes(store: Store, args: Args) -> Reply:
     found = Library(store).listed(store.names_or_all(args.namespace), args.limit, args.host)
     rows = list(map(episode_row, found))
     lines = (f"{_heading(row)} {views.preview(row['summary'])}" for row in rows)
-    return Reply("\n".join(lines) or "[zmem] (no episodes); `zmem history import` reads past sessions", rows)
+    cells = (
+        (r["id"], r["ended"][:10], r["host"], r["namespace"].removeprefix("project:"), f"{r['turns']:,}", r["summary"])
+        for r in rows
+    )
+    nothing = "[zmem] (no episodes); `zmem history import` reads past sessions"
+    return Reply("\n".join(lines) or nothing, rows, tables=[Table(LISTED, cells)] if rows else None)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Iterator
+from typing import Any
 
 from zmem import views
-from zmem.cli.commands import Args, Reply, command, flag, option, said
+from zmem.cli.commands import Args, Cell, Column, Reply, Table, command, flag, option, said
 from zmem.cli.terminal import confirmed, progress, tell
 from zmem.config import STORE_NAME, Config
 from zmem.context import core
@@ -77,7 +79,28 @@ def stats(store: Store, args: Args) -> Reply:
         f"(reason={data['embeddings_reason'] or 'ok'}, models_dir={data['models_dir']})",
         *(f"{key}: {data[key] or 'never'}" for key in ("last_backup", "last_consolidation")),
     ]  # fmt: skip
-    return Reply("\n".join(lines), data)
+    return Reply("\n".join(lines), data, tables=_stats_tables(data))
+
+
+def _stats_tables(data: dict[str, Any]) -> Iterator[Table]:
+    embedded = "{with_embedding:,} embedded, {without_embedding:,} not".format(**data)
+    facts: list[tuple[Cell, Cell]] = [
+        ("Store", data["store"]),
+        ("Memories", "{live:,} live, {superseded:,} superseded, {total:,} in all".format(**data)),
+        (
+            "Embeddings",
+            ("available", "green") if data["embeddings"] else (f"unavailable: {data['embeddings_reason']}", "yellow"),
+        ),
+        ("Vectors", embedded),
+        ("Models", data["models_dir"]),
+        ("Backed up", data["last_backup"] or ("never", "yellow")),
+        ("Consolidated", data["last_consolidation"] or "never"),
+    ]
+    yield Table((Column(style="bold"), Column(fit="wrap")), facts)
+    for heading, sizes in (("namespace", data["namespaces"]), ("signal", data["signals"])):
+        if most := max(sizes.values(), default=0):
+            columns = Column(heading, "tail"), Column("live", "number"), Column(style="cyan", spare=1)
+            yield Table(columns, [(name, f"{n:,}", "█" * -(-16 * n // most)) for name, n in sizes.items()])
 
 
 @command(

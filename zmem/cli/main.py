@@ -6,6 +6,7 @@ import argparse
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -39,6 +40,7 @@ MODULES = {
     "serving": "mcp serve token",
     "connecting": "connect",
     "ui": "ui",
+    "completion": "completion",
     "migrating": "migrate",
     "machine": "setup uninstall init path stats config model daemon",
 }
@@ -51,27 +53,24 @@ LOCAL_ONLY = (
 HELP = """usage: zmem COMMAND [options]        Memory for coding agents.
 
 Every day
-  add, edit, supersede       save a memory, change it, retire it
-  recall, search             find memories by keywords and meaning
-  list, recent, get, history look at them
-  review                     accept or drop what was queued (queue-list, queue-clear)
-Steer recall
-  why, feedback              see what prompts got; say what was useful or wrong
-  cues, eval, off, on        improve and measure recall; switch it for one project
-Learn from past sessions
-  history import, episodes, failures, corrections, mine-history, promote
-  dream, redream, dream-log, backfill-entities, profile, usage
-Know the repository
-  records, scan, code, ask, brief
-Keep it safe and tidy
-  backup, restore, purge, consolidate, namespaces, rekey-namespace, stats
-  reembed, rebuild-fts, sweep, session-cadence
-Move memories
-  import, import-store, sync, export-jsonl, ingest-jsonl, export-pack, ingest-harvest, bundle
-Other agents and machines
-  connect, mcp, serve, token
-Set up
-  setup, doctor, uninstall, config, model, daemon, init, path
+  add, edit, supersede         save a memory, change it, retire it
+  recall, search               find memories by keywords and meaning
+  list, recent, get, history   look at them, and at their earlier versions
+  review                       accept or drop what was queued (also queue-list, queue-clear)
+  why, feedback                see what prompts got; say what was useful or wrong
+  ui                           open the dashboard in a browser
+
+Set up          setup, doctor, config, completion, model, daemon, init, path, uninstall
+Tune recall     cues, eval, off, on
+Past sessions   history import, episodes, failures, corrections, mine-history, promote
+Learn by LLM    dream, redream, dream-log, backfill-entities, profile, usage
+The repository  ask, brief, records, scan, code
+Keep safe       backup, restore, purge
+Keep tidy       stats, consolidate, namespaces, rekey-namespace, reembed, rebuild-fts, sweep,
+                session-cadence
+Move memories   import, import-store, sync, migrate, export-jsonl, ingest-jsonl, export-pack,
+                ingest-harvest, bundle
+Share           connect, mcp, serve, token
 
 `zmem COMMAND --help` has the options and an example. Every command takes --json. `zmem --version`."""
 
@@ -108,6 +107,11 @@ def parser_of(name: str) -> Parser:
     return parser
 
 
+def _spelt_out(text: str) -> str:
+    """With control characters as JSON escapes: even JSON and `printable` let some pass that a terminal obeys."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda each: f"\\u{ord(each[0]):04x}", text.replace("\r\n", "\n"))
+
+
 def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) -> int:
     notices: list[str] = []
     try:
@@ -117,12 +121,17 @@ def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) ->
         if argv[0] in LOCAL_ONLY.split() and store.config.text("url"):
             notices.append(f"`{argv[0]}` acts only on this machine's store; for the server's memories, run it there")
         reply = REGISTERED[argv[0]].run(store, args)
+        shown = _spelt_out if out.isatty() else str
         if args.json and reply.data is not None:
-            print(json.dumps(reply.data, indent=2, ensure_ascii=False), file=out)
+            print(shown(json.dumps(reply.data, indent=2, ensure_ascii=False)), file=out)
+        elif reply.tables and out.isatty():
+            from zmem.cli.tables import show
+
+            show(reply.tables, out, store.config.env)
         elif not isinstance(reply.text, str):
-            out.writelines(reply.text)
+            out.writelines(map(shown, reply.text))
         elif reply.text:
-            print(printable(reply.text), file=out)
+            print(shown(printable(reply.text)), file=out)
         out.flush()
         return reply.code
     except BrokenPipeError:

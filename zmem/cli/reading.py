@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Callable
 
 from zmem import clock, views
@@ -12,7 +12,10 @@ from zmem.cli.commands import (
     ID,
     Args,
     Argument,
+    Cell,
+    Column,
     Reply,
+    Table,
     amount,
     command,
     count,
@@ -27,6 +30,24 @@ from zmem.recall.ranking import Hit
 from zmem.store import Store
 
 MOST_RESULTS = 5_000
+SIGNAL_STYLES = {"test": "green", "compile": "green", "lint": "green", "none": "dim"}
+LISTED = (
+    Column("id", style="cyan"),
+    Column("status"),
+    Column("type", spare=3),
+    Column("signal", spare=2),
+    Column("saved", style="dim", spare=5),
+    Column("namespace", "tail", "dim", spare=4),
+    Column("author", "cut", spare=1),
+    Column("memory", "cut"),
+)
+VERSIONS = (
+    Column("id", style="cyan"),
+    Column("saved", style="dim", spare=2),
+    Column("status"),
+    Column("author", "cut", spare=1),
+    Column("memory", "wrap"),
+)
 FILTERS = (
     option("--type", "only this type", choices=TYPES, type=str.lower),
     option("--tag", "only with this tag"),
@@ -70,6 +91,7 @@ def _blocks(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Reply:
         notes = {
             "tags": hit.memory.tags,
             "files": ", ".join(hit.memory.files),
+            "author": hit.memory.author,
             "checked": hit.memory.checked,
             "stale": hit.stale,
             "conflict": hit.conflict,
@@ -150,11 +172,51 @@ def list_memories(store: Store, args: Args) -> Reply:
     """List memories, newest first, one to a line."""
     memories = store.newest(_filter(store, args)._replace(held=True), args.limit)
     lines = (
-        f"[{m.id}] {_status(m)} ns={m.namespace} type={m.type} conf={m.confidence} sig={m.signal} "
-        f":: {views.preview(m.content)}"
+        f"[{m.id}] {_status(m)} ns={m.namespace} type={m.type} conf={m.confidence} sig={m.signal}"
+        f"{_author(m)} :: {views.preview(m.content)}"
         for m in memories
     )
-    return Reply("\n".join(lines) or "[zmem] (no memories)", [views.summary(memory) for memory in memories])
+    tables = [Table(LISTED, map(_listed, memories))] if memories else None
+    return Reply("\n".join(lines) or "[zmem] (no memories)", list(map(views.summary, memories)), tables=tables)
+
+
+def _listed(memory: Memory) -> tuple[Cell, ...]:
+    return (
+        memory.short_id,
+        "" if _status(memory) == "live" else _status_cell(memory),
+        memory.type,
+        (memory.signal, SIGNAL_STYLES.get(memory.signal, "")),
+        memory.ingestion_ts[:10],
+        memory.namespace.removeprefix("project:"),
+        memory.author,
+        (memory.content, "" if memory.live else "dim"),
+    )
+
+
+def _versions(versions: Sequence[Memory]) -> Iterator[tuple[Cell, ...]]:
+    for memory in versions:
+        yield (
+            memory.short_id,
+            memory.ingestion_ts[:16].replace("T", " "),
+            _status_cell(memory),
+            memory.author,
+            memory.content,
+        )
+        if not memory.live:
+            yield "", "", "", "", (_retirement(memory, (memory.superseded_at or "")[:10]), "dim")
+
+
+def _retirement(memory: Memory, when: str | None) -> str:
+    successor = f" by {memory.superseded_by[:8]}" if memory.superseded_by else ""
+    return f"superseded {when}{successor}: {one_line(memory.supersede_reason) or 'no reason'}"
+
+
+def _author(memory: Memory) -> str:
+    return f" author={one_line(memory.author)}" if memory.author else ""
+
+
+def _status_cell(memory: Memory) -> Cell:
+    return _status(memory).lower(), {"live": "green", "HELD": "red", "SUPERSEDED": "yellow"}[_status(memory)]
 
 
 def _status(memory: Memory) -> str:
@@ -187,13 +249,13 @@ def history(store: Store, args: Args) -> Reply:
     versions = store.history(given(args, "id"))
     lines = []
     for memory in versions:
-        lines += [f"{memory.ingestion_ts} [{memory.short_id}] {_status(memory)}", f"    {one_line(memory.content)}"]
+        lines += [
+            f"{memory.ingestion_ts} [{memory.short_id}] {_status(memory)}{_author(memory)}",
+            f"    {one_line(memory.content)}",
+        ]
         if not memory.live:
-            successor = f" by {memory.superseded_by[:8]}" if memory.superseded_by else ""
-            lines.append(
-                f"    superseded {memory.superseded_at}{successor}: {one_line(memory.supersede_reason) or 'no reason'}"
-            )
+            lines.append(f"    {_retirement(memory, memory.superseded_at)}")
     rows: list[dict[str, Any]] = [
         views.summary(m) | {"superseded_by": m.superseded_by, "supersede_reason": m.supersede_reason} for m in versions
     ]
-    return Reply("\n".join(lines), rows)
+    return Reply("\n".join(lines), rows, tables=[Table(VERSIONS, _versions(versions))])

@@ -2,10 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from zmem import views
-from zmem.cli.commands import ID, THIS_NAMESPACE, Args, Reply, command, count, flag, given, option, path, said
+from zmem.cli.commands import (
+    ID,
+    THIS_NAMESPACE,
+    Args,
+    Cell,
+    Column,
+    Reply,
+    Table,
+    command,
+    count,
+    flag,
+    given,
+    option,
+    path,
+    said,
+)
 from zmem.cli.terminal import progress
 from zmem.context.prompt import context_for, explained
 from zmem.context.steering import give_feedback, with_content
@@ -13,16 +29,35 @@ from zmem.errors import Refused
 from zmem.model import CUE_ADVICE, Filter, one_line
 from zmem.store import Store
 
+REASONS = (Column(), Column(style="cyan"), Column(fit="number"), Column(fit="wrap"))
+
+
+def _grounds(row: dict[str, Any]) -> str:
+    cosine = "" if row["cosine"] is None else f"; cosine {row['cosine']:.2f}"
+    return f"{row['reason']}; words: {', '.join(row['matched']) or 'none'}{cosine}"
+
+
+def _reason_rows(rows: list[dict[str, Any]]) -> Iterator[tuple[Cell, ...]]:
+    for row in rows:
+        mark, style = ("+", "green") if row["injected"] else ("-", "yellow")
+        yield (mark, style), row["id"][:8], (f"{row['score']:.2f}", style), _start(row["content"])
+        yield "", "", "", (_grounds(row), "dim")
+    if not rows:
+        yield "", "", "", ("nothing came close", "dim")
+
+
+def _start(text: str) -> str:
+    shown = views.preview(text, 161)
+    return shown if len(shown) <= 160 else f"{shown[:159]}…"
+
 
 def _reasons(rows: list[dict[str, Any]]) -> list[str]:
     lines = []
     for row in rows:
-        words = f"words: {', '.join(row['matched']) or 'none'}"
-        cosine = "" if row["cosine"] is None else f"; cosine {row['cosine']:.2f}"
         lines.append(
             f"  {'+' if row['injected'] else '-'} [{row['id'][:8]}] {row['score']:.2f} {views.preview(row['content'])}"
         )
-        lines.append(f"      {row['reason']}; {words}{cosine}")
+        lines.append(f"      {_grounds(row)}")
     return lines or ["  nothing came close"]
 
 
@@ -45,14 +80,17 @@ def why(store: Store, args: Args) -> Reply:
     names = store.names(args.namespace)
     decisions = [each for each in store.decisions() if args.all or each.namespace in names]
     shown = [each._replace(memories=with_content(store, each.memories)) for each in decisions[: args.limit]]
-    lines = []
+    lines, tables = [], []
     for each in reversed(shown):
+        title = f'{each.at[:16].replace("T", " ")} "{_start(each.prompt)}" ({each.chars:,} characters)'
+        tables.append(Table(REASONS, _reason_rows(each.memories), (title, "bold")))
         lines += [f'{each.at} "{views.preview(each.prompt)}" ({each.chars} characters)', *_reasons(each.memories)]
     if decisions:
         answered, spent = sum(each.chars > 0 for each in decisions), sum(each.chars for each in decisions)
         lines.append(f"Of the last {len(decisions)} prompts, {answered} got memories: {spent:,} characters in all.")
+        tables.append(Table(title=lines[-1]))
     nothing = f"[zmem] no prompts are on record {'at all' if args.all else 'for ' + names[0]}"
-    return Reply("\n".join(lines) or nothing, [each._asdict() for each in shown])
+    return Reply("\n".join(lines) or nothing, [each._asdict() for each in shown], tables=tables)
 
 
 @command(

@@ -5,7 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 from zmem import views
-from zmem.cli.commands import ANY_NAMESPACE, DRY_RUN, Args, Reply, amount, command, count, flag, option, path, said
+from zmem.cli.commands import (
+    ANY_NAMESPACE,
+    DRY_RUN,
+    Args,
+    Column,
+    Reply,
+    Table,
+    amount,
+    command,
+    count,
+    flag,
+    option,
+    path,
+    said,
+)
 from zmem.cli.terminal import progress
 from zmem.errors import Busy, NotFound, Refused
 from zmem.model import GLOBAL, Filter, Memory
@@ -17,6 +31,11 @@ from zmem.upkeep import consolidate as merging
 from zmem.upkeep.embedding import embed_waiting
 
 MOST_LISTED = 20
+SIZES = (
+    Column(style="green"),
+    Column("namespace", "tail"),
+    *(Column(name, "number") for name in ("live", "superseded", "queued")),
+)
 
 
 @command(
@@ -117,9 +136,10 @@ def manage_namespaces(store: Store, args: Args) -> Reply:
         here = store.names()[0]
         lines = [f"{'*' if name == here else ' '} {name}  {_counts(size)}" for name, size in sizes.items()]
         lines += [f"  {name} -> {target}" for name, target in aliases.items()]
-        return Reply(
-            "\n".join(lines) or "[zmem] (no memories)", {"current": here, "namespaces": sizes, "aliases": aliases}
-        )
+        rows = [("*" * (name == here), name, *(f"{n:,}" for n in size.values())) for name, size in sizes.items()]
+        shown = [Table(SIZES, rows), Table((Column("alias", "tail"), Column("stands for", "tail")), aliases.items())]
+        data = {"current": here, "namespaces": sizes, "aliases": aliases}
+        return Reply("\n".join(lines) or "[zmem] (no memories)", data, tables=[each for each in shown if each.rows])
     if not args.source:
         raise Refused(f"name the namespace to {args.action}")
     if args.action != "alias" and args.source not in sizes:
