@@ -3,7 +3,6 @@
 python benchmarks/fit_corrections.py [--write]
 """
 
-import json
 import sys
 from collections import Counter
 from pathlib import Path
@@ -44,8 +43,8 @@ def fit():
 if __name__ == "__main__":
     fitted = fit()
     if "--write" in sys.argv:
-        text = json.dumps(fitted, ensure_ascii=False, separators=(",", ":"))
-        (PACKAGE / classifier.WEIGHTS).write_text(text + "\n", "utf-8")
+        lines = sorted(f"{token}\t{weight}\n" for token, weight in fitted.items())
+        (PACKAGE / classifier.WEIGHTS).write_bytes("".join(lines).encode())
     held_out = read_jsonl(DATA / "coding" / "corrections.jsonl")
     said = [bool(classifier.classify(row["prompt"])) for row in held_out]
     print("coding set, as shipped:", figures(said, [row["correction"] for row in held_out]))

@@ -17,7 +17,7 @@ FUNCTIONS = (
     "serving.throughput",
     "episodes.episodes",
     "scanning.code",
-    "team.postgres",
+    "dashboard.dashboard", "team.postgres",
 )
 ON_LOCOMO = ("quality.locomo", "episodes.locomo_episodes")
 SCRIPTS = ("fit_gate", "fit_corrections")

@@ -11,6 +11,7 @@ from cases import SETS, read_set
 from harness import load_embedded, percentiles, row, scratch, table
 
 from support.machine import SHOP
+from support.postgres import Postgres
 from support.server import Server
 
 CLIENTS, SECONDS = 32, 15
@@ -55,6 +56,21 @@ def work(server, protocol, numbers, deadline):
     return calls
 
 
+def measure(machine, name, protocol, numbers):
+    with closing(Server(machine)) as server, ThreadPoolExecutor(CLIENTS) as pool:
+        start = time.perf_counter()
+        jobs = [pool.submit(work, server, protocol, numbers, start + SECONDS) for _ in range(CLIENTS)]
+        times, replies = zip(*(call for job in jobs for call in job.result()))
+        rate = len(times) / (time.perf_counter() - start)
+    stored = {
+        json.loads(line)["id"] for line in machine.run("export-jsonl", "--include-superseded").stdout.splitlines()
+    }
+    missing = {reply["id"] for reply in replies if "id" in reply} - stored
+    row(
+        name, round(rate), round(percentiles(times)[1] * 1000), sum("error" in reply for reply in replies), len(missing)
+    )
+
+
 def throughput():
     table("32 clients, 10,000 memories", "calls a second", "p95, ms", "errors", "acknowledged adds missing")
     for mode in ("keywords", "embeddings"):
@@ -62,15 +78,9 @@ def throughput():
             load_embedded(machine, 10_000)
             numbers = itertools.count()
             for name, protocol in (("MCP", over_mcp), ("REST", over_rest)):
-                with closing(Server(machine)) as server, ThreadPoolExecutor(CLIENTS) as pool:
-                    start = time.perf_counter()
-                    jobs = [pool.submit(work, server, protocol, numbers, start + SECONDS) for _ in range(CLIENTS)]
-                    times, replies = zip(*(call for job in jobs for call in job.result()))
-                    rate = len(times) / (time.perf_counter() - start)
-                stored = {
-                    json.loads(line)["id"]
-                    for line in machine.run("export-jsonl", "--include-superseded").stdout.splitlines()
-                }
-                missing = {reply["id"] for reply in replies if "id" in reply} - stored
-                errors = sum("error" in reply for reply in replies)
-                row(f"{name}, {mode}", round(rate), round(percentiles(times)[1] * 1000), errors, len(missing))
+                measure(machine, f"{name}, {mode}", protocol, numbers)
+            if mode == "embeddings":
+                with closing(Postgres(machine.home / "postgres")) as postgres:
+                    machine.run("migrate", "--to", url := postgres.new_database())
+                    machine.env["ZMEM_DATABASE"] = url
+                    measure(machine, "REST, embeddings, PostgreSQL", over_rest, numbers)

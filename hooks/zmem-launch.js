@@ -53,8 +53,22 @@ function fail(store, cause) {
   finish(JSON.stringify(argv[1] === "session-start" ? { systemMessage: `zmem is not working: ${cause}` } : {}) + "\n");
 }
 
+// `child_process` takes 6 ms to load. As with the socket below, it does the job where the binding is missing.
+function spawnSync(file, args, options) {
+  let spawn;
+  try {
+    process.noDeprecation = true;
+    if (process.platform !== "win32") ({ spawn } = process.binding("spawn_sync"));
+  } catch {}
+  if (!spawn) return require("child_process").spawnSync(file, args, options);
+  const envPairs = Object.entries(options.env).map((pair) => pair.join("="));
+  const output = { type: "pipe", readable: false, writable: true };
+  const stdio = [{ type: "pipe", readable: true, writable: false, input: options.input }, output, output];
+  const done = spawn({ file, args: [file, ...args], envPairs, stdio, timeout: options.timeout });
+  return { ...done, stdout: done.output && done.output[1], stderr: done.output && done.output[2] };
+}
+
 function runPython(store, input, asked) {
-  const { spawnSync } = require("child_process");
   const settings = [path.dirname(store), path.join(home, ".zmem")].map((dir) => readJson(path.join(dir, "config.json")));
   const pythons = [env.ZMEM_PYTHON, ...settings.map((each) => each.python), "python3", "python", "py"];
   const script = path.join(__dirname, "..", "store.py");
@@ -62,8 +76,8 @@ function runPython(store, input, asked) {
   let cause = "no Python 3.9 or later was found; install one, or set ZMEM_PYTHON";
   for (const python of new Set(pythons.filter(Boolean))) {
     const done = spawnSync(python, ["-S", "-E", script, ...argv], options);
-    if (done.status === 0 && done.stdout.length) return finish(done.stdout);
-    if (done.error && done.error.code === "ETIMEDOUT") return fail(store, `${python} did not answer in time`);
+    if (done.status === 0 && done.stdout && done.stdout.length) return finish(done.stdout);
+    if (done.error && done.signal) return fail(store, `${python} did not answer in time`);
     if (done.status) cause = `${python} failed: ${String(done.stderr).trim().split("\n").pop().slice(0, 200)}`;
   }
   fail(store, cause);

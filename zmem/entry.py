@@ -105,6 +105,10 @@ def main() -> int:
             stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     if argv[:1] == ["hook"]:
         gc.disable()
+        import typing
+
+        # A NamedTuple compiles each of its annotations, only to check it: a tenth of a hook's time.
+        vars(typing)["_type_check"] = lambda hint, *_, **__: hint
         from zmem.hosts.direct import hook
 
         hook(argv[1:])

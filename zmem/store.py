@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import builtins
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from zmem import clock
-from zmem.access import Grant
 from zmem.config import Config
 from zmem.errors import Refused
 from zmem.model import (
-    CONFIDENCE_FLOOR,
     EDITABLE,
     GLOBAL,
     KEYED,
@@ -27,17 +23,12 @@ from zmem.model import (
     Similar,
     new_id,
 )
-from zmem.namespace import Project, check_namespace, find_project, migration_map
 from zmem.recall import pipeline
 from zmem.recall.meaning import Meaning
 from zmem.recall.ranking import Hit
-from zmem.sources import staleness, with_source_hash
-from zmem.storage.backends import open_storage
-from zmem.storage.queue import Candidate
-from zmem.storage.state import Decision
-from zmem.storage.tables import Feedback, Tables
-
-WAIT = 15.0
+from zmem.sources import with_source_hash
+from zmem.standpoint import Standpoint
+from zmem.storage.tables import Feedback
 
 
 def _check_not_record(memory: Memory) -> Memory:
@@ -47,15 +38,12 @@ def _check_not_record(memory: Memory) -> Memory:
     return memory
 
 
-class Store:
+class Store(Standpoint):
     """The memories on this machine, seen from one working directory.
 
     With no `path` it is the store that the hooks and the command line use. Methods that take an id accept a unique
     prefix of it, and raise `ZmemError` for anything that a person can put right.
     """
-
-    grant: Grant | None = None  # for a caller from the network
-    hurried = False  # for a hook, which would rather go without a server's memories than wait for them
 
     def __init__(
         self, path: str | os.PathLike[str] | None = None, *, directory: str | os.PathLike[str] | None = None
@@ -63,12 +51,6 @@ class Store:
         config = Config(None if path is None else {**os.environ, "ZMEM_STORE": os.fspath(path)})
         config = config if path is None else config.without("database")
         self._open(config, directory, Meaning(config, resident=True))
-
-    def _open(self, config: Config, directory: str | os.PathLike[str] | None, meaning: Meaning) -> None:
-        self.database, self.state, self.queue = open_storage(config)
-        self.config, self.meaning, self.wait = config, meaning, WAIT
-        self.directory = Path(directory or os.getcwd()).absolute()
-        self.notices: builtins.list[str] = []  # what the user should be told, by whichever surface is calling
 
     @classmethod
     def of(cls, config: Config, directory: Path | None = None, *, resident: bool = False, embed: bool = True) -> Store:
@@ -81,117 +63,12 @@ class Store:
         store._open(config, directory, Meaning(config, resident=resident, enabled=embed))
         return store
 
-    def seen_from(self, directory: Path, config: Config | None = None) -> Store:
-        """The same connections and model, for one request of a daemon or server."""
-        view = object.__new__(type(self))
-        view.__dict__.update(self.__dict__, directory=directory, config=config or self.config, notices=[])
-        view.__dict__.pop("project", None)
-        return view
-
-    def for_caller(self, grant: Grant) -> Store:
-        """A view that reaches only what the grant allows, and no file or folder on its caller's behalf."""
-        view = self.seen_from(Path(os.devnull))
-        view.grant, view.project = grant, Project(grant.home, view.directory)
-        return view
-
-    def reaches(self, namespace: str) -> bool:
-        return not self.grant or self.grant.allows(namespace)
-
-    def check_admin(self) -> None:
-        if self.grant:
-            self.grant.check_admin()
-
-    def close(self) -> None:
-        self.database.close()
-        self.state.close()
-
-    def __enter__(self) -> Store:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    @cached_property
-    def project(self) -> Project:
-        return find_project(self.directory, self.config.text("proxy_forge_host"))
-
-    @contextmanager
-    def reading(self) -> Iterator[Tables]:
-        with self._opened(), self.database.read(self.wait, self.grant) as tables:
-            yield tables
-
-    @contextmanager
-    def writing(self) -> Iterator[Tables]:
-        if self.grant:
-            self.grant.check_write()
-        with self._opened(), self.database.write(self.wait, self.grant) as tables:
-            yield tables
-
-    @contextmanager
-    def _opened(self) -> Iterator[None]:
-        if not self.database.exists():
-            from zmem.storage.recovery import rebuild_missing
-
-            self.notices += rebuild_missing(self.config, self.wait)
-        yield
-        if self.database.legacy_usage:
-            self.state.load_usage(self.database.legacy_usage)
-            self.database.legacy_usage = []
-
-    def trusts_records(self) -> bool:
-        if self.grant or not self.config.trusted:
-            return False
-        project = self.project
-        return self.config.trusted.get(str(project.repository)) in (project.namespace, *project.other_names)
-
     def records(self) -> str:
-        """The namespace of this checkout's records, brought up to date; nothing if they are not to be read."""
         if not self.trusts_records():
             return ""
         from zmem.records.index import refresh
 
         return refresh(self)
-
-    def _narrowed(self, where: Filter) -> Filter:
-        """All namespaces are all but other checkouts' records, which may be out of date."""
-        if where.namespaces is not None or self.grant:
-            return where
-        own = self.records()
-        with self.reading() as tables:
-            names = {shelf.namespace for shelf in tables.index.shelves(where)}
-        foreign = {name for name in names if name.startswith(RECORDS) and name != own}
-        return where._replace(namespaces=tuple(names - foreign)) if foreign else where
-
-    def names(self, namespace: str | None = None) -> tuple[str, ...]:
-        """Every name under which a namespace's memories may be stored, the one to write to first."""
-        with self.reading() as tables:
-            aliases = tables.aliases() | migration_map(self.config.text("ns_migration_map"))
-        namespace = self.project.resolve(namespace.strip()) if namespace else self.project.namespace
-        own = (self.project.namespace, *self.project.other_names)
-        namespace = aliases.get(namespace, namespace)
-        if self.grant:
-            self.grant.check(check_namespace(namespace))
-        here = namespace == aliases.get(own[0], own[0])
-        names = [namespace, *(filter(None, (*own, self.records())) if here else ())]
-        names += [name for name, target in aliases.items() if target in names]
-        return tuple(filter(self.reaches, dict.fromkeys(names)))
-
-    def names_or_all(self, namespace: str | None) -> tuple[str, ...] | None:
-        return None if namespace in (None, "", "*") else self.names(namespace)
-
-    def scope(self, namespace: str | None = None) -> Filter:
-        """What may be injected in a namespace: its own memories and the global ones, if they are grounded."""
-        names = dict.fromkeys((*self.names(namespace), GLOBAL))
-        return Filter(tuple(filter(self.reaches, names)), min_confidence=CONFIDENCE_FLOOR)
-
-    def scope_or_all(self, namespace: str | None) -> Filter:
-        return Filter(min_confidence=CONFIDENCE_FLOOR) if namespace in (None, "", "*") else self.scope(namespace)
-
-    def staleness(self, memory: Memory) -> str:
-        if not memory.source_hash:
-            return ""
-        here = not self.grant and memory.namespace in (self.project.namespace, *self.project.other_names)
-        return staleness(memory, self.project.root if here else None)
 
     def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> builtins.list[Hit]:
         where = self._narrowed(where)
@@ -227,33 +104,6 @@ class Store:
 
     def server_rules(self) -> str:
         return ""
-
-    def decisions(self) -> builtins.list[Decision]:
-        """A caller from the network sees only its own prompts."""
-        own = self.session("") if self.grant and not self.grant.admin else ""
-        return [
-            each for each in self.state.decisions() if each.session.startswith(own) and self.reaches(each.namespace)
-        ]
-
-    def session(self, name: str) -> str:
-        """One caller's session is never another's."""
-        return f"{self.grant.name} {name}" if self.grant else name
-
-    def candidates(self, namespaces: Sequence[str] | None) -> builtins.list[Candidate]:
-        return [item for item in self.queue.items(namespaces) if self.reaches(item["namespace"])]
-
-    def propose(self, *candidates: Candidate, wait: float = 0) -> int:
-        """Queue them for review. Returns how many old corrections had to make room."""
-        if self.grant:
-            self.grant.check_write()
-            by = {"author": self.grant.name}
-            candidates = tuple(each | by for each in candidates if self.grant.check(each["namespace"]))
-        return self.queue.add(*candidates, wait=wait)
-
-    def dismiss(self, candidates: Sequence[Candidate]) -> None:
-        if self.grant:
-            self.grant.check_write()
-        self.queue.remove(candidates)
 
     def add_feedback(self, feedback: Feedback) -> None:
         with self.writing() as tables:

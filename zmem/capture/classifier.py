@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
+from bisect import bisect_left
 from functools import cache
 from typing import NamedTuple
 
 from zmem import packaged
 
-WEIGHTS = "capture/corrections.json"  # written by benchmarks/fit_corrections.py
+WEIGHTS = "capture/corrections.txt"  # written by benchmarks/fit_corrections.py
 READ_CHARS = 600  # a correction comes first; what follows in a long prompt is mostly pasted
-_EXPLICIT = r"(?:please )?(?:remember(?: this| that)?\s*[:\uff1a]|remember (?:that|this)\b|merke? dir\b|记住)"
-_RULES = (
-    ("use-other", r"(?:no|nope|nein|non|нет)[,.!:-]+ *(?:use|don'?t|do not|not|benutze|nimm|usa|utilise|используй)\b"),
-    ("use-other", r"(?:不对|不是|错了)[\uff0c,\u3002 ]*(?:用|不要|别|应该)"),
-    ("standing-rule", r"(?:from now on|going forward|ab jetzt|ab sofort|de ahora en adelante)\b"),
-)
+_RULES = (  # the type, the name, how a prompt must start for the pattern to be compiled at all, and the pattern
+    (
+        "explicit", "remember", ("please rem", "remember", "merk", "记住"),
+        r"(?:please )?(?:remember(?: this| that)?\s*[:\uff1a]|remember (?:that|this)\b|merke? dir\b|记住)",
+    ),
+    (
+        "auto", "use-other", ("no", "nein", "нет"),
+        r"(?:no|nope|nein|non|нет)[,.!:-]+ *(?:use|don'?t|do not|not|benutze|nimm|usa|utilise|используй)\b",
+    ),
+    ("auto", "use-other", ("不", "错"), r"(?:不对|不是|错了)[\uff0c,\u3002 ]*(?:用|不要|别|应该)"),
+    ("auto", "standing-rule", ("from now on", "going forward", "ab jetzt", "ab sofort", "de ahora en adelante"), ""),
+)  # fmt: skip
 _TOKEN = re.compile(r"`[^`]*`|\w+(?:[./_-]\w+)*|[?!,.:]")
 
 
@@ -45,18 +51,24 @@ def _shape(word: str) -> str:
 
 
 @cache
-def _weights() -> dict[str, float]:
-    weights: dict[str, float] = json.loads(packaged.data(WEIGHTS))
-    return weights
+def _lines() -> list[str]:
+    return packaged.data(WEIGHTS).splitlines()
+
+
+def _weight(token: str) -> float:
+    """The file is sorted lines of a token, a tab and its weight. Making a dictionary of it would cost a hook 3 ms."""
+    at = bisect_left(_lines(), f"{token}\t")
+    found, _, weight = "".join(_lines()[at : at + 1]).partition("\t")
+    return float(weight) if found == token else 0.0
 
 
 def classify(prompt: str) -> Verdict | None:
     opening = prompt[:200].lstrip().lower()
-    if re.match(_EXPLICIT, opening) and not prompt.rstrip().endswith("?"):
-        return Verdict("explicit", "remember", 0.9)
-    for name, pattern in _RULES:
-        if re.match(pattern, opening):
-            return Verdict("auto", name, 0.85)
-    found, weights = tokens(prompt), _weights()
-    margin = weights["BIAS"] + sum(weights.get(token, 0.0) for token in found) / len(found) ** 0.25
+    for kind, name, starts, pattern in _RULES:
+        if opening.startswith(starts) and re.match(pattern, opening):
+            if kind == "auto" or not prompt.rstrip().endswith("?"):
+                return Verdict(kind, name, 0.9 if kind == "explicit" else 0.85)
+            break
+    found = tokens(prompt)
+    margin = _weight("BIAS") + sum(map(_weight, found)) / len(found) ** 0.25
     return Verdict("auto", "model", round(min(0.85, 0.6 + 0.25 * math.tanh(margin / 3)), 2)) if margin > 0 else None

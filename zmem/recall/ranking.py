@@ -11,7 +11,6 @@ from zmem.model import Memory
 from zmem.recall import gate
 from zmem.recall.candidates import Candidate, Found
 from zmem.recall.features import Evidence
-from zmem.recall.similarity import disagree
 
 COSINE_SPREAD = 0.11  # the standard deviation of cosines between a question and a store
 RELATED = 0.35  # with no word in common, a search result needs this cosine
@@ -92,4 +91,6 @@ def _in_conflict(one: Hit, other: Hit) -> bool:
     words, others = (set(hit.memory.content.lower().split()) for hit in (one, other))
     if min(len(words), len(others)) > 3 and len(words & others) < len(words | others) / 4:  # rules out most, cheaply
         return False
+    from zmem.recall.similarity import disagree
+
     return one.memory.live and other.memory.live and disagree(one.memory.content, other.memory.content)

@@ -26,6 +26,8 @@ _STORED = f"content_key, terms, {COLUMNS.removesuffix(', n')}"
 
 class PostgresMemories(Memories):
     def _query(self, columns: str, test: str, values: Sequence[object], order: str = "", hint: str = "") -> Any:
+        if hint == "NOT INDEXED":  # the rows are named by number, so the namespace's index can only slow it down
+            test = test.replace("namespace IN", "namespace || '' IN")
         return super()._query(columns, test, values, order)
 
     def _write_row(self, values: Sequence[object], n: int | None) -> int:

@@ -39,7 +39,8 @@ class PostgresVectors(Vectors):
 
         from zmem.recall.vectors import unpack
 
-        size, wanted = sum(shelf.size for shelf in shelves), max(SHORTLIST, most)
+        size = sum(shelf.size for shelf in shelves)
+        wanted = max(most, min(max(size // 8, SHORTLIST // 2), SHORTLIST))
         place, signs = ([shelf.n for shelf in shelves], model), list(map(signs_of, queries[:MOST_QUERIES]))
         numbers = self._by_graph(place, signs, wanted) if size > SCANNED_ROWS else []
         if len(numbers) < min(most, size):  # the graph gives up where these shelves are a small part of the table

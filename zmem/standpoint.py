@@ -1,0 +1,179 @@
+"""Open storage as one caller sees it: from a directory, and perhaps under a token."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from zmem.access import Grant
+from zmem.config import Config
+from zmem.model import (
+    CONFIDENCE_FLOOR,
+    GLOBAL,
+    RECORDS,
+    Filter,
+    Memory,
+)
+from zmem.namespace import Project, check_namespace, find_project, migration_map
+from zmem.recall.meaning import Meaning
+from zmem.sources import staleness
+from zmem.storage.backends import open_storage
+from zmem.storage.queue import Candidate
+from zmem.storage.state import Decision
+from zmem.storage.tables import Tables
+
+WAIT = 15.0
+Own = TypeVar("Own", bound="Standpoint")
+
+
+class Standpoint(ABC):
+    """Which namespaces a name means, and which may be reached. `Store` reads and writes memories from here."""
+
+    grant: Grant | None = None  # for a caller from the network
+    hurried = False  # for a hook, which would rather go without a server's memories than wait for them
+
+    def _open(self, config: Config, directory: str | os.PathLike[str] | None, meaning: Meaning) -> None:
+        self.database, self.state, self.queue = open_storage(config)
+        self.config, self.meaning, self.wait = config, meaning, WAIT
+        self.directory = Path(directory or os.getcwd()).absolute()
+        self.notices: list[str] = []  # what the user should be told, by whichever surface is calling
+
+    def seen_from(self: Own, directory: Path, config: Config | None = None) -> Own:
+        """The same connections and model, for one request of a daemon or server."""
+        view = object.__new__(type(self))
+        view.__dict__.update(self.__dict__, directory=directory, config=config or self.config, notices=[])
+        view.__dict__.pop("project", None)
+        return view
+
+    def for_caller(self: Own, grant: Grant) -> Own:
+        """A view that reaches only what the grant allows, and no file or folder on its caller's behalf."""
+        view = self.seen_from(Path(os.devnull))
+        view.grant, view.project = grant, Project(grant.home, view.directory)
+        return view
+
+    def reaches(self, namespace: str) -> bool:
+        return not self.grant or self.grant.allows(namespace)
+
+    def check_admin(self) -> None:
+        if self.grant:
+            self.grant.check_admin()
+
+    def close(self) -> None:
+        self.database.close()
+        self.state.close()
+
+    def __enter__(self: Own) -> Own:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def project(self) -> Project:
+        return find_project(self.directory, self.config.text("proxy_forge_host"))
+
+    @contextmanager
+    def reading(self) -> Iterator[Tables]:
+        with self._opened(), self.database.read(self.wait, self.grant) as tables:
+            yield tables
+
+    @contextmanager
+    def writing(self) -> Iterator[Tables]:
+        if self.grant:
+            self.grant.check_write()
+        with self._opened(), self.database.write(self.wait, self.grant) as tables:
+            yield tables
+
+    @contextmanager
+    def _opened(self) -> Iterator[None]:
+        if not self.database.exists():
+            from zmem.storage.recovery import rebuild_missing
+
+            self.notices += rebuild_missing(self.config, self.wait)
+        yield
+        if self.database.legacy_usage:
+            self.state.load_usage(self.database.legacy_usage)
+            self.database.legacy_usage = []
+
+    def trusts_records(self) -> bool:
+        if self.grant or not self.config.trusted:
+            return False
+        project = self.project
+        return self.config.trusted.get(str(project.repository)) in (project.namespace, *project.other_names)
+
+    @abstractmethod
+    def records(self) -> str:
+        """The namespace of this checkout's records, brought up to date; nothing if they are not to be read."""
+
+    def _narrowed(self, where: Filter) -> Filter:
+        """All namespaces are all but other checkouts' records, which may be out of date."""
+        if where.namespaces is not None or self.grant:
+            return where
+        own = self.records()
+        with self.reading() as tables:
+            names = {shelf.namespace for shelf in tables.index.shelves(where)}
+        foreign = {name for name in names if name.startswith(RECORDS) and name != own}
+        return where._replace(namespaces=tuple(names - foreign)) if foreign else where
+
+    def names(self, namespace: str | None = None) -> tuple[str, ...]:
+        """Every name under which a namespace's memories may be stored, the one to write to first."""
+        with self.reading() as tables:
+            aliases = tables.aliases() | migration_map(self.config.text("ns_migration_map"))
+        namespace = self.project.resolve(namespace.strip()) if namespace else self.project.namespace
+        own = (self.project.namespace, *self.project.other_names)
+        namespace = aliases.get(namespace, namespace)
+        if self.grant:
+            self.grant.check(check_namespace(namespace))
+        here = namespace == aliases.get(own[0], own[0])
+        names = [namespace, *(filter(None, (*own, self.records())) if here else ())]
+        names += [name for name, target in aliases.items() if target in names]
+        return tuple(filter(self.reaches, dict.fromkeys(names)))
+
+    def names_or_all(self, namespace: str | None) -> tuple[str, ...] | None:
+        return None if namespace in (None, "", "*") else self.names(namespace)
+
+    def scope(self, namespace: str | None = None) -> Filter:
+        """What may be injected in a namespace: its own memories and the global ones, if they are grounded."""
+        names = dict.fromkeys((*self.names(namespace), GLOBAL))
+        return Filter(tuple(filter(self.reaches, names)), min_confidence=CONFIDENCE_FLOOR)
+
+    def scope_or_all(self, namespace: str | None) -> Filter:
+        return Filter(min_confidence=CONFIDENCE_FLOOR) if namespace in (None, "", "*") else self.scope(namespace)
+
+    def staleness(self, memory: Memory) -> str:
+        if not memory.source_hash:
+            return ""
+        here = not self.grant and memory.namespace in (self.project.namespace, *self.project.other_names)
+        return staleness(memory, self.project.root if here else None)
+
+    def decisions(self) -> list[Decision]:
+        """A caller from the network sees only its own prompts."""
+        own = self.session("") if self.grant and not self.grant.admin else ""
+        return [
+            each for each in self.state.decisions() if each.session.startswith(own) and self.reaches(each.namespace)
+        ]
+
+    def session(self, name: str) -> str:
+        """One caller's session is never another's."""
+        return f"{self.grant.name} {name}" if self.grant else name
+
+    def candidates(self, namespaces: Sequence[str] | None) -> list[Candidate]:
+        return [item for item in self.queue.items(namespaces) if self.reaches(item["namespace"])]
+
+    def propose(self, *candidates: Candidate, wait: float = 0) -> int:
+        """Queue them for review. Returns how many old corrections had to make room."""
+        if self.grant:
+            self.grant.check_write()
+            by = {"author": self.grant.name}
+            candidates = tuple(each | by for each in candidates if self.grant.check(each["namespace"]))
+        return self.queue.add(*candidates, wait=wait)
+
+    def dismiss(self, candidates: Sequence[Candidate]) -> None:
+        if self.grant:
+            self.grant.check_write()
+        self.queue.remove(candidates)
