@@ -82,6 +82,12 @@ def test_session_state_is_shared_and_feedback_steers(backend, store):
     assert [(day["prompts"], day["answered"]) for day in store.state.by_day("")] == [(4, 2)]
 
 
+def test_a_prompt_with_a_nul_is_recorded_like_any_other(store):
+    store.add(LESSON, signal="user")
+
+    assert [bool(inject(store, f"{PROMPT}\0", "one", store.scope()).text) for _ in "12"] == [True, False]
+
+
 def test_the_queue_keeps_the_newest_corrections_once_each_and_moves(backend, store):
     store.propose(new_candidate(SHOP, "harvest", "Not capped", "harvest"))
     assert store.propose(*(new_candidate(SHOP, "auto", f"rule {n}", LIVE_CAPTURE) for n in range(101))) == 1

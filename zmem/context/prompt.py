@@ -93,7 +93,8 @@ def inject(store: Store, prompt: str, session: str, where: Filter) -> Context:
 
 
 def record(store: Store, prompt: str, session: str, where: Filter, context: Context) -> None:
-    logged = mask(prompt[: LOGGED_CHARS * 4].encode(errors="replace").decode())[:LOGGED_CHARS]
+    storable = prompt[: LOGGED_CHARS * 4].encode(errors="replace").decode().replace("\0", " ")
+    logged = mask(storable)[:LOGGED_CHARS]
     reasons = [explained(hit) for hit in context.hits if hit.margin > NEAR_MISS or hit.feedback]
     namespace = where.namespaces[0] if where.namespaces else ""
     session = store.session(session)

@@ -35,7 +35,7 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS helped (memory_id TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
 """
 
-_TEXTS = ("decision", "run", "session_note")  # the tables that hold what was typed or printed
+TEXTS = ("decision", "run", "session_note")  # the tables that hold what was typed or printed
 Statement = tuple[str, Iterable[Sequence[object]]]
 
 
@@ -194,22 +194,19 @@ class State:
         if not dry_run and self.exists():
             self.write(
                 ("DELETE FROM seen WHERE session = ?", old),
-                *((f"DELETE FROM {table} WHERE at < ?", [(before,)]) for table in _TEXTS),
+                *((f"DELETE FROM {table} WHERE at < ?", [(before,)]) for table in TEXTS),
             )
         return len(old)
 
     def erase_prompts(self) -> None:
         """Drop every logged prompt and command. If that cannot be confirmed, the whole file goes."""
-        self.write(*((f"DELETE FROM {table}", [()]) for table in _TEXTS))
-        if any(self.read(f"SELECT count(*) FROM {table}") != [(0,)] for table in _TEXTS):
-            self.discard()
+        self.write(*((f"DELETE FROM {table}", [()]) for table in TEXTS))
+        if any(self.read(f"SELECT count(*) FROM {table}") != [(0,)] for table in TEXTS):
+            self.close()
+            self.path.unlink(missing_ok=True)
 
     def exists(self) -> bool:
         return self.path.exists()
-
-    def discard(self) -> None:
-        self.close()
-        self.path.unlink(missing_ok=True)
 
     def close(self) -> None:
         self._pool.close()

@@ -18,12 +18,14 @@ MOST_CONNECTIONS = 12
 DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "20", "application_name": "zmem"}
 SETTINGS = (
     "SET search_path = zmem, public, extensions; SET jit = off; SET random_page_cost = 1.1; "
-    "SET lock_timeout = '5s'; SET statement_timeout = '60s'; SET idle_in_transaction_session_timeout = '60s'"
+    "SET lock_timeout = '5s'; SET statement_timeout = '60s'; SET idle_in_transaction_session_timeout = '60s'; "
+    # Whatever the database's defaults. Above READ COMMITTED, a writer would not see the write that it waited for.
+    "SET client_encoding = 'UTF8'; SET default_transaction_isolation = 'read committed'"
 )
 _CAUSES = {
     "authentication failed": "it refuses the user or the password", "no password": "it wants a password",
     "does not exist": "it has no such database or user", "pg_hba": "it does not let this host in",
-    "SSL": "TLS failed", "too many": "it has too many connections",
+    "SSL": "TLS failed", "too many": "it has too many connections", "No space": "its disk is full",
 }  # fmt: skip
 
 logging.getLogger("psycopg.pool").disabled = True  # its warnings quote the host and the user

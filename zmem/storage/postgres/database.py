@@ -19,7 +19,9 @@ from zmem.storage.tables import Tables
 
 LOCKS = 0x7A6D656D  # "zmem": the first half of each advisory lock's key
 # Writers take turns, as in SQLite, so the one write path is atomic across servers with no rules of its own.
-WRITING = f"BEGIN; SELECT pg_advisory_xact_lock({LOCKS}, 0)"
+_TAKE_TURN = f"SELECT pg_advisory_xact_lock({LOCKS}, 0)"
+WRITING = f"BEGIN; {_TAKE_TURN}"
+UPGRADING = f"BEGIN; SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = 0; {_TAKE_TURN}"
 READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL enable_seqscan = off"
 _STORED = f"content_key, terms, {COLUMNS.removesuffix(', n')}"
 
@@ -57,7 +59,7 @@ class PostgresDatabase:
             with self.connections.borrow() as db:
                 behind = migrations.steps_done(db) < len(migrations.STEPS)
             if behind:
-                with self.connections.transaction(WRITING.replace(";", "; SET LOCAL lock_timeout = 0;")) as db:
+                with self.connections.transaction(UPGRADING) as db:
                     migrations.upgrade(db)
             self._current = True
         with self.connections.transaction(begin) as db:
@@ -71,6 +73,7 @@ class PostgresDatabase:
     @contextmanager
     def write(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
         with self.transaction(WRITING) as db:
+            migrations.recorded_steps(db)  # a later zmem may have changed the format since this server started
             yield PostgresTables(db, grant)
 
     @contextmanager

@@ -75,8 +75,11 @@ STEPS = [
 
 
 def steps_done(db: Wire) -> int:
-    if not db.execute("SELECT to_regclass('zmem.meta')").fetchall()[0][0]:
-        return 0
+    return recorded_steps(db) if db.execute("SELECT to_regclass('zmem.meta')").fetchall()[0][0] else 0
+
+
+def recorded_steps(db: Wire) -> int:
+    """Refuses a format that is too new."""
     meta = dict(db.execute("SELECT key, value FROM meta WHERE key IN ('format', 'oldest_format', 'oldest_release')"))
     if int(meta["oldest_format"]) > len(STEPS):
         raise StoreTooNew(f"the database needs zmem {meta['oldest_release']} or later. Upgrade zmem.")
@@ -87,7 +90,7 @@ def upgrade(db: Wire) -> None:
     """Within the transaction that holds the write lock, so that of servers that start together, one does it."""
     done = steps_done(db)
     if done < len(STEPS):
-        db.execute("SET LOCAL statement_timeout = 0; CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
+        db.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
         db.execute("CREATE SCHEMA IF NOT EXISTS zmem")
         for step in STEPS[done:]:
             db.execute(step)

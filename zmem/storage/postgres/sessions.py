@@ -12,7 +12,7 @@ from zmem.errors import ZmemError
 from zmem.model import one_line
 from zmem.storage.postgres.database import WRITING, PostgresDatabase
 from zmem.storage.queue import LIVE_CAPTURE, MAX_CORRECTIONS, Candidate, Queue, with_staleness
-from zmem.storage.state import State, Statement
+from zmem.storage.state import TEXTS, State, Statement
 
 
 class PostgresQueue(Queue):
@@ -79,8 +79,11 @@ class PostgresState(State):
     def exists(self) -> bool:
         return True
 
-    def discard(self) -> None:
-        raise ZmemError("the logged prompts could not be erased from the database; try again")
+    def erase_prompts(self) -> None:
+        """The commit confirms it. A count would find the prompts that other servers have logged since."""
+        with self._database.transaction() as db:
+            for table in TEXTS:
+                db.execute(f"DELETE FROM {table}")
 
     def close(self) -> None:
         """The database holds the connections."""
