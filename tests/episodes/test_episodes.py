@@ -150,6 +150,30 @@ def test_a_project_that_is_off_is_hidden_and_passed_over(machine):
     assert texts(machine) == EXPORT
 
 
+@pytest.mark.parametrize("switch", ["on", "off"])
+def test_a_session_first_seen_before_it_names_its_folder_still_joins_its_project(machine, switch):
+    write(machine, "export", []).write_text('{"type": "file-history-snapshot"}\n')
+    machine.run(switch)
+    imported(machine)
+    write(machine, "export", EXPORT)
+
+    imported(machine)
+
+    assert [row["namespace"] for row in machine.json("episodes")] == ([SHOP] if switch == "on" else [])
+
+
+def test_a_purge_reaches_what_a_killed_import_left_half_written(machine):
+    write(machine, "export", EXPORT)
+    imported(machine)
+    (path,) = (machine.data / "episodes").glob("*.jsonl")
+    with open(path, "a") as file:
+        file.write('{"role": "user", "at": "", "text": "The client is Zanzibar Ltd"}\n')
+
+    machine.run("purge", "--yes", "--text", "zanzibar ltd")
+
+    assert not on_disk(machine, "anzibar") and texts(machine) == EXPORT
+
+
 def test_episodes_move_with_their_namespace(machine):
     write(machine, "export", EXPORT)
     machine.add("Anything.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Callable
 
@@ -62,15 +63,23 @@ def purge(library: Library, texts: Sequence[str], whole: Sequence[str]) -> None:
         return
     holds = _test(texts)
     with library.locked():
-        ids = holding(library, texts)
-        for id in ids:
+        for id in holding(library, texts):
             _rewrite(library, id, lambda turn: turn._replace(text=PURGED) if holds(turn.text) else turn, {})
         for id in whole:
             _rewrite(library, id, lambda turn: None, {"purged": True})
-        for path in library.folder.glob(".*.tmp"):
-            path.unlink()
-        library.follow_all()
-        library.index.scrub()  # even with no ids: an earlier purge may have been killed just before this
+        _drop_leftovers(library)
+        library.index.scrub()  # even if nothing was found: an earlier purge may have been killed just before this
+
+
+def _drop_leftovers(library: Library) -> None:
+    """What killed writers left: scratch files, and turns after the last whole batch."""
+    for path in library.folder.glob(".*.tmp"):
+        path.unlink()
+    known = library.follow_all()
+    for id, size in library.sizes().items():
+        end = known[id].details["bytes"] if id in known else 0
+        if size > end:
+            os.truncate(library.path(id), end)
 
 
 def _rewrite(library: Library, id: str, change: Callable[[Turn], Turn | None], more: files.State) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 from zmem import clock
+from zmem.config import Config
 from zmem.episodes import erasing
 from zmem.episodes.files import Turn
 from zmem.episodes.library import Library, episode_id
@@ -74,9 +75,8 @@ def _import(
 
     def flush(**state: object) -> int:
         """The turns of a project that is switched off are passed over for good."""
-        directory = reading.directory
-        project = find_project(Path(directory), config.text("proxy_forge_host")) if "\0" not in directory else None
-        namespace = known.namespace if known else project.namespace if project and directory else GLOBAL
+        directory = reading.directory or before.get("directory", "")
+        namespace = _namespace(config, known, directory)
         kept = turns[: room - added] if config.enabled(namespace) and not before.get("purged") else []
         about = {"namespace": namespace, "host": session.host, "session": session.id, "directory": directory}
         library.append(id, kept, about | state)
@@ -94,6 +94,15 @@ def _import(
         cursor = reading.cursor
     added += flush(cursor=reading.cursor, version=session.version)
     counts.update(turns=added, episodes=bool(added), skipped=reading.skipped)
+
+
+def _namespace(config: Config, known: Source | None, directory: str) -> str:
+    """An episode keeps its namespace, unless it was first seen before its transcript named a folder or had a turn."""
+    if known and (known.details.get("directory") or known.details["turns"]):
+        return known.namespace
+    if not directory or "\0" in directory:
+        return GLOBAL
+    return find_project(Path(directory), config.text("proxy_forge_host")).namespace
 
 
 def _turn(event: Event, session: Session) -> Turn | None:

@@ -63,6 +63,10 @@ class Library:
     def path(self, id: str) -> Path:
         return self.folder / f"{id}.jsonl"
 
+    def sizes(self) -> dict[str, int]:
+        """The bytes in each episode's file, by id."""
+        return {path.stem: path.stat().st_size for path in self.folder.glob("?" * 12 + ".jsonl")}
+
     @contextmanager
     def reading(self) -> Iterator[Passages]:
         with self.index.read(self.store.grant) as passages:
@@ -142,7 +146,7 @@ class Library:
     def follow_all(self, progress: Progress = unreported) -> dict[str, Source]:
         with self.index.read() as passages:
             sources = {source.key: source for source in passages.sources()}
-        sizes = {path.stem: path.stat().st_size for path in self.folder.glob("?" * 12 + ".jsonl")}
+        sizes = self.sizes()
         behind = [id for id in {*sizes, *sources} if id not in sources or sources[id].details["bytes"] != sizes.get(id)]
         for done, id in enumerate(behind, 1):
             sources.pop(id, None)
@@ -169,21 +173,20 @@ def _index(passages: Passages, id: str, old: Source | None, turns: list[Turn], s
     details["turns"] += len(turns)
     for turn in turns:
         details["started"], details["ended"] = details.get("started") or turn.at, turn.at or details.get("ended", "")
-        if turn.role == "assistant" or (turn.role == "user" and not details.get("title")):
-            details["ending" if turn.role == "assistant" else "title"] = one_line(turn.text[:600])[:200]
+        if turn.role == "assistant":
+            details["ending"] = _excerpt(turn)
+        elif turn.role == "user" and not details.get("title"):
+            details["title"] = _excerpt(turn)
     source = passages.put_source(id, details.get("namespace", ""), details.get("ended", ""), details)
     numbered = list(enumerate(turns, first))
     if "summary" in state:
         passages.clear(source, SUMMARY, SUMMARY)
-        numbered[:0] = [(SUMMARY, Turn("summary", state["summary"]))] * bool(state["summary"])
-    passages.add(
-        source,
-        [
-            (
-                Passage(number_of(source.n, at), turn.text, {"role": turn.role, "at": turn.at}),
-                " ".join(terms(turn.text)),
-            )
-            for at, turn in numbered
-        ],
-    )
+    if state.get("summary"):
+        numbered.insert(0, (SUMMARY, Turn("summary", state["summary"])))
+    new = [Passage(number_of(source.n, at), turn.text, {"role": turn.role, "at": turn.at}) for at, turn in numbered]
+    passages.add(source, [(passage, " ".join(terms(passage.text))) for passage in new])
     return source
+
+
+def _excerpt(turn: Turn) -> str:
+    return one_line(turn.text[:600])[:200]

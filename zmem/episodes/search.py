@@ -48,7 +48,8 @@ def search(library: Library, question: str, namespaces: Sequence[str] | None, li
     found = []
     for n in best:
         near = [turn_of(around[m]) for m in (n - 1, n + 1) if m in around and around[m].position != SUMMARY]
-        found += [(shown[n >> SHIFT], turn_of(around[n]), near)] if n in around else []
+        if n in around:
+            found.append((shown[n >> SHIFT], turn_of(around[n]), near))
     return Found([shown[n] for n in ordered[:limit]], found)
 
 
