@@ -80,3 +80,16 @@ def test_hooks_stay_silent_and_a_correction_arrives_later(laptop, server, fault)
 
     assert f"the {fault} check" in str(server.machine.store().queue.items())
     assert laptop.store().queue.items() == []
+
+
+@pytest.mark.parametrize("reachable", [True, False])
+def test_a_purge_erases_a_waiting_correction_and_does_not_send_it(laptop, server, reachable):
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        away = {"ZMEM_URL": f"http://127.0.0.1:{dead.getsockname()[1]}"}
+        laptop.prompt("remember: always bill Zanzibar Ltd monthly", env=away)
+
+        erased = laptop.json("purge", "--text", "zanzibar", "--yes", env={} if reachable else away)
+
+    assert erased["candidates"] == 1 and laptop.store().queue.items() == []
+    assert "Zanzibar" not in str(server.machine.store().queue.items())

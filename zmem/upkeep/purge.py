@@ -73,7 +73,7 @@ def doomed_with(store: Store, memories: list[Memory], texts: list[str]) -> Doome
     plain, doomed = [one_line(each).casefold() for each in texts], {memory.id for memory in memories}
     candidates = [
         item
-        for item in store.candidates(None)
+        for item in store.queue.items()  # not `store.candidates`, which would first send what waits to a server
         if doomed.intersection(item.get("memories", ())) or any(each in _words(item) for each in plain)
     ]
     return Doomed(list({memory.id: memory for memory in memories}.values()), candidates, texts)
