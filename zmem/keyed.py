@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import Any
 from urllib.parse import quote, unquote
 
+from zmem import writing
 from zmem.access import Grant
 from zmem.errors import InvalidInput
 from zmem.model import KEYED, Filter, Memory
@@ -71,11 +72,11 @@ class Entries:
 
     def forget(self, key: str) -> bool:
         """It is superseded, and stays in history."""
-        from zmem import writing
-
         with self._store.writing() as tables:
             found = tables.memories.with_source(f"key:{_escaped('key', key)}", self._where.namespaces)
-            return bool([writing.retire(tables.memories, memory, "forgotten") for memory in found])
+            for memory in found:
+                writing.retire(tables.memories, memory, "forgotten")
+        return bool(found)
 
     def count(self) -> int:
         return self._store.count(self._where)

@@ -99,8 +99,10 @@ def add(
         fields["namespace"] = namespace if namespace not in (None, "*") else store.grant.home if store.grant else GLOBAL
     saved = saving.save(store, content, fields, replaces=replaces or None, redacting=True)
     warnings = list(saved.warnings)
-    warnings += ["with no signal it is never injected"] * (saved.memory.signal == "none")
-    warnings += ["add it again with cues, or it will seldom be recalled"] * (not saved.memory.cues)
+    if saved.memory.signal == "none":
+        warnings.append("with no signal it is never injected")
+    if not saved.memory.cues:
+        warnings.append("add it again with cues, or it will seldom be recalled")
     for other, _, conflict in saved.similar:
         relation = "it contradicts" if conflict else "it is close to"
         warnings.append(

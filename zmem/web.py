@@ -54,7 +54,8 @@ def ollama_url(url: str, env: Mapping[str, str], route: str) -> str:
         url = env.get("OLLAMA_HOST", "").strip().rstrip("/")
         if "://" not in url:
             url = f"[{url}]" if url.count(":") > 1 and "[" not in url else url
-            url = f"http://{'127.0.0.1' * (url[:1] in ('', ':'))}{url}" + ":11434" * (":" not in url.split("]")[-1])
+            url = f"127.0.0.1{url}" if url[:1] in ("", ":") else url
+            url = f"http://{url}" if ":" in url.split("]")[-1] else f"http://{url}:11434"
         url = url.replace("//0.0.0.0", "//127.0.0.1").replace("//[::]", "//[::1]")
     host_of(url)
     return url.rstrip("/").removesuffix("/v1").removesuffix(route) + route

@@ -59,8 +59,12 @@ def _walk(root: Path, rules: Rules, notices: list[str]) -> Iterator[tuple[str, o
             if entry.is_dir(follow_symlinks=False):
                 if entry.name not in _FOLDERS and not _ignored(f"{folder}{entry.name}/", rules):
                     waiting.append((f"{folder}{entry.name}/", rules))
-            elif entry.is_file(follow_symlinks=False) and not _SECRET_OR_GENERATED.fullmatch(entry.name):
-                yield from [(folder + entry.name, entry)] * (not _ignored(folder + entry.name, rules))
+            elif (
+                entry.is_file(follow_symlinks=False)
+                and not _SECRET_OR_GENERATED.fullmatch(entry.name)
+                and not _ignored(folder + entry.name, rules)
+            ):
+                yield folder + entry.name, entry
 
 
 def _rules(folder: Path, base: str, names: tuple[str, ...], notices: list[str]) -> Rules:
