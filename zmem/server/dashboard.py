@@ -14,7 +14,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from zmem import clock, tokens, views
 from zmem.access import Grant
 from zmem.capture import review
-from zmem.errors import NotFound
+from zmem.errors import InvalidInput, NotFound
 from zmem.insight.documents import document, save_document
 from zmem.llm import usage
 from zmem.model import Filter
@@ -63,6 +63,10 @@ class Edit(Body):
     version: str
 
 
+class Wording(Body):
+    text: str | None = None
+
+
 class Merge(Body):
     loser: str
     keeper: str
@@ -97,6 +101,12 @@ def file(name: str) -> Response:
     if not (path := files.get(name or "index.html")):
         raise NotFound("there is no such file")
     return Response(path.read_bytes(), media_type=TYPES[path.suffix], headers=HEADERS)
+
+
+@router.get("/project")
+def project(store: Admin) -> Response:
+    """The project that the server was started in."""
+    return reply({"project": store.project.namespace})
 
 
 @router.get("/overview")
@@ -147,6 +157,16 @@ def _related(store: Store, item: Candidate) -> list[dict[str, Any]]:
     with store.reading() as tables:
         named = list(filter(None, map(tables.memories.find, ids)))
     return [views.whole(memory) for memory in named or filter(None, [review.closest(store, item)])]
+
+
+@router.post("/review/{id}/fact")
+def accept_fact(store: Admin, id: str, wording: Wording) -> Response:
+    """A candidate for the profile goes to core.md, not into a memory."""
+    item = review.find(store, id)
+    if item.get("type") != review.PROFILE:
+        raise InvalidInput("this candidate is not for the profile")
+    review.accept_fact(store, item, wording.text)
+    return reply({"accepted": item["id"]})
 
 
 @router.post("/merges")
