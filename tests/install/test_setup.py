@@ -43,6 +43,21 @@ def test_setup_can_be_repeated_and_uninstall_keeps_the_memories(machine):
     assert not (machine.data / "plugin").exists() and not (machine.home / ".local/bin/zmem").exists()
 
 
+def test_after_a_lost_disk_the_command_says_what_to_do_and_a_folder_of_backups_is_restored(machine):
+    machine.run("setup", "--keywords-only")
+    machine.run("config", "backup_dir", "~/elsewhere")
+    for text in ("The queue is NATS", RULE):
+        machine.add(text)
+        machine.run("backup")
+    shutil.rmtree(machine.data)
+
+    assert "is gone; run `python3 store.py setup`" in machine.execute(["zmem", "list"], code=1).stderr
+    machine.run("setup", "--keywords-only")
+    assert "no backup at" in machine.run("restore", "--from", machine.cwd, "--force", code=1).stderr
+    machine.execute(["zmem", "restore", "--from", "~/elsewhere", "--force"])
+    assert set(machine.contents()) == {"The queue is NATS", RULE}
+
+
 def test_a_store_that_moves_after_setup_keeps_the_model_and_can_be_uninstalled(machine):
     assert "recall is by keywords and meaning" in machine.run("setup", "--model-from", model_folder()).stdout
     machine.run("config", "data", "~/moved")

@@ -185,3 +185,18 @@ def test_text_survives_standard_input_and_a_windows_code_page(machine):
     machine.run("add", "-", stdin=f"{text}\r\nand more lines\r\n".encode("utf-16"), env=env)
     rows = json.loads(machine.run("--json", "list", env=env).stdout)
     assert [row["content"] for row in rows] == [f"{text}\nand more lines", text]
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [("forget x", "`supersede`"), ("remember x", "`add`"), ("lst", "`list`"), ("config backup_dri x", "`backup_dir`")],
+)
+def test_a_wrong_word_is_answered_with_the_right_one(machine, words, hint):
+    assert f"did you mean {hint}" in machine.run(*words.split(), code=2).stderr
+
+
+def test_review_points_to_the_candidates_of_other_projects(machine):
+    machine.prompt("no, use uv instead of pip")
+
+    assert f"correction in {SHOP}" in machine.run("review").stdout
+    assert "other projects have 1 candidate;" in machine.run("review", cwd=machine.home).stderr

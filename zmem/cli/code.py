@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from zmem.cli.commands import Args, Reply, command, count, either, flag, given, option, path, said
+from zmem.cli.commands import Args, Reply, command, count, flag, option, path, said
 from zmem.cli.terminal import progress
 from zmem.code.index import CodeIndex
 from zmem.daemon.client import spawn
@@ -53,12 +53,12 @@ def scan(store: Store, args: Args) -> Reply:
 
 @command(
     'zmem code "where are invoices rendered"',
-    *either("query", "--query", "a name, or what the code does"),
+    option("query", "a name, or what the code does"),
     option("--limit", "the most results", type=count, default=10),
 )
 def code(store: Store, args: Args) -> Reply:
     """Search the project's code by keywords and meaning, exact names first."""
-    places = CodeIndex(store).search(given(args, "query"), min(args.limit, 1000))
+    places = CodeIndex(store).search(args.query, min(args.limit, 1000))
     if any(place.changed for place in places):
         store.notices.append("some of these files have changed since `zmem scan`")
     lines = []

@@ -77,7 +77,7 @@ def either(name: str, flags: str, help: str) -> tuple[Argument, Argument]:
 def given(args: Args, name: str) -> str:
     values = [value for value in (getattr(args, name), getattr(args, f"{name}_flag")) if value is not None]
     if len(values) != 1:
-        raise Refused(f"give the {name} once; see `zmem {args.command} --help`")
+        raise Refused(f"give the {name}{' once' * bool(values)}; see `zmem {args.command} --help`")
     return str(values[0])
 
 
@@ -98,6 +98,10 @@ def amount(text: str) -> float:
 
 def path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def said(text: str, data: Any, code: int = 0) -> Reply:

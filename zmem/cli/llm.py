@@ -17,7 +17,6 @@ TRIAL = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required"
 @command(
     "zmem usage --since 2026-03-01",
     option("--since", "only calls from this date on", default=""),
-    flag("--by-day", "a row for each day, not for each operation"),
     flag("--check", "ask each configured model one short question"),
     flag("--clear", "forget all usage, and so what counts towards the cap"),
 )
@@ -26,19 +25,18 @@ def usage(store: Store, args: Args) -> Reply:
     from zmem.llm import usage as ledger
 
     config = store.config
-    if args.check + args.clear + bool(args.since or args.by_day) > 1:
+    if args.check + args.clear + bool(args.since) > 1:
         raise Refused("--check and --clear each stand alone")
     if args.check:
         return _check(config)
     if args.clear:
         ledger.clear(config)
         return said("usage is cleared", {"cleared": True})
-    by = "day" if args.by_day else "operation"
-    rows = (ledger.by_day if args.by_day else ledger.totals)(config, args.since)
+    rows = ledger.totals(config, args.since)
     total = {name: sum(row[name] for row in rows) for name in COLUMNS}
     spent, cap = ledger.spent_this_month(config), config.number("llm_cap")
-    lines = [f"{by:<20}{'calls':>8}{'input':>14}{'cached':>14}{'hits':>6}{'output':>12}{'cost':>12}"]
-    lines = [*lines, *(_line(row[by], row) for row in rows), _line("total", total)] if rows else ["No calls."]
+    lines = [f"{'operation':<20}{'calls':>8}{'input':>14}{'cached':>14}{'hits':>6}{'output':>12}{'cost':>12}"]
+    lines = [*lines, *(_line(row["operation"], row) for row in rows), _line("total", total)] if rows else ["No calls."]
     if total["unpriced_calls"]:
         lines.append(f"The cost leaves out {total['unpriced_calls']:,} call(s) that had no price in llm_prices.")
     if cap:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 from zmem import views
@@ -113,7 +114,8 @@ def config(store: Store, args: Args) -> Reply:
     """Show the settings, or record one in config.json, where it holds for every host."""
     name = setting_name(args.name or "")
     if (name or args.unset) and name not in SETTINGS:
-        raise Refused(f"{name[:40]!r} is not a setting; `zmem config` lists them")
+        guess = "".join(f"did you mean `{near}`? " for near in get_close_matches(name[:40], SETTINGS, 1))
+        raise Refused(f"{name[:40]!r} is not a setting; {guess}`zmem config` lists them")
     if args.unset or args.value is not None:
         value = None if args.unset else convert(name, args.value)
         store.config.save(name, _usable(store.config, name, value) if value else value)

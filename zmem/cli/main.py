@@ -50,6 +50,13 @@ LOCAL_ONLY = (
     "backup restore purge consolidate namespaces rekey-namespace rebuild-fts reembed stats token "
     "import-store export-jsonl ingest-jsonl export-pack sync"
 )
+# Words that people try first. The closest spelling would mislead: `get` for "forget", `reembed` for "remember".
+MEANT = {
+    "`add`": "remember save new",
+    "`supersede`, which keeps history, or `purge`, which erases": "forget delete remove rm",
+    "`doctor` or `stats`": "status",
+    "`--version`": "version",
+}
 HELP = """usage: zmem COMMAND [options]        Memory for coding agents.
 
 Every day
@@ -86,7 +93,9 @@ def find_command(name: str) -> Command:
     if name not in HOMES:
         from difflib import get_close_matches
 
-        guess = "".join(f"did you mean `{near}`? " for near in get_close_matches(name[:40], HOMES, 1))
+        meant = [commands for commands, words in MEANT.items() if name in words.split()]
+        meant += [f"`{near}`" for near in get_close_matches(name[:40], HOMES, 1)]
+        guess = f"did you mean {meant[0]}? " if meant else ""
         raise Refused(f"{name[:40]!r} is not a command; {guess}see `zmem --help`")
     import_module(f"zmem.cli.{HOMES[name]}")
     return REGISTERED[name]

@@ -6,7 +6,7 @@ import sys
 
 from zmem import views
 from zmem.capture import review as queue
-from zmem.cli.commands import THIS_NAMESPACE, Args, Reply, command, flag, option, said
+from zmem.cli.commands import THIS_NAMESPACE, Args, Reply, command, counted, flag, option, said
 from zmem.cli.terminal import ask, tell
 from zmem.context.block import printable
 from zmem.errors import Refused, ZmemError
@@ -14,11 +14,19 @@ from zmem.model import GLOBAL, SIGNALS, TYPES, one_line
 from zmem.storage.queue import Candidate
 from zmem.store import Store
 
+# The queue's files keep ZMem 0.8's names for these types.
+KINDS = {
+    "auto": "correction",
+    "explicit": "request to remember",
+    "positive": "praise",
+    "error_pattern": "recurring error",
+}
+
 
 def _described(item: Candidate) -> str:
-    lines = [
-        f"[{item['id'][:8]}] {'[secret] ' * bool(item.get('secret_warning'))}{item.get('type')} in {item['namespace']}"
-    ]
+    kind = str(item.get("type"))
+    secret = "[secret] " * bool(item.get("secret_warning"))
+    lines = [f"[{item['id'][:8]}] {secret}{KINDS.get(kind, kind)} in {item['namespace']}"]
     lines += [f"    {one_line(item['message'])}"]
     return "\n".join(lines + [f"    | {line}" for line in str(item.get("evidence") or "").splitlines()])
 
@@ -50,6 +58,10 @@ def review(store: Store, args: Args) -> Reply:
             if not _converse(store, item):
                 break
         return Reply("", None)
+    if items and not args.json:
+        store.notices.append("`zmem review --accept ID` saves one, and `--drop ID` drops it")
+    elif not (args.all or args.json) and (elsewhere := len(queue.waiting(store, None))):
+        store.notices.append(f"other projects have {counted(elsewhere, 'candidate')}; see `zmem review --all`")
     return Reply(
         "\n".join(map(_described, items)) or "[zmem] nothing waits for review", {"count": len(items), "items": items}
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from zmem import views
-from zmem.cli.commands import DRY_RUN, Args, Reply, command, count, flag, option, path, said
+from zmem.cli.commands import DRY_RUN, Args, Reply, command, count, counted, flag, option, path, said
 from zmem.cli.terminal import confirmed, tell
 from zmem.episodes import erasing
 from zmem.episodes.library import Library
@@ -31,12 +31,14 @@ def backup(store: Store, args: Args) -> Reply:
 
 @command(
     "zmem restore --force",
-    option("--from", "a backup, or a MEMORY_SNAPSHOT.md (default: the newest sound one)", dest="source", type=path),
+    option("--from", "a backup, a folder of them, or a MEMORY_SNAPSHOT.md", dest="source", type=path),
     flag("--force", "replace a store that exists"),
     option("--out-dir", "where to keep what is replaced (default: with the backups)", type=path),
 )
 def restore(store: Store, args: Args) -> Reply:
     """Put a backup in the store's place, in one step. Hooks and the daemon may keep running."""
+    if args.source and args.source.is_dir():
+        args.source = max(args.source.glob("store-*.sqlite"), default=args.source)
     try:
         source, kept = backups.restore(store, args.source, force=args.force, keep_in=args.out_dir)
     except StoreTooNew as error:
@@ -67,8 +69,8 @@ def purge(store: Store, args: Args) -> Reply:
         {*doomed.episodes, *erasing.holding(library, doomed.texts)},
     )
     listing = [f"  [{memory.short_id}] {views.preview(mask(memory.content))}" for memory in doomed.memories[:20]]
-    what = f"{len(ids)} memories and {len(doomed.candidates)} candidates"
-    what += f", and turns of {len(episodes)} episodes" * bool(episodes)
+    what = f"{counted(len(ids), 'memory', 'memories')} and {counted(len(doomed.candidates), 'candidate')}"
+    what += f", and turns of {counted(len(episodes), 'episode')}" * bool(episodes)
     if (ids or doomed.candidates or episodes) and not (args.yes or args.dry_run):
         tell("\n".join([f"this erases {what}", *listing]))
         if not confirmed("It cannot be undone. Erase them?"):

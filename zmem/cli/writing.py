@@ -14,9 +14,9 @@ from zmem.store import Store
 from zmem.upkeep.namespaces import notice_changed_remote
 
 FIELDS = (
-    option("--type", "what kind of knowledge it is (default: lesson)", choices=TYPES, type=str.lower),
+    option("--type", "what kind of knowledge it is (for a new memory: lesson)", choices=TYPES, type=str.lower),
     option(
-        "--signal", "what backs it; with `none`, the default, it is never injected", choices=SIGNALS, type=str.lower
+        "--signal", "what backs it (for a new memory: none, which is never injected)", choices=SIGNALS, type=str.lower
     ),
     option(
         "--cue",
@@ -33,7 +33,7 @@ FIELDS = (
         dest="files",
         metavar="GLOB",
     ),
-    option("--namespace", "default: this repository's"),
+    option("--namespace", "where it belongs (for a new memory: this repository's)"),
     option(
         "--global", f"for every project: the namespace {GLOBAL}", action="store_const", const=GLOBAL, dest="namespace"
     ),

@@ -17,7 +17,8 @@ from zmem.providers.embedder import RUNTIME
 REQUIREMENTS = "install/requirements.txt"
 # Many machines have tokenizers 0.x, which imports but cannot run the model.
 PROBE = (
-    f"import {', '.join(RUNTIME)}, fastapi, uvicorn, ruamel.yaml, pathspec, networkx, prometheus_client, tree_sitter_python, mcp.server.mcpserver; "
+    f"import {', '.join(RUNTIME)}, fastapi, uvicorn, ruamel.yaml, pathspec, networkx, "
+    "prometheus_client, tree_sitter_python, mcp.server.mcpserver; "
     "assert hasattr(tokenizers.Tokenizer, 'compile')"
 )
 

@@ -50,14 +50,17 @@ def _record(home: Config) -> Path:
 def set_up(store: Store, choices: Choices, tell: Callable[[str], None], progress: Progress) -> Report:
     config, home = store.config, _installation(store.config)
     with locked(home.lock("setup")):
+        copies = set(config.backups.glob("preupgrade-*"))
         with store.writing():
             core.seed(config.core)
+        upgraded = set(config.backups.glob("preupgrade-*")) - copies
         client.stop(config)
         plugin = staging.stage(home)
         obstacle = _add_embeddings(config, home, choices, tell, progress) if choices.embeddings else ""
         config = Config(config.env)
         lines = [
             f"the store is {config.store}",
+            *(f"it was upgraded; a copy from before is {copy}" for copy in upgraded),
             f"your always-on rules go in {config.core}",
             _how_recall_works(config, choices, obstacle),
             staging.write_shim(home),

@@ -69,7 +69,9 @@ def write_shim(config: Config) -> str:
         shim.write_text(f'@rem {MARK}\n@"{python}" "{script}" %*\n')
     else:
         choose = f'python={shlex.quote(python)}\n[ -x "$python" ] || python=python3'
-        shim.write_text(f'#!/bin/sh\n# {MARK}\n{choose}\nexec "$python" {shlex.quote(script)} "$@"\n', "utf-8")
+        gone = f"[zmem] error: {script} is gone; run `python3 store.py setup` in a clone of zmem"
+        check = f"[ -f {shlex.quote(script)} ] || {{ printf '%s\\n' {shlex.quote(gone)} >&2; exit 1; }}"
+        shim.write_text(f'#!/bin/sh\n# {MARK}\n{check}\n{choose}\nexec "$python" {shlex.quote(script)} "$@"\n', "utf-8")
         shim.chmod(0o755)
     reachable = str(shim.parent) in config.env.get("PATH", "").split(os.pathsep)
     return f"the command is {shim}" + f"; add {shim.parent} to your PATH" * (not reachable)
