@@ -5,7 +5,8 @@ import json
 import pytest
 
 from zmem import clock
-from zmem.context.prompt import context_for
+from zmem.context.prompt import assemble, context_for
+from zmem.recall.ranking import Hit, barred
 
 PANGO = "src/billing/invoice_pdf.py needs libpango installed, or rendering fails."
 NOISE = "".join(f'  File "/app/lib/layer{n}.py", line {n}, in call_{n}\n    return inner()\n' for n in range(3000))
@@ -42,6 +43,15 @@ def test_a_store_of_one_memory_stays_silent(any_machine):
 
     for prompt in ("how long do I boil an egg", "sounds good, carry on", "rename the users table"):
         assert any_machine.prompt(prompt) == ""
+
+
+@pytest.mark.parametrize(("margins", "passing"), [((-0.1, -0.2), 0), ((0.1, 0.1), 1), ((2.0, 1.0), 2)])
+def test_the_gate_asks_more_of_a_second_memory_than_of_the_first(store, margins, passing):
+    memories = [store.add(text, signal="user") for text in (PANGO, "Squash commits when merging.")]
+
+    context = assemble(store, barred([Hit(each, margin=margin) for each, margin in zip(memories, margins)]), {})
+
+    assert list(context.sizes) == [memory.id for memory in memories[:passing]]
 
 
 def test_meaning_finds_what_shares_no_word(machine):

@@ -107,8 +107,10 @@ def test_another_network_reaches_it_only_with_lan(machine, new_machine):
 
 @pytest.mark.real  # it waits out the lock
 def test_a_failing_store_is_reported_without_this_machines_paths(site):
+    add = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "add", "arguments": {"content": "x"}}}
     with site.machine.store().writing(), ThreadPoolExecutor() as pool:
         rest = pool.submit(site.http, "POST", ADD, json={"content": "x"}, timeout=60)
-        tool = site.tool("add", content="x")
+        reply = site.http("POST", "/mcp", json=add, headers={"Accept": "application/json"}, timeout=60)
+        tool = json.loads(reply.json()["result"]["content"][0]["text"])
         assert (rest.result().status_code, rest.result().json()) == (503, tool)
     assert "server's log" in tool["error"]

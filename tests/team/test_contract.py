@@ -119,6 +119,14 @@ def test_a_token_reaches_its_namespaces_and_signs_its_writes(store):
     assert tokens.grant_of(store, secret, {}) is None
 
 
+def test_a_secret_from_the_network_is_never_stored(store):
+    secret = "ghp_" + "a1B2" * 9
+
+    saved = store.for_caller(Grant("ci")).add(f"Publish with {secret}", cues=[f"is {secret} valid"])
+
+    assert saved.content == "Publish with [REDACTED_SECRET]" and secret not in str(store.get(saved.id))
+
+
 def test_keyed_entries_keep_to_their_session(store):
     one, two = (Entries(store, Grant("bot"), None, session) for session in "12")
     for entries, text in ((one, "likes Go"), (one, "likes Rust"), (two, "likes Zig")):
