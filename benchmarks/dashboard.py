@@ -1,0 +1,50 @@
+"""How soon the dashboard shows its first page, and the results of a search, in Chromium."""
+
+from cases import read_set
+from harness import load_embedded, percentiles, row, say, scratch, table
+from ui.browsing import chromium, running
+
+ROUNDS = 20
+# Timed in the page, up to the frame after new rows arrive: Playwright's own polling would blur it.
+WATCH = """
+addEventListener("input", () => (window.began = performance.now()), true);
+window.nextRows = () => {
+  const before = document.querySelector(".row");
+  window.took = new Promise((resolve) => new MutationObserver((_, observer) => {
+    if ([null, before].includes(document.querySelector(".row"))) return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - (window.began ?? 0))));
+  }).observe(document, {childList: true, subtree: true}));
+};
+nextRows();
+"""
+
+
+def timings(browser, machine, queries):
+    """Milliseconds from navigation to the first rows, and from the last keystroke to the results."""
+    with running(machine) as link, browser.new_page() as page:
+        page.add_init_script(WATCH)
+        page.goto(link)
+        loads, searches = [page.evaluate("took")], []
+        for _ in range(ROUNDS - 1):
+            page.reload()
+            loads.append(page.evaluate("took"))
+        for query in queries:
+            page.evaluate("nextRows()")
+            page.get_by_label("Search memories").fill(query)
+            searches.append(page.evaluate("took"))
+        return loads, searches
+
+
+def dashboard(size=100_000):
+    queries = [*dict.fromkeys(" ".join(memory["content"].split()[:5]) for memory in read_set("coding")[0])][:ROUNDS]
+    with scratch() as empty, scratch() as full, chromium() as browser:
+        say(f"loading {size:,} memories")
+        load_embedded(full, size)
+        empty.add("One memory")
+        floors, _ = timings(browser, empty.with_model(), [])
+        floor = percentiles(floors)[0]
+        table(f"Dashboard, {size:,} memories", "first, ms", "p50, ms", "p95, ms", "p50 / first page of one memory")
+        for name, times in zip(("First page", "Search"), timings(browser, full, queries)):
+            median, high = percentiles(times)
+            row(name, round(times[0]), round(median), round(high), median / floor)
