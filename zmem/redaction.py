@@ -131,7 +131,7 @@ def redact(text: str, *, keep_lines: bool = False) -> str:
     return "".join(kept) + text[position:]
 
 
-def strip_private(text: str) -> str:
+def strip_private(text: str, *, keep_lines: bool = False) -> str:
     """Drop `<private>` spans. One that is never closed runs to the end."""
     if "<private" not in text.lower():
         return text
@@ -139,8 +139,8 @@ def strip_private(text: str) -> str:
     for at, piece in enumerate(re.split(r'(?i)(</?private(?: {1,9}\w{1,30}="[^"<>]{0,200}"){0,3} {0,9}>)', text)):
         if at % 2:
             depth = max(0, depth - 1) if piece[1] == "/" else depth + 1
-        elif not depth:
-            kept.append(piece)
+        else:
+            kept.append("\n" * piece.count("\n") * keep_lines if depth else piece)
     return "".join(kept)
 
 

@@ -16,6 +16,7 @@ from zmem.files import read_text
 from zmem.homes import claude_home, codex_home, hermes_home
 from zmem.model import GLOBAL, MAX_FIELD, Memory, Progress
 from zmem.recall.text import terms
+from zmem.redaction import strip_private
 from zmem.store import Store
 
 MAX_FILE = 2 << 20
@@ -103,8 +104,7 @@ def _notes(path: Path) -> Iterator[Note]:
     text = read_text(path, MAX_FILE)
     if "\0" in text or path.suffix.lower() in NOT_NOTES:
         raise InvalidInput(f"{path} is not Markdown or plain text; for an export of zmem, use `zmem ingest-jsonl`")
-    # Whole, since a private span may cover several notes.
-    text = re.sub(r"(?is)<private>.*?(?:</private>|\Z)", lambda found: "\n" * found[0].count("\n"), text)
+    text = strip_private(text, keep_lines=True)  # whole, since a private span may cover several notes
     return (note for note in notes_of(text, markdown=path.suffix.lower() != ".txt") if terms(note.text[:200]))
 
 
