@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -88,7 +87,7 @@ def _within_limits(memory: Memory) -> Memory:
     for name, value, allowed in (("type", memory.type, TYPES), ("signal", memory.signal, SIGNALS)):
         if value not in allowed:
             raise InvalidInput(f"{value[:40]!r} is not a {name}; use one of {', '.join(allowed)}")
-    if math.isnan(memory.confidence) or not 0 <= memory.confidence <= 1:
+    if not 0 <= memory.confidence <= 1:  # NaN too
         raise InvalidInput(f"the confidence is {memory.confidence}; it must be from 0 to 1")
     lists: dict[str, Any] = {name: _checked_list(name, getattr(memory, name)) for name in LIST_FIELDS}
     content = checked_text("content", memory.content, MAX_CONTENT)

@@ -122,7 +122,7 @@ def _draft(store: Store, content: str, fields: dict[str, Any], old: Memory | Non
         name: tuple(_portable(store, each) for each in getattr(memory, name)) for name in LIST_FIELDS
     }
     content = _portable(store, memory.content).replace("\r\n", "\n").replace("\r", "\n")
-    return with_fields(memory._replace(content=content, tags=_portable(store, memory.tags), **lists), {}), warnings
+    return memory._replace(content=content, tags=_portable(store, memory.tags), **lists), warnings
 
 
 def _provenance(store: Store, memory: Memory) -> str:

@@ -57,7 +57,7 @@ def read(root: Path, path: str, kind: str) -> Record:
     lines, body = front.split(text)
     lists = front.parse(lines or (), KEYS)
     said = {key: " ".join(values) for key, values in lists.items() if values}
-    body = strip_private(re.sub(r"(?s)(```.*?```|`[^`\n]*`)|(?<!\\)<!--.*?(?:-->|\Z)", lambda m: m[1] or "", body))
+    body = strip_private(re.sub(rf"(?s){CODE}|(?<!\\)<!--.*?(?:-->|\Z)", lambda m: m[1] or "", body))
     title, sections = _sections(body)
     own = "signal" in said and title.lower() in ("decision", "lesson")  # its text is all that follows the heading
     labels = {} if own else _labels(sections)
@@ -158,7 +158,7 @@ def _summary(title: str, sections: list[tuple[str, str]], path: str) -> str:
         decided = [text for wanted in _DECISION for name, text in kept if name.lower().lstrip("0123456789. ") == wanted]
         text = redact(_plain(decided[0]) if decided else text)  # first, or the cut could leave half a secret
         if len(text) > EXCERPT:
-            text = f"{text[: max(text.rfind('. ', 0, EXCERPT) + 1, 0) or EXCERPT]} […]"
+            text = f"{text[: text.rfind('. ', 0, EXCERPT) + 1 or EXCERPT]} […]"
     return f"{title.rstrip('.')}. " * bool(title) + f"{text} ({path})"
 
 
