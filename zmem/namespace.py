@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from zmem.errors import Refused
+from zmem.errors import InvalidInput, Refused
 from zmem.model import GLOBAL, MAX_FIELD, RECORDS
 
 
@@ -32,17 +32,17 @@ class Project(NamedTuple):
 
     def resolve(self, namespace: str) -> str:
         """It may also be a git remote's address."""
-        if (
-            re.match(r"(?:https?|ssh|git)://|[\w.-]+@[\w.-]+:", namespace)
-            if "@" in namespace or "://" in namespace
-            else None
-        ):
+        hinted = "@" in namespace or "://" in namespace  # spares most hooks the pattern
+        if hinted and re.match(r"(?:https?|ssh|git)://|[\w.-]+@[\w.-]+:", namespace):
             namespace = f"project:{remote_key(namespace)}"
         return self.namespace if namespace.lower() in (self.namespace, *self.other_names) else namespace
 
 
 def find_project(directory: Path, forge: str = "github.com") -> Project:
-    start = Path(os.path.realpath(directory))
+    try:
+        start = Path(os.path.realpath(directory))
+    except ValueError:
+        raise InvalidInput(f"{str(directory)[-100:]!r} cannot be the path of a folder") from None
     for root in (start, *start.parents):
         git = _common_git_dir(root)
         if git:
@@ -73,7 +73,7 @@ def _common_git_dir(root: Path) -> Path | None:
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text("utf-8-sig", "surrogateescape")
+        return path.read_text("utf-8-sig", "surrogateescape").replace("\0", "")  # a crash can leave a file of zeros
     except (OSError, ValueError):
         return ""
 

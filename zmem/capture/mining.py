@@ -102,7 +102,7 @@ class Scan:
     def _namespace(self, directory: str) -> str:
         if directory not in self._namespaces:
             self._namespaces[directory] = self._here
-            with suppress(ValueError):  # no path at all
+            with suppress(InvalidInput):  # no path at all
                 project = find_project(Path(directory), self.store.config.text("proxy_forge_host"))
                 self._namespaces[directory] = self.store.names(project.namespace)[0]
         return self._namespaces[directory]

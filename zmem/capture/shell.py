@@ -49,11 +49,15 @@ class Command(NamedTuple):
 
     def covers(self, failed: Command) -> bool:
         """Does its passing show that `failed` is fixed? The whole suite covers one test; one test covers no other."""
-        return bool(failed.steps) and any(
-            own == theirs or (_checks(own) & _checks(theirs) and own == theirs[: len(own)])
-            for own in self.steps
+        own = set(self.steps)
+        return any(
+            theirs in own or any(_checks(start) & _checks(theirs) for start in own & _beginnings(theirs))
             for theirs in [step for step in failed.steps if _checks(step)] or failed.steps[-1:]
         )
+
+
+def _beginnings(step: tuple[str, ...]) -> set[tuple[str, ...]]:
+    return {step[:length] for length in range(1, len(step))}
 
 
 def read_command(line: str) -> Command:

@@ -16,6 +16,7 @@ HOST_WRITTEN = (
 )  # fmt: skip
 INTERRUPTED = ("[Request interrupted", "[Tool call did not complete", "Interrupted by user")
 MAX_OPEN_CALLS = 1_000
+MAX_LOOKS_BACK = 50  # each reads megabytes, and only the calls that were open at the cursor need one
 
 
 def sessions(config: Config) -> Iterator[Session]:
@@ -46,7 +47,7 @@ class _Calls:
     """The tool and command of each call that awaits its result."""
 
     def __init__(self, path: Path, resumed: bool) -> None:
-        self.path, self.resumed = path, resumed
+        self.path, self.looks_back = path, MAX_LOOKS_BACK if resumed else 0
         self.open: dict[str, tuple[str, str]] = {}
 
     def note(self, record: Record) -> None:
@@ -56,7 +57,8 @@ class _Calls:
                 del self.open[next(iter(self.open))]
 
     def take(self, call_id: str, end: int) -> tuple[str, str]:
-        if self.resumed and call_id not in self.open:  # the call may stand before the cursor
+        if self.looks_back and call_id not in self.open:  # the call may stand before the cursor
+            self.looks_back -= 1
             for record in transcripts.mentioning(self.path, call_id, end, reach=4 << 20):
                 self.note(record)
                 if call_id in self.open:

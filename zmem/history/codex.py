@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from zmem.config import Config
@@ -112,7 +113,7 @@ def _event(record: Record, path: Path, end: int | None) -> Event | None:
 def _aborted(path: Path, turn: object, end: int | None) -> bool:
     """A command that an interrupt killed is recorded after the interrupt, as failed."""
     records = transcripts.mentioning(path, "turn_aborted", end, reach=1 << 20)
-    return any(field(record, "payload", "turn_id") == turn for record in records)
+    return any(field(record, "payload", "turn_id") == turn for record in islice(records, 5))
 
 
 def _shell_line(argv: object) -> str:

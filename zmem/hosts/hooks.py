@@ -13,6 +13,7 @@ from zmem import clock
 from zmem.access import Grant
 from zmem.config import Config
 from zmem.errors import InvalidInput, Refused, ZmemError
+from zmem.history.events import record_of
 from zmem.hosts.call import Call
 from zmem.hosts.catalog import find_host
 from zmem.log import log_error
@@ -63,11 +64,8 @@ def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, wa
     if verb not in VERBS:
         raise Refused(f"{verb[:40]!r} is not a hook; use one of {', '.join(VERBS)}")
     host = find_host(host_name or config.text("host"), config.env)
-    try:
-        payload = json.loads(raw.decode("utf-8-sig", "replace").strip() or "{}")
-    except ValueError:
-        payload = None
-    if not isinstance(payload, dict):
+    payload = record_of(raw.decode("utf-8-sig", "replace").strip() or "{}")
+    if payload is None:
         raise InvalidInput("the hook's input is not a JSON object")
     config.env["ZMEM_CTX_BUDGET"] = str(min(config.number("ctx_budget"), host.max_context))
     directory = cwd / str(config.env.get(host.project_variable) or payload.get("cwd") or "")

@@ -56,7 +56,7 @@ def _exit_was_zero(call: Call) -> bool | None:
     from zmem.history.codex import outcome
 
     transcript = Path(call.text("transcript_path"))
-    event = outcome(transcript, call.text("tool_use_id")) if transcript.is_file() else None
+    event = outcome(transcript, call.text("tool_use_id")) if os.path.isfile(transcript) else None
     return {"success": True, "failure": False}.get(event.kind) if event else None
 
 

@@ -34,6 +34,8 @@ _UNSPACED = ((0x0E00, 0x0E7F), (0x3040, 0x30FF), (0x3400, 0x9FFF), (0xAC00, 0xD7
 def terms(text: str) -> list[str]:
     """The stems of `text`, in order. An identifier gives its parts, and then itself with a leading "="."""
     if not text.isascii():
+        if len(text) > 500:  # normalising sorts each run of combining marks, in quadratic time, so break up long runs
+            text = re.sub(r"(?:[^\w\0-\x7f]|[\uff9e\uff9f]){64}", r"\g<0> ", text)
         text = _pair_unspaced(unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text).translate(_UNACCENTED)))
     return [term for word in _WORD.findall(text) for term in _word_terms(word[:400])]
 
@@ -46,14 +48,14 @@ def bare(term: str) -> str:
 def _pair_unspaced(text: str) -> str:
     """Write each run of an unspaced script as overlapping pairs, which match words of two characters or more."""
     pieces: list[str] = []
-    run = ""
+    run: list[str] = []
     for char in text + " ":
         if char >= "\u0e00" and char.isalpha() and any(low <= ord(char) <= high for low, high in _UNSPACED):
-            run += char
+            run.append(char)
             continue
         if run:
-            pieces += (f" {run[at : at + 2]} " for at in range(max(1, len(run) - 1)))
-            run = ""
+            pieces += (f" {one}{other} " for one, other in zip(run, run[1:] or [""]))
+            run = []
         pieces.append(char)
     return "".join(pieces)
 
