@@ -1,10 +1,12 @@
 """Past sessions: finding their turns, and importing them."""
 
 import json
-import os
 import random
+import re
 import subprocess
+import time
 from datetime import datetime
+from pathlib import Path
 
 from cases import Remembering, docstrings
 from harness import percentiles, row, say, scratch, seconds, table
@@ -12,6 +14,8 @@ from quality import conversations
 
 from zmem.episodes.library import Library
 from zmem.episodes.search import search
+
+AT = "2026-01-01T00:00:00Z"
 
 
 def write_session(machine, name, turns):
@@ -48,28 +52,31 @@ def locomo_episodes(folder):
     row("all", len(every), *(f"{sum(each) / len(each):.3f}" for each in zip(*every)))
 
 
-def peak_mb(machine, *args):
-    process = subprocess.Popen(machine.command(*args), env=machine.env, stdout=subprocess.DEVNULL)
-    process.returncode, usage = os.wait4(process.pid, 0)[1:]
-    assert not process.returncode
-    return usage.ru_maxrss / 1024
-
-
-def episodes():
-    rng, prose, at = random.Random(1), docstrings(), "2026-01-01T00:00:00Z"
-    table("Episodes", "figure")
+def transcript_memory():
+    """Linux only. It is read from the process: `ru_maxrss` would count what it had from its parent."""
+    rng, prose, peak = random.Random(1), docstrings(), 0
     with scratch(model=False) as machine:
         say("a transcript of 200 MB")
         while sum(path.stat().st_size for path in machine.home.glob(".claude/projects/shop/*")) < 200e6:
-            write_session(machine, "big", [(n % 2, " ".join(rng.sample(prose, 20)), at) for n in range(1000)])
-        row(
-            "peak memory to import a 200 MB transcript that is all prose, MB",
-            round(peak_mb(machine, "history", "import")),
-        )
+            write_session(machine, "big", [(n % 2, " ".join(rng.sample(prose, 20)), AT) for n in range(1000)])
+        process = subprocess.Popen(machine.command("history", "import"), env=machine.env, stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            time.sleep(0.2)
+            peak = max(
+                [peak, *map(int, re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()))]
+            )
+        assert not process.returncode
+    table("Importing a transcript of 200 MB, all prose", "peak memory, MB")
+    row("keywords", peak // 1024)
+
+
+def episodes():
+    rng, prose = random.Random(1), docstrings()
+    table("200,000 turns in 1,000 sessions", "figure")
     with scratch() as machine:
         say("200,000 turns in 1,000 sessions")
         for name in range(1000):
-            write_session(machine, name, [(n % 2, rng.choice(prose)[:100], at) for n in range(200)])
+            write_session(machine, name, [(n % 2, rng.choice(prose)[:100], AT) for n in range(200)])
         row("import, before embedding, s", seconds(machine.run, "history", "import", env={"ZMEM_EMBEDDINGS": "0"}))
         library = Library(machine.store())
         embedder = library.store.meaning.embedder  # the turns repeat, so each text is embedded once

@@ -16,8 +16,11 @@ FUNCTIONS = (
     "speed.speed",
     "serving.throughput",
     "episodes.episodes",
+    "episodes.transcript_memory",
+    "scanning.scan",
     "scanning.code",
-    "dashboard.dashboard", "team.postgres",
+    "dashboard.dashboard",
+    "team.postgres",
 )
 ON_LOCOMO = ("quality.locomo", "episodes.locomo_episodes")
 SCRIPTS = ("fit_gate", "fit_corrections")

@@ -26,8 +26,8 @@ PACKAGES = (
 )
 
 
-def sources(*, tests):
-    left_out = {"site-packages", "lib2to3"} | (set() if tests else {"test", "tests", "idle_test"})
+def sources():
+    left_out = {"site-packages", "lib2to3", "test", "tests", "idle_test"}
     return [path for path in sorted(STDLIB.rglob("*.py")) if left_out.isdisjoint(path.relative_to(STDLIB).parts)]
 
 
@@ -55,20 +55,20 @@ def without_docstrings(path):
     return {line: text for line, text in queries.items() if line and len(text.split()) >= 5}
 
 
-def code():
-    table("Keyword scan", "files", "lines", "lines a second", "unchanged rescan, s")
-    for name, paths, copies in (
-        ("library", sources(tests=False), 1),
-        ("with its tests", sources(tests=True), 1),
-        ("library ten times", sources(tests=False), 10),
-    ):
+def scan():
+    table("Keyword scan of the standard library", "files", "lines", "lines a second", "unchanged rescan, s")
+    paths = sources()
+    for name, copies in (("once", 1), ("ten times", 10)):
         with scratch(model=False) as machine:
             lines = sum(copy(paths, machine.cwd / f"copy{n}") for n in range(copies))
             rate = round(lines / seconds(machine.run, "scan"))
             row(name, len(paths) * copies, lines, rate, seconds(machine.run, "scan"))
+
+
+def code():
     with scratch() as machine:
         say("embedding ten packages with their docstrings withheld")
-        copy([path for path in sources(tests=False) if path.relative_to(STDLIB).parts[0] in PACKAGES], machine.cwd)
+        copy([path for path in sources() if path.relative_to(STDLIB).parts[0] in PACKAGES], machine.cwd)
         files = sorted(machine.cwd.rglob("*.py"))
         cases = [
             (p.relative_to(machine.cwd).as_posix(), *pair) for p in files for pair in without_docstrings(p).items()

@@ -6,6 +6,7 @@ import hmac
 import json
 import secrets
 import time
+from functools import cache
 from itertools import accumulate
 from typing import Annotated, Any, Literal
 
@@ -94,13 +95,17 @@ async def home() -> Response:
     return Response(status_code=307, headers={"Location": "/ui/"})
 
 
+@cache
+def _files() -> dict[str, tuple[bytes, str]]:
+    paths = (PACKAGE / "server" / "ui").iterdir()
+    return {path.name: (path.read_bytes(), TYPES[path.suffix]) for path in paths if path.suffix in TYPES}
+
+
 @page.get("/ui/{name:path}")
-def file(name: str) -> Response:
-    folder = PACKAGE / "server" / "ui"
-    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.suffix in TYPES}
-    if not (path := files.get(name or "index.html")):
+async def file(name: str) -> Response:
+    if not (found := _files().get(name or "index.html")):
         raise NotFound("there is no such file")
-    return Response(path.read_bytes(), media_type=TYPES[path.suffix], headers=HEADERS)
+    return Response(found[0], media_type=found[1], headers=HEADERS)
 
 
 @router.get("/project")
