@@ -52,18 +52,19 @@ def fill(url, size):
                 (i - 1) % {TEXTS} + 1 AS n FROM generate_series(1, {size}) AS i;
             INSERT INTO shelf SELECT shelf, 'project:' || shelf, 1, count(*) FROM plan GROUP BY shelf;
             INSERT INTO memory (n, id, namespace, {copied})
-                SELECT place, gen_random_uuid(), 'project:' || shelf, {copied} FROM plan JOIN source USING (n) ORDER BY place;
-            INSERT INTO term SELECT place, array_to_tsvector(string_to_array(
-                shelf || substr(replace(array_to_string(tsvector_to_array(tokens), ' '), ' 1_', ' ' || shelf || '_'), 2), ' '))
+                SELECT place, gen_random_uuid(), 'project:' || shelf, {copied}
+                FROM plan JOIN source USING (n) ORDER BY place;
+            INSERT INTO term SELECT place, array_to_tsvector(string_to_array(shelf ||
+                substr(replace(array_to_string(tsvector_to_array(tokens), ' '), ' 1_', ' ' || shelf || '_'), 2), ' '))
                 FROM plan JOIN source USING (n) ORDER BY place""")
         rng = np.random.default_rng(1)
         with db.cursor().copy("COPY vector FROM STDIN") as copy:
             for n in range(size):
                 whole = rng.integers(-127, 128, 384, np.int8).tobytes()
                 copy.write_row((n + 1, n // (size // NAMESPACES) + 1, MiniLM.name, signs_of(whole), whole, b""))
-        db.execute(
-            f"{GIN}; {HNSW}; INSERT INTO meta VALUES ('filled', '1'), ('last_consolidation', '2999-01-01'), ('last_consolidation_count', '{size}')"
-        )
+        db.execute(f"{GIN}; {HNSW}")
+        for pair in {"last_consolidation": "2999-01-01", "last_consolidation_count": size, "filled": 1}.items():
+            db.execute("INSERT INTO meta VALUES (%s, %s)", pair)
     with psycopg.connect(url, autocommit=True) as db:
         db.execute("VACUUM ANALYZE")
 

@@ -43,7 +43,9 @@ class Server:
 
     def http(self, method, path, token=None, headers=None, **options):
         headers = {"Authorization": f"Bearer {token or self.token}"} | (headers or {})
-        return httpx2.request(method, self.url + path, headers=headers, verify=PLAIN, trust_env=False, **options)
+        return httpx2.request(
+            method, self.url + path, headers=headers, verify=PLAIN, trust_env=False, timeout=60, **options
+        )
 
     def token_for(self, name, **limits):
         with self.machine.store() as store:
@@ -56,7 +58,7 @@ class Server:
         from mcp.client.streamable_http import streamable_http_client
 
         headers = {"Authorization": f"Bearer {token or self.token}"}
-        http = httpx2.AsyncClient(headers=headers, verify=verify, trust_env=False)
+        http = httpx2.AsyncClient(headers=headers, verify=verify, trust_env=False, timeout=60)
         async with http, Client(streamable_http_client(f"{self.url}/mcp", http_client=http), **options) as client:
             yield client
 

@@ -54,9 +54,15 @@ def import_history(
             and (id not in known or known[id].details.get("version") != session.version)
         }
         counts["sessions"] = len(by_id)
+
+        def tick(done: int, session: Session, cursor: int) -> None:
+            """In a transcript a cursor counts bytes, so one long session shows progress too."""
+            size = session.path.stat().st_size if session.path.suffix == ".jsonl" else 0
+            progress(100 * done + (min(99, 100 * cursor // size) if size else 0), 100 * len(grown))
+
         for done, (id, session) in enumerate(grown.items()):
             try:
-                _import(library, id, session, known.get(id), counts, partial(progress, done, len(grown)))
+                _import(library, id, session, known.get(id), counts, partial(tick, done, session))
             except (FileNotFoundError, PermissionError) as error:
                 store.notices.append(f"{session.path} cannot be read: {error.strerror}")
                 counts["unreadable"] += 1
@@ -65,7 +71,7 @@ def import_history(
 
 
 def _import(
-    library: Library, id: str, session: Session, known: Source | None, counts: Counter[str], tick: Callable[[], None]
+    library: Library, id: str, session: Session, known: Source | None, counts: Counter[str], tick: Callable[[int], None]
 ) -> None:
     config, before = library.store.config, known.details if known else {}
     reading = reader(session.host).read(session, before.get("cursor", 0))
@@ -80,7 +86,7 @@ def _import(
         kept = turns[: room - added] if config.enabled(namespace) and not before.get("purged") else []
         about = {"namespace": namespace, "host": session.host, "session": session.id, "directory": directory}
         library.append(id, kept, about | state)
-        tick()
+        tick(reading.cursor)
         return len(kept)
 
     for event in reading:

@@ -90,7 +90,7 @@ class Library:
 
     def _source(self, prefix: str) -> Source:
         with self.reading() as passages:
-            found = [each for each in passages.sources_starting(prefix.strip().lower()) if each.details.get("turns")]
+            found = [each for each in passages.sources_starting(prefix.strip().lower()) if self.is_shown(each)]
         if len(found) != 1 or len(prefix.strip()) < 4:
             raise NotFound(f"no single episode has the id {prefix[:40]}; `zmem episodes` lists them")
         return found[0]
