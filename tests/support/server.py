@@ -44,7 +44,7 @@ class Server:
     def http(self, method, path, token=None, headers=None, **options):
         headers = {"Authorization": f"Bearer {token or self.token}"} | (headers or {})
         return httpx2.request(
-            method, self.url + path, headers=headers, verify=PLAIN, trust_env=False, timeout=60, **options
+            method, self.url + path, headers=headers, verify=PLAIN, trust_env=False, **{"timeout": 60} | options
         )
 
     def token_for(self, name, **limits):

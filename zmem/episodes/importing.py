@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Callable
@@ -14,7 +15,7 @@ from zmem.config import Config
 from zmem.episodes import erasing
 from zmem.episodes.files import Turn
 from zmem.episodes.library import Library, episode_id
-from zmem.errors import ZmemError
+from zmem.errors import InvalidInput, ZmemError
 from zmem.history.events import READERS, Event, Session, reader
 from zmem.model import GLOBAL, Progress, one_line, unreported
 from zmem.namespace import find_project
@@ -106,9 +107,9 @@ def _namespace(config: Config, known: Source | None, directory: str) -> str:
     """An episode keeps its namespace, unless it was first seen before its transcript named a folder or had a turn."""
     if known and (known.details.get("directory") or known.details["turns"]):
         return known.namespace
-    if not directory or "\0" in directory:
-        return GLOBAL
-    return find_project(Path(directory), config.text("proxy_forge_host")).namespace
+    with suppress(InvalidInput):  # no folder has such a name
+        return find_project(Path(directory), config.text("proxy_forge_host")).namespace if directory else GLOBAL
+    return GLOBAL
 
 
 def _turn(event: Event, session: Session) -> Turn | None:
