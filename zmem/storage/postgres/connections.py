@@ -28,7 +28,8 @@ _CAUSES = {
     "SSL": "TLS failed", "too many": "it has too many connections", "No space": "its disk is full",
 }  # fmt: skip
 
-logging.getLogger("psycopg.pool").disabled = True  # its warnings quote the host and the user
+# Its warnings quote the host and the user. A level lasts, while `disabled` is undone when uvicorn sets up its logging.
+logging.getLogger("psycopg").setLevel(logging.CRITICAL)
 
 
 class Wire:
