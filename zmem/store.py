@@ -105,6 +105,10 @@ class Store(Standpoint):
     def server_rules(self) -> str:
         return ""
 
+    def is_cut_off(self, namespace: str) -> bool:
+        """Whether this namespace lies on a server that has not taken what was queued for it."""
+        return False
+
     def add_feedback(self, feedback: Feedback) -> None:
         with self.writing() as tables:
             tables.add_feedback(feedback)

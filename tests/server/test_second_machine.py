@@ -82,6 +82,10 @@ def test_hooks_stay_silent_and_a_correction_arrives_later(laptop, server, fault)
     assert laptop.store().queue.items() == []
 
 
+def test_the_agent_is_asked_to_save_while_the_server_answers(laptop):
+    assert "Save it now" in laptop.prompt("remember: always squash before merging")
+
+
 @pytest.mark.parametrize("reachable", [True, False])
 def test_a_purge_erases_a_waiting_correction_and_does_not_send_it(laptop, server, reachable):
     with socket.socket() as dead:

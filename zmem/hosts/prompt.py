@@ -38,8 +38,9 @@ def capture_correction(call: Call) -> str:
     except OSError as error:
         log_error(store.config.log, "capturing a correction", error)
         return ""
-    explicit = queued and queued["type"] == "explicit"
-    return SAVE_NOW.format(saver=call.host.saver, id=queued["id"][:8]) if queued and explicit else ""
+    if not queued or queued["type"] != "explicit" or store.is_cut_off(queued["namespace"]):
+        return ""
+    return SAVE_NOW.format(saver=call.host.saver, id=queued["id"][:8])
 
 
 def _offer(call: Call) -> str:

@@ -207,6 +207,9 @@ class SharedStore(Store):
             if self._call("POST", "review", {"candidates": batch}):
                 self.queue.remove(batch)
 
+    def is_cut_off(self, namespace: str) -> bool:
+        return self.is_remote(namespace) and any(item["namespace"] == namespace for item in self.queue.items())
+
     def candidates(self, namespaces: Sequence[str] | None) -> list[Candidate]:
         with suppress(ZmemError):
             self.send_waiting()
