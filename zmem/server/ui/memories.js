@@ -42,7 +42,10 @@ export default function memories(root) {
   const search = textFilter("q", "Search memories", "Search memories  ( / )");
   const updateList = watching([...FILTERS, "page"], loader(list, find));
   const updatePane = watching(["id"], loader(pane, async ({ id }) => id && memoryPane(id, changed)));
-  const count = () => get("/stats").then(({ live }) => fill(total, plural(live, "live memory", "live memories")), () => {});
+  const count = (stats) => stats.then(({ live }) => fill(total, plural(live, "live memory", "live memories")), () => {});
+  // Counting reads the whole store, so it waits until the first rows are there.
+  let listed;
+  const firstStats = new Promise((resolve) => (listed = resolve)).then(() => get("/stats"));
 
   async function update(always) {
     const { id } = params();
@@ -50,6 +53,7 @@ export default function memories(root) {
     const wasOpen = list.querySelector("[aria-current=true]");
     root.classList.toggle("open", Boolean(id));
     await Promise.all([updateList(always), updatePane(always)]);
+    listed();
     markOpen(list);
     if (id && (inPane || !list.offsetParent)) pane.focus();
     else if (!id && inPane) wasOpen?.focus();
@@ -59,7 +63,7 @@ export default function memories(root) {
   async function changed(id) {
     if (!root.isConnected) return;
     history.replaceState(null, "", here({ id }));
-    count();
+    count(get("/stats"));
     await update(true);
   }
 
@@ -70,10 +74,11 @@ export default function memories(root) {
   });
   fill(root,
     heading("Memories", total, add),
-    h(".filters", search, projectFilter(), choiceFilter("type", "Type", TYPES), choiceFilter("signal", "Signal", SIGNALS),
-      textFilter("tag", "Tag"), flagFilter("stale", "Stale"), flagFilter("superseded", "With superseded")),
+    h(".filters", search, projectFilter(firstStats), choiceFilter("type", "Type", TYPES),
+      choiceFilter("signal", "Signal", SIGNALS), textFilter("tag", "Tag"),
+      flagFilter("stale", "Stale"), flagFilter("superseded", "With superseded")),
     h(".split", list, pane),
   );
-  count();
+  count(firstStats);
   return update;
 }

@@ -146,9 +146,9 @@ export function flagFilter(name, label) {
   return h("label.flag", h("input", { type: "checkbox", "data-param": name, onchange }), label);
 }
 
-export function projectFilter() {
+export function projectFilter(stats = get("/stats")) {
   const select = choiceFilter("project", "Project", [], project);
-  get("/stats").then(({ namespaces }) => {
+  stats.then(({ namespaces }) => {
     fill(select, [...choiceFilter("project", "Project", Object.keys(namespaces), project).children]);
     select.value = params().project ?? "";
   }, () => {}); // the view's own request reports the same failure
