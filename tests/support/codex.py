@@ -11,6 +11,7 @@ SETTINGS = """\
 model = "mock-model"
 model_provider = "mock"
 check_for_update_on_startup = false
+mcp_optional_startup_grace_ms = 30000  # a scripted model calls a tool at once, before a server may have started
 [analytics]
 enabled = false
 [feedback]

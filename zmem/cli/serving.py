@@ -21,6 +21,7 @@ from zmem.store import Store
 
 DATABASE = option("--database", "a PostgreSQL address; ZMEM_DATABASE keeps its password off the command line")
 SERVER_WAIT = 5.0
+WARM_AFTER = 1.0  # seconds; loading the model would slow the handshake, for which Codex waits only briefly
 
 
 def tool_options(*groups: str) -> tuple[Argument, Argument]:
@@ -66,7 +67,9 @@ def mcp(store: Store, args: Args) -> Reply:
     with needing_packages():
         from zmem.server.mcp import build
     store = Store.of(store.config, resident=True)
-    threading.Thread(target=lambda: store.meaning.embedder, daemon=True).start()
+    warming = threading.Timer(WARM_AFTER, lambda: store.meaning.embedder)
+    warming.daemon = True
+    warming.start()
     build(store, args.tools, read_only=args.read_only, local=True).run()
     return Reply("", None)
 
