@@ -15,7 +15,7 @@ from pathlib import Path
 from cases import SETS, read_set
 
 from support.machine import SHOP, Machine
-from support.parts import CACHE
+from support.parts import CACHE, model_folder
 
 
 @contextmanager
@@ -38,15 +38,19 @@ def load(machine, memories):
 
 
 def load_embedded(machine, size):
-    """A synthetic store with its vectors. Embedding 100,000 takes minutes, so the store is kept for the next run."""
+    """A synthetic store with its vectors, even for a machine that then runs without the model.
+
+    Embedding 100,000 takes minutes, so the store is kept for the next run.
+    """
     kept = CACHE / "benchmarks" / f"{size}.sqlite"
     if kept.exists():
         machine.run("import-store", "--source", kept, "--force")
     else:
         load(machine, synthetic(size))
-        machine.run("reembed")
+        machine.run("reembed", env={"ZMEM_MODELS_DIR": str(model_folder())})
         kept.parent.mkdir(exist_ok=True)
         shutil.copy(machine.data / "store.sqlite", kept)
+    assert not machine.json("stats")["without_embedding"], f"delete {kept}: a server would embed it while being timed"
 
 
 def warm(machine):
