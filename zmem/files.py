@@ -64,6 +64,8 @@ def private_dir(path: Path) -> Path:
 
 def touch_private(path: Path) -> None:
     """Create `path` if it is missing. An existing file is not opened: closing it would drop SQLite's locks."""
+    if os.path.lexists(path):
+        return
     private_dir(path.parent)
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))

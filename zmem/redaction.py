@@ -107,7 +107,7 @@ def _spans(text: str, lowered: str, rule: Rule) -> Iterator[tuple[int, int]]:
 def _find(text: str) -> Iterator[tuple[int, int, str]]:
     lowered = text.lower()
     for rule in RULES:
-        if any(hint in lowered for hint in rule.hints):
+        if any(map(lowered.__contains__, rule.hints)):
             pattern = re.compile(rule.pattern, re.ASCII)  # any other letter ends a token
             for match in (found for span in _spans(text, lowered, rule) for found in pattern.finditer(text, *span)):
                 start, end = match.span(match.lastindex or 0)

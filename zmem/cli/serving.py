@@ -16,7 +16,6 @@ from zmem.cli.terminal import tell
 from zmem.config import Config
 from zmem.errors import Refused
 from zmem.model import Filter
-from zmem.providers.embedder import is_configured
 from zmem.store import Store
 
 DATABASE = option("--database", "a PostgreSQL address; ZMEM_DATABASE keeps its password off the command line")
@@ -80,7 +79,7 @@ def mcp(store: Store, args: Args) -> Reply:
     flag("--lan", "listen on this machine's network address"),
     option("--port", "the port; 0 takes a free one", type=count, default=8765),
     option("--allow-host", "another name by which clients reach it", action="append", default=[], metavar="NAME"),
-    option("--workers", "processes, on Linux (default: 2 with embeddings, else 3)", type=count),
+    option("--workers", "processes, on Linux (default: 2)", type=count),
     option("--tls-keyfile", "the private key, for https", type=path),
     option("--tls-certfile", "its certificate", type=path),
     DATABASE,
@@ -121,7 +120,7 @@ def serve(store: Store, args: Args) -> Reply:
 
     host, machine = listening.lan_address() if args.lan else args.host, socket.gethostname()
     names = (host, machine, f"{machine.partition('.')[0]}.local", *args.allow_host)
-    wanted = args.workers or workers.usual_count(is_configured(store.config))
+    wanted = args.workers or workers.usual_count()
     processes = max(1, min(wanted, int(store.config.number("mcp_max_concurrent"))))
     for limit in ("mcp_max_concurrent", "mcp_max_waiting"):  # they are for the whole server
         store.config.env[f"ZMEM_{limit.upper()}"] = str(-(-store.config.number(limit) // processes))

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from zmem import cores
 from zmem.context.brief import require_project
 from zmem.errors import Busy, NotFound, Refused
 from zmem.files import locked, write_text
@@ -231,11 +232,11 @@ def _cut(root: Path, paths: Sequence[str]) -> Iterator[list[Piece]]:
 
     from zmem.code.pieces import pieces_of
 
-    cores = min(os.cpu_count() or 1, 8)
-    if len(paths) < PARALLEL_FROM or cores < 2:
+    count = min(cores.usable(), 8)
+    if len(paths) < PARALLEL_FROM or count < 2:
         yield from map(partial(pieces_of, root), paths)
         return
-    with ProcessPoolExecutor(cores) as pool:
+    with ProcessPoolExecutor(count) as pool:
         ahead: Iterator[list[Piece]] = iter(())
         for start in range(0, len(paths), BATCH_FILES * 2):
             coming = pool.map(partial(pieces_of, root), paths[start : start + BATCH_FILES * 2], chunksize=4)

@@ -95,8 +95,6 @@ def episode_shown(store: Store, id: str, first: int, count: int) -> dict[str, An
 
 def deeper(store: Store, question: str, namespaces: Sequence[str] | None, limit: int, depth: str) -> dict[str, Any]:
     """What `deep` and `verbatim` add to a recall, as JSON."""
-    if depth == "fast":
-        return {}
     found = search(Library(store), question, namespaces, limit)
 
     def short(turn: Turn) -> dict[str, Any]:

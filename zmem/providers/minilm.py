@@ -15,12 +15,13 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
+from zmem import cores
+
 if TYPE_CHECKING:
     from zmem.recall.vectors import Floats
 
 MAX_TOKENS = 128  # the length that the model was trained on
 BATCH_TOKENS = 320  # larger batches are no faster, and the runtime never gives their memory back
-CORES = min(os.cpu_count() or 1, 8)
 
 
 class MiniLM:
@@ -36,7 +37,7 @@ class MiniLM:
         loaded = Tokenizer.from_file(str(tokenizer))
         loaded.padding = None
         self._tokenizer = loaded.compile()
-        self._workers = ThreadPoolExecutor(CORES)
+        self._workers = ThreadPoolExecutor(min(cores.usable(), 8)) if cores.usable() > 1 else None
 
     def embed(self, texts: Sequence[str]) -> Floats:
         tokens = [self._tokenizer.encode(text[: MAX_TOKENS * 10]).ids[:MAX_TOKENS] for text in texts]
@@ -46,7 +47,7 @@ class MiniLM:
             if not batches or longest * (len(batches[-1]) + 1) > BATCH_TOKENS or len(tokens[position]) < longest * 0.7:
                 batches.append([])
             batches[-1].append(position)
-        each = map if len(batches) == 1 else self._workers.map
+        each = self._workers.map if self._workers and len(batches) > 1 else map
         vectors = np.empty((len(tokens), 384), np.float32)
         for batch, result in zip(batches, each(lambda batch: self._run([tokens[at] for at in batch]), batches)):
             vectors[batch] = result

@@ -24,10 +24,10 @@ def keyword_match(terms: str, weights: dict[str, float], typical: float = 0) -> 
     """What each term adds to a memory's BM25 score."""
     words = terms.replace("=", "").split()
     damping = 0.6 + 0.6 * len(words) / (typical or TYPICAL_TERMS + 5 * (terms.count("\n") - 1))
-    counts = dict.fromkeys(weights.keys() & words, 0)
-    for word in filter(counts.__contains__, words):
-        counts[word] += 1
-    return {term: weights[term] * count * 2.2 / (count + damping) for term, count in sorted(counts.items())}
+    counts: dict[str, int] = {}
+    for word in sorted(filter(weights.__contains__, words)):
+        counts[word] = counts.get(word, 0) + 1
+    return {term: weights[term] * count * 2.2 / (count + damping) for term, count in counts.items()}
 
 
 def _evidence(gains: dict[str, float], features: dict[str, float]) -> Evidence:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from _thread import allocate_lock
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Callable, NamedTuple, cast
 
+from zmem import cores
 from zmem.config import Config
 from zmem.model import Embedding, Memory
 from zmem.redaction import mask
@@ -97,6 +98,8 @@ class Meaning:
         """Returns a function that waits for it, so that the keyword search can use the other core meanwhile."""
         if not self._load():
             return lambda: None
+        if not self._endpoint and cores.usable() < 2:
+            return partial(self.probe, texts)
         return self._workers.submit(self.probe, self._endpoint.for_query(texts) if self._endpoint else texts).result
 
     @cached_property

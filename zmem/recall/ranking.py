@@ -16,7 +16,7 @@ COSINE_SPREAD = 0.11  # the standard deviation of cosines between a question and
 RELATED = 0.35  # with no word in common, a search result needs this cosine
 HALF_LIFE_DAYS = 180
 FEEDBACK_WEIGHT = 6.0
-COMPARED = 3  # the first so many are checked for conflicts with those that follow
+COMPARED, FOLLOWING = 3, 4  # the first so many are checked for conflicts, each with so many that follow it
 
 
 class Hit(NamedTuple):
@@ -74,10 +74,11 @@ def likeness(shared_terms: float, cosine: float) -> float:
 def newer_first(hits: Sequence[Hit]) -> list[Hit]:
     """Where two live memories disagree, put the newer in the higher place of the two, and mark both."""
     ordered = list(hits)
+    words = {hit.memory.id: set(hit.memory.content.lower().split()) for hit in ordered[: COMPARED + FOLLOWING]}
     for high in range(min(len(ordered), COMPARED)):
-        for low in range(high + 1, min(len(ordered), high + 5)):
+        for low in range(high + 1, min(len(ordered), high + 1 + FOLLOWING)):
             one, other = ordered[high], ordered[low]
-            if _in_conflict(one, other):
+            if _alike(words[one.memory.id], words[other.memory.id]) and _in_conflict(one.memory, other.memory):
                 older, newer = sorted((one, other), key=lambda hit: (hit.memory.valid_from, hit.memory.number))
                 ordered[high] = newer._replace(
                     conflict=newer.conflict or f"newer than {older.memory.short_id}, which disagrees",
@@ -87,10 +88,13 @@ def newer_first(hits: Sequence[Hit]) -> list[Hit]:
     return ordered
 
 
-def _in_conflict(one: Hit, other: Hit) -> bool:
-    words, others = (set(hit.memory.content.lower().split()) for hit in (one, other))
-    if min(len(words), len(others)) > 3 and len(words & others) < len(words | others) / 4:  # rules out most, cheaply
-        return False
+def _alike(words: set[str], others: set[str]) -> bool:
+    """It rules out most pairs, cheaply."""
+    shared = len(words & others)
+    return min(len(words), len(others)) <= 3 or shared >= (len(words) + len(others) - shared) / 4
+
+
+def _in_conflict(one: Memory, other: Memory) -> bool:
     from zmem.recall.similarity import disagree
 
-    return one.memory.live and other.memory.live and disagree(one.memory.content, other.memory.content)
+    return one.live and other.live and disagree(one.content, other.content)

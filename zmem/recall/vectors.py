@@ -57,8 +57,9 @@ def closeness(queries: Floats, embeddings: Sequence[Embedding]) -> list[Closenes
 
 def _sign_words(vectors: NDArray[np.generic]) -> NDArray[np.uint64]:
     """Each vector's signs as 64-bit words, a column a vector."""
-    bits = np.packbits(np.greater(vectors, 0), axis=1)
-    return np.ascontiguousarray(np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8)))).view(np.uint64).T
+    signs = np.zeros((len(vectors), -(-vectors.shape[1] // 64) * 64), np.bool_)
+    signs[:, : vectors.shape[1]] = np.greater(vectors, 0)
+    return np.packbits(signs, axis=1).view(np.uint64).T
 
 
 class Matrix:

@@ -76,16 +76,18 @@ class Guard:
         if scope["path"] != "/ui/session":  # where the dashboard gets its token
             scope.setdefault("state", {})["grant"] = await self._grant(headers)
         try:
-            pending = [await asyncio.wait_for(_whole_body(headers, receive), BODY_SECONDS)]
-        except asyncio.TimeoutError:
+            async with asyncio.timeout(BODY_SECONDS):
+                pending = [await _whole_body(headers, receive)]
+        except TimeoutError:
             raise Turned(408, "the request's body did not arrive in time") from None
 
         async def replay() -> Message:
             return pending.pop() if pending else await receive()
 
         try:
-            await asyncio.wait_for(self._slots.acquire(), self._patience if self._slots.locked() else None)
-        except asyncio.TimeoutError:
+            async with asyncio.timeout(self._patience):
+                await self._slots.acquire()
+        except TimeoutError:
             raise Turned(503, "the server is busy; nothing was changed, try again") from None
         try:
             await self._app(scope, replay, send)

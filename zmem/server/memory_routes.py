@@ -113,8 +113,11 @@ def _changed(store: Store, memory: Memory) -> Response:
 @router.post("/recall")
 def recall(store: Caller, asked: Recall) -> Response:
     """The best matches among memories that have a signal."""
-    past = deeper(store, asked.query, store.names_or_all(asked.namespace), min(asked.limit, 100), asked.depth)
-    return _found(store.rank(asked.query, store.scope_or_all(asked.namespace), asked.limit), **past)
+    hits = store.rank(asked.query, store.scope_or_all(asked.namespace), asked.limit)
+    if asked.depth == "fast":
+        return _found(hits)
+    names = store.names_or_all(asked.namespace)
+    return _found(hits, **deeper(store, asked.query, names, min(asked.limit, 100), asked.depth))
 
 
 @router.post("/search")
