@@ -1,0 +1,85 @@
+"""Sending a command line its way, with no more imports than that way needs: most of a hook's time is imports."""
+
+import gc
+import os
+import sys
+
+TYPE_CHECKING = False  # without importing `typing`
+if TYPE_CHECKING:
+    from zmem.config import Config
+
+SANDBOX_MARKERS = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
+FORWARDED = ("add", "recall", "search")  # the commands that need the model, and are over at once
+
+
+def dispatch(argv: list[str]) -> int:
+    if argv[:1] == ["--json"] and argv[1:]:
+        argv[:2] = argv[1], "--json"
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
+    if argv[:1] == ["hook"]:
+        _hook(argv)
+    if argv[:1] == ["doctor"]:  # it reports on the very faults that stop other commands
+        from zmem.cli.doctor import main as examine
+
+        return examine(argv)
+    from zmem.config import Config
+    from zmem.errors import ZmemError
+
+    if argv in ([], ["--version"], ["--help"], ["-h"], ["help"]):  # these answer even where the settings are broken
+        from zmem.cli.main import introduce
+
+        return introduce(argv)
+    try:
+        config = Config()
+        if {"-h", "--help"}.isdisjoint(argv) and not config.text("url"):
+            _refuse_a_second_store(config)
+        if argv and argv[0] in FORWARDED and config.flag("daemon") and {"-", "-h", "--help"}.isdisjoint(argv):
+            from zmem.daemon.client import ask
+
+            reply = ask(config, argv)
+            if "out" in reply:
+                sys.stdout.write(reply["out"])
+                sys.stderr.write(reply["err"])
+                return int(reply["code"])
+        from zmem.interpreter import switch_to_recorded
+
+        if argv[:1] not in (["setup"], ["uninstall"]):
+            switch_to_recorded(config, argv)
+    except (ZmemError, OSError) as error:
+        print(f"[zmem] error: {error}", file=sys.stderr)
+        return getattr(error, "exit_code", 1)
+    if argv == ["daemon", "run"]:
+        from zmem.daemon.server import run
+
+        return run()
+    from zmem.cli.main import main as run_command
+
+    return run_command(argv, config)
+
+
+def _hook(argv: list[str]) -> None:
+    gc.disable()
+    import typing
+
+    # A NamedTuple compiles each of its annotations, only to check it: a tenth of a hook's time.
+    vars(typing)["_type_check"] = lambda hint, *_, **__: hint
+    from zmem.hosts.direct import hook
+
+    hook(argv[1:])
+    os._exit(0)  # all is written; this and the idle collector save a hook a tenth of its time
+
+
+def _refuse_a_second_store(config: "Config") -> None:
+    """Refused a write, a sandboxed agent may point zmem at a folder that it can write, where no other agent looks."""
+    from zmem.config import Config
+    from zmem.errors import Refused
+
+    if not any(map(config.env.get, SANDBOX_MARKERS)) or os.path.exists(config.store):
+        return
+    if config.store != Config(dict.fromkeys(("HOME", "USERPROFILE"), str(config.home))).store:
+        raise Refused(
+            f"there is no store at {config.store}, and zmem makes no second one from Codex's sandbox. "
+            "Save with zmem's MCP tools (add, supersede), or run `zmem init` outside the sandbox"
+        )
