@@ -1,7 +1,7 @@
 """Fuzz zmem's readers with atheris: `python benchmarks/fuzz.py TARGET [SECONDS [SEED_FILE ...]]`.
 
-The targets are hooks, transcripts, jsonl, markdown, remotes and query. atheris is not among the development tools;
-install it yourself. All runs in this process and a scratch home, and nothing may start a program or open a socket.
+The targets are hooks, transcripts, databases, jsonl, markdown, remotes and query. atheris is not among the development
+tools; install it yourself. All runs in this process and a scratch home; nothing may start a program or open a socket.
 A fault is any exception but ZmemError, or an input that takes over two seconds. Each kind is printed once with its
 input, and makes the exit code 1.
 """
@@ -10,17 +10,19 @@ import json
 import os
 import random
 import shutil
+import sqlite3
 import sys
 import tempfile
 import time
 import traceback
 from contextlib import closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import atheris
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT))
+sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 with atheris.instrument_imports(include=["zmem"]):
     from zmem.daemon import client
 
@@ -28,11 +30,13 @@ with atheris.instrument_imports(include=["zmem"]):
 
     from zmem.capture.shell import read_command
     from zmem.config import Config
+    from zmem.episodes.importing import import_history
     from zmem.episodes.periods import period_of
     from zmem.errors import ZmemError
     from zmem.exchange import importing, ingest, jsonl
     from zmem.history import events, finding
     from zmem.hosts import calling, catalog, hooks, prompt, session, stop, subagent, tool  # noqa: F401
+    from zmem.model import encodable
     from zmem.namespace import find_project
     from zmem.recall.output import error_lines
     from zmem.records.catalog import Catalog
@@ -54,6 +58,7 @@ QUERIES = (
     'why did "uv sync" fail on 7 May 2023? C++ src/a_b.py NEAR(a*) \u6570\u636e\u5e93', "this week, a day ago, in may",
     "cd a && X=1 uv run pytest -q 'a b' 2>&1 | tail -3 || true", "\x1b[31merror: token=a1B2c3D4e5\nMay 3, 2024 2024-01",
 )  # fmt: skip
+TABLES = {}  # each with its columns, from the seeds
 faults = set()
 
 
@@ -77,6 +82,48 @@ def fuzz_transcripts(data):
             list(events.reader(found.host).read(found, cursor))
         payload = {"session_id": str(random.random()), "transcript_path": str(FILE)}
         hooks.run(["reflect", found.host], json.dumps(payload).encode(), ENV, REPO, store)
+
+
+def fuzz_databases(data):
+    """Each line is a row of a host's database, and names its table."""
+    rows = list(filter(None, map(events.record_of, data.split(b"\n"))))
+    host = "hermes" if any(row.get("table") == "messages" for row in rows) else "zcode"
+    path = events.reader(host).database(store.config)
+    for folder in (path.parent, store.config.data / "episodes"):
+        shutil.rmtree(folder, ignore_errors=True)
+    path.parent.mkdir(parents=True)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("PRAGMA synchronous = OFF")
+        for table, columns in TABLES.items():
+            own = [row for row in rows if row.get("table") == table]
+            names = [name for name in columns if any(name in row for row in own)]  # versions differ in their columns
+            if names:
+                db.execute(f"CREATE TABLE {table} ({', '.join(names)})")
+                values = [[cell(row.get(name)) for name in names] for row in own]
+                db.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(names))})", values)
+    for found in finding.in_file(path) if path.stat().st_size else ():
+        for cursor in (0, 2, -4_000):
+            list(events.reader(host).read(found, cursor))
+        hooks.run(["reflect", host], json.dumps({"session_id": found.id}).encode(), ENV, REPO, store)
+    import_history(store, [host])
+
+
+def cell(value):
+    if isinstance(value, (dict, list)):
+        return json.dumps(value)
+    if isinstance(value, str):
+        return value if encodable(value) == value else value.encode(errors="surrogatepass")
+    return float(value) if isinstance(value, int) and abs(value) >= 1 << 63 else value
+
+
+def host_rows(write):
+    """The rows of one of the tests' databases."""
+    with closing(sqlite3.connect(write(SimpleNamespace(home=HOME / "seeds", cwd=REPO)))) as db:
+        db.row_factory = sqlite3.Row
+        for (table,) in db.execute("SELECT name FROM sqlite_master").fetchall():
+            for row in db.execute(f"SELECT * FROM {table}"):
+                TABLES[table] = row.keys()
+                yield {"table": table} | {name: events.decoded(row[name]) or row[name] for name in TABLES[table]}
 
 
 def fuzz_jsonl(data):
@@ -117,6 +164,10 @@ def seeds(target):
             calls += [each | {"verb": verb} for each in payloads if each["hook_event_name"] == event]
         places = {"cwd": "", "transcript_path": "session.jsonl"}
         return [json.dumps(call | places | {"host": host}).encode() for call in calls for host in catalog.HOSTS]
+    if target == "databases":
+        from history import histories
+
+        return ["\n".join(map(json.dumps, host_rows(write))).encode() for write in (histories.hermes, histories.zcode)]
     if target == "transcripts":
         lines = [line for path in SAMPLES.glob("transcripts/*") for line in path.read_bytes().splitlines(True)]
         return [b"".join(lines[at : at + 3]) for at in range(0, len(lines), 2)]
