@@ -171,5 +171,15 @@ def join_tags(*tag_lists: str) -> str:
     return ",".join(sorted({tag for tags in tag_lists for tag in split_tags(tags)}))
 
 
+def encodable(text: str) -> str:
+    """With "?" for each lone surrogate, which JSON and file names can carry and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def storable(text: str) -> str:
+    """Encodable, and without NUL, which PostgreSQL refuses."""
+    return encodable(text).replace("\0", " ")
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zmem.errors import InvalidInput, Refused
-from zmem.model import GLOBAL, MAX_FIELD, RECORDS
+from zmem.model import GLOBAL, MAX_FIELD, RECORDS, encodable
 
 
 class Project(NamedTuple):
@@ -88,7 +88,7 @@ def _origin(config: Path) -> str:
         if in_origin and key.strip().lower() == "url":
             value = value.strip()
             url = value.split('"')[1] if value.startswith('"') else value.split(" #")[0].split(" ;")[0].strip()
-            return url.replace("\\\\", "/").encode(errors="replace").decode()
+            return encodable(url.replace("\\\\", "/"))
     return ""
 
 

@@ -75,6 +75,7 @@ def test_json_on_a_terminal_spells_out_control_characters(machine, store):
         text = shown(machine, *argv)
         assert "\x9b" not in text and "\\u009b" in text
         assert json.loads(text) == json.loads(captured(argv, store)["out"])
+    assert "\x9b" not in captured(["search", "redis", "--json"], store)["out"]  # the daemon cannot see the terminal
 
 
 @pytest.mark.parametrize("env", [{"NO_COLOR": "1"}, {"TERM": "dumb"}])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from zmem.capture.classifier import Verdict, classify
+from zmem.model import storable
 from zmem.redaction import redact, secret_kinds, strip_private
 from zmem.storage.queue import LIVE_CAPTURE, MAX_CORRECTIONS, Candidate, new_candidate
 from zmem.store import Store
@@ -14,7 +15,7 @@ MAX_MESSAGE = 8_000
 
 def candidate_of(namespace: str, type: str, text: str, source: str, *, redacting: bool, **details: Any) -> Candidate:
     # Scanned with a margin before it is cut, so that the cut cannot hide a secret's shape from the scanner.
-    message = strip_private(text[: MAX_MESSAGE * 4].encode(errors="replace").decode()).replace("\0", " ").strip()
+    message = strip_private(storable(text[: MAX_MESSAGE * 4])).strip()
     if secret_kinds(message):
         details["secret_warning"] = True
         message = redact(message) if redacting else message

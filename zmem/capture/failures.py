@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from zmem import clock
 from zmem.capture.shell import Command, read_command
-from zmem.model import one_line
+from zmem.model import one_line, storable
 from zmem.redaction import mask
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.storage.runs import FIXED, OPEN, PASSED, TOLD, Run, Runs
@@ -18,7 +18,7 @@ MOST_ASKED = 3  # in one session; in test-driven work, every test fails and then
 
 
 def _kept(text: str, length: int) -> str:
-    return mask(text[: length * 8].encode(errors="replace").decode().replace("\0", " "))[:length]
+    return mask(storable(text[: length * 8]))[:length]
 
 
 def _named(run: Run) -> str:

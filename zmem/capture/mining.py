@@ -13,7 +13,7 @@ from zmem.capture.classifier import Verdict, classify
 from zmem.capture.corrections import MAX_MESSAGE, candidate_of
 from zmem.errors import InvalidInput
 from zmem.history.events import Event, Session, reader
-from zmem.model import GLOBAL, Progress, one_line, unreported
+from zmem.model import GLOBAL, Progress, encodable, one_line, unreported
 from zmem.namespace import find_project
 from zmem.redaction import mask, strip_private
 from zmem.storage.queue import Candidate
@@ -110,7 +110,7 @@ class Scan:
 
 def _safe(text: str, length: int) -> str:
     """Masked with a margin before it is cut, so that the cut cannot hide a secret's shape."""
-    return mask(text[: length + 8_000].encode(errors="replace").decode()).strip()[:length]
+    return mask(encodable(text[: length + 8_000])).strip()[:length]
 
 
 def _cause(output: str) -> tuple[str, str]:

@@ -132,7 +132,7 @@ def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) ->
         reply = REGISTERED[argv[0]].run(store, args)
         shown = _spelt_out if out.isatty() else str
         if args.json and reply.data is not None:
-            print(shown(json.dumps(reply.data, indent=2, ensure_ascii=False)), file=out)
+            print(_spelt_out(json.dumps(reply.data, indent=2, ensure_ascii=False)), file=out)
         elif reply.tables and out.isatty():
             from zmem.cli.tables import show
 

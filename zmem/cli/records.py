@@ -5,6 +5,7 @@ from __future__ import annotations
 from zmem import views
 from zmem.cli.commands import Args, Reply, command, option, said
 from zmem.errors import Refused
+from zmem.model import encodable
 from zmem.records import authoring, folders, index
 from zmem.records.catalog import Catalog
 from zmem.store import Store
@@ -46,7 +47,7 @@ def records(store: Store, args: Args) -> Reply:
     findings = catalog.findings()
     summary = f"[zmem] records: {len(catalog.files)} checked, {len(findings)} problem(s)"
     data = {"records": len(catalog.files), "problems": findings}
-    return Reply("\n".join((*findings, summary)).encode(errors="replace").decode(), data, int(bool(findings)))
+    return Reply(encodable("\n".join((*findings, summary))), data, int(bool(findings)))
 
 
 def _listed(store: Store, catalog: Catalog) -> Reply:

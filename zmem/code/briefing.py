@@ -12,7 +12,7 @@ from zmem.context.brief import MOST_BYTES, brief_path, require_project
 from zmem.errors import NotFound
 from zmem.files import locked, read_text, replacing, write_text
 from zmem.llm import LLMError, Models, Request
-from zmem.model import Progress, one_line, unreported
+from zmem.model import Progress, encodable, one_line, unreported
 from zmem.screening import overrides_instructions
 from zmem.store import Store
 
@@ -63,7 +63,7 @@ def _made(store: Store, progress: Progress) -> str:
 
 def _safe(lines: list[str]) -> list[str]:
     kept = (one_line(defanged(line)) for line in lines if not overrides_instructions(line))
-    return list(dict.fromkeys(line.encode(errors="replace").decode() for line in kept if line))
+    return list(dict.fromkeys(encodable(line) for line in kept if line))
 
 
 def _written(store: Store, sections: Sections, progress: Progress) -> Sections:

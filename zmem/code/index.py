@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from zmem import cores
-from zmem.context.brief import require_project
-from zmem.errors import Busy, NotFound, Refused
+from zmem.context.brief import require_local, require_project
+from zmem.errors import Busy, NotFound
 from zmem.files import locked, write_text
-from zmem.model import Filter, Progress, unreported
+from zmem.model import Filter, Progress, encodable, unreported
 from zmem.recall import passages as scoring
 from zmem.recall.text import terms
 from zmem.storage.passages import Passage, PassageFile, number_of
@@ -46,8 +46,7 @@ class Place(NamedTuple):
 
 class CodeIndex:
     def __init__(self, store: Store) -> None:
-        if store.grant:
-            raise Refused("a server reads no code for a caller; use `zmem mcp` on the machine that has the checkout")
+        require_local(store)
         self.store, self.root = store, store.project.root
         self.key = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:16]
         self.file = PassageFile(store.config.data / "code" / f"{self.key}.sqlite", "zmem scan --rebuild")
@@ -152,7 +151,7 @@ class CodeIndex:
 
     def named(self, name: str) -> list[Passage]:
         """The symbols with this name, in any letter case. It may be qualified, as in `Class.method`."""
-        wanted = name.strip().removesuffix("()").replace("::", ".").encode(errors="replace").decode()
+        wanted = encodable(name).strip().removesuffix("()").replace("::", ".")
         with self.file.read() as passages:
             found = passages.named(_short(wanted), 2_000)
         return [each for each in found if f".{each.details['name']}".lower().endswith(f".{wanted.lower()}")]

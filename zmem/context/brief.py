@@ -28,10 +28,14 @@ def brief_budget(store: Store) -> int:
     return max(0, min(MOST_BYTES, int(store.config.number("ctx_budget") * SHARE) - len(FRAME)))
 
 
-def require_project(store: Store) -> None:
-    root = store.project.root
+def require_local(store: Store) -> None:
     if store.grant:
         raise Refused("a server reads no code for a caller; use `zmem mcp` on the machine that has the checkout")
+
+
+def require_project(store: Store) -> None:
+    require_local(store)
+    root = store.project.root
     if root in (store.config.home, Path(root.anchor)) and not store.project.in_git:
         raise Refused(f"{root} is not a project; run this in a project's folder")
 

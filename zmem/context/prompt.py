@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from zmem import clock
 from zmem.context import block
-from zmem.model import Filter
+from zmem.model import Filter, storable
 from zmem.recall.gate import MOST_INJECTED
 from zmem.recall.ranking import Hit
 from zmem.redaction import mask
@@ -93,8 +93,7 @@ def inject(store: Store, prompt: str, session: str, where: Filter) -> Context:
 
 
 def record(store: Store, prompt: str, session: str, where: Filter, context: Context) -> None:
-    storable = prompt[: LOGGED_CHARS * 4].encode(errors="replace").decode().replace("\0", " ")
-    logged = mask(storable)[:LOGGED_CHARS]
+    logged = mask(storable(prompt[: LOGGED_CHARS * 4]))[:LOGGED_CHARS]
     reasons = [explained(hit) for hit in context.hits if hit.margin > NEAR_MISS or hit.feedback]
     namespace = where.namespaces[0] if where.namespaces else ""
     session = store.session(session)

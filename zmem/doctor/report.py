@@ -12,7 +12,7 @@ from zmem.doctor import activity, hosts, runtime, server, settings, store, upkee
 from zmem.doctor.case import Case
 from zmem.doctor.findings import Finding, failed
 from zmem.doctor.installs import FINDERS
-from zmem.model import one_line
+from zmem.model import encodable, one_line
 from zmem.packaged import plugin_root
 from zmem.redaction import mask
 
@@ -59,7 +59,7 @@ def _plain(value: Any) -> Any:
         return {name: _plain(each) for name, each in value.items()}
     if isinstance(value, list):
         return [_plain(each) for each in value]
-    return one_line(mask(value.encode(errors="replace").decode())) if isinstance(value, str) else value
+    return one_line(mask(encodable(value))) if isinstance(value, str) else value
 
 
 def examine(

@@ -10,7 +10,7 @@ from zmem.dream.chunks import Chunk, Place, Quoted, find_quote, next_chunk
 from zmem.dream.shapes import TEXT, TEXTS, record, records
 from zmem.episodes.files import Turn
 from zmem.llm import Models, Request, TooLong
-from zmem.model import CUE_ADVICE, one_line
+from zmem.model import CUE_ADVICE, one_line, storable
 from zmem.redaction import mask
 
 PROFILE = "profile"
@@ -86,7 +86,7 @@ def request(subject: str, turns: int, route: str = "") -> Request:
 
 
 def tidy(text: str) -> str:
-    return one_line(mask(text.encode(errors="replace").decode().replace("\0", " ")))
+    return one_line(mask(storable(text)))
 
 
 def phrases(texts: Iterable[str]) -> list[str]:

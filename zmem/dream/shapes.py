@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from zmem.llm.asking import Schema
 
-Schema = dict[str, Any]
 TEXT: Schema = {"type": "string"}
 TEXTS: Schema = {"type": "array", "items": TEXT}
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from zmem.errors import ZmemError
 from zmem.history.events import Event, Record, field, reader, text_of
 from zmem.hosts.catalog import Host
+from zmem.model import encodable
 from zmem.store import Store
 
 TAIL_BYTES = 256 << 10
@@ -23,7 +24,7 @@ class Call(NamedTuple):
         return field(self.payload, *path)
 
     def text(self, *path: str) -> str:
-        return text_of(self.field(*path)).encode(errors="replace").decode()
+        return encodable(text_of(self.field(*path)))
 
     @property
     def session(self) -> str:

@@ -9,6 +9,7 @@ from zmem.config import Config
 from zmem.llm import programs, replies, servers, usage
 from zmem.llm.asking import Answer, Completion, LLMError, Request, TooLong, Transient, Unusable
 from zmem.llm.routing import CLIS, Target, target_of
+from zmem.model import encodable
 from zmem.redaction import mask
 
 ATTEMPTS = 3
@@ -38,7 +39,7 @@ class Models:
                 f"the prompt has {len(request.prompt):,} characters and {target.name} has room for {room:,}; "
                 f"llm_{target.side}_context sets its window"
             )
-        system, prompt = (mask(text).encode(errors="replace").decode() for text in (_system(request), request.prompt))
+        system, prompt = (encodable(mask(text)) for text in (_system(request), request.prompt))
         try:
             return self._persist(target, request._replace(system=system, prompt=prompt))
         except LLMError as error:  # providers quote the key that they refuse

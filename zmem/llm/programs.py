@@ -13,8 +13,8 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from zmem.history.events import decoded
 from zmem.llm.asking import Completion, LLMError, Request, Schema, TooLong, dig, tokens
 from zmem.llm.replies import strict
 from zmem.llm.routing import Target
@@ -81,7 +81,7 @@ def complete(target: Target, request: Request, until: float, env: Mapping[str, s
             reply = (_claude if target.provider == "claude" else _codex)(program, model, request, schema)
     except OSError as error:
         raise LLMError(f"cannot run `{target.provider}`: {error}") from None
-    return reply._replace(text=json.dumps(dig(_json(reply.text), "value"))) if boxed else reply
+    return reply._replace(text=json.dumps(dig(decoded(reply.text), "value"))) if boxed else reply
 
 
 def _claude(program: Program, model: list[str], request: Request, schema: Schema | None) -> Completion:
@@ -90,7 +90,7 @@ def _claude(program: Program, model: list[str], request: Request, schema: Schema
     arguments += ["--system-prompt-file", program.file("system.txt", request.system or "Answer the user.")]
     arguments += ["--json-schema", json.dumps(schema)] if schema else []
     done = program.run(arguments, f"Input:\n{request.prompt}")  # text that starts with a slash would be a command
-    result = _json(done.stdout)
+    result = decoded(done.stdout)
     result = dig(result, -1) if isinstance(result, list) else result  # with `verbose` set, every message is listed
     misshapen = dig(result, "subtype") == "error_max_structured_output_retries"
     if not misshapen and (done.returncode or not isinstance(result, dict) or result.get("is_error")):
@@ -109,7 +109,7 @@ def _claude(program: Program, model: list[str], request: Request, schema: Schema
 def _codex(program: Program, model: list[str], request: Request, schema: Schema | None) -> Completion:
     off = [word for feature in CODEX_FEATURES.split() for word in ("--disable", feature)]
     listing = program.run(["mcp", "list", "--json", *off])  # no one switch covers the servers of config.toml
-    servers = _json(listing.stdout)
+    servers = decoded(listing.stdout)
     if not isinstance(servers, list):
         raise program.failure(listing)
     settings = [*CODEX_SETTINGS, *(f"mcp_servers.{dig(server, 'name')}.enabled=false" for server in servers)]
@@ -118,7 +118,7 @@ def _codex(program: Program, model: list[str], request: Request, schema: Schema 
     arguments += ["--output-schema", program.file("schema.json", json.dumps(strict(schema)))] if schema else []
     done = program.run([*arguments, "-"], f"{request.system}\n\nInput:\n{request.prompt}")
     text, usage, problem = "", None, None
-    for event in map(_json, done.stdout.split("\n")):
+    for event in map(decoded, done.stdout.split("\n")):
         if dig(event, "item", "type") == "agent_message":
             text = str(dig(event, "item", "text") or "")
         usage, problem = dig(event, "usage") or usage, dig(event, "error", "message") or problem
@@ -127,10 +127,3 @@ def _codex(program: Program, model: list[str], request: Request, schema: Schema 
     return Completion(
         text, tokens(usage, "input_tokens"), tokens(usage, "cached_input_tokens"), tokens(usage, "output_tokens")
     )
-
-
-def _json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from zmem.llm.asking import Completion, Schema, Unusable
+from zmem.model import encodable
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
@@ -21,7 +22,7 @@ _FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 
 
 def read(completion: Completion, schema: Schema | None) -> tuple[str, Any]:
-    text = _encodable(completion.text).strip()
+    text = encodable(completion.text).strip()
     if text.startswith("<think>"):
         text = text.partition("</think>")[2].strip()
     try:
@@ -32,10 +33,6 @@ def read(completion: Completion, schema: Schema | None) -> tuple[str, Any]:
         if completion.cut:
             raise Unusable("the reply was cut off at the limit on its length") from None
         raise
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
 
 
 def _parsed(text: str) -> Any:
@@ -66,7 +63,7 @@ def _checked(value: Any, schema: Schema, where: str) -> Any:
             for name, item in value.items()
             if item is not None or name in required
         }
-    return _encodable(value) if isinstance(value, str) else value
+    return encodable(value) if isinstance(value, str) else value
 
 
 def strict(schema: Schema) -> Schema:

@@ -18,6 +18,7 @@ from zmem import web
 from zmem.config import Config
 from zmem.errors import ZmemError
 from zmem.files import read_json, write_text
+from zmem.model import encodable
 from zmem.providers.calibration import UNRELATED, offset_of, unit
 from zmem.providers.embedder import EmbedderError
 from zmem.redaction import mask
@@ -68,7 +69,7 @@ class Endpoint:
 
     def embed(self, texts: Sequence[str], patience: float | None = None) -> Floats:
         """A request goes on after `patience` seconds, unwatched: Ollama stops loading a model for one who leaves."""
-        sent = [mask(text).encode(errors="replace").decode().strip()[:MAX_CHARS] or "-" for text in texts]
+        sent = [encodable(mask(text)).strip()[:MAX_CHARS] or "-" for text in texts]
         with self._lock:
             if sent and all(text in self._cache for text in sent):
                 return self._remember({text: self._cache[text] for text in sent}, sent)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from zmem.model import storable
 from zmem.recall.text import bare, terms
 
 READ_WHOLE = 12_000  # characters
@@ -61,7 +62,7 @@ def _condense(prompt: str) -> str:
 
 
 def read_query(prompt: str) -> Query:
-    text = _condense(prompt).replace("\0", " ").encode(errors="replace").decode().strip()
+    text = storable(_condense(prompt)).strip()
     pieces = dict.fromkeys(piece.strip() for piece in re.split(r"(?<=[.?!]) +|\n", text))
     read = [(piece, terms(piece)) for piece in pieces if piece]
     passages = tuple(Passage(piece, frozenset(map(bare, words))) for piece, words in read if words)

@@ -74,17 +74,28 @@ class Catalog:
 
     def findings(self) -> list[str]:
         found, owners = self.broken + self._faults, dict[tuple[str, Path], str]()
+        circular = self._has_circle()
         for path, record in self.records.items():
             found += [f"{path}: {fault}" for fault in record.faults]
             if (first := owners.setdefault((record.id.lower(), Path(path).parent), path)) != path:
                 found.append(f"{path}: it has the same id as {first}")
-            later = self._later(path)
+            forks = len(set(self.successors.get(path, ()))) > 1
+            later = self._later(path) if forks or circular else set()
             live = sorted(each for each in later if self.status(each) == ACCEPTED)
             if path in later:
                 found.append(f"{path}: its supersession links run in a circle")
-            elif len(live) > 1 and len(set(self.successors[path])) > 1:
+            elif len(live) > 1 and forks:
                 found.append(f"{path}: it has {len(live)} live successors, {' and '.join(live)}; supersede all but one")
         return found
+
+    def _has_circle(self) -> bool:
+        from graphlib import CycleError, TopologicalSorter
+
+        try:
+            TopologicalSorter(self.successors).prepare()
+        except CycleError:
+            return True
+        return False
 
     def _later(self, path: str) -> set[str]:
         found, waiting = set[str](), [path]

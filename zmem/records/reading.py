@@ -12,7 +12,7 @@ from zmem import clock
 from zmem.admission import admit, with_fields
 from zmem.errors import InvalidInput
 from zmem.files import read_text
-from zmem.model import MAX_FIELD, Memory, one_line
+from zmem.model import MAX_FIELD, Memory, encodable, one_line
 from zmem.records import front
 from zmem.redaction import redact, secret_kinds, strip_private
 
@@ -91,7 +91,7 @@ def read(root: Path, path: str, kind: str) -> Record:
     return Record(
         path, said.get("id", Path(path).stem), SUPERSEDED if by else status, memory,
         tuple(lists.get("supersedes") or _links("super[sc]edes", f"{status_text}\n{labels.get('links', '')}")),
-        redact(said.get("reason", "")[:MAX_FIELD].encode(errors="replace").decode()), tuple(by),
+        redact(encodable(said.get("reason", "")[:MAX_FIELD])), tuple(by),
         _date(said.get("superseded_on", "")), lines is not None, tuple(faults),
     )  # fmt: skip
 

@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from zmem.access import Grant
 from zmem.config import Config
 from zmem.errors import ZmemError
+from zmem.model import encodable
 
 MAX_BODY = 1 << 20
 BODY_SECONDS = 20
@@ -29,7 +30,7 @@ class Turned(Exception):
 
 
 def failure(status: int, message: str) -> JSONResponse:
-    return JSONResponse({"error": message.encode(errors="replace").decode()}, status, _ADVICE.get(status))
+    return JSONResponse({"error": encodable(message)}, status, _ADVICE.get(status))
 
 
 class Guard:

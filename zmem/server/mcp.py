@@ -17,7 +17,7 @@ from zmem import __version__, views
 from zmem.errors import InvalidInput, NotFound, Refused, ZmemError
 from zmem.history.events import field
 from zmem.log import log_error
-from zmem.model import one_line
+from zmem.model import encodable, one_line
 from zmem.packaged import plugin_root
 from zmem.store import Store
 from zmem.tools import TOOLS, Tool
@@ -62,7 +62,7 @@ def _handler(store: Store, tool: Tool, local: bool) -> Callable[..., str]:
             if not (local or isinstance(error, (Refused, InvalidInput, NotFound, UnicodeError))):
                 log_error(store.config.log, "the server", error)
                 result = {"error": UNAVAILABLE}  # the cause names this machine's files
-        return json.dumps(views.masked(result), ensure_ascii=False).encode(errors="replace").decode()
+        return encodable(json.dumps(views.masked(result), ensure_ascii=False))
 
     def optional(name: str, description: str) -> inspect.Parameter:
         hint = Annotated[str | None, Field(description=description)]

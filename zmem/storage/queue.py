@@ -18,7 +18,7 @@ from typing import Any
 from zmem import clock
 from zmem.errors import Busy, InvalidInput
 from zmem.files import locked, read_json, replacing, write_text
-from zmem.model import one_line
+from zmem.model import encodable, one_line
 
 Candidate = dict[str, Any]
 
@@ -131,7 +131,7 @@ class Queue:
 
 
 def _dump(items: list[Candidate]) -> str:
-    return json.dumps(items, ensure_ascii=False).encode(errors="replace").decode()
+    return encodable(json.dumps(items, ensure_ascii=False))
 
 
 def _arrivals(path: Path) -> list[Path]:
