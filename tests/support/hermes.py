@@ -46,6 +46,7 @@ class Hermes:
             "lsp": {"enabled": False},
             "security": {"allow_lazy_installs": False, "tirith_enabled": False},
             "agent": {"verify_on_stop": False},
+            "mcp_discovery_timeout": 30,  # a scripted model calls a tool at once
         }  # fmt: skip
         self.configure()
 
