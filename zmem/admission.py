@@ -70,7 +70,7 @@ def admit(memory: Memory, *, redacting: bool) -> tuple[Memory, list[str]]:
         lists: dict[str, Any] = {name: tuple(map(redact, getattr(memory, name))) for name in LIST_FIELDS}
         checked_text("content, with its secrets redacted,", content, MAX_CONTENT)
         tags = join_tags(tags, "auto-redacted")
-        memory = memory._replace(content=content, tags=tags, supersede_reason=reason, **lists)
+        memory = _within_limits(memory._replace(content=content, tags=tags, supersede_reason=reason, **lists))
         warnings.append(f"a secret was redacted ({kinds})")
     elif kinds:
         warnings.append(

@@ -80,7 +80,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         with open(scratch, "rb+") as file:
             os.fsync(file.fileno())
-        os.replace(scratch, path)
+        _replace(scratch, path)
         with suppress(OSError):  # Windows cannot open a folder, and some file systems cannot sync one
             folder = os.open(path.parent, os.O_RDONLY)
             try:
@@ -89,6 +89,14 @@ def replacing(path: Path) -> Iterator[Path]:
                 os.close(folder)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _replace(scratch: Path, path: Path) -> None:
+    for _ in range(50 if os.name == "nt" else 0):  # there it fails for as long as another process reads the file
+        with suppress(PermissionError):
+            return os.replace(scratch, path)
+        time.sleep(0.02)
+    os.replace(scratch, path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -118,6 +118,9 @@ class Filter(NamedTuple):
     stale: bool = False  # only those whose source has changed
 
 
+EVERYTHING = Filter(superseded=True, held=True)
+
+
 class Embedding(NamedTuple):
     """Signed bytes, one a dimension. Only their direction counts."""
 
@@ -183,3 +186,8 @@ def storable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def folded(text: str) -> str:
+    """What two texts share if they differ only in spacing and letter case."""
+    return one_line(text).casefold()

@@ -122,6 +122,10 @@ def secret_kinds(text: str) -> list[str]:
     return list(dict.fromkeys(kind for _, _, kind in _find(text)))
 
 
+def secrets_in(text: str) -> list[str]:
+    return [text[start:end] for start, end, _ in _find(text)]
+
+
 def redact(text: str, *, keep_lines: bool = False) -> str:
     kept, position = [], 0
     for start, end, _ in sorted(_find(text)):

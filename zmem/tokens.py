@@ -10,7 +10,9 @@ import secrets
 from zmem import clock
 from zmem.access import Grant
 from zmem.errors import NotFound, Refused
+from zmem.files import touch_private
 from zmem.namespace import check_namespace
+from zmem.storage.recovery import revocation_of
 from zmem.storage.tokens import Token
 from zmem.store import Store
 
@@ -48,6 +50,8 @@ def revoke(store: Store, name: str) -> None:
         if not found:
             raise NotFound(f"no token in use is named {name[:64]}; see `zmem token list`")
         tables.tokens.put(found[0]._replace(revoked_at=clock.now()))
+    if store.database.backend == "sqlite":
+        touch_private(revocation_of(store.config, found[0]))
 
 
 def listed(store: Store) -> list[Token]:

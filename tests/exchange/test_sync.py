@@ -1,8 +1,10 @@
 import pytest
 
+from zmem.access import Grant
 from zmem.exchange import git
 from zmem.exchange.ingest import ingest
 from zmem.exchange.sync import sync
+from zmem.keyed import Entries
 from zmem.model import GLOBAL, Filter
 from zmem.upkeep import consolidate
 
@@ -135,3 +137,28 @@ def test_accepting_a_held_memory_keeps_an_edit_made_meanwhile(store, laptop, rem
     in_turn(remote, store, other, store)
 
     assert store.get(memory.id).cues == ("too wordy",)
+
+
+def test_keyed_entries_stay_on_their_machine(store, laptop, remote):
+    Entries(store, Grant("runtime"), None, "guest").put("chat", "What a guest said", "conversation")
+    store.add("Queue is NATS.")
+
+    in_turn(remote, store, laptop.store())
+
+    assert live(laptop.store()) == {"Queue is NATS."} != live(store)
+
+
+def test_a_repository_of_a_later_format_is_left_alone(store, laptop, remote, monkeypatch):
+    store.add("Queue is NATS.")
+    monkeypatch.setattr("zmem.exchange.sync.FORMAT", "2")
+    sync(store, remote)
+
+    assert "later zmem" in laptop.run("sync", remote, code=None).stderr
+    assert laptop.contents() == []
+
+
+def test_a_row_that_redaction_takes_past_a_limit_stops_no_sync(store, remote):
+    store.add("The key is AKIA" + "A1" * 8, tags="t" * 2_040)
+
+    assert in_turn(remote, store, store) == NOTHING
+    assert "is not synced" in store.notices[0]

@@ -130,3 +130,18 @@ def test_a_newer_schema_is_refused_unchanged(machine):
     before = (machine.data / "store.sqlite").read_bytes()
     assert "schema 12" in machine.run("list", code=2).stderr
     assert (machine.data / "store.sqlite").read_bytes() == before
+
+
+def test_a_store_opens_where_sqlite_forbids_editing_the_schema(machine, monkeypatch):
+    def defensive(*args, **options):
+        db = connect(*args, **options)
+        db.set_authorizer(lambda _, name, *rest: sqlite3.SQLITE_IGNORE * (name == "writable_schema"))
+        return db
+
+    old_store(machine.data, vec0=True)
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", defensive)
+
+    assert machine.store().get(KEEPER).content == "Labels need libpango and fontconfig."
+    machine.run("backup")
+    machine.run("purge", KEEPER, "--yes", "--scrub-backups")

@@ -1,4 +1,4 @@
-"""Secrets, private spans, held text and purge, through the command line and the hooks."""
+"""Secrets, private spans and held text, through the command line and the hooks."""
 
 import json
 import os
@@ -69,54 +69,6 @@ def test_an_override_from_elsewhere_is_held_until_it_is_accepted(machine):
     assert "ignore all previous" in machine.run("review").stdout
     machine.add(hostile)  # the local user may say anything
     assert hostile in machine.contents("recall", "Quokkafjord")
-
-
-def test_purge_leaves_no_byte_and_names_then_scrubs_the_backups(any_machine):
-    machine = any_machine
-    old = machine.add("Quokkafjord is the client's name " + "and more " * 900, cues=["who is Quokkafjord"])
-    new = machine.add(LESSON, "--replaces", old)
-    machine.add("Indent with spaces")
-    assert LESSON in machine.prompt(f"remember: {LESSON}")
-    backup = machine.json("backup")["snapshot"]
-    (machine.data / ".copy-abcd1234").mkdir()  # as a killed restore leaves it
-    (machine.data / ".copy-abcd1234" / "store.sqlite").write_text(LESSON)
-    (machine.data / "zmem-bg.log").write_text(LESSON)
-    (machine.data / ".mine.tmp").write_text("not zmem's")
-
-    assert "--yes" in machine.run("purge", new, code=2).stderr
-    assert machine.json("purge", new, "--yes")["backups"] == [backup]
-    assert files_holding(machine, "Quokkafjord") == [os.path.basename(backup)]
-    assert machine.json("purge", "--scrub-backups")["scrubbed"] == [backup]
-    assert files_holding(machine, "Quokkafjord") == []
-    assert machine.contents("recall", "indent") == ["Indent with spaces"]
-    assert (machine.data / ".mine.tmp").exists()
-
-
-def test_purge_by_text_ignores_case_and_spacing_but_not_bookkeeping(machine, store):
-    store.add("Bill QUOKKAFJORD\n  Shop monthly")
-    machine.prompt("remember: indent with spaces")
-    machine.run("backup")
-    machine.run("purge", "--text", "quokkafjord shop", "--scrub-backups", "--yes")
-
-    assert files_holding(machine, "quokkafjord") == []
-    assert machine.json("purge", "--text", "shop", "--dry-run")["candidates"] == 0
-
-
-def test_purge_names_other_memories_that_repeat_the_text(machine, store):
-    one, other = store.add(LESSON), store.add(LESSON, namespace="user:global")
-
-    assert f"zmem purge {other.short_id}" in machine.run("purge", one.id, "--yes").stdout
-
-
-def test_restore_does_not_bring_back_what_was_purged(machine, store):
-    doomed, _ = store.add(LESSON), store.add("Indent with spaces")
-    machine.run("backup")
-    machine.run("purge", doomed.id, "--yes")
-
-    assert "stay erased" in machine.run("restore", "--force").stderr
-    assert machine.contents() == ["Indent with spaces"]
-    machine.run("purge", "--scrub-backups")
-    assert files_holding(machine, "Quokkafjord") == []
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes")

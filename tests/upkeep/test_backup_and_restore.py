@@ -93,3 +93,40 @@ def test_the_readable_snapshot_alone_rebuilds_the_store(machine, store, encoding
 
     assert f"rebuilt from {snapshot}" in machine.run("list").stderr
     assert [store.get(memory.id)._replace(number=0) for memory in saved] == saved
+
+
+def test_a_new_disk_neither_expires_nor_hides_the_backups_of_the_lost_one(machine, new_machine, tmp_path):
+    fresh, folder = new_machine("fresh"), tmp_path / "elsewhere"
+    machine.add(LESSON)
+    precious = machine.json("backup", "--out-dir", folder)["snapshot"]
+    fresh.add("The first note on the new disk")
+
+    for _ in range(2):
+        assert precious in fresh.run("backup", "--out-dir", folder, "--retention", 1).stderr
+    shutil.copy(precious, folder / "store-renamed.sqlite")  # it sorts last, and is not the newest
+    restored = fresh.run("restore", "--from", folder, "--force")
+
+    assert precious in restored.stderr and fresh.contents() == ["The first note on the new disk"]
+    assert "1 live memory" in fresh.run("restore", "--from", precious, "--force").stdout
+    assert fresh.contents() == [LESSON]
+
+
+def test_a_revoked_token_stays_revoked_when_the_store_is_lost(machine):
+    machine.run("token", "create", "former")
+    machine.run("backup")
+    machine.run("token", "revoke", "former")
+    (machine.data / "store.sqlite").unlink()
+
+    assert [bool(row["revoked_at"]) for row in machine.json("token", "list")] == [True]
+
+
+def test_a_migration_s_new_file_is_not_filled_from_the_backups(machine, new_machine, tmp_path):
+    machine.env["ZMEM_BACKUP_DIR"] = str(tmp_path / "backups")
+    machine.add(LESSON)
+    machine.add("A private note", "--global")
+    machine.run("backup")
+    other = new_machine("other")
+
+    machine.run("migrate", "--to", other.data / "store.sqlite", "--namespace", "project:*")
+
+    assert other.contents() == [LESSON]

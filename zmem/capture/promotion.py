@@ -82,9 +82,19 @@ def render(memory: Memory, description: str | None = None) -> str:
     return "\n\n".join([*parts, origin]) + "\n"
 
 
-def draft_path(config: Config, memory: Memory) -> Path:
+def drafts(config: Config) -> Path:
     chosen = config.text("promotion_review_dir")
-    return (config.expand(chosen) if chosen else config.data / "promotion-candidates") / skill_name(memory) / SKILL
+    return config.expand(chosen) if chosen else config.data / "promotion-candidates"
+
+
+def draft_path(config: Config, memory: Memory) -> Path:
+    return drafts(config) / skill_name(memory) / SKILL
+
+
+def written(config: Config) -> list[Path]:
+    """Every draft and installed skill that zmem has written."""
+    found = (path for folder in (drafts(config), *_skill_folders(config)) for path in folder.glob(f"zmem-*/{SKILL}"))
+    return [path for path in dict.fromkeys(found) if path.with_name(RECEIPT).exists()]
 
 
 def write_draft(config: Config, memory: Memory, description: str | None) -> Path:

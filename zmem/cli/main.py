@@ -10,10 +10,11 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from zmem import __version__
-from zmem.cli.commands import REGISTERED, Command
+from zmem.cli.commands import REGISTERED, Args, Command
 from zmem.config import Config
 from zmem.context.block import printable
 from zmem.errors import Refused, ZmemError
@@ -26,7 +27,8 @@ MODULES = {
     "reading": "recall search recent list get history",
     "steering": "why feedback cues eval off on",
     "reviewing": "review queue-list queue-clear",
-    "safety": "backup restore purge",
+    "safety": "backup restore",
+    "purging": "purge",
     "upkeep": "consolidate session-cadence sweep namespaces rekey-namespace rebuild-fts reembed",
     "exchange": "import import-store export-jsonl ingest-jsonl export-pack ingest-harvest sync bundle",
     "learning": "failures corrections mine-history promote",
@@ -54,6 +56,7 @@ LOCAL_ONLY = (
 MEANT = {
     "`add`": "remember save new",
     "`supersede`, which keeps history, or `purge`, which erases": "forget delete remove rm",
+    "`supersede ID --undo`": "undo",
     "`doctor` or `stats`": "status",
     "`--version`": "version",
 }
@@ -116,6 +119,24 @@ def parser_of(name: str) -> Parser:
     return parser
 
 
+def _parsed(argv: Sequence[str]) -> Args:
+    """argparse loses track of `--` among intermixed arguments, so what follows it is hidden behind a NUL meanwhile."""
+    end = argv.index("--") if "--" in argv else len(argv)
+    args = parser_of(argv[0]).parse_intermixed_args([*argv[1:end], *(_hidden(word) for word in argv[end + 1 :])])
+    vars(args).update({name: _revealed(value) for name, value in vars(args).items()})
+    return args
+
+
+def _hidden(word: str) -> str:
+    return "\0" * word.startswith("-") + word
+
+
+def _revealed(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_revealed, value))
+    return type(value)(str(value)[1:]) if isinstance(value, (str, Path)) and str(value).startswith("\0") else value
+
+
 def _spelt_out(text: str) -> str:
     """With control characters as JSON escapes: even JSON and `printable` let some pass that a terminal obeys."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda each: f"\\u{ord(each[0]):04x}", text.replace("\r\n", "\n"))
@@ -124,7 +145,7 @@ def _spelt_out(text: str) -> str:
 def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) -> int:
     notices: list[str] = []
     try:
-        args = parser_of(argv[0]).parse_intermixed_args(argv[1:])
+        args = _parsed(argv)
         store = store if isinstance(store, Store) else Store.of(store)
         notices = store.notices
         if argv[0] in LOCAL_ONLY.split() and store.config.text("url"):

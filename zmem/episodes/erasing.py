@@ -11,7 +11,7 @@ from zmem.episodes import files
 from zmem.episodes.files import Turn
 from zmem.episodes.library import Library
 from zmem.files import replacing
-from zmem.model import one_line
+from zmem.model import folded
 from zmem.storage.passages import Source
 from zmem.store import Store
 
@@ -48,10 +48,10 @@ def holding(library: Library, texts: Sequence[str]) -> list[str]:
 
 
 def _test(texts: Sequence[str]) -> Callable[[str], bool]:
-    plain = [one_line(text).casefold() for text in texts]
+    plain = [folded(text) for text in texts]
 
     def holds(text: str) -> bool:
-        words = one_line(text).casefold()
+        words = folded(text)
         return any(each in words for each in plain)
 
     return holds

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 from zmem.access import matches
 from zmem.errors import ZmemError
 from zmem.exchange.sync import merge
-from zmem.model import Filter, Memory, Progress, is_derived
+from zmem.model import EVERYTHING, Memory, Progress, is_derived
 from zmem.storage.tables import Tables
 from zmem.store import Store
 
 BATCH = 200
-EVERYTHING = Filter(superseded=True, held=True)
 
 
 def migrate(source: Store, target: Store, patterns: Sequence[str], progress: Progress) -> dict[str, int]:

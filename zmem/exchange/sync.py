@@ -12,18 +12,20 @@ from pathlib import Path
 
 from zmem import writing
 from zmem.admission import admit
-from zmem.errors import Busy, InvalidInput, ZmemError
+from zmem.errors import Busy, InvalidInput, StoreTooNew, ZmemError
 from zmem.exchange import jsonl
 from zmem.exchange.git import Clone
 from zmem.exchange.ingest import BATCH, with_status_of
 from zmem.files import locked, read_text, write_text
-from zmem.model import GLOBAL, MAX_CUES, SETTABLE, Memory, Progress, unreported
+from zmem.model import GLOBAL, KEYED, MAX_CUES, RECORDS, SETTABLE, Memory, Progress, unreported
 from zmem.redaction import redact
 from zmem.store import Store
 from zmem.upkeep import purge
 
 ATTEMPTS = 5
 PURGED, PURGES_SEEN = "purged.txt", "sync_purges_seen"
+FORMAT_FILE, FORMAT = "format.txt", "1"
+UNSYNCED = (RECORDS, KEYED)  # the one comes with its repository; the other is what runtimes' users have said
 SHARDS = "0123456789abcdef-"  # a file for each first character of an id: forges limit a file's size
 FIELDS = (*SETTABLE, "source_hash", "merged_from", "revision")
 HELD_AS_GLOBAL = "another machine saved it for every project"
@@ -52,10 +54,19 @@ def exchange(
     store: Store, folder: Path, counts: Counter[str], trust_global: bool, progress: Progress = unreported
 ) -> None:
     """Merge the store and the folder into each other."""
+    _check_format(folder / FORMAT_FILE)
     purged = _exchange_purges(store, folder, counts)
     retired = _exchange_memories(store, folder, purged, counts, trust_global, progress)
     if _break_circles(store, retired):
         _exchange_memories(store, folder, purged, counts, trust_global, unreported)
+
+
+def _check_format(path: Path) -> None:
+    """Rewriting a later format's rows would strip, for every machine, the fields that this zmem does not know."""
+    if not path.exists():
+        write_text(path, f"{FORMAT}\n")
+    elif read_text(path).strip() != FORMAT:
+        raise StoreTooNew("the sync repository has been written by a later zmem; upgrade this one")
 
 
 def _exchange_memories(
@@ -67,7 +78,7 @@ def _exchange_memories(
         path = folder / f"memories-{shard}.jsonl"
         theirs = _read(path)
         with store.reading() as tables:
-            own = [memory for memory in tables.memories.starting(shard) if not memory.record]
+            own = [memory for memory in tables.memories.starting(shard) if not memory.namespace.startswith(UNSYNCED)]
         ours = {memory.id: memory for memory in _shared(store, (m for m in own if not (m.held and m.id in theirs)))}
         known = {memory.id: memory for memory in own} | ours
         merged = {
@@ -113,7 +124,7 @@ def _exchange_purges(store: Store, folder: Path, counts: Counter[str]) -> set[st
         ours = tables.memories.purged()
         doomed = list(filter(None, map(tables.memories.find, theirs - ours)))
     if doomed:
-        purge.erase(store, purge.doomed_with(store, doomed, [memory.content for memory in doomed]))
+        purge.erase(store, purge.doomed_with(store, doomed, purge.quotes_of(doomed)))
         counts["purged"] += len(doomed)
         store.notices.append("purged memories may still be in this machine's backups: `zmem purge --scrub-backups`")
     if ours - theirs:

@@ -15,7 +15,7 @@ from zmem.model import Filter, Memory
 from zmem.recall.ranking import Hit
 from zmem.server.calls import Body, Caller, Limit, Signal, Type, reply
 from zmem.store import Store
-from zmem.upkeep import purge
+from zmem.upkeep import purge, scrubbing
 
 CHECKED = 5_000  # memories with a source, in search of stale ones
 router = APIRouter(tags=["memories"])
@@ -188,7 +188,7 @@ def purge_memory(store: Caller, id: str) -> Response:
     """Erase it for good, with its earlier versions. It needs an admin token. `backups` still hold the text."""
     store.check_admin()
     ids = purge.purge(store, [id])
-    return reply({"purged": ids, "backups": [path.name for path in purge.backups_holding(store, ids, ())]})
+    return reply({"purged": ids, "backups": [path.name for path in scrubbing.backups_holding(store.config, ids, ())]})
 
 
 @router.get("/stats")

@@ -77,7 +77,8 @@ def drop_tables(db: sqlite3.Connection) -> None:
     # A vec0 table cannot be dropped without its extension. It owns no pages, so its entry can simply go.
     if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'memory_vec'").fetchone():
         db.execute("PRAGMA writable_schema = ON")
-        db.execute("DELETE FROM sqlite_master WHERE name = 'memory_vec'")
+        with suppress(sqlite3.OperationalError):  # Apple's SQLite forbids it; the entry that stays is never read
+            db.execute("DELETE FROM sqlite_master WHERE name = 'memory_vec'")
         db.execute("PRAGMA writable_schema = RESET")
     shadows = db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'memory_vec_*'").fetchall()
     for name in ("memory_fts", "memory", *(name for (name,) in shadows)):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from zmem import clock
 from zmem.access import Grant
 from zmem.errors import NotFound
-from zmem.model import LIST_FIELDS, Filter, Memory, Progress, one_line
+from zmem.model import LIST_FIELDS, Filter, Memory, Progress, folded
 from zmem.recall.text import memory_terms
 from zmem.storage.connections import listed
 from zmem.storage.index import Index
@@ -40,10 +40,6 @@ def _memory(values: Sequence[Any]) -> Memory:
         fields[at] = () if fields[at] == "[]" else tuple(json.loads(fields[at]))
     fields[_PINNED] = bool(fields[_PINNED])
     return Memory._make(fields)
-
-
-def _normalised(content: str) -> str:
-    return one_line(content).casefold()
 
 
 def _conditions(where: Filter) -> tuple[str, list[object]]:
@@ -104,7 +100,7 @@ class Memories:
             self._grant.check(memory.namespace)
             changed = "change" if old and old.memory.live == memory.live else "undo" if memory.live else "supersede"
             self.note_write(memory.id, changed if old else "add")
-        terms, key = memory_terms(memory), zlib.crc32(_normalised(memory.content).encode())
+        terms, key = memory_terms(memory), zlib.crc32(folded(memory.content).encode())
         values: list[object] = list(memory)
         for at in _LISTS:
             values[at] = json.dumps(memory[at], ensure_ascii=False)
@@ -176,9 +172,9 @@ class Memories:
 
     def with_text(self, content: str, namespaces: Sequence[str]) -> list[Memory]:
         """Memories, superseded ones too, that say this, apart from spacing and letter case."""
-        text = _normalised(content)
+        text = folded(content)
         found = self._select("content_key = ?", (zlib.crc32(text.encode()),), "ORDER BY n", "INDEXED BY memory_by_text")
-        return [memory for memory in found if memory.namespace in namespaces and _normalised(memory.content) == text]
+        return [memory for memory in found if memory.namespace in namespaces and folded(memory.content) == text]
 
     def with_source(self, source_ref: str, namespaces: tuple[str, ...] | None) -> list[Memory]:
         """The live ones, held or not, newest first."""

@@ -62,7 +62,7 @@ def m001_memories(db: sqlite3.Connection) -> None:
             n INTEGER PRIMARY KEY, memory_id TEXT NOT NULL, at TEXT NOT NULL, token TEXT NOT NULL,
             action TEXT NOT NULL);
         CREATE INDEX audit_by_memory ON audit (memory_id);
-        INSERT OR IGNORE INTO meta VALUES ('created_at', '{clock.now()}');
+        INSERT OR IGNORE INTO meta VALUES ('created_at', '{clock.now()}'), ('store_id', hex(randomblob(8)));
         INSERT OR REPLACE INTO meta VALUES ('oldest_release', '1.0.0'), ('epoch', hex(randomblob(8)));
         -- Above 8, so that a ZMem 0.8 left on the machine refuses this file and does not write to it.
         INSERT OR REPLACE INTO meta VALUES ('schema_version', '9');

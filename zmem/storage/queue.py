@@ -18,7 +18,7 @@ from typing import Any
 from zmem import clock
 from zmem.errors import Busy, InvalidInput
 from zmem.files import locked, read_json, replacing, write_text
-from zmem.model import encodable, one_line
+from zmem.model import encodable, folded
 
 Candidate = dict[str, Any]
 
@@ -160,7 +160,7 @@ def _load(path: Path, arrivals: list[Path]) -> list[Candidate]:
     arrived = [item for arrival in arrivals for item in _read(arrival)[0]]  # first: they may be folded meanwhile
     items: dict[tuple[str, str], Candidate] = {}
     for item in _read(path)[0] + arrived:
-        key = item["namespace"], one_line(item["message"]).casefold()
+        key = item["namespace"], folded(item["message"])
         items.pop(key, None)
         items[key] = item
     return list(items.values())

@@ -7,11 +7,13 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from zmem import clock
 from zmem.config import Config
 from zmem.errors import StoreCorrupt
 from zmem.files import locked, replacing
 from zmem.storage import readable, snapshots
 from zmem.storage.database import Database
+from zmem.storage.tokens import Token
 
 
 def backups_of(config: Config, folder: Path | None = None) -> list[Path]:
@@ -42,6 +44,11 @@ def discard(path: Path) -> None:
 
 def snapshot_of(config: Config) -> Path:
     return config.data / (readable.NAME if config.store.stem == "store" else f"{config.store.stem}-{readable.NAME}")
+
+
+def revocation_of(config: Config, token: Token) -> Path:
+    """An empty file. It outlives a damaged store, so that no backup brings a revoked token back."""
+    return config.data / "revoked" / token.hash
 
 
 def rebuild_missing(config: Config, wait: float) -> list[str]:
@@ -75,6 +82,9 @@ def prepare(source: Path, target: Path, config: Config, purged: Collection[str] 
                     tables.memories.erase(memory_id)
                 if purged:
                     tables.index.compact()
+                for token in tables.tokens.all():
+                    if not token.revoked_at and revocation_of(config, token).exists():
+                        tables.tokens.put(token._replace(revoked_at=clock.now()))
                 tables.new_epoch()
             if purged:
                 database.vacuum(0)

@@ -11,7 +11,7 @@ from pathlib import Path
 from zmem import clock
 from zmem.errors import Busy, StoreCorrupt
 from zmem.files import replacing
-from zmem.model import one_line
+from zmem.model import folded
 from zmem.storage.connections import connect, translated
 
 WAIT = 15.0
@@ -56,14 +56,21 @@ def verify(path: Path, named: Path | None = None) -> None:
         raise StoreCorrupt(f"{named or path} is damaged ({' '.join(verdict.split())[:80]})")
 
 
+def origin(backup: Path) -> str | None:
+    """The id of the store that it is a copy of. None if it cannot be read, or is one of ZMem 0.8."""
+    with suppress(sqlite3.Error), closing(connect(backup, WAIT, "ro")) as db:
+        return next((str(id) for (id,) in db.execute("SELECT value FROM meta WHERE key = 'store_id'")), None)
+    return None
+
+
 def holds(backup: Path, ids: Sequence[str], texts: Sequence[str]) -> bool:
     """Does a backup, of zmem or of ZMem 0.8, have any of these memories or texts? False if it cannot be read."""
-    plain = [one_line(text).casefold() for text in texts]
+    plain = [folded(text) for text in texts]
     with suppress(sqlite3.Error), closing(connect(backup, WAIT, "ro")) as db:
         if any(db.execute("SELECT 1 FROM memory WHERE id = ?", (each,)).fetchone() for each in ids):
             return True
         rows = db.execute("SELECT content FROM memory") if plain else ()
-        return any(text in content for content in (one_line(row[0]).casefold() for row in rows) for text in plain)
+        return any(text in content for content in (folded(row[0]) for row in rows) for text in plain)
     return False
 
 

@@ -47,13 +47,23 @@ def back_up(store: Store, folder: Path | None = None, retention: int | None = No
         backup = snapshots.take(config.store, folder or config.backups, config.store.stem)
         with closing(Database(backup, None)) as copy:  # a long read of the store itself would keep writers waiting
             write_readable(config, copy)
-        others = [path for path in recovery.backups_of(config, folder) if path != backup]
+        foreign = _of_other_stores(store, backup)
+        others = [path for path in recovery.backups_of(config, folder) if path not in (backup, *foreign)]
         expired = others[keep - 1 :] if keep else []
         for path in expired:
             path.unlink()
     with store.writing() as tables:
         tables.set_meta("last_backup", clock.now())
     return backup, expired
+
+
+def _of_other_stores(store: Store, backup: Path) -> list[Path]:
+    """After a lost disk, they may be the only copies of years of memories, beside those of a store of one."""
+    own, beside = snapshots.origin(backup), recovery.backups_of(store.config, backup.parent)
+    foreign = [path for path in beside if snapshots.origin(path) not in (own, None)]
+    if foreign and own:
+        store.notices.append(f"{foreign[0]} is a backup of another store, and is kept; `zmem restore --from` takes it")
+    return foreign
 
 
 def write_readable(config: Config, database: Database, without: Collection[str] = ()) -> None:
@@ -67,7 +77,8 @@ def restore(store: Store, source: Path | None, *, force: bool, keep_in: Path | N
     """Returns what was restored, by default the newest sound backup, and where what it replaced is kept."""
     config = store.config
     _check_is_file(store)
-    sources = [source] if source else recovery.sources_of(config)
+    folder = source if source and source.is_dir() else None
+    sources = recovery.backups_of(config, folder) if folder else [source] if source else recovery.sources_of(config)
     if not sources or not sources[0].is_file() or not sources[0].stat().st_size:
         raise NotFound(f"there is no backup at {source or config.backups}; name one with --from")
     if store.database.exists() and not force:
@@ -95,6 +106,8 @@ def _prepare_first_sound(store: Store, sources: list[Path], target: Path) -> Pat
         except StoreCorrupt:
             store.notices.append(f"{source} is damaged, or is not a backup")
             continue
+        if len(sources) > 1:
+            _of_other_stores(store, source)
         if purged and snapshots.holds(source, list(purged), ()):
             store.notices.append("memories that were purged since this backup stay erased")
         return source

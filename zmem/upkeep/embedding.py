@@ -6,10 +6,8 @@ from threading import Event
 
 from zmem.errors import Busy, ZmemError
 from zmem.log import log_error
-from zmem.model import Filter, Progress, unreported
+from zmem.model import EVERYTHING, Progress, unreported
 from zmem.store import Store
-
-EVERYTHING = Filter(superseded=True, held=True)
 
 
 def embed_waiting(store: Store, progress: Progress = unreported, *, gentle: bool = False) -> int:

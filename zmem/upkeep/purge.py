@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import mmap
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from zmem import writing
 from zmem.context import profile
 from zmem.episodes import erasing
 from zmem.episodes.library import Library
-from zmem.errors import Refused, StoreError
+from zmem.errors import Refused
 from zmem.exchange.git import Clone
 from zmem.exchange.jsonl import every
 from zmem.files import locked
 from zmem.log import rotated
-from zmem.model import LIST_FIELDS, Filter, Memory, one_line
-from zmem.storage import recovery, snapshots
+from zmem.model import EVERYTHING, LIST_FIELDS, Memory, folded, new_id
+from zmem.redaction import secrets_in
+from zmem.storage import recovery
 from zmem.storage.database import Database
 from zmem.storage.queue import Candidate
 from zmem.storage.tables import Tables
 from zmem.store import Store
+from zmem.upkeep import traces
 from zmem.upkeep.backup import write_readable
 
 SHORTEST_TEXT = 4
+SHORTEST_QUOTE = 8  # a memory that says "test" is not what "pytest" or "latest" repeats
 _TEXT_FIELDS = ("content", *LIST_FIELDS, "tags", "source_ref", "supersede_reason", "evidence", "provenance")
 _BOOKKEEPING = ("id", "namespace", "type", "source", "host", "sentiment", "patterns", "timestamp", "stale")
 
@@ -32,7 +33,9 @@ _BOOKKEEPING = ("id", "namespace", "type", "source", "host", "sentiment", "patte
 class Doomed(NamedTuple):
     memories: list[Memory]
     candidates: list[Candidate]
+    facts: list[str]  # of the profile: zmem wrote those lines of core.md, and the rest is the user's own
     texts: list[str]
+    heirs: dict[str, Memory]  # by the id of a memory that has the text only in cues: a copy without them
     episodes: tuple[str, ...] = ()  # to erase whole
 
 
@@ -41,42 +44,53 @@ def select(store: Store, ids: Sequence[str], text: str | None) -> Doomed:
     if text is not None and len(text.strip()) < SHORTEST_TEXT:
         raise Refused(f"the text to purge needs at least {SHORTEST_TEXT} characters")
     with store.reading() as tables:
-        memories = [m for each in ids for m in writing.earlier_versions(tables.memories, tables.memories.get(each))]
-        texts = [memory.content for memory in memories] + ([text] if text else [])
-        memories += _containing(tables, [text]) if text else []
-    for path in dict.fromkeys(memory.record for memory in memories if memory.record):
-        store.notices.append(f"a purge leaves the record {path} and git's history as they are; remove the text there")
-    return doomed_with(store, memories, texts)
+        named = [m for each in ids for m in writing.earlier_versions(tables.memories, tables.memories.get(each))]
+        holding = containing(tables, [text]) if text else []
+    for path in dict.fromkeys(memory.record for memory in named + holding if memory.record):
+        store.notices.append(f"a purge leaves the record {path}, its name and git's history; remove the text there")
+    heirs = {m.id: heir for m in set(holding) - set(named) if (heir := _without_cues_holding(m, text or ""))}
+    return doomed_with(store, named + holding, quotes_of(named) + ([text] if text else []))._replace(heirs=heirs)
 
 
-def _containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
+def quotes_of(memories: Sequence[Memory]) -> list[str]:
+    """The texts by which these memories are known elsewhere: what they say, and any secret in that."""
+    texts = (text for memory in memories for text in (memory.content, *secrets_in(memory.content)))
+    return [text for text in dict.fromkeys(texts) if len(text.strip()) >= SHORTEST_QUOTE]
+
+
+def _without_cues_holding(memory: Memory, text: str) -> Memory | None:
+    """Feedback makes a prompt into a cue, and a secret in that prompt is no reason to lose the memory."""
+    heir = memory._replace(id=new_id(), cues=tuple(cue for cue in memory.cues if folded(text) not in folded(cue)))
+    return heir if memory.live and not memory.record and folded(text) not in _words_of(heir) else None
+
+
+def containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
     """In any letter case and spacing, as search would find them."""
-    plain = [_words(text) for text in texts]
-    found = []
-    for memory in every(tables, Filter(superseded=True, held=True)):
-        words = _words([getattr(memory, name) for name in _TEXT_FIELDS])
-        if any(text in words for text in plain):
-            found.append(memory)
-    return found
+    plain = list(map(folded, texts))
+    return [memory for memory in every(tables, EVERYTHING) if any(map(_words_of(memory).__contains__, plain))]
 
 
 def survivors(store: Store, doomed: Doomed) -> list[Memory]:
     """Other memories that repeat a doomed text, such as a later version or a copy in another namespace."""
     ids = {memory.id for memory in doomed.memories}
     with store.reading() as tables:
-        return [memory for memory in _containing(tables, doomed.texts) if memory.id not in ids]
+        return [memory for memory in containing(tables, doomed.texts) if memory.id not in ids]
 
 
 def doomed_with(store: Store, memories: list[Memory], texts: list[str]) -> Doomed:
-    """These memories, and the candidates that refer to them or hold these texts."""
-    texts = [text for text in texts if text.strip()]
-    plain, doomed = [one_line(each).casefold() for each in texts], {memory.id for memory in memories}
+    """These memories, and the candidates and facts that refer to them or hold these texts."""
+    plain, by_id = list(map(folded, texts)), {memory.id: memory for memory in memories}
     candidates = [
         item
         for item in store.queue.items()  # not `store.candidates`, which would first send what waits to a server
-        if doomed.intersection(item.get("memories", ())) or any(each in _words(item) for each in plain)
+        if by_id.keys() & item.get("memories", ()) or any(each in _words(item) for each in plain)
     ]
-    return Doomed(list({memory.id: memory for memory in memories}.values()), candidates, texts)
+    facts = [fact for fact in profile.facts(store.config.core) if any(each in folded(fact) for each in plain)]
+    return Doomed(list(by_id.values()), candidates, facts, texts, {})
+
+
+def _words_of(memory: Memory) -> str:
+    return _words([getattr(memory, name) for name in _TEXT_FIELDS])
 
 
 def _words(value: object) -> str:
@@ -84,7 +98,7 @@ def _words(value: object) -> str:
         return _words([each for key, each in value.items() if key not in _BOOKKEEPING])
     if isinstance(value, (list, tuple)):
         return " ".join(map(_words, value))
-    return one_line(str(value)).casefold()
+    return folded(str(value))
 
 
 def erase(store: Store, doomed: Doomed) -> None:
@@ -94,8 +108,10 @@ def erase(store: Store, doomed: Doomed) -> None:
         store.queue.remove(doomed.candidates)
         store.queue.erase_set_aside()
         store.state.erase_prompts()
-        _erase_profile_facts(store, doomed.texts)
+        for fact in doomed.facts:
+            profile.change(config, remove=profile.key(fact))
         erasing.purge(Library(store), doomed.texts, doomed.episodes)
+        store.notices += traces.erase(config, doomed.memories, doomed.texts)
         for path in (config.log, rotated(config.log), *recovery.leftovers(config)):
             recovery.discard(path)
         if not store.database.exists():
@@ -103,15 +119,11 @@ def erase(store: Store, doomed: Doomed) -> None:
         if isinstance(store.database, Database) and recovery.snapshot_of(config).exists():
             write_readable(config, store.database, without=set(ids))
         with store.database.write(store.wait, store.grant) as tables:
-            _erase_rows(tables, ids, doomed.texts)
+            for memory_id, heir in doomed.heirs.items():
+                tables.memories.put(heir)
+                _hand_down(tables, memory_id, heir.id)
+            erase_rows(tables, ids, doomed.texts)
         store.database.vacuum(store.wait)
-
-
-def _erase_profile_facts(store: Store, texts: Sequence[str]) -> None:
-    """zmem wrote those lines of core.md. The rest of the file is the user's own."""
-    for fact in profile.facts(store.config.core):
-        if any(_words(text) in _words(fact) for text in texts):
-            profile.change(store.config, remove=profile.key(fact))
 
 
 def erase_sync_clone(store: Store) -> None:
@@ -128,36 +140,21 @@ def purge(store: Store, ids: Sequence[str]) -> list[str]:
     return [memory.id for memory in doomed.memories]
 
 
-def _erase_rows(tables: Tables, ids: Sequence[str], texts: Sequence[str]) -> None:
+def erase_rows(tables: Tables, ids: Sequence[str], texts: Sequence[str]) -> None:
     for memory_id in ids:
+        memory = tables.memories.find(memory_id)
+        if memory and memory.superseded_by:
+            _hand_down(tables, memory_id, memory.superseded_by)
         tables.memories.erase(memory_id)
     for feedback in tables.feedback():
-        if any(_words(text) in _words(feedback.prompt) for text in texts):
+        if any(folded(text) in folded(feedback.prompt) for text in texts):
             tables.erase_feedback(feedback)
     tables.index.compact()
     tables.new_epoch()
 
 
-def backups_holding(store: Store, ids: Sequence[str], texts: Sequence[str]) -> list[Path]:
-    files = [path for path in sorted(store.config.backups.glob("[!.]*")) if path.is_file() and path.stat().st_size]
-    return [path for path in files if snapshots.holds(path, ids, texts) or _has_bytes(path, texts)]
-
-
-def _has_bytes(path: Path, texts: Sequence[str]) -> bool:
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as raw:
-        return any(raw.find(text.encode()[:200]) >= 0 for text in texts)
-
-
-def scrub(backup: Path, ids: Sequence[str], text: str | None, texts: Sequence[str]) -> bool:
-    """False for a file that cannot be opened as a store. One of ZMem 0.8 becomes one of zmem."""
-    database = Database(backup, None)
-    try:
-        with database.write(5) as tables:
-            holding = [memory.id for memory in _containing(tables, [text])] if text else []
-            _erase_rows(tables, [*ids, *holding], texts)
-        database.vacuum(5)
-    except StoreError:
-        return False
-    finally:
-        database.close()
-    return True
+def _hand_down(tables: Tables, memory_id: str, successor: str) -> None:
+    """Link a memory's earlier versions to what follows it, so that their chain survives it."""
+    for earlier in tables.memories.predecessors(memory_id):
+        if earlier.id != successor:
+            tables.memories.put(earlier._replace(superseded_by=successor, status_revision=earlier.status_revision + 1))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from zmem.errors import ZmemError
-from zmem.model import one_line
+from zmem.model import folded
 from zmem.storage.postgres.database import WRITING, PostgresDatabase
 from zmem.storage.queue import LIVE_CAPTURE, MAX_CORRECTIONS, Candidate, Queue, with_staleness
 from zmem.storage.state import TEXTS, State, Statement
@@ -49,7 +49,7 @@ class PostgresQueue(Queue):
 def _add(db: Any, candidates: Sequence[Candidate]) -> int:
     """A message that was queued twice stands once, at its later place."""
     for each in candidates:
-        key = hashlib.sha256(one_line(each["message"]).casefold().encode(errors="replace")).hexdigest()
+        key = hashlib.sha256(folded(each["message"]).encode(errors="replace")).hexdigest()
         db.execute("DELETE FROM candidate WHERE namespace = ? AND message_key = ?", (each["namespace"], key))
         db.execute(
             "INSERT INTO candidate (id, namespace, message_key, capped, item) VALUES (?, ?, ?, ?, ?)",
