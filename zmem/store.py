@@ -102,6 +102,11 @@ class Store(Standpoint):
         with self.reading() as tables:
             return tables.memories.count(where)
 
+    def has_said(self, content: str, namespaces: Sequence[str]) -> bool:
+        """History counts too, so that what the user retired stays retired."""
+        with self.reading() as tables:
+            return bool(tables.memories.with_text(content, namespaces))
+
     def server_rules(self) -> str:
         return ""
 

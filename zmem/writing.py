@@ -8,7 +8,7 @@ from typing import Any
 from zmem import clock
 from zmem.errors import Refused
 from zmem.model import LIST_FIELDS, MAX_CUES, Memory, Saved, Similar, join_tags
-from zmem.recall.similarity import rewords
+from zmem.recall.similarity import rewords, same_flags
 from zmem.storage.memories import Memories
 
 REWORDED = "reworded"
@@ -29,6 +29,7 @@ def save(
     Unless its writer chose a type, a rewording keeps the old one, so that a preference still opens each session.
     """
     same = [memory for memory in memories.with_text(new.content, names) if memory.live]
+    same = [memory for memory in same if same_flags(memory.content, new.content)]
     for old in same:
         if old.content == new.content or old.strength > new.strength or new.held:
             return Saved(_refresh(memories, old, new), "refreshed", old)

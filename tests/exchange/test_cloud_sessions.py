@@ -3,6 +3,8 @@ import re
 import sys
 import zipfile
 
+import pytest
+
 from support.machine import SHOP
 from support.parts import ROOT
 
@@ -69,3 +71,14 @@ def test_a_bundle_overwrites_only_a_bundle(machine):
     assert "not a bundle" in machine.run("bundle", "--out", "photos.zip", code=2).stderr
     machine.run("bundle")
     machine.run("bundle")
+
+
+@pytest.mark.parametrize("command", ["export-pack", "export-jsonl"])
+def test_an_export_replaces_an_earlier_one_and_no_other_file(machine, command):
+    machine.add("Use pnpm")
+    (machine.cwd / "CLAUDE.md").write_text("# Rules\n")
+
+    for _ in range(2):
+        machine.run(command, "--out", "export")
+    assert "left alone" in machine.run(command, "--out", "CLAUDE.md", code=2).stderr
+    assert (machine.cwd / "CLAUDE.md").read_text() == "# Rules\n"

@@ -154,3 +154,9 @@ def test_a_file_that_is_not_notes_is_refused_with_the_cause(machine, name, text,
 
 def test_finding_no_file_is_said(machine):
     assert "no Markdown or text file" in machine.run("import").stderr
+
+
+def test_a_comment_s_marks_in_code_hide_nothing():
+    notes = ["A comment opens with `<!--` here", "Keep the header short", "It closes with `-->` there"]
+
+    assert [note.text for note in notes_of("".join(f"- {each}\n" for each in notes), markdown=True)] == notes

@@ -207,3 +207,18 @@ def test_reading_a_shell_line(line, checks, believable):
     command = read_command(line)
 
     assert (" ".join(sorted(command.checks)), command.believable) == (checks, believable)
+
+
+@pytest.mark.parametrize("line", ["pytest --version", "pytest --collect-only", "cargo test --no-run", "make clean"])
+def test_a_command_that_checks_nothing_verifies_nothing(line):
+    assert not read_command(line).checks
+    assert not read_command(line).covers(read_command("pytest tests/a.py"))
+
+
+def test_a_memory_that_says_the_opposite_does_not_clear_a_correction(claude, machine, store):
+    claude.prompt("no, use pnpm, not npm")
+
+    machine.add("Use npm, not pnpm")
+    assert queued(store) == ["auto"]
+    machine.add("Use pnpm, not npm")
+    assert queued(store) == []

@@ -7,7 +7,9 @@ import pytest
 from support.machine import SHOP, Machine
 from support.server import Server
 from zmem import web
+from zmem.capture import review
 from zmem.capture.corrections import capture
+from zmem.storage.queue import new_candidate
 from zmem.storage.tables import Feedback
 
 LESSON, PROMPT = "Run database migrations with alembic upgrade head", "run the database migrations with alembic"
@@ -97,3 +99,26 @@ def test_a_purge_erases_a_waiting_correction_and_does_not_send_it(laptop, server
 
     assert erased["candidates"] == 1 and laptop.store().queue.items() == []
     assert "Zanzibar" not in str(server.machine.store().queue.items())
+
+
+def test_a_refused_namespace_holds_up_no_other_and_a_candidate_keeps_what_it_replaces(laptop, server):
+    home = "project:example.com/a/b"
+    old = server.client().add("The queue is RabbitMQ", namespace=home, signal="user")["id"]
+    laptop.env["ZMEM_TOKEN"] = server.token_for("narrow", namespaces=(home,))
+    store = laptop.store()
+
+    store.propose(new_candidate("project:aaa", "auto", "no, not this", "dream"))
+    store.propose(new_candidate(home, "decision", "Jobs go through NATS", "dream", replaces=old))
+    review.accept(store, *store.candidates([home]))
+
+    assert [item["namespace"] for item in store.queue.items()] == ["project:aaa"]
+    assert "project:aaa stay on this machine" in store.notices[0]
+    assert not store.get(old).live
+
+
+def test_import_does_not_revive_what_was_retired_on_the_server(laptop):
+    (laptop.cwd / "CLAUDE.md").write_text("- Indent the templates with tabs\n")
+    laptop.run("import", "CLAUDE.md", "--yes")
+    laptop.run("supersede", laptop.json("search", "indent templates")[0]["id"])
+
+    assert laptop.json("import", "CLAUDE.md", "--yes")["imported"] == 0

@@ -114,3 +114,10 @@ def test_a_failing_store_is_reported_without_this_machines_paths(site):
         tool = json.loads(reply.json()["result"]["content"][0]["text"])
         assert (rest.result().status_code, rest.result().json()) == (503, tool)
     assert "server's log" in tool["error"]
+
+
+def test_a_body_that_is_not_json_is_named_as_such(site):
+    form = site.http("POST", "/api/v1/recall", data={"query": "a"})
+    torn = site.http("POST", "/api/v1/recall", content='{"query"', headers={"Content-Type": "application/json"})
+
+    assert "Content-Type" in form.json()["error"] and "not valid JSON" in torn.json()["error"]

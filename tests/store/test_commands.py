@@ -200,3 +200,23 @@ def test_review_points_to_the_candidates_of_other_projects(machine):
 
     assert f"correction in {SHOP}" in machine.run("review").stdout
     assert "other projects have 1 candidate;" in machine.run("review", cwd=machine.home).stderr
+
+
+def test_two_dashes_end_the_options(machine):
+    machine.run("add", "--signal", "user", "--", "--no-verify")
+
+    assert [row["content"] for row in json.loads(machine.run("search", "--json", "--", "--no-verify").stdout)] == [
+        "--no-verify"
+    ]
+    assert "does not exist" in machine.run("import", "--", "-a.md", "~$notes.md", code=1).stderr
+
+
+def test_flags_that_differ_in_case_are_different_memories(any_machine):
+    for flag in ("-d", "-D"):
+        any_machine.add(f"Remove branches with git branch {flag}")
+
+    assert len(any_machine.contents()) == 2
+
+
+def test_config_shows_no_password_in_an_address(machine):
+    assert "hunter2x" not in machine.run("config", "sync_remote", "https://me:hunter2x@example.com/a.git").stdout

@@ -152,3 +152,24 @@ def test_a_changed_remote_is_noticed_and_the_offered_move_works(machine):
     offer = machine.run("add", TWINS[0]).stderr.partition("To move them: zmem ")[2].split("\n")[0]
     machine.run(*offer.split())
     assert list(machine.json("namespaces")["namespaces"]) == ["project:github.com/acme/market"]
+
+
+def test_the_winner_of_a_conflict_does_not_take_the_loser_s_signal(machine, store):
+    store.add(PORTS[0], signal="test", valid_from="2020-01-01")
+    store.add(PORTS[1])
+    machine.run("consolidate")
+
+    machine.run("review", "--accept", store.queue.items()[0]["id"])
+
+    assert [(each.content, each.signal) for each in store.list()] == [(PORTS[1], "user")]
+
+
+def test_a_conflict_is_over_once_one_side_is_retired(machine, store):
+    store.add(PORTS[0], signal="test", valid_from="2020-01-01")
+    wrong = store.add(PORTS[1])
+    machine.run("consolidate")
+    (conflict,) = store.queue.items()
+    store.supersede(wrong.id)
+
+    assert "no candidate" in machine.run("review", "--accept", conflict["id"], code=1).stderr
+    assert live(store) == [PORTS[0]]

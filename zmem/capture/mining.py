@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 from zmem.capture.classifier import Verdict, classify
 from zmem.capture.corrections import MAX_MESSAGE, candidate_of
+from zmem.capture.review import meant
 from zmem.errors import InvalidInput
 from zmem.history.events import Event, Session, reader
-from zmem.model import GLOBAL, Progress, encodable, one_line, unreported
+from zmem.model import GLOBAL, Progress, encodable, folded, one_line, unreported
 from zmem.namespace import find_project
 from zmem.redaction import mask, strip_private
 from zmem.storage.queue import Candidate
@@ -179,7 +180,7 @@ def _ranked(rows: Iterable[Row], count: str) -> list[Row]:
 
 
 def _key(namespace: str, text: str) -> str:
-    return hashlib.sha256(f"{namespace} {one_line(text).casefold()}".encode(errors="replace")).hexdigest()[:20]
+    return hashlib.sha256(f"{namespace} {folded(text)}".encode(errors="replace")).hexdigest()[:20]
 
 
 def _count_error(patterns: dict[str, Row], found: Found) -> None:
@@ -226,8 +227,5 @@ def _candidate(row: Row) -> Candidate:
 
 
 def _known(store: Store, candidate: Candidate) -> bool:
-    """Retired memories count too."""
-    texts = (candidate["message"], re.sub(r"(?i)^remember\s*:\s*", "", candidate["message"]))
     names = (*store.names(candidate["namespace"]), GLOBAL)
-    with store.reading() as tables:
-        return any(tables.memories.with_text(text, names) for text in texts)
+    return any(store.has_said(text, names) for text in {candidate["message"], meant(candidate)})

@@ -11,6 +11,7 @@ from zmem import writing
 from zmem.errors import NotFound, Refused
 from zmem.model import MAX_CUES, Filter, Memory, Saved
 from zmem.storage.queue import Candidate, new_candidate
+from zmem.storage.tables import Tables
 from zmem.store import Store
 
 HELD, CONFLICT, PROFILE = "held", "conflict", "profile"
@@ -18,14 +19,27 @@ DREAM = "dream"  # the source of what an LLM extracted
 
 
 def waiting(store: Store, namespaces: Sequence[str] | None) -> list[Candidate]:
+    items = store.candidates(namespaces)
     with store.reading() as tables:
         held = [memory for memory in tables.memories.held() if namespaces is None or memory.namespace in namespaces]
-    return store.candidates(namespaces) + [_as_candidate(memory) for memory in held]
+        items = [item for item in items if not _is_moot(tables, item)]
+    return items + [_as_candidate(memory) for memory in held]
+
+
+def _is_moot(tables: Tables, item: Candidate) -> bool:
+    """A conflict is over once either side has been retired."""
+    sides = map(tables.memories.find, item.get("memories", ()) if item.get("type") == CONFLICT else ())
+    return any(memory and not memory.live for memory in sides)
 
 
 def _as_candidate(memory: Memory) -> Candidate:
     details = {"id": memory.id, "timestamp": memory.ingestion_ts, "evidence": memory.held, "stale": False}
     return new_candidate(memory.namespace, HELD, memory.content, memory.origin, **details)
+
+
+def meant(item: Candidate) -> str:
+    """Its message, as a memory would say it."""
+    return re.sub(r"(?i)^remember\s*:\s*", "", item["message"])
 
 
 def find(store: Store, prefix: str) -> Candidate:
@@ -55,12 +69,7 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
     if item.get("source") == DREAM:
         saved = save_dreamed(store, item, text, into, **fields)
     elif item.get("type") == CONFLICT:
-        older, newer = item["memories"]
-        saved = store.save(
-            text or store.get(newer).content, fields, replaces=older, reason="contradicted by a newer memory"
-        )
-        if saved.memory.id != newer:
-            store.supersede(newer, reason="reworded in review")
+        saved = _let_the_newer_win(store, item, text, fields)
     else:
         if item.get("type") in ("fixed_failure", "failure", "error_pattern") and not text:
             raise Refused("this candidate is evidence, not yet a lesson; give the lesson with --text")
@@ -68,10 +77,22 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         if item.get("passed"):
             proposed |= {"signal": "test", "evidence": f"`{item['passed']}` passed at {item.get('timestamp')}"}
         given = {name: value for name, value in fields.items() if value is not None}
-        content = text or re.sub(r"(?i)^remember\s*:\s*", "", item["message"])
+        content = text or meant(item)
         fields = {"signal": proposed["signal"]} | given if into else proposed | given
         saved = store.save(content, fields, replaces=into, reason="merged in review")
     dismiss(store, [item])
+    return saved
+
+
+def _let_the_newer_win(store: Store, item: Candidate, text: str | None, fields: dict[str, Any]) -> Saved:
+    """What backed the older text does not back this one. The user's choice does, if nothing else."""
+    older, newer = map(store.get, item["memories"])
+    if not (older.live and newer.live):
+        raise Refused("this conflict is over: one of its memories has been superseded")
+    fields = fields | {"signal": fields.get("signal") or ("user" if newer.signal == "none" else newer.signal)}
+    saved = store.save(text or newer.content, fields, replaces=older.id, reason="contradicted by a newer memory")
+    if saved.memory.id != newer.id:
+        store.supersede(newer.id, reason="reworded in review")
     return saved
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from typing import Any
 
 from zmem import clock
 from zmem.errors import ZmemError
 from zmem.model import CHECKED_SIGNALS, Memory, Saved
+from zmem.recall.similarity import disagree
 from zmem.recall.text import bare, terms
 from zmem.storage.queue import LIVE_CAPTURE, Candidate
 from zmem.storage.runs import PASSED, Run, Runs
@@ -72,4 +74,7 @@ def _answers(memory: Memory, item: Candidate) -> bool:
         return memory.evidence.startswith(f"`{item['passed']}` ")
     typed = set(map(bare, terms(item["message"]))) - set(terms("remember"))
     said = set(map(bare, terms(memory.content)))
-    return item.get("source") == LIVE_CAPTURE and len(typed & said) > 0.7 * len(typed)
+    if item.get("source") != LIVE_CAPTURE or len(typed & said) <= 0.7 * len(typed):
+        return False
+    message = re.sub(r"(?i)^(?:no|nope|nein|remember)\s*[,.:!-]+", "", item["message"])
+    return not (said <= typed and disagree(message, memory.content))  # the same words may say the opposite

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Callable, Literal, NamedTuple, Union
@@ -97,7 +98,7 @@ def amount(text: str) -> float:
 
 
 def path(text: str) -> Path:
-    return Path(text).expanduser()
+    return Path(os.path.expanduser(text))
 
 
 def counted(number: int, one: str, many: str = "") -> str:

@@ -31,7 +31,7 @@ from zmem.config import Config
 from zmem.context.block import printable
 from zmem.errors import NotFound, Refused
 from zmem.exchange import jsonl
-from zmem.files import replacing
+from zmem.files import read_text, replacing, write_text
 from zmem.model import SIGNALS, Filter
 from zmem.store import Store
 
@@ -42,12 +42,16 @@ def _tally(counts: dict[str, int]) -> str:
     return " ".join(f"{name}={number}" for name, number in counts.items())
 
 
-def _write(store: Store, target: Path, lines: Iterable[str]) -> None:
+def _write(store: Store, target: Path, lines: Iterable[str], sign: str) -> None:
+    """A file that is there is replaced only if its first line has the `sign` of an earlier export."""
     if target.is_dir() or (target.exists() and store.database.exists() and target.samefile(store.config.store)):
         raise Refused(f"{target} is {'a folder' if target.is_dir() else 'the store itself'}; name another file")
     if target.exists() and not target.is_file():  # a pipe or a device
         with open(target, "w", encoding="utf-8", newline="") as file:
             return file.writelines(lines)
+    first = read_text(target, 4_096, cut=True).strip().partition("\n")[0] if target.exists() else ""
+    if first and sign not in first:
+        raise Refused(f"{target} is not an earlier export, so it is left alone; delete it, or name another file")
     with replacing(Path(os.path.realpath(target))) as scratch, open(scratch, "w", encoding="utf-8", newline="") as file:
         file.writelines(lines)
 
@@ -70,7 +74,7 @@ def export_jsonl(store: Store, args: Args) -> Reply:
 
     if not args.out:
         return Reply(lines(), None)
-    _write(store, args.out, lines())
+    _write(store, args.out, lines(), '"id"')
     return said(f"export-jsonl: wrote {rows} row(s) to {args.out}", {"rows": rows, "file": str(args.out)})
 
 
@@ -112,7 +116,7 @@ def export_pack(store: Store, args: Args) -> Reply:
     text = pack(store, args.namespace, (args.project_limit, args.global_limit), args.min_confidence, args.max_bytes)
     if not args.out:
         return Reply([text], {"pack": text})
-    _write(store, args.out, [text])
+    _write(store, args.out, [text], "export-pack")
     return said(f"export-pack: wrote {args.out}", {"file": str(args.out)})
 
 
@@ -185,7 +189,6 @@ def import_notes(store: Store, args: Args) -> Reply:
 def import_store(store: Store, args: Args) -> Reply:
     """Copy a whole store in, with the core.md and the queue beside it. The source is not touched."""
     from zmem.context import core
-    from zmem.files import read_text, write_text
     from zmem.storage.queue import Queue
     from zmem.upkeep.backup import restore
 

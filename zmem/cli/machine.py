@@ -18,6 +18,7 @@ from zmem.errors import Refused
 from zmem.hosts.catalog import HOSTS, find_host
 from zmem.namespace import migration_map
 from zmem.providers.embedder import why_unavailable
+from zmem.redaction import mask
 from zmem.settings import SETTINGS, convert, setting_name
 from zmem.storage.location import check_location
 from zmem.store import Store
@@ -126,6 +127,7 @@ def config(store: Store, args: Args) -> Reply:
     now = Config(store.config.env)
     paths = dict(zip(PATH_SETTINGS, map(str, (now.data, now.store, now.core, now.models, now.backups))))
     values = {each: paths.get(each) or now.get(each) for each in ([name] if name else SETTINGS)}
+    values |= {each: mask(value) for each, value in values.items() if isinstance(value, str) and "://" in value}
     values |= {each: "(hidden)" for each, value in values.items() if value and SETTINGS[each].secret}
     return Reply("\n".join(f"{each} = {value}" for each, value in values.items()), values)
 

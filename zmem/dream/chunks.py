@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from zmem.episodes.files import Turn
-from zmem.model import one_line
+from zmem.model import folded
 from zmem.redaction import mask
 
 SHORTEST_QUOTE = 10  # characters; "yes" proves nothing
@@ -59,7 +59,7 @@ def next_chunk(turns: Iterable[Turn], start: Place, room: int) -> Chunk:
 
 def plain(text: str) -> str:
     """Without what models change when they copy: spacing, case, curly quotes and emphasis."""
-    return one_line(text.translate(_PLAIN)).casefold()
+    return folded(text.translate(_PLAIN))
 
 
 def find_quote(chunk: Chunk, quote: str) -> Quoted | None:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, Callable, NamedTuple
 
+from zmem.capture import review
 from zmem.dream.chunks import Chunk, Place, Quoted, find_quote, next_chunk
 from zmem.dream.shapes import TEXT, TEXTS, record, records
 from zmem.episodes.files import Turn
@@ -13,7 +14,7 @@ from zmem.llm import Models, Request, TooLong
 from zmem.model import CUE_ADVICE, one_line, storable
 from zmem.redaction import mask
 
-PROFILE = "profile"
+PROFILE = review.PROFILE
 MOST_CHARS, FEWEST_CHARS = 48_000, 400  # of transcript in one prompt
 MAX_TEXT, MAX_ITEMS = 1_500, 12
 SYSTEM = f"""You read part of a transcript between a developer and a coding agent, and note what is worth remembering.

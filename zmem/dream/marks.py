@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from zmem.capture import review
 from zmem.dream.chunks import plain
 from zmem.dream.extraction import PROFILE, Item
 from zmem.episodes.library import Episode, Library
@@ -14,7 +15,7 @@ from zmem.errors import NotFound
 from zmem.storage.queue import Candidate
 from zmem.store import Store
 
-SOURCE = "dream"
+SOURCE = review.DREAM
 Mark = list[Any]  # about the user or not, the turn, the quote's start and end, the text's checksum
 
 

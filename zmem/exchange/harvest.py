@@ -8,7 +8,7 @@ from zmem.admission import admit, checked_text
 from zmem.errors import InvalidInput, ZmemError
 from zmem.exchange.jsonl import strings, text, with_plain_keys
 from zmem.files import read_json
-from zmem.model import Memory, one_line
+from zmem.model import Memory, folded
 from zmem.redaction import redact
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.store import Store
@@ -29,18 +29,17 @@ def ingest_harvest(store: Store, path: Path, source_ref: str | None) -> dict[str
             rejected += 1
     names = {namespace: store.names(namespace) for namespace in {each["namespace"] for each in candidates}}
     waiting = set(map(_key, store.candidates(list(names))))
-    with store.reading() as tables:
-        new = [
-            each
-            for key, each in {_key(each): each for each in candidates}.items()
-            if key not in waiting and not tables.memories.with_text(each["message"], names[each["namespace"]])
-        ]
+    new = [
+        each
+        for key, each in {_key(each): each for each in candidates}.items()
+        if key not in waiting and not store.has_said(each["message"], names[each["namespace"]])
+    ]
     store.propose(*new, wait=store.wait)
     return {"queued": len(new), "known": len(candidates) - len(new), "rejected": rejected}
 
 
 def _key(candidate: Candidate) -> tuple[str, str]:
-    return candidate["namespace"], one_line(candidate["message"]).casefold()
+    return candidate["namespace"], folded(candidate["message"])
 
 
 def _candidate(store: Store, row: object, source_ref: str) -> Candidate:

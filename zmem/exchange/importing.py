@@ -60,9 +60,8 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
                 store.notices.append(f"{path}, line {note.line}: left out: {error}")
                 continue
             words = " ".join(proposal.content.replace("*", "").replace("`", "").casefold().split()).rstrip(".")
-            with store.reading() as tables:  # history counts too: what the user retired stays retired
-                stored = tables.memories.with_text(proposal.content, (*names, GLOBAL))
-            repeated = bool(stored or {(names[0], words), (GLOBAL, words)} & seen)
+            met = bool({(names[0], words), (GLOBAL, words)} & seen)
+            repeated = met or store.has_said(proposal.content, (*names, GLOBAL))
             seen.add((names[0], words))
             known += repeated
             proposals += [] if repeated else [proposal]

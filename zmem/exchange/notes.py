@@ -22,6 +22,7 @@ _NO_CONTENT = re.compile(
     r"|This file provides guidance to .{0,120} in this repository\.|(?i:saved memories|model set context)"
 )
 _CHAT_OPENING = re.compile(r"(?i)(?:sure|of course|here(?: is| are|['\u2019]s))\b.*\b(?:you|memor)")
+_CODE_OR_COMMENT = r"(?s)(`[^`\n]*`)|<!--(?:(?!<!--).)*?-->"
 _STOPS = (".", "!", "?", "\u3002")
 BOLD = 7  # the depth of a bold line that serves as a heading
 KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "fact"}
@@ -38,7 +39,7 @@ class Note(NamedTuple):
 
 def notes_of(text: str, *, markdown: bool) -> Iterator[Note]:
     text = re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\xa0", " ")  # as pasted from a terminal, or a web page
-    text = re.sub(r"(?s)<!--(?:(?!<!--).)*?-->", lambda found: "\n" * found[0].count("\n"), text)
+    text = re.sub(_CODE_OR_COMMENT, lambda found: found[1] or "\n" * found[0].count("\n"), text)
     lines = [line.rstrip() for line in text.split("\n")]
     header = _front_matter(lines)
     if "description" in header and header.get("type", "").lower() in KINDS:  # one of Claude Code's memories

@@ -95,12 +95,18 @@ def _sides(reading: Reading, pivot: str) -> tuple[set[str], set[str]]:
     return set(words[max(0, at - 2) : at]), set(words[at + 1 : at + 3])
 
 
+def same_flags(first: str, second: str) -> bool:
+    """In a command, letter case counts: `git branch -d` is not `git branch -D`."""
+    one, other = (set(re.findall(r"(?<![\w-])-[A-Za-z]{1,4}\b", text)) for text in (first, second))
+    return not {flag.lower() for flag in one - other} & {flag.lower() for flag in other - one}
+
+
 def rewords(old_text: str, new_text: str, *, close_in_meaning: bool) -> bool:
     """Does the new text say what the old one does, about the same thing? In doubt, no."""
     from difflib import SequenceMatcher
 
     old, new = read(old_text), read(new_text)
-    if not old.keys or max(len(old.words), len(new.words)) > MAX_WORDS:
+    if not same_flags(old_text, new_text) or not old.keys or max(len(old.words), len(new.words)) > MAX_WORDS:
         return False
     lost, gained = _missing(old, new), _missing(new, old)
     if disagree(old_text, new_text) or _swapped(old, new) or _opposed(old, new) or set(old.numbers) != set(new.numbers):

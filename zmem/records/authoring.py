@@ -121,7 +121,12 @@ def _draft(store: Store, content: str, fields: dict[str, Any], old: Memory | Non
     lists: dict[str, Any] = {
         name: tuple(_portable(store, each) for each in getattr(memory, name)) for name in LIST_FIELDS
     }
-    content = _portable(store, memory.content).replace("\r\n", "\n").replace("\r", "\n")
+    content = _portable(store, memory.content)
+    if content != memory.content:
+        warnings.append("a path under a home folder or this checkout was shortened; check it in the record")
+    if old and old.source_hash:
+        warnings.append(f"a record does not go stale when {old.source_ref} changes, as the memory did")
+    content = content.replace("\r\n", "\n").replace("\r", "\n")
     return memory._replace(content=content, tags=_portable(store, memory.tags), **lists), warnings
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from zmem import clock
 from zmem.access import matches
-from zmem.errors import NotFound, Refused, Unreachable, ZmemError
+from zmem.errors import InvalidInput, NotFound, Refused, Unreachable, ZmemError
 from zmem.log import log_error
-from zmem.model import GLOBAL, RECORDS, Filter, Memory, Saved, Similar, memory_from, split_tags
+from zmem.model import EVERYTHING, GLOBAL, RECORDS, Filter, Memory, Saved, Similar, folded, memory_from, split_tags
 from zmem.recall.query import read_query
 from zmem.recall.ranking import Hit
 from zmem.redaction import REDACTED, mask
@@ -113,6 +113,12 @@ class SharedStore(Store):
         found = asked and self._call("GET", "store/count", **asked)
         return (super().count(local) if local else 0) + (found["count"] if found else 0)
 
+    def has_said(self, content: str, namespaces: Sequence[str]) -> bool:
+        where = EVERYTHING._replace(namespaces=tuple(filter(self.is_remote, namespaces)))
+        return super().has_said(content, namespaces) or any(
+            folded(hit.memory.content) == folded(content) for hit in self.rank(content, where, 5)
+        )
+
     def server_rules(self) -> str:
         return str((self._call("GET", "core") or {}).get("text", "")) if self.is_remote(GLOBAL) else ""
 
@@ -204,8 +210,12 @@ class SharedStore(Store):
         waiting = [item for item in self.queue.items() if self.is_remote(item["namespace"])]
         for namespace in dict.fromkeys(item["namespace"] for item in waiting):
             batch = [item for item in waiting if item["namespace"] == namespace][:50]
-            if self._call("POST", "review", {"candidates": batch}):
-                self.queue.remove(batch)
+            try:
+                if self._call("POST", "review", {"candidates": batch}):
+                    self.queue.remove(batch)
+            except (Refused, InvalidInput) as error:  # the other namespaces may yet be taken
+                notice = f"the candidates of {namespace} stay on this machine: {error}"
+                self.notices += [notice] * (notice not in self.notices)
 
     def is_cut_off(self, namespace: str) -> bool:
         return self.is_remote(namespace) and any(item["namespace"] == namespace for item in self.queue.items())

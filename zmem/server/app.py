@@ -107,6 +107,10 @@ def _document(app: FastAPI) -> dict[str, Any]:
 
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
+        if isinstance(error.body, bytes):
+            return failure(422, "the body must be JSON, sent with `Content-Type: application/json`")
+        if error.errors()[0]["type"] == "json_invalid":
+            return failure(422, f"the body is not valid JSON, at character {error.errors()[0]['loc'][-1]}")
         faults = (f"{'.'.join(map(str, each['loc'][1:])) or 'the body'}: {each['msg']}" for each in error.errors()[:3])
         return failure(422, "; ".join(faults)[:500])
     if isinstance(error, HTTPException):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Callable
@@ -95,7 +96,7 @@ def _local_view(store: Store, context: Context[Any, Any], directory: str | None)
     if not directory:
         in_plugin = store.directory.resolve() == plugin_root().resolve() and "plugins" in store.directory.parts
         return store.seen_from(Path(store.directory.anchor) if in_plugin else store.directory, store.config.fresh())
-    path = store.directory / Path(directory).expanduser()
+    path = store.directory / os.path.expanduser(directory)
     if not path.is_dir():
         raise Refused(f"{directory[:200]} is not a folder")
     return store.seen_from(path, store.config.fresh())

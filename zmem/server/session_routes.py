@@ -16,7 +16,7 @@ from zmem.context.prompt import context_for, explained, inject
 from zmem.context.steering import with_content
 from zmem.episodes.library import Library
 from zmem.episodes.search import episode_row, episode_shown
-from zmem.model import MAX_CUES
+from zmem.model import MAX_CUES, storable
 from zmem.server.calls import Body, Caller, Limit, Name, Place, Signal, Type, reply
 
 router = APIRouter(tags=["sessions"])
@@ -41,6 +41,7 @@ class Proposed(BaseModel):
     entities: list[str] | None = Field(default=None, max_length=MAX_CUES)
     evidence: str | None = None
     provenance: str | None = None
+    source_ref: Name | None = None
 
 
 class NewCandidate(BaseModel):
@@ -52,6 +53,9 @@ class NewCandidate(BaseModel):
     session: Name = ""
     evidence: str = Field("", max_length=20_000)
     proposed: Proposed = Proposed()
+    passed: str | None = Field(None, max_length=2_000, description="The command that passed after a failure.")
+    replaces: Name | None = Field(None, description="The memory of the same namespace that it updates.")
+    decay_days: int | None = Field(None, ge=0, le=100_000)
 
 
 class Candidates(Body):
@@ -133,10 +137,12 @@ def propose(store: Caller, sent: Candidates) -> Response:
     queued = []
     for each in sent.candidates:
         kind = "auto" if each.type in (review.HELD, review.CONFLICT) else each.type
-        details = views.masked(each.model_dump(include={"host", "session", "evidence", "proposed"}, exclude_none=True))
-        queued.append(
-            candidate_of(store.names(each.namespace)[0], kind, each.message, each.source, redacting=True) | details
-        )
+        names = store.names(each.namespace)
+        details = each.model_dump(exclude={"namespace", "message", "type", "source", "replaces"}, exclude_none=True)
+        with store.reading() as tables:  # whoever accepts it may reach further than this caller
+            updated = tables.memories.find(storable(each.replaces or ""))
+        details |= {"replaces": updated.id} if updated and updated.namespace in names else {}
+        queued.append(candidate_of(names[0], kind, each.message, each.source, redacting=True) | views.masked(details))
     return reply({"queued": len(queued), "dropped": store.propose(*queued)})
 
 
