@@ -31,12 +31,19 @@ class Reply(NamedTuple):
         return " ".join(str(said or f"status {self.status}").split())[:300]
 
 
+def refuse_password(url: str) -> None:
+    """urllib would take it for a port, and quote it in its error."""
+    if "@" in url.partition("://")[2].partition("/")[0]:
+        raise Refused("an address cannot hold a user or a password; a token or key has a setting of its own")
+
+
 def host_of(url: str) -> str:
-    """For messages: without a password or a path, either of which may be secret."""
+    """For messages: without a path, which may be secret."""
+    refuse_password(url)
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return parts.netloc.rpartition("@")[2]
+            return parts.netloc
     except ValueError:
         pass
     raise Refused("an address must look like http://HOST:PORT or https://HOST")

@@ -55,9 +55,9 @@ def test_a_purge_travels_and_leaves_neither_machine_s_clone_holding_the_text(mac
     assert sync(laptop.store(), remote)["purged"] == 1
 
     for each in (machine, laptop):
-        assert not (each.data / "sync").exists()
+        assert not (each.data / git.FOLDER).exists()
         assert sync(each.store(), remote) == NOTHING
-        assert each.git("rev-list", "--count", "HEAD", cwd=each.data / "sync").stdout.strip() == "1"
+        assert each.git("rev-list", "--count", "HEAD", cwd=each.data / git.FOLDER).stdout.strip() == "1"
         assert not [path for path in each.data.rglob("*") if path.is_file() and b"Quokka" in path.read_bytes()]
 
 

@@ -131,3 +131,25 @@ def test_setup_says_that_codex_cannot_save_without_the_packages_and_leaves_its_m
 
     assert "trust zmem's hooks" in said and "cannot save" in said
     assert settings.read_text() == "features.memories = true"
+
+
+def test_folders_of_the_user_s_beside_the_store_are_left_alone(machine):
+    machine.env["ZMEM_STORE"] = str(machine.cwd / "memory.sqlite")
+    names = (
+        "env/a.py",
+        "plugin/a.py",
+        "hosts/a.ini",
+        "models/tokenizer.json",
+        "sync/a.sh",
+        "briefs/a.md",
+        "code/a.sqlite",
+    )
+    for path in (machine.cwd / name for name in names):
+        path.parent.mkdir()
+        path.write_text(RULE)
+
+    assert "is not zmem's" in machine.run("setup", "--keywords-only", code=2).stderr
+    machine.run("purge", machine.add(RULE), "--yes")
+    machine.run("uninstall")
+
+    assert {(machine.cwd / name).read_text() for name in names} == {RULE}

@@ -180,7 +180,7 @@ def test_work_goes_to_the_model_that_suits_it(models, provider, mode, fields, mo
     ("settings", "cause"),
     [
         ({"local_url": "http://models.invalid/v1"}, "not a loopback"),
-        ({"local_url": "http://localhost@models.invalid", "local_provider": "ollama"}, "not a loopback"),
+        ({"local_url": "http://localhost@models.invalid", "local_provider": "ollama"}, "cannot hold a user"),
         ({"local_model": "gpt-oss:120b-cloud"}, "Ollama's cloud"),
         ({"local_model": "glm:cloud"}, "Ollama's cloud"),
     ],

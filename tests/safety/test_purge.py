@@ -105,11 +105,20 @@ def test_a_text_that_only_a_cue_holds_costs_the_cue_and_not_the_memory(machine, 
     told = machine.run("purge", "--text", "quokkafjord", "--yes").stdout
 
     (kept,) = store.list()
-    assert (kept.content, kept.cues, kept.signal) == (second.content, ("numbering",), "user")
-    assert [each.id for each in store.history(kept.id)] == [first.id, kept.id]
-    assert kept.short_id in told and "this command with --scrub-backups" in told
+    assert (kept.id, kept.cues) == (second.id, ("numbering",))
+    assert "cues of 1 memory" in told and "this command with --scrub-backups" in told
     machine.run("purge", "--text", "quokkafjord", "--scrub-backups")
     assert files_holding(machine, "Quokkafjord") == []
+    machine.run("restore", "--force")
+    assert machine.contents() == [second.content]
+
+
+def test_a_password_that_is_a_word_takes_nothing_else_with_it(machine, store):
+    machine.prompt("remember: postgres needs an index on that join")
+
+    machine.run("purge", store.add("The local db is postgres://postgres:postgres@localhost/app").id, "--yes")
+
+    assert store.queue.items()
 
 
 def test_a_chain_outlives_the_purge_of_its_middle(machine, store):

@@ -108,3 +108,11 @@ def test_the_innermost_mount_decides_the_file_system():
     mounts = "/dev/sda / ext4 rw\nnas:/ /mnt/my\\040nas nfs4 rw\ntmpfs /mnt/my\\040nas/tmp tmpfs rw\n"
     kinds = [file_system(f"/mnt/{path}/s", mounts) for path in ("my nas", "my nas/tmp", "my nasty")]
     assert kinds == ["nfs4", "tmpfs", "ext4"]
+
+
+def test_a_password_in_an_address_is_refused_and_not_repeated(machine):
+    address = "http://bob:hunter2pw@127.0.0.1"
+    told = machine.run("list", env={"ZMEM_URL": address}, code=2).stderr
+    told += machine.run("model", "download", "--from", address, code=2).stderr
+
+    assert told.count("a password") == 2 and "hunter2pw" not in told

@@ -37,7 +37,8 @@ def connect(store: Store, args: Args) -> Reply:
             store.notices.append(f"this belongs in {file}; --write puts it there")
             text = as_yaml(settings) if args.client == "hermes" else json.dumps(settings, indent=2) + "\n"
             return Reply([text], data)
-        changed, copy = clients.write(client, file, entry)
+        # In a repository, the copy of an ignored file that holds a token would not be ignored.
+        changed, copy = clients.write(client, file, entry, store.config.data / "copies" if args.project else None)
     line = f"wrote {file}; restart {args.client}" if changed else f"{file} already has this entry"
     line += f"\nthe earlier file is kept as {copy}" * bool(copy)
     return said(line, data | {"changed": changed, "copy": copy and str(copy)})

@@ -35,10 +35,10 @@ def purge(store: Store, args: Args) -> Reply:
     if not (args.ids or args.id or args.text or args.episode or args.scrub_backups):
         raise Refused("give an id, or --text; see `zmem purge --help`")
     library, doomed = Library(store), purging.select(store, args.ids + args.id, args.text)
-    doomed = doomed._replace(episodes=tuple(library.get(each).id for each in args.episode))
+    doomed = doomed._replace(episodes=tuple(library.get(each, even_if_off=True).id for each in args.episode))
     ids, episodes = [m.id for m in doomed.memories], {*doomed.episodes, *erasing.holding(library, doomed.texts)}
     what, anything = _summary(doomed, len(episodes)), ids or doomed.texts or episodes
-    if (ids or doomed.candidates or doomed.facts or episodes) and not (args.yes or args.dry_run):
+    if (ids or doomed.candidates or doomed.facts or doomed.trimmed or episodes) and not (args.yes or args.dry_run):
         tell("\n".join([f"this erases {what}", *_listing(doomed, quoting=True)]))
         if not confirmed("It cannot be undone. Erase them?"):
             raise Refused("nothing was erased; add --yes to go ahead")
@@ -66,6 +66,7 @@ def purge(store: Store, args: Args) -> Reply:
 
 def _summary(doomed: purging.Doomed, episodes: int) -> str:
     what = f"{counted(len(doomed.memories), 'memory', 'memories')} and {counted(len(doomed.candidates), 'candidate')}"
+    what += f", cues of {counted(len(doomed.trimmed), 'memory', 'memories')}" * bool(doomed.trimmed)
     what += f", {counted(len(doomed.facts), 'fact')} of the profile" * bool(doomed.facts)
     return what + f", and turns of {counted(episodes, 'episode')}" * bool(episodes)
 
@@ -73,10 +74,7 @@ def _summary(doomed: purging.Doomed, episodes: int) -> str:
 def _listing(doomed: purging.Doomed, *, quoting: bool) -> Iterator[str]:
     """What has been erased is not printed once more."""
     for memory in doomed.memories[:MOST_LISTED]:
-        line = f"  [{memory.short_id}]" + f" {views.preview(mask(memory.content))}" * quoting
-        if heir := doomed.heirs.get(memory.id):
-            line += " (only a cue has the text: the rest is kept" + f", as {heir.short_id}" * (not quoting) + ")"
-        yield line
+        yield f"  [{memory.short_id}]" + f" {views.preview(mask(memory.content))}" * quoting
     yield from (f"  [profile] {views.preview(mask(fact))}" for fact in doomed.facts[:MOST_LISTED] if quoting)
 
 

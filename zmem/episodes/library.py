@@ -88,15 +88,16 @@ class Library:
             wanted = (episode for episode in shown if host in (None, episode.host))
             return list(islice(wanted, offset, None if limit is None else offset + limit))
 
-    def _source(self, prefix: str) -> Source:
+    def _source(self, prefix: str, even_if_off: bool = False) -> Source:
         with self.reading() as passages:
-            found = [each for each in passages.sources_starting(prefix.strip().lower()) if self.is_shown(each)]
+            found = passages.sources_starting(prefix.strip().lower())
+        found = [each for each in found if self.is_shown(each) or (even_if_off and each.details.get("turns"))]
         if len(found) != 1 or len(prefix.strip()) < 4:
             raise NotFound(f"no single episode has the id {prefix[:40]}; `zmem episodes` lists them")
         return found[0]
 
-    def get(self, prefix: str) -> Episode:
-        return episode_of(self._source(prefix))
+    def get(self, prefix: str, *, even_if_off: bool = False) -> Episode:
+        return episode_of(self._source(prefix, even_if_off))
 
     def turns(self, id: str, first: int = 1, count: int | None = None) -> Iterator[Turn]:
         """From the position `first`, a page in memory at a time."""

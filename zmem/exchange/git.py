@@ -13,6 +13,7 @@ from zmem.model import one_line
 from zmem.redaction import mask
 
 BRANCH = "zmem-sync"  # a branch of its own, so that nothing else in the repository is touched
+FOLDER = ".zmem-sync"  # in the data directory; it is reset and erased, so no folder of the user's may have its name
 TIMEOUT = 300
 SETTINGS = (
     "user.name=zmem", "user.email=zmem@localhost", "commit.gpgsign=false", "core.autocrlf=false",

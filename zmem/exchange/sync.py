@@ -14,7 +14,7 @@ from zmem import writing
 from zmem.admission import admit
 from zmem.errors import Busy, InvalidInput, StoreTooNew, ZmemError
 from zmem.exchange import jsonl
-from zmem.exchange.git import Clone
+from zmem.exchange.git import FOLDER, Clone
 from zmem.exchange.ingest import BATCH, with_status_of
 from zmem.files import locked, read_text, write_text
 from zmem.model import GLOBAL, KEYED, MAX_CUES, RECORDS, SETTABLE, Memory, Progress, unreported
@@ -34,7 +34,7 @@ HELD_AS_GLOBAL = "another machine saved it for every project"
 def sync(store: Store, remote: str, *, trust_global: bool = False, progress: Progress = unreported) -> dict[str, int]:
     counts = Counter(received=0, sent=0, purged=0, held=0)
     with locked(store.config.lock("sync"), store.wait):
-        clone = Clone(store.config.data / "sync", remote, store.config.env)
+        clone = Clone(store.config.data / FOLDER, remote, store.config.env)
         with store.reading() as tables:
             settled = int(tables.meta(PURGES_SEEN) or 0)
         for _ in range(ATTEMPTS):

@@ -90,8 +90,8 @@ def _updated(old: Entry, entry: Entry) -> Entry:
     return new
 
 
-def write(client: Client, path: Path, entry: Entry) -> tuple[bool, Path | None]:
-    """Returns whether the file changed, and where the earlier one is kept."""
+def write(client: Client, path: Path, entry: Entry, copies: Path | None = None) -> tuple[bool, Path | None]:
+    """Returns whether the file changed, and where the earlier one is kept: in `copies`, or else beside it."""
     target = Path(os.path.realpath(path))
     existed = target.exists()
     if existed and (not target.is_file() or target.stat().st_size > MAX_TEXT_FILE):
@@ -113,7 +113,8 @@ def write(client: Client, path: Path, entry: Entry) -> tuple[bool, Path | None]:
         raise Refused(f"{path} is read-only; without --write the entry is printed")
     copy = None
     if existed:
-        names = (path.with_name(f"{path.name}.before-zmem{f'-{n}' * (n > 1)}") for n in itertools.count(1))
+        folder = copies or path.parent
+        names = (folder / f"{path.name}.before-zmem{f'-{n}' * (n > 1)}" for n in itertools.count(1))
         copy = next(name for name in names if not os.path.lexists(name))
         with replacing(copy) as scratch:
             scratch.write_bytes(raw)

@@ -12,6 +12,7 @@ from typing import Callable
 from zmem import packaged
 from zmem.config import Config
 from zmem.errors import ZmemError
+from zmem.install import ownership
 from zmem.providers.embedder import RUNTIME
 
 REQUIREMENTS = "install/requirements.txt"
@@ -49,10 +50,13 @@ def ensure(config: Config, tell: Callable[[str], None]) -> str:
             return own
     if stamp.exists() and stamp.read_text() == pins and _runs(python, PROBE):
         return str(python)
+    ownership.check_free(folder)
     if not _runs(python, "import pip"):
         base = _recent_python()
         tell(f"making a private environment in {folder}")
-        _step("making the environment", [base, "-m", "venv", "--clear", str(folder)], tell)
+        shutil.rmtree(folder, ignore_errors=True)
+        ownership.claim(folder)
+        _step("making the environment", [base, "-m", "venv", str(folder)], tell)
     tell("installing the packages")
     install = [str(python), "-I", "-m", "pip", "install", "--disable-pip-version-check", "--retries=1"]
     _step("installing the packages", [*install, "--only-binary=:all:", *pins.split()], tell)

@@ -12,7 +12,7 @@ from zmem.config import Config
 from zmem.errors import Refused, ZmemError
 from zmem.files import read_text
 from zmem.homes import hermes_home
-from zmem.model import one_line
+from zmem.install.running import run_host
 
 NAME = "zmem"
 
@@ -98,16 +98,4 @@ def _provider(config: Config) -> str:
 
 
 def _hermes(config: Config, *arguments: str) -> subprocess.CompletedProcess[str]:
-    program, step = shutil.which("hermes", path=config.env.get("PATH")), f"`hermes {' '.join(arguments)}`"
-    if not program:
-        raise ZmemError(f"{step} did not run: hermes is not on the PATH")
-    try:
-        done = subprocess.run(
-            [program, *arguments], env=config.env | {"HERMES_HOME": str(hermes_home(config))},
-            stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=120,
-        )  # fmt: skip
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise ZmemError(f"{step} did not run: {error}") from error
-    if done.returncode:
-        raise ZmemError(f"{step} failed: {one_line(done.stderr or done.stdout)[:300]}")
-    return done
+    return run_host("hermes", arguments, config.env | {"HERMES_HOME": str(hermes_home(config))})

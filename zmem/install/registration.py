@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import shutil
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
 from zmem.config import Config
 from zmem.errors import ZmemError
-from zmem.model import one_line
+from zmem.install.running import run_host
 
 
 class Registration(NamedTuple):
@@ -45,19 +44,7 @@ def program_of(host: str, config: Config) -> str | None:
 
 
 def _run(host: str, step: str, plugin: Path, config: Config) -> None:
-    program = program_of(host, config)
-    if not program:
-        raise ZmemError(f"`{host} {step.format(plugin)}` did not run: {host} is not on the PATH")
-    command = [program, *(str(plugin) if word == "{}" else word for word in step.split())]
-    try:
-        done = subprocess.run(
-            command, env=config.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
-            timeout=120,
-        )  # fmt: skip
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise ZmemError(f"`{host} {step.format(plugin)}` did not run: {error}") from error
-    if done.returncode:
-        raise ZmemError(f"`{host} {step.format(plugin)}` failed: {one_line(done.stderr or done.stdout)[:300]}")
+    run_host(host, [str(plugin) if word == "{}" else word for word in step.split()], config.env)
 
 
 def register(host: str, plugin: Path, config: Config) -> str:

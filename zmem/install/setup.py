@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Callable, NamedTuple
 
@@ -11,9 +12,9 @@ from zmem.context import core
 from zmem.daemon import client
 from zmem.errors import ZmemError
 from zmem.files import locked, touch_private
-from zmem.install import environment, registration, staging, trial
+from zmem.install import environment, ownership, registration, staging, trial
 from zmem.model import Progress
-from zmem.providers.download import FILES, download_model
+from zmem.providers.download import download_model, remove_model
 from zmem.providers.embedder import model_file
 from zmem.store import Store
 
@@ -137,6 +138,7 @@ def tear_down(store: Store) -> Report:
                 left = registration.unregister(host, staging.folder_of(home), config)
                 lines += [] if left else [f"{host}: unregistered"]
                 failures += [f"{host}: {failure}; run it yourself" for failure in left]
+                (_record(home) / host).unlink()
         if staging.is_our_shim(staging.shim_of(home)):
             staging.shim_of(home).unlink()
         if home.saved.get("python"):
@@ -144,9 +146,11 @@ def tear_down(store: Store) -> Report:
         if home.saved.get("models_dir") == str(home.data / "models"):
             home.save("models_dir", None)
         for data in (home.data, config.data):
-            for name in FILES:  # only from zmem's own folder: another may be shared
-                (data / "models" / Path(name).name).unlink(missing_ok=True)
-        for folder in (_record(home), environment.folder_of(home), staging.folder_of(home), home.data / "run/bytecode"):
+            remove_model(data / "models")  # only from zmem's own folder: another may be shared
+        with suppress(OSError):  # it is not there, or holds files of the user's
+            _record(home).rmdir()
+        own = filter(ownership.is_ours, (environment.folder_of(home), staging.folder_of(home)))
+        for folder in (*own, home.data / "run/bytecode"):
             shutil.rmtree(folder, ignore_errors=True)
             failures += [f"{folder} could not be removed; delete it yourself"] if folder.exists() else []
     return Report(not failures, [*lines, *failures, f"uninstalled; your memories are still in {config.data}"])

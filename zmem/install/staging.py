@@ -12,6 +12,7 @@ from pathlib import Path
 from zmem.config import Config
 from zmem.errors import Refused
 from zmem.files import private_dir
+from zmem.install import ownership
 from zmem.packaged import PACKAGE, plugin_root
 
 MANIFESTS = ("plugin.json", ".claude-plugin", ".codex-plugin", ".zcode-plugin", ".agents", "codex.mcp.json")
@@ -29,10 +30,12 @@ def stage(config: Config) -> Path:
         raise Refused("a bundle has no plugin files; run setup from a clone or an installed package")
     if target.exists() and target.samefile(source):
         return target
+    ownership.check_free(target)
     fresh, old = private_dir(config.data) / ".plugin.new", config.data / ".plugin.old"
     for leftover in (fresh, old):
         shutil.rmtree(leftover, ignore_errors=True)
     skip = shutil.ignore_patterns("__pycache__", "plugin")
+    ownership.claim(fresh)
     shutil.copytree(PACKAGE, fresh / "zmem", ignore=skip)
     for part in PARTS:
         if (source / part).is_dir():
@@ -66,7 +69,7 @@ def write_shim(config: Config) -> str:
     python, script = config.text("python") or sys.executable, str(folder_of(config) / "store.py")
     shim.parent.mkdir(parents=True, exist_ok=True)
     if os.name == "nt":
-        shim.write_text(f'@rem {MARK}\n@"{python}" "{script}" %*\n')
+        shim.write_text(f'@rem {MARK}\n@"{python}" "{script}" %*\n', "oem", "replace")  # what cmd reads
     else:
         choose = f'python={shlex.quote(python)}\n[ -x "$python" ] || python=python3'
         gone = f"[zmem] error: {script} is gone; run `python3 store.py setup` in a clone of zmem"

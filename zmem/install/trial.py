@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -38,6 +37,12 @@ def serves_mcp(config: Config) -> bool:
     return not subprocess.run(probe, env=config.env, capture_output=True).returncode
 
 
+def _in_a_shell(line: str, plugin: Path, host: str) -> list[str]:
+    """Hosts on Windows use Git's shell. Where that is not on the PATH, the line's Python part stands in."""
+    shell = shutil.which("sh") or ("" if os.name == "nt" else "/bin/sh")
+    return [shell, "-c", line] if shell else [sys.executable, "-S", str(plugin / "store.py"), "hook", "recall", host]
+
+
 def try_hook(config: Config, plugin: Path, host: str = "claude") -> str:
     """The entry that the hook injected."""
     hook = read_json(plugin / "hooks" / f"{host}.json")["hooks"]["UserPromptSubmit"][0]["hooks"][0]
@@ -58,11 +63,10 @@ def try_hook(config: Config, plugin: Path, host: str = "claude") -> str:
             )  # fmt: skip
 
         added = run([sys.executable, "-B", str(plugin / "store.py"), "add", MEMORY, "--signal", "user", "--cue", CUE])
-        line = hook["command"]
-        if os.name == "nt":
-            line = re.sub(r"\$\{\w*PLUGIN_ROOT\}", lambda _: plugin.as_posix(), line)
-        shell = [shutil.which("sh") or "/bin/sh", "-c"] if os.name != "nt" else ["cmd", "/c"]
-        answer = run([*shell, line], json.dumps({"session_id": "trial", "cwd": folder, "prompt": PROMPT}))
+        answer = run(
+            _in_a_shell(hook["command"], plugin, host),
+            json.dumps({"session_id": "trial", "cwd": folder, "prompt": PROMPT}),
+        )
         context = text_of(field(json.loads(answer.stdout or "{}"), "hookSpecificOutput", "additionalContext"))
         entries = [entry for entry in context.split("\n") if MEMORY in entry]
         if not entries:

@@ -13,6 +13,7 @@ from typing import IO
 from zmem.errors import ZmemError
 from zmem.files import replacing
 from zmem.model import Progress
+from zmem.web import refuse_password
 
 HUB = "https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main"
 FILES = {
@@ -24,10 +25,12 @@ TOTAL_BYTES = 23_684_031
 
 def download_model(folder: Path, source: str, progress: Progress) -> list[Path]:
     """Returns the files that were fetched; those that are already right are left alone."""
+    if "://" in source:
+        refuse_password(source)
     fetched, done = [], 0
     for name, checksum in FILES.items():
         target = folder / Path(name).name
-        if target.is_file() and hashlib.sha256(target.read_bytes()).hexdigest() == checksum:
+        if _matches(target, checksum):
             done += target.stat().st_size
             continue
         digest = hashlib.sha256()
@@ -42,6 +45,17 @@ def download_model(folder: Path, source: str, progress: Progress) -> list[Path]:
                 raise ZmemError(f"{name} from {source or HUB} does not match its pinned checksum; it was not kept")
         fetched.append(target)
     return fetched
+
+
+def remove_model(folder: Path) -> None:
+    """A `tokenizer.json` that is not this model's belongs to someone else."""
+    for name, checksum in FILES.items():
+        if _matches(folder / Path(name).name, checksum):
+            (folder / Path(name).name).unlink()
+
+
+def _matches(path: Path, checksum: str) -> bool:
+    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == checksum
 
 
 def _chunks(source: str, name: str) -> Iterator[bytes]:

@@ -10,11 +10,11 @@ from zmem.context import profile
 from zmem.episodes import erasing
 from zmem.episodes.library import Library
 from zmem.errors import Refused
-from zmem.exchange.git import Clone
+from zmem.exchange.git import FOLDER, Clone
 from zmem.exchange.jsonl import every
 from zmem.files import locked
 from zmem.log import rotated
-from zmem.model import EVERYTHING, LIST_FIELDS, Memory, folded, new_id
+from zmem.model import EVERYTHING, LIST_FIELDS, Memory, folded
 from zmem.redaction import secrets_in
 from zmem.storage import recovery
 from zmem.storage.database import Database
@@ -35,7 +35,7 @@ class Doomed(NamedTuple):
     candidates: list[Candidate]
     facts: list[str]  # of the profile: zmem wrote those lines of core.md, and the rest is the user's own
     texts: list[str]
-    heirs: dict[str, Memory]  # by the id of a memory that has the text only in cues: a copy without them
+    trimmed: list[Memory]  # those that have the text only in cues, without those cues
     episodes: tuple[str, ...] = ()  # to erase whole
 
 
@@ -45,26 +45,41 @@ def select(store: Store, ids: Sequence[str], text: str | None) -> Doomed:
         raise Refused(f"the text to purge needs at least {SHORTEST_TEXT} characters")
     with store.reading() as tables:
         named = [m for each in ids for m in writing.earlier_versions(tables.memories, tables.memories.get(each))]
-        holding = containing(tables, [text]) if text else []
+        holding, trimmed = with_text(tables, text) if text else ([], [])
     for path in dict.fromkeys(memory.record for memory in named + holding if memory.record):
         store.notices.append(f"a purge leaves the record {path}, its name and git's history; remove the text there")
-    heirs = {m.id: heir for m in set(holding) - set(named) if (heir := _without_cues_holding(m, text or ""))}
-    return doomed_with(store, named + holding, quotes_of(named) + ([text] if text else []))._replace(heirs=heirs)
+    if any(len(memory.content) < SHORTEST_QUOTE for memory in named):
+        store.notices.append("so short a text is not looked for in the queue or in episodes; `--text` does that")
+    doomed = doomed_with(store, named + holding, quotes_of(named) + ([text] if text else []))
+    return doomed._replace(trimmed=[each for each in trimmed if each.id not in {memory.id for memory in named}])
 
 
 def quotes_of(memories: Sequence[Memory]) -> list[str]:
-    """The texts by which these memories are known elsewhere: what they say, and any secret in that."""
-    texts = (text for memory in memories for text in (memory.content, *secrets_in(memory.content)))
+    """The texts by which these memories are known elsewhere: what they say, and any secret in that.
+
+    A password such as "postgres" is also a word, and what has that word is no copy of it.
+    """
+    secrets = (secret for memory in memories for secret in secrets_in(memory.content) if not secret.isalpha())
+    texts = (*(memory.content for memory in memories), *secrets)
     return [text for text in dict.fromkeys(texts) if len(text.strip()) >= SHORTEST_QUOTE]
 
 
-def _without_cues_holding(memory: Memory, text: str) -> Memory | None:
-    """Feedback makes a prompt into a cue, and a secret in that prompt is no reason to lose the memory."""
-    heir = memory._replace(id=new_id(), cues=tuple(cue for cue in memory.cues if folded(text) not in folded(cue)))
-    return heir if memory.live and not memory.record and folded(text) not in _words_of(heir) else None
+def with_text(tables: Tables, text: str) -> tuple[list[Memory], list[Memory]]:
+    """The memories to erase, and those to keep with fewer cues.
+
+    Feedback makes a prompt into a cue, and a secret in that prompt is no reason to lose the memory.
+    """
+    whole, trimmed = [], []
+    for memory in _containing(tables, [text]):
+        rest = memory._replace(cues=tuple(cue for cue in memory.cues if folded(text) not in folded(cue)))
+        if memory.record or folded(text) in _words_of(rest):
+            whole.append(memory)
+        else:
+            trimmed.append(rest)
+    return whole, trimmed
 
 
-def containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
+def _containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
     """In any letter case and spacing, as search would find them."""
     plain = list(map(folded, texts))
     return [memory for memory in every(tables, EVERYTHING) if any(map(_words_of(memory).__contains__, plain))]
@@ -74,7 +89,7 @@ def survivors(store: Store, doomed: Doomed) -> list[Memory]:
     """Other memories that repeat a doomed text, such as a later version or a copy in another namespace."""
     ids = {memory.id for memory in doomed.memories}
     with store.reading() as tables:
-        return [memory for memory in containing(tables, doomed.texts) if memory.id not in ids]
+        return [memory for memory in _containing(tables, doomed.texts) if memory.id not in ids]
 
 
 def doomed_with(store: Store, memories: list[Memory], texts: list[str]) -> Doomed:
@@ -86,7 +101,7 @@ def doomed_with(store: Store, memories: list[Memory], texts: list[str]) -> Doome
         if by_id.keys() & item.get("memories", ()) or any(each in _words(item) for each in plain)
     ]
     facts = [fact for fact in profile.facts(store.config.core) if any(each in folded(fact) for each in plain)]
-    return Doomed(list(by_id.values()), candidates, facts, texts, {})
+    return Doomed(list(by_id.values()), candidates, facts, texts, [])
 
 
 def _words_of(memory: Memory) -> str:
@@ -116,20 +131,21 @@ def erase(store: Store, doomed: Doomed) -> None:
             recovery.discard(path)
         if not store.database.exists():
             return
-        if isinstance(store.database, Database) and recovery.snapshot_of(config).exists():
-            write_readable(config, store.database, without=set(ids))
-        with store.database.write(store.wait, store.grant) as tables:
-            for memory_id, heir in doomed.heirs.items():
-                tables.memories.put(heir)
-                _hand_down(tables, memory_id, heir.id)
-            erase_rows(tables, ids, doomed.texts)
-        store.database.vacuum(store.wait)
+        database = store.database
+        has_snapshot = recovery.snapshot_of(config).exists()
+        if isinstance(database, Database) and has_snapshot:
+            write_readable(config, database, without={*ids, *(memory.id for memory in doomed.trimmed)})
+        with database.write(store.wait, store.grant) as tables:
+            erase_rows(tables, ids, doomed.texts, doomed.trimmed)
+        if isinstance(database, Database) and has_snapshot and doomed.trimmed:
+            write_readable(config, database)
+        database.vacuum(store.wait)
 
 
 def erase_sync_clone(store: Store) -> None:
     """The next sync fetches it again, and takes the purge to the other machines."""
     with locked(store.config.lock("sync"), store.wait):
-        Clone(store.config.data / "sync", "", {}).erase()
+        Clone(store.config.data / FOLDER, "", {}).erase()
 
 
 def purge(store: Store, ids: Sequence[str]) -> list[str]:
@@ -140,11 +156,14 @@ def purge(store: Store, ids: Sequence[str]) -> list[str]:
     return [memory.id for memory in doomed.memories]
 
 
-def erase_rows(tables: Tables, ids: Sequence[str], texts: Sequence[str]) -> None:
+def erase_rows(tables: Tables, ids: Sequence[str], texts: Sequence[str], trimmed: Sequence[Memory]) -> None:
+    for memory in trimmed:
+        if current := tables.memories.find(memory.id):
+            writing.revise(tables.memories, current._replace(cues=memory.cues))
     for memory_id in ids:
-        memory = tables.memories.find(memory_id)
-        if memory and memory.superseded_by:
-            _hand_down(tables, memory_id, memory.superseded_by)
+        erased = tables.memories.find(memory_id)
+        if erased and erased.superseded_by:
+            _hand_down(tables, memory_id, erased.superseded_by)
         tables.memories.erase(memory_id)
     for feedback in tables.feedback():
         if any(folded(text) in folded(feedback.prompt) for text in texts):

@@ -25,8 +25,8 @@ def scrub(backup: Path, ids: Sequence[str], text: str | None, texts: Sequence[st
     try:
         with closing(Database(backup, None)) as database:
             with database.write(5) as tables:
-                holding = [memory.id for memory in purge.containing(tables, [text])] if text else []
-                purge.erase_rows(tables, [*ids, *holding], texts)
+                holding, trimmed = purge.with_text(tables, text) if text else ([], [])
+                purge.erase_rows(tables, [*ids, *(memory.id for memory in holding)], texts, trimmed)
             database.vacuum(5)
     except StoreError:
         return False

@@ -13,6 +13,8 @@ from zmem.files import read_text, write_text
 from zmem.model import Memory, folded
 from zmem.storage.passages import PassageFile
 
+_KEY = "[0-9a-f]" * 16  # how zmem names a project's files; the user may have folders of these names too
+
 
 def erase(config: Config, memories: Sequence[Memory], texts: Sequence[str]) -> list[str]:
     """Returns what to tell the user."""
@@ -22,7 +24,7 @@ def erase(config: Config, memories: Sequence[Memory], texts: Sequence[str]) -> l
         return any(map(folded(text).__contains__, signs))
 
     notices = []
-    for brief in (config.data / "briefs").glob("*.md"):
+    for brief in (config.data / "briefs").glob(f"{_KEY}*.md"):
         lines = read_text(brief).split("\n")
         if any(map(holds, lines)):
             write_text(brief, "\n".join(line for line in lines if not holds(line)))
@@ -32,7 +34,7 @@ def erase(config: Config, memories: Sequence[Memory], texts: Sequence[str]) -> l
                 shutil.rmtree(skill.parent)
             else:
                 notices.append(f"the installed skill {skill.parent} still has the text; delete it")
-    for index in (config.data / "code").glob("*.sqlite"):
+    for index in (config.data / "code").glob(f"{_KEY}.sqlite"):
         if has_bytes(index, texts):
             PassageFile(index, "").erase()
             notices.append("a code index had the text, and is dropped; take it out of the code, then run `zmem scan`")
