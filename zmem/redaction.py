@@ -25,6 +25,8 @@ _LABEL = (
     r"(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?"
     r"|(?:api|access|secret|private|account|signing|encryption|auth|license)[_ -]?key(?:[_-]base)?)"
 )
+# & and ; end a value only where another parameter or command follows.
+_UNQUOTED = r"""(?:[^\s"'`,;&，。；]|[;&](?![\w.\[\]-]{1,40}=|[\s;&"'`,]|$))"""
 RULES = (
     Rule(
         "private key",
@@ -63,7 +65,7 @@ RULES = (
         "password or key",
         ("pass", "pwd", "secret", "token", "key", "credential"),
         rf"""(?i){_LABEL}(?:\\?["'`]?[ \t]{{0,40}}(?:=>|:=|[:=])[ \t]{{0,40}}| is |(?<=--password) |(?<=--token) )"""
-        r"""(?:\\?"([^"\\\n]{4,400})\\?"|'([^'\n]{4,400})'|`?([^\s"'`,;&，。；]{6,}))""",
+        rf"""(?:\\?"([^"\\\n]{{4,400}})\\?"|'([^'\n]{{4,400}})'|`?({_UNQUOTED}{{6,}}))""",
         True,
     ),
 )

@@ -49,6 +49,12 @@ def with_source_hash(memory: Memory, directory: Path, root: Path) -> Memory:
     return memory
 
 
+def from_the_top(glob: str, root: Path) -> str:
+    """Hosts give agents whole paths, and a tied memory is matched by the path inside the repository."""
+    real = Path(os.path.realpath(glob)) if os.path.isabs(glob) else None
+    return f"/{real.relative_to(root).as_posix()}" if real and root in real.parents else glob
+
+
 def staleness(memory: Memory, root: Path | None) -> str:
     """Why the memory may be out of date, or nothing. `root` is the checkout in use, if it is the memory's project."""
     if not memory.source_hash:

@@ -26,7 +26,7 @@ from zmem.model import (
 from zmem.recall import pipeline
 from zmem.recall.meaning import Meaning
 from zmem.recall.ranking import Hit
-from zmem.sources import with_source_hash
+from zmem.sources import from_the_top, with_source_hash
 from zmem.standpoint import Standpoint
 from zmem.storage.tables import Feedback
 
@@ -186,6 +186,8 @@ class Store(Standpoint):
 
         redacting = redacting or bool(self.grant) or self.config.text("capture_mode") == "auto"
         memory, warnings = admit(with_fields(memory, fields), redacting=redacting)
+        if fields.get("files") and not (memory.origin or self.grant):
+            memory = memory._replace(files=tuple(from_the_top(glob, self.project.root) for glob in memory.files))
         if fields.get("source_ref") is not None:
             memory = memory._replace(source_hash="", source_root="")
             if not (memory.origin or self.grant):  # no one else may have this machine read its files

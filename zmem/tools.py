@@ -13,7 +13,7 @@ from zmem.context.steering import give_feedback
 from zmem.episodes.library import Library
 from zmem.episodes.search import deeper, episode_row, episode_shown
 from zmem.errors import Refused
-from zmem.model import GLOBAL, Filter
+from zmem.model import GLOBAL, RECORDS, Filter
 from zmem.recall.ranking import Hit
 from zmem.store import Store
 
@@ -103,6 +103,8 @@ def add(
     warnings = list(saved.warnings)
     if saved.memory.signal == "none":
         warnings.append("with no signal it is never injected")
+    if not saved.memory.namespace.startswith(("project:", "user:", RECORDS)):
+        warnings.append(f"{saved.memory.namespace} is no project's namespace, so no session will be given this")
     if not saved.memory.cues:
         warnings.append("add it again with cues, or it will seldom be recalled")
     for other, _, conflict in saved.similar:

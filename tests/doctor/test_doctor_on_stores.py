@@ -145,3 +145,9 @@ def test_the_server_and_its_token_are_tried(patient, new_machine):
     assert "zmem serve" in gone["server"]["fix"]
     assert server.token not in json.dumps([good, gone])
     assert patient.checks(ZMEM_URL=server.url)["server"]["status"] == "skip"
+
+
+def test_a_database_that_cannot_be_used_is_a_failure(machine):
+    report = machine.json("doctor", env={"ZMEM_DATABASE": "not-an-address"}, code=1)
+
+    assert [check["id"] for check in report["checks"] if check["status"] == "fail"] == ["database"]

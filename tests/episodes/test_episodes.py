@@ -193,3 +193,20 @@ def test_once_turned_on_a_stop_imports_and_the_next_session_hears_where_it_ended
 
     assert wait_for(lambda: machine.json("episodes"))
     assert EXPORT[1] in machine.context("session-start").split("\n")[-1]
+
+
+def test_yesterday_comes_before_today_when_it_is_asked_for(machine):
+    for days in (0, 1, 2):
+        write(machine, f"back-{days}", ["Centre the logo", "Done with flexbox."], days_ago=days)
+    imported(machine)
+
+    assert machine.json("recall", "what did we do yesterday", "--depth", "deep")["episodes"][0]["session"] == "back-1"
+
+
+def test_an_episode_can_be_purged_while_its_project_is_off(machine):
+    write(machine, "export", EXPORT)
+    imported(machine)
+    (id,) = (path.stem for path in machine.data.glob("episodes/*.jsonl"))
+    machine.run("off")
+
+    assert machine.json("purge", "--episode", id, "--yes")["episodes"] == [id]

@@ -160,3 +160,11 @@ def test_a_comment_s_marks_in_code_hide_nothing():
     notes = ["A comment opens with `<!--` here", "Keep the header short", "It closes with `-->` there"]
 
     assert [note.text for note in notes_of("".join(f"- {each}\n" for each in notes), markdown=True)] == notes
+
+
+def test_a_heading_that_qualifies_its_items_stays_with_them():
+    text = "# Shop\n## Ask first\n- Push to main\n## In production\n- Set DEBUG=false\n## Code style\n- Use tabs\n"
+
+    assert [note.text for note in notes_of(text, markdown=True)] == [
+        "Ask first: Push to main", "In production: Set DEBUG=false", "Use tabs",
+    ]  # fmt: skip

@@ -222,3 +222,22 @@ def test_a_memory_that_says_the_opposite_does_not_clear_a_correction(claude, mac
     assert queued(store) == ["auto"]
     machine.add("Use pnpm, not npm")
     assert queued(store) == []
+
+
+def test_cleaning_first_is_still_a_check_and_skipping_a_test_is_no_fix():
+    assert read_command("mvn clean test").checks == {"test"}
+    assert not read_command("pytest --ignore=tests/a.py").covers(read_command("pytest"))
+
+
+def test_one_check_that_fails_in_several_spellings_is_queued_once(claude, store):
+    for line in ("npm test", "npm test 2>&1 | tail -5"):
+        fail(claude, line)
+    stop(claude)
+
+    assert queued(store) == ["failure"]
+
+
+def test_a_memory_can_be_tied_to_a_file_by_its_whole_path(claude, machine):
+    machine.add(LESSON, "--file", machine.cwd / "src" / "a.py")
+
+    assert LESSON in touch(claude, "src/a.py")

@@ -131,3 +131,18 @@ def test_the_editor_shows_the_budget_and_never_saves_over_an_unseen_change(store
     press(core, "Overwrite with mine")
     expect(page.get_by_role("status")).to_have_text("Saved core.md.")
     assert store.config.core.read_text() == "Mine"
+
+
+def test_dropping_several_asks_first(machine, store, page, dashboard):
+    for rule in ("use pnpm", "sign commits"):
+        machine.prompt(f"remember: {rule}")
+    dashboard()
+    visit(page, "review")
+    expect(page.locator("article")).to_have_count(2)
+
+    page.get_by_label("Select all").check()
+    press(page, "Drop selected")
+    assert len(store.queue.items()) == 2
+    press(page, "Drop them")
+
+    expect(page.get_by_text("Nothing to review")).to_be_visible()

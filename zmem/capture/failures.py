@@ -68,12 +68,17 @@ def _candidate(run: Run, kind: str, message: str, evidence: str, host: str) -> C
     )  # fmt: skip
 
 
+def _steps(run: Run) -> object:
+    """The same for `npm test` and `npm test 2>&1 | tail`."""
+    return read_command(run.command).steps or run.command
+
+
 def queue_unfixed(store: Store, session: str, host: str) -> list[Run]:
     """Queue the last few failures that are still open, each only once. Returns them."""
     runs = Runs(store.state)
     waiting = runs.of_session(session, OPEN)
-    told = {run.command for run in runs.of_session(session, TOLD)} if waiting else set()
-    new = list({run.command: run for run in waiting if run.command not in told}.values())[-MOST_ASKED:]
+    told = {_steps(run) for run in runs.of_session(session, TOLD)} if waiting else set()
+    new = list({_steps(run): run for run in waiting if _steps(run) not in told}.values())[-MOST_ASKED:]
     if new:
         store.propose(*(_candidate(r, FAILURE, _unfixed(r), f"$ {r.command}\n{r.output}", host) for r in new))
     if waiting:

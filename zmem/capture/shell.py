@@ -28,7 +28,18 @@ _TARGETS = {
 }
 _SETTING_UP = {"cd", "pushd", "export", "set", "source", ".", "echo"}
 _ASKING = {"grep", "rg", "egrep", "test", "[", "diff", "cmp", "which", "command", "pgrep"}  # exit code 1 is an answer
-_RUNNING_NOTHING = {"--version", "--help", "--collect-only", "--co", "--no-run", "--dry-run", "--list", "--listTests"}
+_RUNNING_NOTHING = {
+    "--version",
+    "--help",
+    "-help",
+    "--collect-only",
+    "--co",
+    "--no-run",
+    "--dry-run",
+    "--list",
+    "--listTests",
+}
+_LEAVING_OUT = ("--ignore", "--deselect", "--exclude", "--skip")  # such a run is not the one that failed
 _SHOWING = {"cat", "head", "tail", "sed", "nl", "bat", "less", "type"}
 
 
@@ -86,7 +97,7 @@ def _bare(words: list[str]) -> tuple[str, ...]:
         if not wrapper and words[0] and not words[0].startswith("-") and not words[0].rstrip("sm").isdigit():
             break
         words = words[len(wrapper or ".") :]
-    step = tuple(word for word in words if not word.startswith("-"))
+    step = tuple(word for word in words if not word.startswith("-") or word.startswith(_LEAVING_OUT))
     return ("about", *step) if step and not _RUNNING_NOTHING.isdisjoint(words) else step
 
 
@@ -94,7 +105,7 @@ def _checks(step: tuple[str, ...]) -> set[str]:
     """By the program, by a runner's target, or by a script's name."""
     named = step[1:3] if step[0] in _RUNNERS | _INTERPRETERS else step[:1]
     parts = set(re.split(r"[^a-z0-9]+", " ".join(named).lower())) if step[0] not in _ASKING else set()
-    if {"install", "add", "i", "get", "clean", "help"} & set(step[1:2]):
+    if {"install", "add", "i", "get"} & set(step[1:2]) or step[1:] in (("clean",), ("help",)):
         return set()
     by_target = {signal for signal, targets in _TARGETS.items() if parts & targets}
     return by_target or {signal for signal, programs in _PROGRAMS.items() if step[0] in programs.split()}

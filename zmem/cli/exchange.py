@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -42,15 +43,15 @@ def _tally(counts: dict[str, int]) -> str:
     return " ".join(f"{name}={number}" for name, number in counts.items())
 
 
-def _write(store: Store, target: Path, lines: Iterable[str], sign: str) -> None:
-    """A file that is there is replaced only if its first line has the `sign` of an earlier export."""
+def _write(store: Store, target: Path, lines: Iterable[str], *signs: str) -> None:
+    """A file that is there is replaced only if its first line has the `signs` of an earlier export."""
     if target.is_dir() or (target.exists() and store.database.exists() and target.samefile(store.config.store)):
         raise Refused(f"{target} is {'a folder' if target.is_dir() else 'the store itself'}; name another file")
     if target.exists() and not target.is_file():  # a pipe or a device
         with open(target, "w", encoding="utf-8", newline="") as file:
             return file.writelines(lines)
     first = read_text(target, 4_096, cut=True).strip().partition("\n")[0] if target.exists() else ""
-    if first and sign not in first:
+    if first and not all(sign in first for sign in signs):
         raise Refused(f"{target} is not an earlier export, so it is left alone; delete it, or name another file")
     with replacing(Path(os.path.realpath(target))) as scratch, open(scratch, "w", encoding="utf-8", newline="") as file:
         file.writelines(lines)
@@ -74,7 +75,7 @@ def export_jsonl(store: Store, args: Args) -> Reply:
 
     if not args.out:
         return Reply(lines(), None)
-    _write(store, args.out, lines(), '"id"')
+    _write(store, args.out, lines(), '"id"', '"namespace"', '"content"')
     return said(f"export-jsonl: wrote {rows} row(s) to {args.out}", {"rows": rows, "file": str(args.out)})
 
 
@@ -122,7 +123,7 @@ def export_pack(store: Store, args: Args) -> Reply:
 
 @command(
     "zmem ingest-harvest zmem-harvest/4f2a.json",
-    option("file", "what the closeout-remote skill wrote", type=path),
+    option("files", "what the closeout-remote skill wrote", type=path, nargs="+", metavar="FILE"),
     option("--source-ref", "default: session:harvest-<the file's name>"),
     option("--store", "does nothing: ZMem 0.8 needed it"),
 )
@@ -130,7 +131,9 @@ def ingest_harvest(store: Store, args: Args) -> Reply:
     """Queue a remote session's lessons for review."""
     from zmem.exchange import harvest
 
-    counts = harvest.ingest_harvest(store, args.file, args.source_ref)
+    counts: Counter[str] = Counter()
+    for file in args.files:
+        counts.update(harvest.ingest_harvest(store, file, args.source_ref))
     return said(
         f"ingest-harvest: {_tally(counts)}" + "; `zmem review --all` goes through them" * bool(counts["queued"]),
         counts,

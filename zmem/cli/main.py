@@ -89,6 +89,7 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         if message.startswith("unrecognized arguments") and ": -" not in message:
             message = f"{message[:200]}; put quotes around a text that has spaces"
+        message = message.replace("\\x00", "").replace("\0", "")  # see `_parsed`
         raise Refused(f"{message[:300]}; see `{self.prog} --help`")
 
 

@@ -35,9 +35,14 @@ def _described(item: Candidate) -> str:
     'zmem review --accept 9b1deb4d --text "Use uv, not pip" --cue "install a package"',
     THIS_NAMESPACE,
     flag("--all", "candidates from every project"),
-    option("--accept", "save this candidate as a memory; for a conflict, let the newer memory win", metavar="ID"),
+    option(
+        "--accept",
+        "save this candidate as a memory; for a conflict, let the newer memory win",
+        action="append",
+        metavar="ID",
+    ),
     option("--text", "with --accept: better words for it"),
-    option("--into", "with --accept: merge it into this memory, which it replaces", metavar="ID"),
+    option("--into", "with --accept: it replaces this memory's text, and keeps its cues", metavar="ID"),
     option("--cue", "with --accept: a cue", action="append", dest="cues", metavar="CUE"),
     option("--type", "with --accept: its type", choices=TYPES),
     option("--signal", "with --accept: its signal (default for a correction: user)", choices=SIGNALS),
@@ -48,6 +53,8 @@ def review(store: Store, args: Args) -> Reply:
     """Go through what waits for review: accept, reword, merge or drop each. In a pipe, list it."""
     if args.accept is None and any((args.text, args.into, args.cues, args.type, args.signal, vars(args)["global"])):
         raise Refused("say which candidate to save, with --accept ID; `zmem review` lists them")
+    if len(args.accept or ()) > 1:
+        raise Refused("give one --accept at a time: each may have its own text and cues")
     if args.accept is not None or args.drop:
         return _decide(store, args)
     store.notices += store.queue.problems()
@@ -69,7 +76,7 @@ def review(store: Store, args: Args) -> Reply:
 
 def _decide(store: Store, args: Args) -> Reply:
     dropped, lines, outcome = [queue.find(store, prefix) for prefix in args.drop], [], None
-    accepted = None if args.accept is None else queue.find(store, args.accept)
+    accepted = None if args.accept is None else queue.find(store, args.accept[0])
     if accepted and accepted.get("type") == queue.PROFILE and args.into is None:
         queue.accept_fact(store, accepted, args.text)
         lines = [f"added to the profile in {store.config.core}"]

@@ -26,7 +26,7 @@ from zmem.cli.terminal import progress
 from zmem.context.prompt import context_for, explained
 from zmem.context.steering import give_feedback, with_content
 from zmem.errors import Refused
-from zmem.model import CUE_ADVICE, Filter, one_line
+from zmem.model import CONFIDENCE_FLOOR, CUE_ADVICE, Filter, one_line
 from zmem.store import Store
 
 REASONS = (Column(), Column(style="cyan"), Column(fit="number"), Column(fit="wrap"))
@@ -107,6 +107,8 @@ def feedback(store: Store, args: Args) -> Reply:
     if len(verdicts) != 1:
         raise Refused("give one of --useful, --wrong and --missed")
     memory, prompt = give_feedback(store, given(args, "id"), verdicts[0], args.prompt)
+    if verdicts[0] != "wrong" and memory.confidence < CONFIDENCE_FLOOR:
+        store.notices.append(f"with no signal it is never injected: zmem edit {memory.short_id} --signal user")
     line = f'{memory.short_id} is marked {verdicts[0]} for prompts like "{views.preview(prompt)}"'
     return said(line, {"id": memory.id, "verdict": verdicts[0], "prompt": prompt})
 

@@ -28,6 +28,7 @@ CHECKS: dict[str, Callable[[Case], Finding]] = {
     "store-integrity": store.integrity,
     "embeddings": runtime.embeddings,
     "server": server.check,
+    "database": server.database,
     "canonical-namespace": workspace.namespace,
     "ns-migration": workspace.stranded,
     "tier0-size": workspace.rules,

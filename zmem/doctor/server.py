@@ -1,6 +1,8 @@
-"""The server that the url setting names, and the token for it."""
+"""The server that the url setting names, with the token for it; and the database of the database setting."""
 
 from __future__ import annotations
+
+from contextlib import closing
 
 from zmem import web
 from zmem.doctor.case import Case
@@ -32,3 +34,21 @@ def check(case: Case) -> Finding:
     if api.url.lower().startswith("http:") and not web.is_loopback(api.url):
         return warned(f"{host} accepts the token, which travels unencrypted", "serve over TLS, and use an https url")
     return passed(f"{host} answers, and accepts the token", host=host)
+
+
+def database(case: Case) -> Finding:
+    """The checks of the store are about this machine's file, which is then not in use."""
+    if not case.config.text("database"):
+        return skipped("no database is set; the store is a file")
+    if not case.slow:
+        return LEFT_OUT
+    try:
+        from zmem.storage.postgres import migrations
+        from zmem.storage.postgres.connections import Connections
+
+        with closing(Connections(case.config.text("database"))) as connections, connections.borrow() as db:
+            return passed(f"PostgreSQL answers, and has format {migrations.steps_done(db)}")
+    except ImportError:
+        return skipped("this Python lacks psycopg; `zmem list` tries the database")
+    except ZmemError as error:
+        return failed(str(error), "start PostgreSQL, or correct the database setting")

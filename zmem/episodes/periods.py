@@ -28,6 +28,8 @@ class Period(NamedTuple):
     since: str
     until: str
     rest: str  # the question without it
+    first: str  # the days that were meant, without the margin
+    last: str
 
 
 def period_of(question: str) -> Period | None:
@@ -40,7 +42,8 @@ def period_of(question: str) -> Period | None:
                 since, until = first - timedelta(1), last + timedelta(2)
             except (ValueError, OverflowError):
                 continue
-            return Period(since.isoformat(), until.isoformat(), question[: found.start()] + question[found.end() :])
+            rest = question[: found.start()] + question[found.end() :]
+            return Period(since.isoformat(), until.isoformat(), rest, first.isoformat(), last.isoformat())
     return None
 
 
@@ -53,7 +56,8 @@ def _dated(parts: dict[str, str], today: date) -> tuple[date, date]:
 def _relative(found: re.Match[str], today: date) -> tuple[date, date]:
     now, yesterday, which, unit, count, ago = ((group or "").lower() for group in found.groups())
     if now or yesterday:
-        return today - timedelta(bool(yesterday)), today
+        day = today - timedelta(bool(yesterday))
+        return day, day
     if unit:
         return today - timedelta(_DAYS[unit] * (2 if which == "last" else 1)), today
     back = _DAYS[ago] * int({"a": 1, "two": 2, "three": 3}.get(count) or count)

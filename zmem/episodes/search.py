@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 
 from zmem.episodes.files import Turn
 from zmem.episodes.library import SUMMARY, Episode, Library, episode_of, turn_of
-from zmem.episodes.periods import period_of
+from zmem.episodes.periods import Period, period_of
 from zmem.model import Filter
 from zmem.recall.passages import Scores, score
-from zmem.storage.passages import SHIFT
+from zmem.storage.passages import SHIFT, Source
 from zmem.store import Store
 
 CANDIDATES = 120
 # All in standard deviations of a turn's own score.
 BEFORE, AFTER, TWO_AWAY = 0.5, 0.3, 0.2  # an answer follows the turn that names its subject
 SESSION = 0.5
-IN_PERIOD = 5.0
+IN_PERIOD, ON_THE_DAY = 5.0, 0.5
 SHOWN_CHARS = 1_500
 
 
@@ -41,7 +41,7 @@ def search(library: Library, question: str, namespaces: Sequence[str] | None, li
         timely = {each.n: each for each in dated if period and each.details.get("started", "") <= period.until}
         sources = passages.sources_numbered({n >> SHIFT for n in scores.of}) | timely
         shown = {n: episode_of(source) for n, source in sources.items() if library.is_shown(source)}
-        turns, sessions = _in_context(scores, shown, set(timely))
+        turns, sessions = _in_context(scores, shown, {n: _lift(each, period) for n, each in timely.items() if period})
         best = heapq.nlargest(limit, (n for n in turns if n % (1 << SHIFT) != SUMMARY), key=turns.__getitem__)
         around = passages.numbered(n + step for n in best for step in (-1, 0, 1))
     ordered = sorted(sessions, key=lambda n: (sessions[n], shown[n].ended), reverse=True)
@@ -53,19 +53,24 @@ def search(library: Library, question: str, namespaces: Sequence[str] | None, li
     return Found([shown[n] for n in ordered[:limit]], found)
 
 
+def _lift(source: Source, period: Period) -> float:
+    on_the_day = source.at[:10] >= period.first and source.details.get("started", "")[:10] <= period.last
+    return IN_PERIOD + ON_THE_DAY * bool(on_the_day)
+
+
 def _in_context(
-    scores: Scores, shown: dict[int, Episode], timely: set[int]
+    scores: Scores, shown: dict[int, Episode], timely: dict[int, float]
 ) -> tuple[dict[int, float], dict[int, float]]:
     """The scores of turns, and of sessions."""
     floor = min(scores.of.values(), default=0.0)
     own = defaultdict(float, {n: value - floor for n, value in scores.of.items() if n >> SHIFT in shown})
-    words, turns, best = _session_keywords(scores, shown), {}, dict.fromkeys(timely & shown.keys(), 0.0)
+    words, turns, best = _session_keywords(scores, shown), {}, dict.fromkeys(timely.keys() & shown.keys(), 0.0)
     for n in [n for n in own if not scores.related.isdisjoint((n - 1, n, n + 1))]:
         turns[n] = own[n] + BEFORE * own[n - 1] + AFTER * own[n + 1] + TWO_AWAY * max(own[n - 2], own[n + 2])
         best[n >> SHIFT] = max(best.get(n >> SHIFT, 0.0), turns[n])
-    sessions = {n: value + words[n] + IN_PERIOD * (n in timely) for n, value in best.items()}
+    sessions = {n: value + words[n] + timely.get(n, 0) for n, value in best.items()}
     return {
-        n: value + SESSION * sessions[n >> SHIFT] + IN_PERIOD * (n >> SHIFT in timely) for n, value in turns.items()
+        n: value + SESSION * sessions[n >> SHIFT] + timely.get(n >> SHIFT, 0) for n, value in turns.items()
     }, sessions
 
 

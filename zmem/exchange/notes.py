@@ -23,6 +23,12 @@ _NO_CONTENT = re.compile(
 )
 _CHAT_OPENING = re.compile(r"(?i)(?:sure|of course|here(?: is| are|['\u2019]s))\b.*\b(?:you|memor)")
 _CODE_OR_COMMENT = r"(?s)(`[^`\n]*`)|<!--(?:(?!<!--).)*?-->"
+_SORTING = frozenset(
+    """about and code coding commands common context conventions details facts general goals guide guidelines important
+    info information instructions interests key me memories memory misc my notes other overview personal practices best
+    preferences project projects rules standards style summary the tips user work workflow
+    background brief earlier history long mind months of recent term top""".split()  # noqa: SIM905
+)
 _STOPS = (".", "!", "?", "\u3002")
 BOLD = 7  # the depth of a bold line that serves as a heading
 KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "fact"}
@@ -176,14 +182,18 @@ def _introduces(emphasised: str, following: str) -> bool:
     return bool(following) and not following.startswith("#") and (short or title.endswith(":"))
 
 
-def _context(headings: dict[int, str], *, bare: bool) -> str:
-    """The headings that a note cannot do without.
+def _only_sorts(title: str) -> bool:
+    return set(re.findall(r"\w+", title.lower())) <= _SORTING
 
-    Under "Never", a bare item would say the opposite of what was meant. A subheading usually names its subject.
+
+def _context(headings: dict[int, str], *, bare: bool) -> str:
+    """The headings that a note may not be able to do without: all but the page's title and those that only sort.
+
+    Under "Never" or "Ask first", a bare item would say the opposite of what was meant.
     """
     needed = [
         title
         for depth, title in headings.items()
-        if _NEGATIVE.search(title) or 3 <= depth < BOLD or (bare and depth == max(headings))
+        if _NEGATIVE.search(title) or (depth > 1 and not _only_sorts(title)) or (bare and depth == max(headings))
     ]
     return "".join(f"{title}: " for title in needed if title)

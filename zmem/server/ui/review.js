@@ -141,6 +141,15 @@ export default function review(root) {
   });
   const update = watching(["project"], (values) => load(values).then(showChosen));
 
+  function dropChosen() {
+    const nodes = chosen();
+    if (nodes.length < 2) return decide(nodes, "drop");
+    dialog(`Drop ${plural(nodes.length, "item")}?`, h("p", "This cannot be undone."), "Drop them", async () => {
+      document.querySelector("dialog")?.close(); // first, or the next card cannot take the focus
+      await decide(nodes, "drop");
+    }, "danger");
+  }
+
   function chooseAll() {
     for (const node of cards()) box(node).checked = all.checked;
     showChosen();
@@ -148,7 +157,7 @@ export default function review(root) {
   const all = h("input", { type: "checkbox", onchange: chooseAll });
   const bulk = [
     button("Accept selected", () => decide(chosen(), "accept")),
-    button("Drop selected", () => decide(chosen(), "drop")),
+    button("Drop selected", dropChosen),
   ];
   const hints = Object.entries(KEYS).map(([keys, does]) => h("span", h("kbd", keys), ` ${does}`));
   const bar = h(".filters", { hidden: true }, h("label.flag", all, chosenCount), bulk, h(".meta.keys", hints));
