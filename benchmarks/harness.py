@@ -89,6 +89,12 @@ def resident_mb(pid):
     return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
+def processor_ticks():
+    """Those that the host of a virtual machine has given to others, and all. Linux only."""
+    ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+    return ticks[7], sum(ticks)
+
+
 def table(*heads):
     print(f"\n| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
 

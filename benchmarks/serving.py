@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from cases import SETS, read_set
-from harness import load_embedded, percentiles, row, scratch, table
+from harness import load_embedded, percentiles, processor_ticks, row, scratch, table
 
 from support.machine import SHOP
 from support.postgres import Postgres
@@ -58,21 +58,22 @@ def work(server, protocol, numbers, deadline):
 
 def measure(machine, name, protocol, numbers):
     with closing(Server(machine)) as server, ThreadPoolExecutor(CLIENTS) as pool:
-        start = time.perf_counter()
+        start, before = time.perf_counter(), processor_ticks()
         jobs = [pool.submit(work, server, protocol, numbers, start + SECONDS) for _ in range(CLIENTS)]
         times, replies = zip(*(call for job in jobs for call in job.result()))
         rate = len(times) / (time.perf_counter() - start)
+        stolen, ticks = (now - then for now, then in zip(processor_ticks(), before))
     stored = {
         json.loads(line)["id"] for line in machine.run("export-jsonl", "--include-superseded").stdout.splitlines()
     }
     missing = {reply["id"] for reply in replies if "id" in reply} - stored
-    row(
-        name, round(rate), round(percentiles(times)[1] * 1000), sum("error" in reply for reply in replies), len(missing)
-    )
+    errors = sum("error" in reply for reply in replies)
+    row(name, round(rate), round(percentiles(times)[1] * 1000), errors, len(missing), f"{stolen / ticks:.0%}")
 
 
 def throughput():
-    table("32 clients, 10,000 memories", "calls a second", "p95, ms", "errors", "acknowledged adds missing")
+    heads = ("calls a second", "p95, ms", "errors", "acknowledged adds missing", "time that the host took")
+    table("32 clients, 10,000 memories", *heads)
     for mode in ("keywords", "embeddings"):
         with scratch(model=mode == "embeddings") as machine:
             load_embedded(machine, 10_000)
