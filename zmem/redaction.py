@@ -25,8 +25,9 @@ _LABEL = (
     r"(?:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?"
     r"|(?:api|access|secret|private|account|signing|encryption|auth|license)[_ -]?key(?:[_-]base)?)"
 )
-# & and ; end a value only where another parameter or command follows.
-_UNQUOTED = r"""(?:[^\s"'`,;&，。；]|[;&](?![\w.\[\]-]{1,40}=|[\s;&"'`,]|$))"""
+_PLAIN = r"""[^\s"'`,;&，。；]"""
+_JOINED = rf"(?:[;&](?![\w.\[\]-]{{1,40}}=){_PLAIN}+)"  # & and ; end a value only before a space or another parameter
+_UNQUOTED = rf"{_PLAIN}{{6,}}{_JOINED}{{0,20}}|(?=\S{{6}}){_PLAIN}{{1,5}}{_JOINED}{{1,20}}"
 RULES = (
     Rule(
         "private key",
@@ -65,7 +66,7 @@ RULES = (
         "password or key",
         ("pass", "pwd", "secret", "token", "key", "credential"),
         rf"""(?i){_LABEL}(?:\\?["'`]?[ \t]{{0,40}}(?:=>|:=|[:=])[ \t]{{0,40}}| is |(?<=--password) |(?<=--token) )"""
-        rf"""(?:\\?"([^"\\\n]{{4,400}})\\?"|'([^'\n]{{4,400}})'|`?({_UNQUOTED}{{6,}}))""",
+        rf"""(?:\\?"([^"\\\n]{{4,400}})\\?"|'([^'\n]{{4,400}})'|`?({_UNQUOTED}))""",
         True,
     ),
 )
