@@ -13,8 +13,6 @@ FORWARDED = ("add", "recall", "search")  # the commands that need the model, and
 
 
 def dispatch(argv: list[str]) -> int:
-    if argv[:1] == ["--json"] and argv[1:]:
-        argv[:2] = argv[1], "--json"
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")

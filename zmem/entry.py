@@ -46,6 +46,8 @@ def main() -> int:
         from zmem.snapshot import Snapshot
 
         Snapshot.take()
+    if argv[:1] == ["--json"] and argv[1:]:
+        argv[:2] = argv[1], "--json"
     sys.dont_write_bytecode = argv[:1] == ["doctor"]
     from zmem.dispatch import dispatch
 

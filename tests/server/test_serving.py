@@ -121,3 +121,15 @@ def test_a_body_that_is_not_json_is_named_as_such(site):
     torn = site.http("POST", "/api/v1/recall", content='{"query"', headers={"Content-Type": "application/json"})
 
     assert "Content-Type" in form.json()["error"] and "not valid JSON" in torn.json()["error"]
+
+
+def test_a_candidate_from_the_network_names_no_file_for_the_server_to_read(site):
+    home, file = "project:example.com/a/sourced", site.machine.cwd / "private.txt"
+    file.write_text("only for this machine")
+    candidate = {"namespace": home, "message": "Ship on Mondays", "proposed": {"source_ref": f"file:{file}"}}
+    site.http("POST", "/api/v1/review", json={"candidates": [candidate]})
+
+    (item,) = site.machine.json("review", "--namespace", home)["items"][:1]
+    saved = site.machine.json("review", "--accept", item["id"])["saved"]
+
+    assert (saved["content"], saved["source_ref"]) == ("Ship on Mondays", "")

@@ -173,3 +173,5 @@ def test_a_conflict_is_over_once_one_side_is_retired(machine, store):
 
     assert "no candidate" in machine.run("review", "--accept", conflict["id"], code=1).stderr
     assert live(store) == [PORTS[0]]
+    machine.run("sweep")
+    assert store.queue.items() == []

@@ -22,11 +22,11 @@ def waiting(store: Store, namespaces: Sequence[str] | None) -> list[Candidate]:
     items = store.candidates(namespaces)
     with store.reading() as tables:
         held = [memory for memory in tables.memories.held() if namespaces is None or memory.namespace in namespaces]
-        items = [item for item in items if not _is_moot(tables, item)]
+        items = [item for item in items if not is_moot(tables, item)]
     return items + [_as_candidate(memory) for memory in held]
 
 
-def _is_moot(tables: Tables, item: Candidate) -> bool:
+def is_moot(tables: Tables, item: Candidate) -> bool:
     """A conflict is over once either side has been retired."""
     sides = map(tables.memories.find, item.get("memories", ()) if item.get("type") == CONFLICT else ())
     return any(memory and not memory.live for memory in sides)

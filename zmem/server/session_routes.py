@@ -34,6 +34,7 @@ class Prompt(Session):
 
 
 class Proposed(BaseModel):
+    # No source_ref: accepted on the server's own machine, a `file:` source would be read there.
     type: Type | None = None
     signal: Signal | None = None
     tags: str | None = None
@@ -41,7 +42,6 @@ class Proposed(BaseModel):
     entities: list[str] | None = Field(default=None, max_length=MAX_CUES)
     evidence: str | None = None
     provenance: str | None = None
-    source_ref: Name | None = None
 
 
 class NewCandidate(BaseModel):
@@ -139,9 +139,10 @@ def propose(store: Caller, sent: Candidates) -> Response:
         kind = "auto" if each.type in (review.HELD, review.CONFLICT) else each.type
         names = store.names(each.namespace)
         details = each.model_dump(exclude={"namespace", "message", "type", "source", "replaces"}, exclude_none=True)
-        with store.reading() as tables:  # whoever accepts it may reach further than this caller
-            updated = tables.memories.find(storable(each.replaces or ""))
-        details |= {"replaces": updated.id} if updated and updated.namespace in names else {}
+        if each.replaces:
+            with store.reading() as tables:  # whoever accepts it may reach further than this caller
+                updated = tables.memories.find(storable(each.replaces))
+            details |= {"replaces": updated.id} if updated and updated.namespace in names else {}
         queued.append(candidate_of(names[0], kind, each.message, each.source, redacting=True) | views.masked(details))
     return reply({"queued": len(queued), "dropped": store.propose(*queued)})
 

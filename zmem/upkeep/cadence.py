@@ -9,6 +9,7 @@ from threading import Event
 from typing import Callable
 
 from zmem import clock
+from zmem.capture import review
 from zmem.errors import Busy, ZmemError
 from zmem.log import log, log_error
 from zmem.model import Filter, unreported
@@ -29,7 +30,11 @@ def sweep(store: Store, days: float, folder: Path | None = None, *, dry_run: boo
     for path in () if dry_run else old:
         recovery.discard(path)
     # Nearly every failure is noise. A correction, or anything else that a person gave, waits however long it takes.
-    noise = [item for item in store.queue.items() if item["stale"] and item.get("source") == "hook"]
+    items = store.queue.items()
+    noise = [item for item in items if item["stale"] and item.get("source") == "hook"]
+    if conflicts := [item for item in items if item.get("type") == review.CONFLICT]:
+        with store.reading() as tables:  # review no longer shows these, so no one could drop them
+            noise += [item for item in conflicts if review.is_moot(tables, item)]
     if noise and not dry_run:
         store.queue.remove(noise)
     return len(old) + len(noise) + store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
