@@ -78,7 +78,7 @@ def queue_unfixed(store: Store, session: str, host: str) -> list[Run]:
     runs = Runs(store.state)
     waiting = runs.of_session(session, OPEN)
     told = {_steps(run) for run in runs.of_session(session, TOLD)} if waiting else set()
-    new = list({_steps(run): run for run in waiting if _steps(run) not in told}.values())[-MOST_ASKED:]
+    new = list({steps: run for run in waiting if (steps := _steps(run)) not in told}.values())[-MOST_ASKED:]
     if new:
         store.propose(*(_candidate(r, FAILURE, _unfixed(r), f"$ {r.command}\n{r.output}", host) for r in new))
     if waiting:

@@ -25,8 +25,7 @@ TOTAL_BYTES = 23_684_031
 
 def download_model(folder: Path, source: str, progress: Progress) -> list[Path]:
     """Returns the files that were fetched; those that are already right are left alone."""
-    if "://" in source:
-        refuse_password(source)
+    refuse_password(source)
     fetched, done = [], 0
     for name, checksum in FILES.items():
         target = folder / Path(name).name
