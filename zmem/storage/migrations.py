@@ -73,7 +73,17 @@ def m001_memories(db: sqlite3.Connection) -> None:
         db.execute(statement)
 
 
-STEPS = [m001_memories]
+def m002_second_release(db: sqlite3.Connection) -> None:
+    """Bring a store to format 2. It locks out zmem 1.0, whose writes would reset the columns that it does not know."""
+    statements = [
+        "UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'",
+        "PRAGMA user_version = 2",
+    ]
+    for statement in statements:
+        db.execute(statement)
+
+
+STEPS = [m001_memories, m002_second_release]
 
 
 def current_format(db: sqlite3.Connection, path: Path) -> int:

@@ -70,7 +70,11 @@ STEPS = [
     CREATE INDEX ON run (session, status);
     CREATE TABLE helped (memory_id {_TEXT} PRIMARY KEY, times bigint);
     INSERT INTO meta VALUES ('format', '0'), ('oldest_format', '1'), ('oldest_release', '1.0.0')
+    """,
     """
+    UPDATE meta SET value = '2' WHERE key = 'oldest_format';
+    UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'
+    """,
 ]
 
 
