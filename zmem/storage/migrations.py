@@ -76,6 +76,7 @@ def m001_memories(db: sqlite3.Connection) -> None:
 def m002_second_release(db: sqlite3.Connection) -> None:
     """Bring a store to format 2. It locks out zmem 1.0, whose writes would reset the columns that it does not know."""
     statements = [
+        "CREATE TABLE purged_text (digest TEXT PRIMARY KEY)",
         "UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'",
         "PRAGMA user_version = 2",
     ]

@@ -14,6 +14,7 @@ from zmem.storage.memories import Memories
 from zmem.storage.vectors import Vectors
 
 if TYPE_CHECKING:
+    from zmem.storage.purged import Purged
     from zmem.storage.tokens import Tokens
 
 
@@ -37,6 +38,12 @@ class Tables:
         from zmem.storage.tokens import Tokens
 
         return Tokens(self._db)
+
+    @property
+    def purged(self) -> Purged:
+        from zmem.storage.purged import Purged
+
+        return Purged(self._db)
 
     def meta(self, key: str) -> str | None:
         row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()

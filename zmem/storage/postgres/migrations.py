@@ -71,7 +71,8 @@ STEPS = [
     CREATE TABLE helped (memory_id {_TEXT} PRIMARY KEY, times bigint);
     INSERT INTO meta VALUES ('format', '0'), ('oldest_format', '1'), ('oldest_release', '1.0.0')
     """,
-    """
+    f"""
+    CREATE TABLE purged_text (digest {_TEXT} PRIMARY KEY);
     UPDATE meta SET value = '2' WHERE key = 'oldest_format';
     UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'
     """,

@@ -1,0 +1,112 @@
+"""Digests of purged texts, by which zmem knows such a text again without keeping it.
+
+A digest reads `kind:length:hint:hash`, is the same on every machine, and ignores letter case and spacing. The length
+and the hint, one byte made from the first characters, let a search inside a longer text skip most places.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import sqlite3
+import zlib
+from collections.abc import Iterable
+
+from zmem.model import Memory, encodable, folded
+
+TEXT = "text"  # all that a purged memory or candidate said
+CUE = "cue"  # a cue that was purged from a memory that stays
+PHRASE = "phrase"  # what `purge --text` named, or a secret: whatever holds it is purged too
+SHORTEST_QUOTE = 8  # a memory that says "test" is not what "pytest" or "latest" repeats
+_HINTED = 4  # characters; no phrase is shorter
+_DIGEST = re.compile(rf"({TEXT}|{CUE}|{PHRASE}):([0-9]{{1,7}}):([0-9a-f]{{2}}):([0-9a-f]{{32}})")
+
+
+def digest(kind: str, text: str) -> str:
+    """Return the digest of a text of this kind: `TEXT`, `CUE` or `PHRASE`."""
+    plain = folded(encodable(text))
+    return f"{kind}:{len(plain)}:{_hint(plain[:_HINTED]):02x}:{_hash(plain)}"
+
+
+def is_digest(line: str) -> bool:
+    return bool(_DIGEST.fullmatch(line))
+
+
+def _hint(start: str) -> int:
+    return zlib.crc32(start.encode()) & 0xFF
+
+
+def _hash(plain: str) -> str:
+    return hashlib.sha256(f"zmem purged {plain}".encode()).hexdigest()[:32]
+
+
+class PurgedTexts:
+    """Tests texts against a set of digests. Make one for a whole import, not one for each text."""
+
+    def __init__(self, digests: Iterable[str]) -> None:
+        self._digests = set(digests)
+        self._phrases: dict[int, dict[int, set[str]]] = {}  # hashes, by hint and then by length
+        self._quotes: dict[int, dict[int, set[str]]] = {}
+        for match in filter(None, map(_DIGEST.fullmatch, self._digests)):
+            kind, length, hint, hashed = match[1], int(match[2]), int(match[3], 16), match[4]
+            if kind == PHRASE:
+                self._phrases.setdefault(hint, {}).setdefault(length, set()).add(hashed)
+            if kind == PHRASE or (kind == TEXT and length >= SHORTEST_QUOTE):
+                self._quotes.setdefault(hint, {}).setdefault(length, set()).add(hashed)
+
+    def __bool__(self) -> bool:
+        return bool(self._digests)
+
+    def has_text(self, text: str) -> bool:
+        """Return whether this is what a purged memory said, or holds a purged phrase."""
+        return bool(self) and (digest(TEXT, text) in self._digests or self.has_phrase(text))
+
+    def has_cue(self, cue: str) -> bool:
+        """Return whether this cue was purged, or holds a purged phrase."""
+        return bool(self) and (digest(CUE, cue) in self._digests or self.has_phrase(cue))
+
+    def has_phrase(self, text: str) -> bool:
+        return _contains(text, self._phrases)
+
+    def is_quoted_in(self, text: str) -> bool:
+        """Return whether a purged text stands anywhere in this one, as in the prompt that it was saved from."""
+        return bool(self) and (digest(TEXT, text) in self._digests or _contains(text, self._quotes))
+
+    def cleaned(self, memory: Memory) -> Memory | None:
+        """Return the memory without its purged cues, or None if it is purged as a whole."""
+        if not self:
+            return memory
+        others = (memory.tags, memory.source_ref, memory.supersede_reason, memory.evidence, memory.provenance)
+        if self.has_text(memory.content) or any(map(self.has_phrase, (*others, *memory.files, *memory.entities))):
+            return None
+        return memory._replace(cues=tuple(cue for cue in memory.cues if not self.has_cue(cue)))
+
+
+def _contains(text: str, wanted: dict[int, dict[int, set[str]]]) -> bool:
+    if not wanted:
+        return False
+    plain = folded(encodable(text))
+    for start in range(len(plain) - _HINTED + 1):
+        if by_length := wanted.get(_hint(plain[start : start + _HINTED])):
+            for length, hashes in by_length.items():
+                if start + length <= len(plain) and _hash(plain[start : start + length]) in hashes:
+                    return True
+    return False
+
+
+class Purged:
+    """The table of digests. The ids of purged memories are with `Memories`."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def digests(self) -> set[str]:
+        return {each for (each,) in self._db.execute("SELECT digest FROM purged_text")}
+
+    def add(self, digests: Iterable[str]) -> None:
+        """Remember these digests. A line that is no digest is left out, so that no text gets in by mistake."""
+        for each in filter(is_digest, digests):
+            self._db.execute("INSERT INTO purged_text VALUES (?) ON CONFLICT DO NOTHING", (each,))
+
+    def texts(self) -> PurgedTexts:
+        return PurgedTexts(self.digests())
