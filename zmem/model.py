@@ -65,6 +65,7 @@ class Memory(NamedTuple):
     evidence: str = ""  # the passing run that backs its signal
     provenance: str = ""  # JSON: the host, session, directory and quote that it was extracted from
     source_root: str = ""  # the checkout in which a relative `file:` source was hashed
+    edits: str = ""  # JSON: when each field last changed, for sync and `migrate`; see edits.py
     number: int = 0  # its place in the order of writing, in this store
 
     @property
@@ -90,7 +91,7 @@ class Memory(NamedTuple):
         return SIGNAL_RANK.get(self.signal, 1), self.confidence
 
 
-SHARED_FIELDS = Memory._fields[: Memory._fields.index("source_root")]  # those after it are of one machine
+SHARED_FIELDS = Memory._fields[: Memory._fields.index("source_root")]  # what exports and routes show
 LIST_FIELDS = ("cues", "files", "entities")
 EDITABLE = ("type", "tags", "signal", "confidence", "pinned", "source_ref", "valid_from", "namespace", *LIST_FIELDS)
 SETTABLE = (*EDITABLE, "evidence", "provenance")  # the last two are zmem's own findings, and are not inherited

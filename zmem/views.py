@@ -48,6 +48,7 @@ def details(store: Store, memory: Memory) -> dict[str, Any]:
     with store.reading() as tables:
         model, writes = tables.vectors.model_of(memory.id), tables.memories.writes(memory.id)
     row = memory._asdict() | store.state.usage(memory.id)._asdict()
+    del row["edits"]
     del row["number"]
     return row | {
         "stale": bool(store.staleness(memory)),

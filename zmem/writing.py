@@ -83,7 +83,10 @@ def absorbing(keeper: Memory, other: Memory) -> Memory:
 
 
 def revise(memories: Memories, memory: Memory) -> Memory:
-    memory = memory._replace(revision=memory.revision + 1)
+    """Store a change to a memory's fields, and note which fields changed so that sync can merge them."""
+    from zmem.edits import stamped
+
+    memory = stamped(memories.find(memory.id) or memory, memory)._replace(revision=memory.revision + 1)
     memories.put(memory)
     return memory
 

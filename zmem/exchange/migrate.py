@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from zmem.access import matches
+from zmem.edits import merge
 from zmem.errors import ZmemError
-from zmem.exchange.sync import merge
 from zmem.model import EVERYTHING, Memory, Progress, is_derived
 from zmem.storage.tables import Tables
 from zmem.store import Store
@@ -67,7 +67,7 @@ def _lacking(theirs: Tables, memory: Memory) -> Memory | None:
     own = theirs.memories.find(memory.id)
     if not own:
         return None if theirs.memories.was_purged(memory.id) else memory
-    merged = merge(own, memory._replace(number=own.number, held=own.held, source_root=own.source_root))
+    merged = merge(own, memory)
     return None if merged == own else merged
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ _LISTS, _PINNED = [Memory._fields.index(name) for name in LIST_FIELDS], Memory._
 _PLACES = ",".join("?" * (len(Memory._fields) + 2))
 _PUT = f"INSERT OR REPLACE INTO memory (content_key, terms, {COLUMNS}) VALUES ({_PLACES})"
 SHORTEST_PREFIX = 4
+SHARD_LENGTH = 2  # memories whose ids start with the same two characters are a shard, which sync compares as one
 
 
 class Row(NamedTuple):
@@ -105,6 +107,7 @@ class Memories:
         for at in _LISTS:
             values[at] = json.dumps(memory[at], ensure_ascii=False)
         n = self._write_row((key, terms, *values[:-1]), old.n if old else None)
+        self._mark_changed(memory.id)
         if old:
             self._index.remove(n, old.memory.namespace, old.memory.live, old.terms)
         shelf = self._index.add(n, memory.namespace, memory.live, terms)
@@ -119,6 +122,24 @@ class Memories:
             self._index.remove(old.n, old.memory.namespace, old.memory.live, old.terms)
             self._vectors.remove(old.n)
             self._db.execute("DELETE FROM memory WHERE n = ?", (old.n,))
+            self._mark_changed(memory_id)
+
+    def _mark_changed(self, memory_id: str) -> None:
+        self._db.execute(
+            "INSERT INTO change_mark VALUES (?, ?) ON CONFLICT (shard) DO UPDATE SET mark = excluded.mark",
+            (memory_id[:SHARD_LENGTH], os.urandom(8).hex()),
+        )
+
+    def change_marks(self) -> dict[str, str]:
+        """Return a mark for each shard, which is new after every write to it.
+
+        Marks are random. A counter would repeat its values after a restore.
+        """
+        return dict(self._db.execute("SELECT shard, mark FROM change_mark"))
+
+    def change_mark(self, shard: str) -> str:
+        row = self._db.execute("SELECT mark FROM change_mark WHERE shard = ?", (shard,)).fetchone()
+        return row[0] if row else ""
 
     def erase(self, memory_id: str) -> None:
         """Remove a memory for good, and remember its id so that no import or sync brings it back."""

@@ -77,6 +77,9 @@ def m002_second_release(db: sqlite3.Connection) -> None:
     """Bring a store to format 2. It locks out zmem 1.0, whose writes would reset the columns that it does not know."""
     statements = [
         "CREATE TABLE purged_text (digest TEXT PRIMARY KEY)",
+        "ALTER TABLE memory ADD COLUMN edits TEXT NOT NULL DEFAULT ''",
+        "CREATE TABLE change_mark (shard TEXT PRIMARY KEY, mark TEXT NOT NULL) WITHOUT ROWID",
+        "INSERT INTO change_mark SELECT DISTINCT substr(id, 1, 2), 'upgraded' FROM memory",
         "UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'",
         "PRAGMA user_version = 2",
     ]

@@ -73,6 +73,9 @@ STEPS = [
     """,
     f"""
     CREATE TABLE purged_text (digest {_TEXT} PRIMARY KEY);
+    ALTER TABLE memory ADD COLUMN edits {_TEXT} DEFAULT '';
+    CREATE TABLE change_mark (shard {_TEXT} PRIMARY KEY, mark {_TEXT});
+    INSERT INTO change_mark SELECT DISTINCT substr(id, 1, 2), 'upgraded' FROM memory;
     UPDATE meta SET value = '2' WHERE key = 'oldest_format';
     UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'
     """,
