@@ -6,6 +6,8 @@ import os
 from collections.abc import Mapping
 from typing import Any, Callable, NamedTuple
 
+from zmem import clock
+
 GLOBAL = "user:global"
 KEYED = "keyed:"  # the start of the namespaces that hold agent runtimes' entries
 RECORDS = "records:"  # and of those that index a checkout's records, which never leave this machine
@@ -73,6 +75,11 @@ class Memory(NamedTuple):
         return self.superseded_at is None
 
     @property
+    def starts_later(self) -> bool:
+        """Whether it was dated ahead, to a day that has not come. One saved by a clock that ran fast was not."""
+        return self.valid_from > max(self.ingestion_ts, clock.now())
+
+    @property
     def short_id(self) -> str:
         return self.id[:8]
 
@@ -113,7 +120,7 @@ class Filter(NamedTuple):
     signal: str | None = None
     min_confidence: float = 0.0
     superseded: bool = False  # include history
-    held: bool = False  # include what waits for review
+    held: bool = False  # include what waits: for review, or for the day from which it holds
     as_of: str | None = None
     cueless: bool = False  # only those with no cues
     stale: bool = False  # only those whose source has changed

@@ -45,7 +45,7 @@ SETTINGS = {
     "promotion_review_dir": Setting(
         "", "Where it writes them for review. Default: `promotion-candidates` beside the store."
     ),
-    "dedup_threshold": Setting(0.70, "The cosine from which a new memory counts as a rewording, if its words agree."),
+    "dedup_threshold": Setting(0.65, "The cosine from which `add` names a stored memory as a near match."),
     "embeddings": Setting(True, "Recall by meaning too, where the model is installed."),
     "embedder": Setting("local", "`local` is the downloaded model; `openai` is any compatible endpoint.", _EMBEDDERS),
     "embedder_url": Setting("", "The endpoint, such as `https://HOST/v1`. For Ollama the default is `OLLAMA_HOST`."),

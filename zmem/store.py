@@ -88,10 +88,12 @@ class Store(Standpoint):
             return tables.memories.newest(where, limit)
 
     def standing(self, where: Filter, limit: int) -> builtins.list[Memory]:
-        """What a session opens with: pinned memories, then preferences and conventions, then the newest."""
+        """Return every pinned memory and then, up to `limit`, preferences, conventions and the newest."""
         with self.reading() as tables:
-            found = tables.memories.standing(where, limit) + tables.memories.newest(where, limit)
-        return [*dict.fromkeys(found)][:limit]
+            found = tables.memories.pinned(where) + tables.memories.standing(where, limit)
+            found += tables.memories.newest(where, limit)
+        unique = [*dict.fromkeys(found)]
+        return unique[: max(limit, sum(memory.pinned for memory in unique))]
 
     def tied(self, where: Filter) -> builtins.list[Memory]:
         with self.reading() as tables:
@@ -104,8 +106,10 @@ class Store(Standpoint):
 
     def has_said(self, content: str, namespaces: Sequence[str]) -> bool:
         """History counts too, so that what the user retired stays retired."""
+        from zmem.recall.sameness import same_meaning
+
         with self.reading() as tables:
-            return bool(tables.memories.with_text(content, namespaces))
+            return any(same_meaning(each.content, content) for each in tables.memories.with_text(content, namespaces))
 
     def server_rules(self) -> str:
         return ""
@@ -170,9 +174,8 @@ class Store(Standpoint):
             elif keyed:
                 saved = writing.replace_keyed(tables.memories, memory)
             else:
-                threshold, typed = self.config.number("dedup_threshold"), bool(fields.get("type"))
                 names = tuple(name for name in names if not name.startswith(RECORDS))
-                saved = writing.save(tables.memories, memory, names, similar, threshold, typed=typed)
+                saved = writing.save(tables.memories, memory, names, similar, typed=bool(fields.get("type")))
             saved = saved._replace(memory=tables.memories.get(saved.memory.id))  # as stored: with its number
             fits = (saved.memory.content, saved.memory.cues) == (memory.content, memory.cues)
             if embedding and fits:
@@ -199,8 +202,9 @@ class Store(Standpoint):
     def _similar(self, memory: Memory, names: Sequence[str], embedding: Embedding | None) -> builtins.list[Similar]:
         from zmem.recall.neighbours import neighbours
 
+        where = Filter(tuple(dict.fromkeys((*names, GLOBAL))))
         with self.reading() as tables:
-            return neighbours(tables, memory, Filter(tuple(dict.fromkeys((*names, GLOBAL)))), self.meaning, embedding)
+            return neighbours(tables, memory, where, self.meaning, embedding, self.config.number("dedup_threshold"))
 
     def _reason(self, reason: str) -> str:
         from zmem.admission import checked_text

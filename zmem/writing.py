@@ -8,44 +8,33 @@ from typing import Any
 from zmem import clock
 from zmem.errors import Refused
 from zmem.model import LIST_FIELDS, MAX_CUES, Memory, Saved, Similar, join_tags
-from zmem.recall.similarity import rewords, same_flags
+from zmem.recall.sameness import same_meaning
 from zmem.storage.memories import Memories
 
 REWORDED = "reworded"
 CONSOLIDATED = "consolidated into "
 
 
-def save(
-    memories: Memories,
-    new: Memory,
-    names: Sequence[str],
-    similar: Sequence[Similar],
-    threshold: float,
-    *,
-    typed: bool = True,
-) -> Saved:
-    """Add `new`, unless it is there. `similar` was found before the transaction, so each is read again.
+def save(memories: Memories, new: Memory, names: Sequence[str], similar: Sequence[Similar], *, typed: bool) -> Saved:
+    """Add `new`, unless a memory in `names` says the same. A text that differs in any other way is kept beside it.
 
-    Unless its writer chose a type, a rewording keeps the old one, so that a preference still opens each session.
+    `similar` was found before the transaction, so each is read again. Unless the writer chose a type (`typed`), the
+    stored type stays.
     """
-    same = [memory for memory in memories.with_text(new.content, names) if memory.live]
-    same = [memory for memory in same if same_flags(memory.content, new.content)]
-    for old in same:
-        if old.content == new.content or old.strength > new.strength or new.held:
-            return Saved(_refresh(memories, old, new), "refreshed", old)
-    near = [
-        memories.find(each.memory.id)
-        for each in similar
-        if each.memory.namespace in names
-        and rewords(each.memory.content, new.content, close_in_meaning=each.similarity >= threshold)
-    ]
-    for old in filter(None, [*same, *near]):
-        if old.live and old.strength <= new.strength and not new.held:
-            new = absorbing(new if typed else new._replace(type=old.type), old)
-            memories.put(new)
-            return Saved(new, "reworded", retire(memories, old, REWORDED, new.id))
+    near = (memories.find(each.memory.id) for each in similar if each.memory.namespace in names)
+    stored = [*memories.with_text(new.content, names), *filter(None, near)]
+    same = [memory for memory in stored if memory.live and same_meaning(memory.content, new.content)]
+    if not same:
+        memories.put(new)
+        return Saved(new, "added", similar=tuple(similar))
+    old = next((memory for memory in same if memory.content == new.content), same[0])
+    if not typed:
+        new = new._replace(type=old.type)
+    if old.content == new.content or old.strength > new.strength or new.held or new.starts_later:
+        return Saved(_refresh(memories, old, new), "refreshed", old)
+    new = absorbing(new, old)
     memories.put(new)
-    return Saved(new, "added", similar=tuple(similar))
+    return Saved(new, "reworded", retire(memories, old, REWORDED, new.id))
 
 
 def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
@@ -54,6 +43,8 @@ def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
     stronger = max(old, new, key=lambda memory: memory.strength)
     sourced = new if new.source_hash or not old.source_ref else old
     merged = absorbing(old, new)._replace(
+        type=new.type,
+        valid_from=new.valid_from if old.starts_later else old.valid_from,
         signal=stronger.signal,
         evidence=new.evidence or old.evidence,
         confidence=max(old.confidence, new.confidence),
@@ -93,6 +84,11 @@ def revise(memories: Memories, memory: Memory) -> Memory:
 
 def replace(memories: Memories, old_id: str, new: Memory, reason: str) -> Saved:
     old = live(memories, old_id)
+    if new.starts_later:
+        raise Refused(
+            f"{old.short_id} would be retired now, and the new text holds only from {new.valid_from[:10]}; "
+            "add it as a memory of its own"
+        )
     if new.held:  # text that waits for review displaces nothing
         memories.put(new)
         return Saved(new, "added")

@@ -87,7 +87,7 @@ def test_a_changed_fact_is_never_swallowed(cli, machine, model):
         assert [row["content"] for row in rows] == [new, old] and rows[0]["conflict"].startswith("newer")
 
 
-def test_with_the_model_distinct_facts_stay_and_a_rewording_merges(cli, machine):
+def test_with_the_model_distinct_facts_and_rewordings_stay_and_are_named(cli, machine):
     machine.with_model()
     export = cli.add("Export timeout is 30 s.")
     reply = cli.run("add", "Import timeout is 30 s.", "--signal", "user").out
@@ -95,33 +95,33 @@ def test_with_the_model_distinct_facts_stay_and_a_rewording_merges(cli, machine)
 
     old = cli.add("Run the database migrations before starting the API server.")
     saved = cli.json("add", "Before the API server boots, apply the database migrations.", "--signal", "user")
-    assert (saved["action"], saved["previous"]) == ("reworded", old)
-    assert len(cli.contents()) == 3
+    assert (saved["action"], [row["id"] for row in saved["similar"]]) == ("added", [old])
+    assert len(cli.contents()) == 4
 
 
 def test_the_same_text_is_one_memory_with_the_stronger_signal(cli):
     id = cli.add("Use uv", "--tags", "b", "--cue", "one")
-    assert cli.add("Use uv", "--tags", "a", "--cue", "two", signal="test") == cli.add("use  UV", signal="none") == id
+    assert cli.add("Use uv", "--tags", "a", "--cue", "two", signal="test") == cli.add("use  uv.", signal="none") == id
     (row,) = cli.json("list")
     assert (row["content"], row["signal"], row["tags"], row["cues"]) == ("Use uv", "test", "a,b", ["one", "two"])
 
 
 def test_a_rewording_wins_and_keeps_what_made_the_old_one_count(cli):
     old = cli.add("Run ruff before committing", "--type", "convention", "--cue", "commit this", "--pin")
-    saved = cli.json("add", "Always run ruff before committing.", "--signal", "user")
+    saved = cli.json("add", "run ruff before committing.", "--signal", "user")
 
     assert (saved["type"], saved["cues"], saved["pinned"]) == ("convention", ["commit this"], True)
-    assert cli.contents() == ["Always run ruff before committing."]
-    assert cli.contents("history", old) == ["Run ruff before committing", "Always run ruff before committing."]
+    assert cli.contents() == ["run ruff before committing."]
+    assert cli.contents("history", old) == ["Run ruff before committing", "run ruff before committing."]
     cli.run("supersede", old, "--undo")
     assert len(cli.contents()) == 2
 
 
 def test_a_weaker_rewording_displaces_nothing(cli):
     old = cli.add("Run ruff before committing", signal="test")
-    saved = cli.json("add", "Always run ruff before committing.", "--signal", "user")
-    assert [row["id"] for row in saved["similar"]] == [old]
-    assert cli.json("get", old)["superseded_at"] is None
+    saved = cli.json("add", "run ruff before committing.", "--signal", "user")
+    assert (saved["id"], saved["signal"]) == (old, "test")
+    assert cli.contents() == ["Run ruff before committing"]
 
 
 @pytest.mark.parametrize("statement", ["INSERT OR REPLACE INTO memory", "INSERT INTO term", "COMMIT"])

@@ -15,6 +15,7 @@ from zmem.storage.tables import Tables
 from zmem.store import Store
 
 HELD, CONFLICT, PROFILE = "held", "conflict", "profile"
+CONTRADICTION, NEAR_MATCH = "contradiction", "near match"  # how the two memories of a `CONFLICT` relate
 DREAM = "dream"  # the source of what an LLM extracted
 
 
@@ -90,7 +91,8 @@ def _let_the_newer_win(store: Store, item: Candidate, text: str | None, fields: 
     if not (older.live and newer.live):
         raise Refused("this conflict is over: one of its memories has been superseded")
     fields = fields | {"signal": fields.get("signal") or ("user" if newer.signal == "none" else newer.signal)}
-    saved = store.save(text or newer.content, fields, replaces=older.id, reason="contradicted by a newer memory")
+    reason = "merged in review" if item.get("relation") == NEAR_MATCH else "contradicted by a newer memory"
+    saved = store.save(text or newer.content, fields, replaces=older.id, reason=reason)
     if saved.memory.id != newer.id:
         store.supersede(newer.id, reason="reworded in review")
     return saved

@@ -24,7 +24,7 @@ KINDS = {
 
 
 def _described(item: Candidate) -> str:
-    kind = str(item.get("type"))
+    kind = str(item["relation"] if item.get("relation") == queue.NEAR_MATCH else item.get("type"))
     secret = "[secret] " * bool(item.get("secret_warning"))
     lines = [f"[{item['id'][:8]}] {secret}{KINDS.get(kind, kind)} in {item['namespace']}"]
     lines += [f"    {one_line(item['message'])}"]

@@ -48,10 +48,10 @@ SIZES = (
     flag("--merge-contested", "let the newer of two contradicting memories win, without review"),
 )
 def consolidate(store: Store, args: Args) -> Reply:
-    """Merge true duplicates, and queue contradictions for review. `zmem supersede ID --undo` reverses a merge."""
+    """Merge texts that are the same, and queue near matches for review. `zmem supersede ID --undo` reverses a merge."""
     threshold = merging.threshold_of(store) if args.threshold is None else args.threshold
     due = args.force or args.dry_run or merging.is_due(store)
-    where, plan = Filter(store.names_or_all(args.namespace)), merging.Plan([], [], [])
+    where, plan = Filter(store.names_or_all(args.namespace)), merging.Plan.empty()
     if due:
         plan = merging.plan(store, where, threshold, prune=args.prune, progress=progress("comparing"))
     if due and not args.dry_run:
@@ -70,12 +70,16 @@ def consolidate(store: Store, args: Args) -> Reply:
         lines.append(
             f"{'would queue' if args.dry_run else 'queued'} {len(queued)} contradictions for `zmem review --all`"
         )
+    if near_matches := len(plan.proposed_near_matches):
+        lines.append(
+            f"{'would queue' if args.dry_run else 'queued'} {near_matches} near matches for `zmem review --all`"
+        )
     if args.prune:
         lines.append(f"{'would prune' if args.dry_run else 'pruned'} {len(plan.unused)} memories")
     data = {
         "mode": "cosine" if store.meaning.embedder else "lexical", "dry_run": args.dry_run,
         "merge_contested": args.merge_contested, "threshold": threshold, "skipped_by_cadence_gate": not due,
-        "merged": merged, "pruned": len(plan.unused),
+        "merged": merged, "pruned": len(plan.unused), "near_matches": near_matches,
         "contested_clusters": [_cluster(*pair, args.merge_contested) for pair in queued],
         "truncated": len(plan.conflicts) > merging.MOST_CONFLICTS, "knn_truncated": False,
     }  # fmt: skip

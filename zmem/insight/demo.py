@@ -35,7 +35,7 @@ def fill(store: Store) -> None:
     for start, content, reason in sample["replacements"]:
         store.add(content, replaces=next(each.id for each in saved if each.content.startswith(start)), reason=reason)
     found = consolidate.plan(store, Filter(), consolidate.threshold_of(store))
-    consolidate.carry_out(store, found._replace(merges=[]))
+    consolidate.carry_out(store, found._replace(merges=[], near_matches=[]))
     for n, prompt in enumerate(sample["prompts"]):
         capture(store, prompt, SHOP, session=str(n), host="claude")
         inject(store, prompt, str(n), store.scope())

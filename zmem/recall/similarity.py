@@ -1,4 +1,4 @@
-"""How two memories relate. Vectors put "export" beside "import" and 5432 beside 5433, so the words decide."""
+"""How alike two texts are, and whether they contradict each other. Neither answer ever retires a memory by itself."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from zmem.recall.stemmer import stem
+from zmem.recall.text import terms
 
-# Words that a rewording may add or drop. Those of direction, order and extent (before, off, only) are not here.
+# Words that say little about the subject. Those of direction, order and extent (before, off, only) are not here.
 _GLUE = frozenset(
     map(
         stem,
@@ -27,7 +28,7 @@ _OPPOSITES = (
     "automatically manually", "tabs spaces", "include exclude", "sync async",
 )  # fmt: skip
 _OPPOSED = [frozenset(map(stem, pair.split())) for pair in _OPPOSITES]
-# Words that say which of several like things is meant. A rewording neither drops nor adds one.
+# Words that say which of several like things is meant. Texts that differ in one are about different things.
 _QUALIFIERS = frozenset(
     map(
         stem,
@@ -41,8 +42,9 @@ _QUALIFIERS = frozenset(
 _CONTRASTS = frozenset(map(stem, ("instead", "rather", "over", "before", "after", "not", "never", "than")))
 _WORD = re.compile(r"\d+(?:[.:]\d+)*|[^\W\d_]+[+#]*|[<>=!]=?|(?<![\w-])-(?=\w)|[%$€£]")
 _NAME = re.compile(r"`[^`]+`|(?<![.!?] )(?<!^)\b[A-Z]\w*|\b\w+[_/][\w/]+|\b[^\W\d]*\d\w*")
-SAME_SHAPE = 0.55  # of words in the same order: beyond it, a changed word is a changed slot, not a rewording
-MAX_WORDS = 400  # longer texts are never merged, unless they are the same
+MAX_WORDS = 400  # longer texts are not checked for contradictions
+KNOWN_TO_THE_MODEL = 0.9  # the share of a text's letters that must be unaccented Latin ones
+FOREIGN_OVERLAP = 0.3
 
 
 class Reading(NamedTuple):
@@ -50,7 +52,6 @@ class Reading(NamedTuple):
     keys: tuple[str, ...]  # the words that carry meaning, each once, in order
     numbers: tuple[str, ...]
     negated: bool
-    names: frozenset[str]  # the words of code, proper names and numbers
 
 
 @lru_cache(maxsize=4096)
@@ -62,13 +63,30 @@ def read(text: str) -> Reading:
     numbers = tuple(word for word in words if word[0].isdigit())
     names = frozenset(stem(word) for name in _NAME.findall(text) for word in _WORD.findall(name.casefold()))
     keys += tuple(word for word in sorted(names & _GLUE) if word in ("a", "i", "get", "put", "go"))  # "region A", "GET"
-    return Reading(words, keys, numbers, negated, names)
+    return Reading(words, keys, numbers, negated)
 
 
 def overlap(first: str, second: str) -> float:
-    """The share of their meaningful words that two texts have in common."""
-    one, other = set(read(first).keys), set(read(second).keys)
+    """Return the share of their meaningful words that two texts have in common."""
+    shared = _share_in_common(set(read(first).keys), set(read(second).keys))
+    if first.isascii() and second.isascii():
+        return shared
+    # Search terms also split the scripts that are written without spaces.
+    return max(shared, _share_in_common(set(terms(first)), set(terms(second))))
+
+
+def _share_in_common(one: set[str], other: set[str]) -> float:
     return len(one & other) / max(1, len(one | other))
+
+
+def cosine_counts(first: str, second: str) -> bool:
+    """Return whether a high cosine between two texts says that they are alike.
+
+    The model puts all texts of a script that it does not know close together, so those must share words too.
+    """
+    letters = [char for char in first[:500] + second[:500] if char.isalpha()]
+    known = sum(map(str.isascii, letters)) >= KNOWN_TO_THE_MODEL * len(letters)
+    return known or overlap(first[:4000], second[:4000]) >= FOREIGN_OVERLAP
 
 
 def _missing(reading: Reading, other: Reading) -> set[str]:
@@ -93,32 +111,6 @@ def _sides(reading: Reading, pivot: str) -> tuple[set[str], set[str]]:
     words = [word for word in reading.words if word == pivot or word in reading.keys]
     at = words.index(pivot)
     return set(words[max(0, at - 2) : at]), set(words[at + 1 : at + 3])
-
-
-def same_flags(first: str, second: str) -> bool:
-    """In a command, letter case counts: `git branch -d` is not `git branch -D`."""
-    one, other = (set(re.findall(r"(?<![\w-])-[A-Za-z]{1,4}\b", text)) for text in (first, second))
-    return not {flag.lower() for flag in one - other} & {flag.lower() for flag in other - one}
-
-
-def rewords(old_text: str, new_text: str, *, close_in_meaning: bool) -> bool:
-    """Does the new text say what the old one does, about the same thing? In doubt, no."""
-    from difflib import SequenceMatcher
-
-    old, new = read(old_text), read(new_text)
-    if not same_flags(old_text, new_text) or not old.keys or max(len(old.words), len(new.words)) > MAX_WORDS:
-        return False
-    lost, gained = _missing(old, new), _missing(new, old)
-    if disagree(old_text, new_text) or _swapped(old, new) or _opposed(old, new) or set(old.numbers) != set(new.numbers):
-        return False
-    if not lost and not gained:
-        return old.numbers == new.numbers and old.negated == new.negated
-    other_subject = old.keys[0] in lost and not gained.isdisjoint(new.keys[:1])
-    if not close_in_meaning or other_subject or lost & old.names or (lost | gained) & _QUALIFIERS:
-        return False
-    if len(lost) > len(old.keys) * 2 / 3 or (gained & new.names and len(lost) > 1):
-        return False
-    return SequenceMatcher(None, old.words, new.words, autojunk=False).ratio() < SAME_SHAPE
 
 
 def _opposed(old: Reading, new: Reading) -> frozenset[str] | None:

@@ -11,9 +11,10 @@ from zmem import clock
 from zmem.access import matches
 from zmem.errors import InvalidInput, NotFound, Refused, Unreachable, ZmemError
 from zmem.log import log_error
-from zmem.model import EVERYTHING, GLOBAL, RECORDS, Filter, Memory, Saved, Similar, folded, memory_from, split_tags
+from zmem.model import EVERYTHING, GLOBAL, RECORDS, Filter, Memory, Saved, Similar, memory_from, split_tags
 from zmem.recall.query import read_query
 from zmem.recall.ranking import Hit
+from zmem.recall.sameness import same_meaning
 from zmem.redaction import REDACTED, mask
 from zmem.remote.api import Api, segment
 from zmem.storage.queue import Candidate
@@ -102,7 +103,7 @@ class SharedStore(Store):
         local, asked = self._split(where)
         found = (super().standing(local, limit) if local else []) + self._listed(asked, "standing", limit)
         found.sort(key=lambda m: (m.pinned, m.type in ("preference", "convention"), m.ingestion_ts), reverse=True)
-        return found[:limit]
+        return found[: max(limit, sum(memory.pinned for memory in found))]
 
     def tied(self, where: Filter) -> list[Memory]:
         local, asked = self._split(where)
@@ -116,7 +117,7 @@ class SharedStore(Store):
     def has_said(self, content: str, namespaces: Sequence[str]) -> bool:
         where = EVERYTHING._replace(namespaces=tuple(filter(self.is_remote, namespaces)))
         return super().has_said(content, namespaces) or any(
-            folded(hit.memory.content) == folded(content) for hit in self.rank(content, where, 5)
+            same_meaning(hit.memory.content, content) for hit in self.rank(content, where, 5)
         )
 
     def server_rules(self) -> str:

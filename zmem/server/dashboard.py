@@ -178,7 +178,7 @@ def accept_fact(store: Admin, id: str, wording: Wording) -> Response:
 def merge(store: Admin, asked: Merge) -> Response:
     loser, keeper = store.get(asked.loser), store.get(asked.keeper)
     if asked.accept and loser.id != keeper.id:
-        consolidate.carry_out(store, consolidate.Plan([(loser, keeper)], [], []), whole_store=False)
+        consolidate.carry_out(store, consolidate.Plan([(loser, keeper)], [], [], []), whole_store=False)
     elif not asked.accept:
         with store.writing() as tables:
             tables.set_meta(review.settled_key(loser.id, keeper.id), 1)

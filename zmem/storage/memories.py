@@ -67,7 +67,8 @@ def _conditions(where: Filter) -> tuple[str, list[object]]:
     elif not where.superseded:
         clauses.append("superseded_at IS NULL")
     if not where.held:
-        clauses.append("held = ''")
+        clauses.append("held = '' AND (valid_from <= ingestion_ts OR valid_from <= ?)")
+        values.append(where.as_of or clock.now())
     if where.stale:  # as far as SQL can tell
         clauses.append("source_hash != ''")
     if where.cueless:
@@ -230,6 +231,13 @@ class Memories:
         test = f"{conditions} AND (pinned = 1 OR type IN ('preference', 'convention'))"
         order = f"ORDER BY pinned DESC, ingestion_ts DESC, n DESC LIMIT {limit:d}"
         return self._select(test, values, order, "INDEXED BY memory_standing")
+
+    def pinned(self, where: Filter) -> list[Memory]:
+        """Return the pinned memories, newest first."""
+        conditions, values = _conditions(where._replace(superseded=False, as_of=None))
+        # The second test repeats the index's own condition, without which SQLite does not use it.
+        test = f"{conditions} AND pinned = 1 AND (pinned = 1 OR type IN ('preference', 'convention'))"
+        return self._select(test, values, "ORDER BY ingestion_ts DESC, n DESC", "INDEXED BY memory_standing")
 
     def tied(self, where: Filter) -> list[Memory]:
         """Those that are tied to files, newest first."""

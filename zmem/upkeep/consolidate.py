@@ -1,14 +1,17 @@
-"""Merging true duplicates, and sending contradictions to review. A merge is a supersession, so it can be undone."""
+"""Merging texts that are the same, and sending other near matches to review. A merge can be undone."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from sys import intern
 from typing import NamedTuple
 
 from zmem import clock, writing
-from zmem.capture.review import CONFLICT, settled_key
+from zmem.capture.review import CONFLICT, CONTRADICTION, NEAR_MATCH, settled_key
 from zmem.model import KEYED, RECORDS, Filter, Memory, Progress, one_line, unreported
-from zmem.recall.similarity import disagree, rewords
+from zmem.recall.sameness import canonical_form, same_meaning
+from zmem.recall.similarity import cosine_counts, disagree
+from zmem.redaction import mask
 from zmem.storage.queue import new_candidate
 from zmem.store import Store
 from zmem.upkeep import pairing
@@ -22,6 +25,16 @@ class Plan(NamedTuple):
     merges: list[tuple[Memory, Memory]]  # what gives way, and its keeper
     conflicts: list[tuple[Memory, Memory]]  # the older, and the newer
     unused: list[Memory]
+    near_matches: list[tuple[Memory, Memory]]  # the older, and the newer; the most alike first
+
+    @classmethod
+    def empty(cls) -> Plan:
+        return cls([], [], [], [])
+
+    @property
+    def proposed_near_matches(self) -> list[tuple[Memory, Memory]]:
+        """The near matches that one run has room for, once it has queued the contradictions."""
+        return self.near_matches[: max(0, MOST_CONFLICTS - len(self.conflicts))]
 
 
 def is_due(store: Store) -> bool:
@@ -39,7 +52,7 @@ def threshold_of(store: Store) -> float:
 def plan(
     store: Store, where: Filter, threshold: float, *, prune: bool = False, progress: Progress = unreported
 ) -> Plan:
-    found, done = Plan([], [], []), 0
+    found, done = Plan.empty(), 0
     with store.reading() as tables:
         shelves = [shelf for shelf in tables.index.shelves(where) if not shelf.namespace.startswith((KEYED, RECORDS))]
     total = sum(shelf.size for shelf in shelves)
@@ -48,8 +61,7 @@ def plan(
         keepers = {n: n for n in memories}
         for at, (one, other) in enumerate(sorted(pairs, key=pairs.__getitem__, reverse=True)):
             first, second = _keeper(keepers, one), _keeper(keepers, other)
-            close = bool(store.meaning.embedder) and (first, second) == (one, other)
-            if first != second and (merge := _judge(memories[first], memories[second], close, found)):
+            if first != second and (merge := _judge(memories[first], memories[second], found)):
                 keepers[merge[0].number] = merge[1].number
             progress(done + shelf.size * at // len(pairs), total)
         staying = [memory for n, memory in memories.items() if keepers[n] == n]
@@ -59,11 +71,12 @@ def plan(
     with store.reading() as tables:
         found.merges[:] = [pair for pair in found.merges if not tables.meta(settled_key(pair[0].id, pair[1].id))]
         leaving = {memory.id for memory, _ in found.merges}
-        found.conflicts[:] = [
-            (older, newer)
-            for older, newer in dict.fromkeys(found.conflicts)
-            if leaving.isdisjoint((older.id, newer.id)) and not tables.meta(settled_key(older.id, newer.id))
-        ]
+        for undecided in (found.conflicts, found.near_matches):
+            undecided[:] = [
+                (older, newer)
+                for older, newer in dict.fromkeys(undecided)
+                if leaving.isdisjoint((older.id, newer.id)) and not tables.meta(settled_key(older.id, newer.id))
+            ]
     return found
 
 
@@ -80,18 +93,16 @@ def _alike(store: Store, namespace: str, threshold: float) -> tuple[dict[int, Me
         vectors.update(
             {n: (each.parts or each.whole)[: len(each.whole)] for n, each in embeddings.items() if n in memories}
         )
-    pairs = pairing.by_meaning(vectors, threshold) if vectors else {}
-    if len(vectors) < len(memories):
-        from sys import intern
-
-        lexical = store.config.number("consolidate_lexical_threshold") if embedder else threshold
-        by_words = pairing.by_words({n: frozenset(map(intern, text.split())) for n, text in words.items()}, lexical)
-        pairs |= {pair: score for pair, score in by_words.items() if not (pair[0] in vectors and pair[1] in vectors)}
-    firsts: dict[str, int] = {}
+    lexical = store.config.number("consolidate_lexical_threshold") if embedder else threshold
+    pairs = pairing.by_words({n: frozenset(map(intern, text.split())) for n, text in words.items()}, lexical)
+    for (one, other), cosine in pairing.by_meaning(vectors, threshold).items() if vectors else ():
+        if cosine_counts(memories[one].content, memories[other].content):
+            pairs[one, other] = cosine
+    firsts: dict[int, int] = {}
     for n, memory in memories.items():
-        first = firsts.setdefault(memory.content, n)
+        first = firsts.setdefault(hash(canonical_form(memory.content)), n)
         if first != n:
-            pairs[first, n] = 2.0
+            pairs[first, n] = 2.0  # above any similarity, so that these merge before the others are judged
     return memories, pairs
 
 
@@ -102,17 +113,18 @@ def _keeper(keepers: dict[int, int], n: int) -> int:
     return n
 
 
-def _judge(one: Memory, other: Memory, close: bool, found: Plan) -> tuple[Memory, Memory] | None:
+def _judge(one: Memory, other: Memory, found: Plan) -> tuple[Memory, Memory] | None:
+    """Add a pair to the plan. Returns what gives way and its keeper, if the two merge."""
+    if not same_meaning(one.content, other.content):
+        older, newer = sorted((one, other), key=lambda memory: (memory.valid_from, memory.number))
+        (found.conflicts if disagree(one.content, other.content) else found.near_matches).append((older, newer))
+        return None
+    if one.status_revision or other.status_revision:  # the user has undone a merge already
+        return None
     # Ordered by what every copy of a store agrees on, so that two machines choose the same keeper.
     loser, keeper = sorted((one, other), key=lambda memory: (memory.strength, memory.ingestion_ts, memory.id))
-    if loser.content == keeper.content or rewords(loser.content, keeper.content, close_in_meaning=close):
-        if not (one.status_revision or other.status_revision):  # else the user has undone a merge already
-            found.merges.append((loser, keeper))
-            return loser, keeper
-    elif disagree(one.content, other.content):
-        older, newer = sorted((one, other), key=lambda memory: (memory.valid_from, memory.number))
-        found.conflicts.append((older, newer))
-    return None
+    found.merges.append((loser, keeper))
+    return loser, keeper
 
 
 def _is_unused(store: Store, memory: Memory) -> bool:
@@ -129,8 +141,10 @@ def carry_out(store: Store, found: Plan, *, newer_wins: bool = False, whole_stor
         steps += [(memory, None, "pruned: never grounded, and never used") for memory in found.unused]
         for start in range(0, len(steps), BATCH):
             _retire(store, steps[start : start + BATCH])
+        proposals = [_proposal(*pair, NEAR_MATCH) for pair in found.proposed_near_matches]
         if not newer_wins:
-            store.queue.add(*(_conflict(*pair) for pair in found.conflicts[:MOST_CONFLICTS]), wait=store.wait)
+            proposals += [_proposal(*pair, CONTRADICTION) for pair in found.conflicts[:MOST_CONFLICTS]]
+        store.queue.add(*proposals, wait=store.wait)
         if whole_store and store.database.exists():
             with store.writing() as tables:
                 tables.set_meta("last_consolidation", clock.now())
@@ -149,9 +163,8 @@ def _retire(store: Store, steps: Sequence[tuple[Memory, Memory | None, str]]) ->
             writing.retire(tables.memories, memory, reason, keeper.id if keeper else None)
 
 
-def _conflict(older: Memory, newer: Memory) -> dict[str, object]:
+def _proposal(older: Memory, newer: Memory, relation: str) -> dict[str, object]:
     evidence = f"older {older.short_id}: {one_line(older.content)}\nnewer {newer.short_id}: {one_line(newer.content)}"
-    message = f"{newer.short_id} contradicts {older.short_id}"
-    return new_candidate(
-        newer.namespace, CONFLICT, message, "consolidate", evidence=evidence, memories=[older.id, newer.id]
-    )
+    message = f"{newer.short_id} {'contradicts' if relation == CONTRADICTION else 'may repeat'} {older.short_id}"
+    details = {"evidence": mask(evidence), "memories": [older.id, newer.id], "relation": relation}
+    return new_candidate(newer.namespace, CONFLICT, message, "consolidate", **details)

@@ -37,7 +37,8 @@ function candidate(item) {
   };
   if (item.type === "conflict" && second) {
     const sides = pair(first, "Older", second, "Newer");
-    return { ...entry, tone: "warn", sides, text: second.content, verbs: ["Newer wins", "Keep both"] };
+    const kind = item.relation === "near match" ? item.relation : entry.kind;
+    return { ...entry, kind, tone: "warn", sides, text: second.content, verbs: ["Newer wins", "Keep both"] };
   }
   const needsText = NEEDS_TEXT.includes(item.type);
   const other = first?.id !== item.id && first;
