@@ -1,8 +1,10 @@
 import os
+from contextlib import closing
 
 import pytest
 
 from support.machine import Machine
+from support.postgres import Postgres
 
 
 @pytest.fixture(autouse=True)
@@ -40,3 +42,17 @@ def any_machine(request, machine):
 @pytest.fixture
 def store(machine):
     return machine.store()
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    with closing(Postgres(tmp_path_factory.mktemp("postgres"), "fsync=off")) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.real)])
+def backend(request, machine):
+    """The machine, with its store on each backend in turn."""
+    if request.param == "postgresql":
+        machine.env["ZMEM_DATABASE"] = request.getfixturevalue("postgres").new_database()
+    return machine

@@ -8,12 +8,12 @@ import sqlite3
 import stat
 from _thread import RLock, allocate_lock
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from zmem.access import Grant
-from zmem.errors import Busy, StoreError
+from zmem.errors import Busy, StoreCorrupt, StoreError
 from zmem.files import locked, touch_private
 from zmem.storage import migrations
 from zmem.storage.connections import IN_A_SANDBOX, Pool, connect, translated
@@ -21,6 +21,10 @@ from zmem.storage.tables import Tables
 
 # secure_delete: a purge has erased its text once it commits, even if there is then no room to vacuum.
 PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON"
+
+
+class CannotUpgrade(StoreError):
+    """A store of an earlier format is read-only, or its disk is full. It can still be read."""
 
 
 class Database:
@@ -36,13 +40,23 @@ class Database:
     @contextmanager
     def read(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
         """A consistent view. It needs no write access; a store that does not exist reads as empty."""
-        if self.exists():
-            with self._transaction("BEGIN", wait, grant) as tables:
-                yield tables
-        else:
-            with closing(sqlite3.connect(":memory:", isolation_level=None)) as db, translated(self.path):
-                migrations.apply_steps(db, 0)
-                yield Tables(db)
+        with ExitStack() as stack:
+            try:
+                view = self._transaction("BEGIN", wait, grant) if self.exists() else self._in_memory(wait, grant)
+                tables = stack.enter_context(view)
+            except CannotUpgrade:
+                tables = stack.enter_context(self._in_memory(wait, grant))
+            yield tables
+
+    @contextmanager
+    def _in_memory(self, wait: float, grant: Grant | None) -> Iterator[Tables]:
+        """Yield a copy of the store in the current format, for a file that is missing or cannot be upgraded."""
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as db, translated(self.path):
+            if self.exists():
+                with closing(connect(self.path, wait)) as stored:
+                    stored.backup(db)
+            migrations.apply_steps(db, migrations.current_format(db, self.path))
+            yield Tables(db, grant)
 
     @contextmanager
     def write(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
@@ -71,9 +85,16 @@ class Database:
         with translated(self.path), self._pool.borrow(wait) as db:
             db.execute(begin)  # a writer waits for its lock here, while readers go on
             with self.turns:
-                if migrations.current_format(db, self.path) < len(migrations.STEPS):
+                done = migrations.current_format(db, self.path)
+                if done < len(migrations.STEPS):
                     db.execute("ROLLBACK")
-                    self._upgrade(db)
+                    try:
+                        with translated(self.path):
+                            self._upgrade(db)
+                    except (StoreError, OSError) as error:
+                        if not done or isinstance(error, StoreCorrupt):
+                            raise
+                        raise CannotUpgrade(f"{self.path} cannot be brought up to date: {error}") from error
                     db.execute(begin)
                 yield Tables(db, grant)
                 db.execute("COMMIT")
