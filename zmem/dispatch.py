@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from zmem.config import Config
 
 SANDBOX_MARKERS = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
+AGENT_MARKERS = ("CLAUDECODE", "CODEX_SESSION_ID", "CODEX_THREAD_ID", "HERMES_SESSION_ID", "GEMINI_CLI", "CURSOR_AGENT")
 FORWARDED = ("add", "recall", "search")  # the commands that need the model, and are over at once
 
 
@@ -31,6 +32,7 @@ def dispatch(argv: list[str]) -> int:
         return introduce(argv)
     try:
         config = Config()
+        config.env["ZMEM_AT_TERMINAL"] = "1" if _person_is_typing() else ""  # the daemon cannot see this terminal
         if {"-h", "--help"}.isdisjoint(argv) and not config.text("url"):
             _refuse_a_second_store(config)
         if argv and argv[0] in FORWARDED and config.flag("daemon") and {"-", "-h", "--help"}.isdisjoint(argv):
@@ -55,6 +57,12 @@ def dispatch(argv: list[str]) -> int:
     from zmem.cli.main import main as run_command
 
     return run_command(argv, config)
+
+
+def _person_is_typing() -> bool:
+    """Return whether the command was typed at a terminal. Some agents give their shell a terminal too."""
+    in_agent = any(map(os.environ.get, (*AGENT_MARKERS, *SANDBOX_MARKERS)))
+    return not in_agent and any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
 
 
 def _hook(argv: list[str]) -> None:

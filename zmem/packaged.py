@@ -33,3 +33,11 @@ def shell_command() -> str:
     import shlex
 
     return shlex.join(Path(word).as_posix() for word in program())
+
+
+def enable_site_packages() -> None:
+    """Make installed packages importable. A hook's Python is started without them, which is quicker."""
+    if sys.flags.no_site and "site" not in sys.modules:
+        import site
+
+        site.main()

@@ -8,6 +8,7 @@ from zmem import views
 from zmem.capture import saving
 from zmem.cli.commands import CAPTURE_MODE, ID, Args, Reply, command, either, flag, given, option, said
 from zmem.cli.terminal import text_or_stdin
+from zmem.context.opening import pin_warnings
 from zmem.errors import Refused
 from zmem.model import EDITABLE, GLOBAL, SIGNALS, TYPES
 from zmem.store import Store
@@ -16,7 +17,10 @@ from zmem.upkeep.namespaces import notice_changed_remote
 FIELDS = (
     option("--type", "what kind of knowledge it is (for a new memory: lesson)", choices=TYPES, type=str.lower),
     option(
-        "--signal", "what backs it (for a new memory: none, which is never injected)", choices=SIGNALS, type=str.lower
+        "--signal",
+        "what backs it (default: user at a terminal; otherwise none, which is never injected)",
+        choices=SIGNALS,
+        type=str.lower,
     ),
     option(
         "--cue",
@@ -54,6 +58,13 @@ def _fields(store: Store, args: Args) -> dict[str, Any]:
     return {name: getattr(args, name) for name in EDITABLE if getattr(args, name, None) is not None}
 
 
+def _signed(store: Store, fields: dict[str, Any], replaces: str | None) -> dict[str, Any]:
+    """Give a text that a person typed the signal `user`, unless it is given or inherits another."""
+    if store.config.env.get("ZMEM_AT_TERMINAL") and (replaces is None or store.get(replaces).signal == "none"):
+        return {"signal": "user"} | fields
+    return fields
+
+
 @command(
     'zmem add "Use pnpm here, never npm" --signal user --cue "add a dependency" --cue "the lockfile changed"',
     *either("content", "--content", "the memory; `-` reads it from standard input"),
@@ -63,12 +74,13 @@ def _fields(store: Store, args: Args) -> dict[str, Any]:
     CAPTURE_MODE,
 )
 def add(store: Store, args: Args) -> Reply:
-    """Save a memory. A rewording of a stored one takes its place; a different fact never does."""
+    """Save a memory. A near match is kept beside it, and named."""
     if args.capture_mode:
         store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
     content, fields = text_or_stdin(given(args, "content")), _fields(store, args)
+    fields = _signed(store, fields, args.replaces)
     saved = saving.save(store, content, fields, record=args.record, replaces=args.replaces, reason=args.reason)
-    store.notices += views.advice(saved)
+    store.notices += dict.fromkeys(views.advice(saved) + pin_warnings(store, saved.memory))
     notice_changed_remote(store)
     namespace = store.project.namespace if saved.memory.record else saved.memory.namespace
     if not namespace.startswith(("project:", "user:")):
@@ -95,10 +107,13 @@ def edit(store: Store, args: Args) -> Reply:
         fields["cues"] = (*(() if args.clear_cues else old.cues), *(args.cues or ()))
     if content is None and not fields:
         raise Refused("give the new text, or a field to change; see `zmem edit --help`")
+    if content is not None:
+        fields = _signed(store, fields, old.id)
     if old.record and content is not None:
         memory = saving.save(store, content, fields, replaces=old.id, reason=args.reason or "edited").memory
     else:
         memory = store.edit(old.id, content, reason=args.reason, **saving.with_evidence(store, fields))
+    store.notices += pin_warnings(store, memory)
     return said(
         f"updated {old.id}" if memory.id == old.id else f"{memory.id} replaces {old.short_id}", views.summary(memory)
     )

@@ -5,12 +5,13 @@ from __future__ import annotations
 from zmem.context import block, brief, core
 from zmem.errors import ZmemError
 from zmem.log import log_error
-from zmem.model import Filter
+from zmem.model import GLOBAL, Filter, Memory
 from zmem.recall.ranking import Hit, newer_first
 from zmem.store import Store
 
 STANDING = 5
 STANDING_SHARE = 0.3  # of the budget, kept for memories however long the rules are; they may use what rules leave
+USAGE_BYTES = 800  # about the most that a host's note on how to call zmem takes
 CORE_FRAME = "<zmem-core>\nThe user's standing rules:\n{}\n</zmem-core>"
 
 
@@ -32,15 +33,37 @@ def opening(store: Store, session: str, usage: str, namespace: str | None = None
         store.notices.append("the note on how to call zmem did not fit the budget (ctx_budget)")
         usage = ""
     left -= block.size(usage)
-    reserved = block.size(block.framed(block.within_budget(hits, int(left * STANDING_SHARE))))
-    rules = _rules(store, more_rules, left - reserved)
-    summary = brief.injected(store, left - reserved - block.size(rules))
+    rules = _rules(store, more_rules, left - _reserved(hits, left))
+    pins = block.framed(block.within_budget([hit for hit in hits if hit.memory.pinned], left - block.size(rules)))
+    summary = brief.injected(store, left - block.size(rules) - max(_reserved(hits, left), block.size(pins)))
     left -= block.size(summary) if summary else 0
     entries = block.within_budget(hits, left - block.size(rules))
     if len(entries) < len(hits):
         store.notices.append(f"{len(hits) - len(entries)} standing memories did not fit the budget (ctx_budget)")
     store.state.record_injection(store.session(session), dict.fromkeys(entries, 0))
     return "\n".join(filter(None, (rules, summary, block.framed(entries), usage)))
+
+
+def pin_warnings(store: Store, memory: Memory) -> list[str]:
+    """Return what to tell whoever pinned a memory, if the pinned memories of its project no longer all fit."""
+    if not (memory.pinned and memory.live):
+        return []
+    hits = _standing(store, store.scope(None if memory.namespace == GLOBAL else memory.namespace))
+    left = int(store.config.number("ctx_budget")) - USAGE_BYTES
+    rules = min(len(core.standing_rules(store).encode()) + len(CORE_FRAME), left - _reserved(hits, left))
+    fitting = block.within_budget(hits, left - rules)
+    left_out = [hit.memory.short_id for hit in hits if hit.memory.pinned and hit.memory.id not in fitting]
+    if not left_out:
+        return []
+    return [
+        f"the pinned memories do not all fit at the start of a session, so it will lack {', '.join(left_out[:10])}. "
+        "Shorten some or core.md, or unpin one with `zmem edit ID --unpin`"
+    ]
+
+
+def _reserved(hits: list[Hit], budget: int) -> int:
+    """Return the bytes that are kept for these memories, however long the rules are."""
+    return block.size(block.framed(block.within_budget(hits, int(budget * STANDING_SHARE))))
 
 
 def _rules(store: Store, more: str, budget: int) -> str:

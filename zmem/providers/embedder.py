@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from zmem.config import Config
 from zmem.errors import ZmemError
+from zmem.packaged import enable_site_packages
 
 if TYPE_CHECKING:
     from zmem.recall.vectors import Floats
@@ -65,10 +65,7 @@ def why_unavailable(config: Config) -> str:
         return "the embedder_model setting is empty"
     if config.text("embedder") == "openai" and not config.text("embedder_url"):
         return "the embedder_url setting is empty"
-    if sys.flags.no_site and "site" not in sys.modules:  # the launcher skips site-packages, to start sooner
-        import site
-
-        site.main()
+    enable_site_packages()
     missing = [package for package in (("numpy",) if is_endpoint(config) else RUNTIME) if not find_spec(package)]
     return f"this Python lacks {', '.join(missing)}; run `zmem setup`" if missing else ""
 

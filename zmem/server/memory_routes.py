@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from zmem import clock, views
+from zmem.context.opening import pin_warnings
 from zmem.context.steering import give_feedback
 from zmem.episodes.search import deeper
 from zmem.errors import InvalidInput
@@ -107,7 +108,7 @@ def _found(hits: list[Hit], **more: Any) -> Response:
 
 
 def _changed(store: Store, memory: Memory) -> Response:
-    return reply(views.whole(memory) | {"notices": store.notices})
+    return reply(views.whole(memory) | {"notices": store.notices + pin_warnings(store, memory)})
 
 
 @router.post("/recall")
@@ -150,6 +151,7 @@ def count_memories(store: Caller, asked: Annotated[Where, Query()]) -> Response:
 def add(store: Caller, new: New) -> Response:
     """Save a memory. Secrets are redacted, and text that tries to override a model's instructions is held."""
     saved = store.save(new.content, new.fields(), replaces=new.replaces, reason=new.reason)
+    saved = saved._replace(warnings=(*saved.warnings, *pin_warnings(store, saved.memory)))
     return reply(views.whole(saved.memory) | views.outcome(saved) | {"notices": saved.warnings})
 
 

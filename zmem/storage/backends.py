@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from zmem.config import Config
 from zmem.errors import Refused
+from zmem.packaged import enable_site_packages
 from zmem.storage.database import Database
 from zmem.storage.location import check_location
 from zmem.storage.queue import Queue
@@ -19,6 +20,7 @@ def open_storage(config: Config) -> tuple[Database | PostgresDatabase, State, Qu
     if not config.text("database"):
         check_location(config.store, config.env)
         return Database(config.store, config.backups), State(state_path(config.store)), Queue(config.data / "queue")
+    enable_site_packages()
     try:
         from zmem.storage.postgres.database import PostgresDatabase
         from zmem.storage.postgres.sessions import PostgresQueue, PostgresState
