@@ -57,30 +57,45 @@ def with_fields(memory: Memory, fields: dict[str, Any]) -> Memory:
     return memory._replace(**given)
 
 
-def admit(memory: Memory, *, redacting: bool) -> tuple[Memory, list[str]]:
-    """The memory as it may be stored, and warnings. One with an `origin` did not come from the local user."""
+def admit(memory: Memory, *, redacting: bool, stored: Memory | None = None) -> tuple[Memory, list[str]]:
+    """Return the memory as it may be stored, and warnings. One with an `origin` did not come from the local user.
+
+    `stored` is the row that is being changed in place. Its texts stay as they are: no history would keep them.
+    """
     memory = _within_limits(memory)
     warnings = []
-    texts = (memory.content, memory.tags, memory.supersede_reason, *memory.cues, *memory.entities, *memory.files)
-    kinds = ", ".join(secret_kinds("\n".join((*texts, memory.source_ref))))
+    texts = _texts(memory)
+    kept = set(_texts(stored)) if stored else set()
+    kinds = ", ".join(dict.fromkeys(kind for text in texts if text not in kept for kind in secret_kinds(text)))
     if kinds and redacting:
-        if secret_kinds(memory.source_ref):
-            raise Refused("the source looks like it holds a secret; give one without it")
-        content, tags, reason = map(redact, texts[:3])
-        lists: dict[str, Any] = {name: tuple(map(redact, getattr(memory, name))) for name in LIST_FIELDS}
-        checked_text("content, with its secrets redacted,", content, MAX_CONTENT)
-        tags = join_tags(tags, "auto-redacted")
-        memory = _within_limits(memory._replace(content=content, tags=tags, supersede_reason=reason, **lists))
+        memory = _redacted(memory, kept)
         warnings.append(f"a secret was redacted ({kinds})")
     elif kinds:
         warnings.append(
-            f"this looks like it holds a secret ({kinds}). It is stored as typed, and masked when injected; "
+            f"this looks like it holds a secret ({kinds}). It is stored as typed, and masked when shown or injected; "
             "`zmem purge ID` erases it"
         )
     if memory.origin and overrides_instructions("\n".join(texts)):
         memory = memory._replace(held=HELD_AS_OVERRIDE, tags=join_tags(memory.tags, "prompt-injection-risk"))
         warnings.append(f"held for review: {HELD_AS_OVERRIDE}")
     return memory, warnings
+
+
+def _texts(memory: Memory) -> tuple[str, ...]:
+    lists = (text for name in LIST_FIELDS for text in getattr(memory, name))
+    return (memory.content, memory.tags, memory.supersede_reason, *lists, memory.source_ref)
+
+
+def _redacted(memory: Memory, kept: set[str]) -> Memory:
+    def clean(text: str) -> str:
+        return text if text in kept else redact(text)
+
+    if clean(memory.source_ref) != memory.source_ref:
+        raise Refused("the source looks like it holds a secret; give one without it")
+    lists: dict[str, Any] = {name: tuple(map(clean, getattr(memory, name))) for name in LIST_FIELDS}
+    content = checked_text("content, with its secrets redacted,", clean(memory.content), MAX_CONTENT)
+    tags, reason = join_tags(clean(memory.tags), "auto-redacted"), clean(memory.supersede_reason)
+    return _within_limits(memory._replace(content=content, tags=tags, supersede_reason=reason, **lists))
 
 
 def _within_limits(memory: Memory) -> Memory:

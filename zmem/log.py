@@ -9,7 +9,7 @@ from pathlib import Path
 from zmem import clock
 from zmem.files import touch_private
 from zmem.model import one_line
-from zmem.redaction import mask
+from zmem.redaction import mask_start
 
 MAX_BYTES = 256 << 10
 
@@ -20,7 +20,7 @@ def log(path: Path, message: str) -> None:
             os.replace(path, rotated(path))
         touch_private(path)
         with open(path, "a", encoding="utf-8", errors="replace") as file:
-            file.write(f"{clock.now()} {one_line(mask(message[:4000]))}\n")
+            file.write(f"{clock.now()} {one_line(mask_start(message, 4000))}\n")
 
 
 def log_error(path: Path, doing: str, error: BaseException) -> None:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from zmem import homes
 from zmem.config import Config
 from zmem.context.block import defanged
+from zmem.context.includes import without_includes
 from zmem.errors import NotFound, Refused
 from zmem.files import locked, replacing, write_text
 from zmem.model import Memory, one_line
@@ -65,15 +66,15 @@ def skill_name(memory: Memory) -> str:
 
 
 def _inert(text: str) -> str:
-    """Claude Code runs a command that a skill marks with an exclamation mark and backticks."""
-    return re.sub(r"(?<=!)(?=`)|(?<=```)(?=!)", " ", defanged(text))
+    """Claude Code runs a command that a skill marks with an exclamation mark and backticks, and reads an `@path`."""
+    return without_includes(re.sub(r"(?<=!)(?=`)|(?<=```)(?=!)", " ", defanged(text)))
 
 
 def render(memory: Memory, description: str | None = None) -> str:
     content, cues = _inert(memory.content).strip(), [one_line(_inert(cue)) for cue in memory.cues]
     usual = one_line(content)[:300] + (f" Use when: {'; '.join(cues)}" if cues else "")
     summary = "".join(filter(str.isprintable, one_line(_inert(description or "")) or usual))
-    summary = re.sub(r"-{3,}", "--", re.sub(r"[<>]", "", summary))[:MAX_DESCRIPTION]
+    summary = re.sub(r"-{3,}", "--", without_includes(re.sub(r"[<>]", "", summary)))[:MAX_DESCRIPTION]
     quoted = json.dumps(summary or "A saved lesson", ensure_ascii=False)  # a JSON string is a YAML one
     parts = [f"---\nname: {skill_name(memory)}\ndescription: {quoted}\n---", "# Lesson", content]
     if cues:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from zmem.cli.commands import Cell, Column, Table
+from zmem.redaction import redact
 
 STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 GAP = 2
@@ -23,7 +24,7 @@ _STEERING = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u200e\u2
 
 def _clean(cell: Cell) -> tuple[str, str]:
     text, style = (cell, "") if isinstance(cell, str) else cell
-    return " ".join(_STEERING.sub("", text).split()), style
+    return " ".join(redact(_STEERING.sub("", text)).split()), style
 
 
 def _glyphs(text: str) -> Iterator[tuple[str, int]]:

@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import time
 
 from zmem.errors import InvalidInput
 from zmem.model import MAX_CONTENT, Progress
+from zmem.redaction import redact
 
 BAR = 24
+# What a terminal would obey: control characters, and those that turn the direction of the text after them.
+_CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)"
+
+
+def spelt_out(text: str) -> str:
+    """Return the text with control characters as JSON escapes, which leaves JSON meaning the same."""
+    return re.sub(_CONTROLS, lambda each: f"\\u{ord(each[0]):04x}", text)
+
+
+def displayed(text: str) -> str:
+    """Return the text as plain output shows it: with secrets masked, and nothing that a terminal would obey."""
+    return spelt_out(redact(text))
 
 
 def progress(label: str) -> Progress:
@@ -22,20 +36,20 @@ def progress(label: str) -> Progress:
             due, shown, share = time.monotonic() + (0.1 if live else 5), done < total, min(1, done / max(total, 1))
             bar = f" [{'#' * int(share * BAR):<{BAR}}]" if live else ""
             end = "\r" if live and done < total else "\n"
-            print(f"[zmem] {label}{bar} {share:4.0%}", end=end, file=sys.stderr, flush=True)
+            print(f"[zmem] {spelt_out(label)}{bar} {share:4.0%}", end=end, file=sys.stderr, flush=True)
 
     return report
 
 
 def tell(line: str) -> None:
-    print(f"[zmem] {line}", file=sys.stderr, flush=True)
+    print(f"[zmem] {displayed(line)}", file=sys.stderr, flush=True)
 
 
 def ask(question: str) -> str | None:
     """None where no one is there to answer."""
     if not sys.stdin.isatty():
         return None
-    print(question, end=" ", file=sys.stderr, flush=True)
+    print(displayed(question), end=" ", file=sys.stderr, flush=True)
     answer = sys.stdin.readline()
     return answer.strip() if answer else None
 

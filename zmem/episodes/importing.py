@@ -20,7 +20,7 @@ from zmem.history.events import READERS, Event, Session, reader
 from zmem.model import GLOBAL, Progress, one_line, unreported
 from zmem.namespace import find_project
 from zmem.recall.output import error_lines
-from zmem.redaction import redact, strip_private
+from zmem.redaction import mask_ends
 from zmem.storage.passages import Source
 from zmem.store import Store
 
@@ -131,8 +131,6 @@ def _turn(event: Event, session: Session) -> Turn | None:
 
 
 def _clean(text: str) -> str:
-    text = strip_private(text).replace("\0", " ")
-    if len(text) > 4 * MAX_TURN:  # cut with a margin first, so that the last cut cannot hide a secret's shape
-        text = f"{text[: 2 * MAX_TURN]}\n{text[-2 * MAX_TURN :]}"
-    text = redact(re.sub(_OWN_BLOCK, "", text) if "</" in text else text).strip()
+    text = mask_ends(text.replace("\0", " "), 2 * MAX_TURN)
+    text = (re.sub(_OWN_BLOCK, "", text) if "</" in text else text).strip()
     return text if len(text) <= MAX_TURN else f"{text[: MAX_TURN // 2]}\n[…]\n{text[-MAX_TURN // 2 :]}"

@@ -8,7 +8,9 @@ from typing import Any
 from zmem.context.prompt import inject, seen_in
 from zmem.hosts.call import Call
 from zmem.recall.query import read_query
-from zmem.redaction import mask, strip_private
+from zmem.redaction import mask_ends
+
+TASK_CHARS = 100_000  # read at each end
 
 
 def note_task(call: Call) -> str | dict[str, Any]:
@@ -20,7 +22,7 @@ def note_task(call: Call) -> str | dict[str, Any]:
         longer = call.payload["tool_input"] | {"prompt": f"{task}\n\n{text}"}
         return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": longer}} if text else ""
     inherits = call.text("tool_name").startswith("collaboration")  # Codex's newer subagents have their parent's history
-    noted = [call.text("tool_input", "subagent_type"), mask(read_query(strip_private(task)).text), inherits]
+    noted = [call.text("tool_input", "subagent_type"), read_query(mask_ends(task, TASK_CHARS)).text, inherits]
     store.state.push(call.text("session_id"), "task", json.dumps(noted))
     return ""
 
