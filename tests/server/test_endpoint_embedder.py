@@ -29,6 +29,11 @@ def mock(machine, model):
             texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
             server.batches.append(texts)
             server.awake.wait()
+            if server.refuses(texts):
+                self.send_response(400)
+                self.end_headers()
+                self.wfile.write(b'{"error": "the input length exceeds the context length"}')
+                return
             rows = (model.embed(texts) + server.offset).tolist()
             data = [{"index": at, "embedding": row} for at, row in enumerate(rows)][::-1]
             body = {"/api/embed": {"embeddings": rows}, "/v1/embeddings": {"data": data}}[self.path]
@@ -41,6 +46,7 @@ def mock(machine, model):
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.batches, server.offset, server.status, server.body, server.awake = [], 0, 200, None, threading.Event()
+    server.refuses = lambda texts: False
     server.awake.set()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
@@ -129,3 +135,40 @@ def test_an_endpoint_that_hangs_is_left_alone(machine, mock, patient):
     assert store.recall("parked automobiles") and store.recall("the building")
     assert machine.store().recall("behind the building")
     assert wait_for(lambda: mock.batches[2:]) == [["parked automobiles"]]
+
+
+def test_a_refused_text_is_shortened_or_skipped_and_named_and_the_rest_are_embedded(machine, mock):
+    mock.refuses = lambda texts: any(len(text) > 300 or "☃" in text for text in texts)
+    texts = ["Миграции запускаем отдельной задачей. " * 20, "☃ marks a frozen release", LESSON]
+    long, odd, _ = (machine.add(text, env={"ZMEM_EMBEDDER": "local"}) for text in texts)
+
+    told = machine.run("reembed").stderr
+
+    assert f"memory {long[:8]}: only its first" in told and f"memory {odd[:8]}: it is not embedded" in told
+    assert "unavailable" not in told and machine.json("reembed")["embedded"] == 0
+    assert machine.contents("recall", PARAPHRASE) == [LESSON]
+    assert machine.contents("recall", "frozen release") == machine.contents("recall", "☃ frozen release") == [texts[1]]
+
+
+def test_a_refused_passage_stops_no_other(machine, mock, patient):
+    mock.refuses = lambda texts: any("☃" in text for text in texts)
+    (machine.cwd / "odd.py").write_text('def frozen():\n    """☃ marks a frozen release."""\n')
+    (machine.cwd / "parking.py").write_text(f'def park():\n    """{LESSON}."""\n')
+    machine.run("scan", "--wait")
+
+    assert "parking.py" in machine.run("code", "cars in the garage").stdout
+    assert "refused passage" in machine.store().config.log.read_text()
+
+
+def test_an_endpoint_that_takes_ten_texts_at_a_time_works(machine, mock, patient):
+    mock.refuses = lambda texts: len(texts) > 10
+    assert machine.store().save(LESSON, {"signal": "user"}).embedded
+
+
+def test_an_endpoint_that_refuses_everything_leaves_memories_waiting(machine, mock):
+    machine.add("Use pnpm, never npm")
+    mock.refuses = lambda texts: True
+    machine.add(LESSON)
+    assert "unavailable" in machine.run("reembed").stderr
+    mock.refuses = lambda texts: False
+    assert machine.json("reembed")["embedded"] == 1

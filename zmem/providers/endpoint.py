@@ -33,6 +33,17 @@ MAX_DIMENSIONS = 8192
 RESTING = 10.0  # seconds for which an endpoint that failed is left alone
 HURRIED = 1.0  # a caller with no more patience than this also heeds what other processes found
 TIMEOUT = 60.0  # for one request
+SHORTEST_TRY = 32  # characters; a refused text is halved until it is no longer than this
+# What servers answer to a text that is too long or a batch that is too large. llama.cpp and Ollama use 500 too.
+REFUSALS = (400, 413, 422, 500)
+
+
+class _Refusal(EmbedderError):
+    """An error that may be due to what was sent."""
+
+
+def _as_sent(text: str) -> str:
+    return encodable(mask(text)).strip()[:MAX_CHARS] or "-"
 
 
 def address_of(config: Config) -> str:
@@ -48,6 +59,7 @@ class Endpoint:
         digest = hashlib.sha256(f"{self._url} {self._model}".encode()).hexdigest()[:16]
         self._file = config.data / "run" / f"embedder-{digest}.json"
         self._cache: OrderedDict[str, Floats] = OrderedDict()
+        self._refusals: dict[str, str] = {}  # what became of each refused text in the cache
         self._lock, self._calibrating = threading.Lock(), threading.Lock()
         self._resting_until, self._failure = 0.0, ""
         self._offset: Floats = np.zeros(0, np.float32)
@@ -69,7 +81,7 @@ class Endpoint:
 
     def embed(self, texts: Sequence[str], patience: float | None = None) -> Floats:
         """A request goes on after `patience` seconds, unwatched: Ollama stops loading a model for one who leaves."""
-        sent = [encodable(mask(text)).strip()[:MAX_CHARS] or "-" for text in texts]
+        sent = [_as_sent(text) for text in texts]
         with self._lock:
             if sent and all(text in self._cache for text in sent):
                 return self._remember({text: self._cache[text] for text in sent}, sent)
@@ -87,8 +99,15 @@ class Endpoint:
             raise self._failed(f"{web.host_of(self._url)} gave no embedding in {patience:g} s")
         return outcome.result()
 
+    def refusal_of(self, text: str) -> str:
+        """Return what became of a text that was just embedded, if the endpoint refused it, or else ""."""
+        return self._refusals.get(_as_sent(text), "") if self._refusals else ""
+
+    def _without_secrets(self, message: str) -> str:
+        return mask(message.replace(self._key, "(the key)") if self._key else message)
+
     def _failed(self, cause: str) -> EmbedderError:
-        self._failure = mask(cause.replace(self._key, "(the key)") if self._key else cause)
+        self._failure = self._without_secrets(cause)
         self._resting_until = time.monotonic() + RESTING
         return EmbedderError(self._failure)
 
@@ -101,7 +120,7 @@ class Endpoint:
     def _fetch(self, texts: list[str]) -> Floats:
         with self._calibrating:
             if not len(self._offset):
-                self._offset = offset_of(self._request(UNRELATED))
+                self._offset = offset_of(self._vectors_of(UNRELATED))
                 with suppress(OSError):
                     write_text(self._file, json.dumps(self._offset.tolist()))
             offset = self._offset
@@ -109,13 +128,14 @@ class Endpoint:
             found = {text: self._cache[text] for text in texts if text in self._cache}
         missing = [text for text in dict.fromkeys(texts) if text not in found]
         for start in range(0, len(missing), BATCH):
-            vectors = self._request(missing[start : start + BATCH])
+            vectors = self._vectors_of(missing[start : start + BATCH])
             if vectors.shape[1] != len(offset):
                 with self._lock:
                     self._offset, self._cache = offset[:0], OrderedDict()
                 self._file.unlink(missing_ok=True)
                 raise EmbedderError(f"{self._model} now has {vectors.shape[1]} dimensions; run `zmem reembed`")
-            found.update(zip(missing[start:], map(np.copy, unit(vectors - offset))))
+            corrected = np.where(vectors.any(axis=1, keepdims=True), unit(vectors - offset), vectors)
+            found.update(zip(missing[start:], map(np.copy, corrected)))
         with self._lock:
             return self._remember(found, texts)
 
@@ -124,12 +144,40 @@ class Endpoint:
             self._cache[text] = vector
             self._cache.move_to_end(text)
         while len(self._cache) > CACHED:
-            self._cache.popitem(last=False)
+            self._refusals.pop(self._cache.popitem(last=False)[0], None)
         return np.array([found[text] for text in texts], np.float32)
+
+    def _vectors_of(self, texts: Sequence[str]) -> Floats:
+        """Return a vector for each text. A refused batch is split, so that one text cannot stop the others."""
+        try:
+            return self._request(texts)
+        except _Refusal as refusal:
+            if len(texts) == 1:
+                return self._vector_of_refused(texts[0], self._without_secrets(str(refusal)))
+        half = len(texts) // 2
+        return np.concatenate([self._vectors_of(texts[:half]), self._vectors_of(texts[half:])])
+
+    def _vector_of_refused(self, text: str, cause: str) -> Floats:
+        """Return the vector of as much of the text as is taken. If none is, return zeros, which match nothing."""
+        start = text
+        while True:
+            with suppress(_Refusal):  # the whole text first: the error may have been a passing one
+                vector = self._request([start])
+                if start != text:
+                    self._refusals[text] = f"only its first {len(start)} characters are embedded ({cause})"
+                return vector
+            if len(start) <= SHORTEST_TRY:
+                break
+            start = start[: len(start) // 2]
+        harmless = self._request(UNRELATED[:1])  # if this fails too, the fault is the endpoint's and not the text's
+        self._refusals[text] = f"it is not embedded, and is found by keywords only ({cause})"
+        return np.zeros_like(harmless)
 
     def _request(self, texts: Sequence[str]) -> Floats:
         body, host = {"model": self._model, "input": list(texts)}, web.host_of(self._url)
         reply = web.call("POST", self._url, body, token=self._key, timeout=TIMEOUT)
+        if reply.status in REFUSALS:
+            raise _Refusal(f"{host}: {reply.problem}")
         if reply.status != 200:
             raise EmbedderError(f"{host}: {reply.problem}")
         try:

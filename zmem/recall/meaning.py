@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # The seconds for which each kind of caller waits for an endpoint.
 QUERY_WAIT, WRITE_WAIT, COMMAND_WAIT = 1.0, 3.0, 30.0
+MOST_REFUSALS = 20
 
 
 class Probe(NamedTuple):
@@ -44,6 +45,7 @@ class Meaning:
         self._lock = allocate_lock()
         self._matrices: dict[object, tuple[object, Matrix]] = {}
         self.problem = ""
+        self.refusals: list[str] = []  # the latest lines about texts that an endpoint refused
 
     @property
     def embedder(self) -> Embedder | None:
@@ -99,8 +101,23 @@ class Meaning:
         if not self._load():
             return lambda: None
         if not self._endpoint and cores.usable() < 2:
-            return partial(self.probe, texts)
-        return self._workers.submit(self.probe, self._endpoint.for_query(texts) if self._endpoint else texts).result
+            return partial(self._probe_query, texts)
+        sent = self._endpoint.for_query(texts) if self._endpoint else texts
+        return self._workers.submit(self._probe_query, sent).result
+
+    def _probe_query(self, texts: Sequence[str]) -> Probe | None:
+        """Return None for a query that the endpoint refuses, so that it is ranked by keywords."""
+        probe = self.probe(texts)
+        return probe if probe and probe.vectors[0].any() else None
+
+    def report_refusal(self, name: str, text: str) -> None:
+        """If the endpoint refused this text, which was just embedded, say so under `name` in `refusals` and the log."""
+        if self._endpoint and (outcome := self._endpoint.refusal_of(text)):
+            from zmem.log import log
+
+            line = f"the embedding endpoint refused {name}: {outcome}"
+            self.refusals = [*self.refusals, line][-MOST_REFUSALS:]
+            log(self._config.log, line)
 
     @cached_property
     def _workers(self) -> ThreadPoolExecutor:
@@ -120,6 +137,9 @@ class Meaning:
             end = start + 1 + len(memory.cues)
             embeddings.append(embedding_of(probe.model, probe.vectors[start:end]))
             start = end
+            self.report_refusal(f"memory {memory.short_id}", memory.content)
+            for cue in memory.cues:
+                self.report_refusal(f"a cue of memory {memory.short_id}", cue)
         return embeddings
 
     def nearest(self, tables: Tables | Passages, shelves: Sequence[Shelf], probe: Probe, most: int) -> list[int]:

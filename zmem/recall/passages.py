@@ -86,6 +86,8 @@ def embed_waiting(
                 for passage, vector in zip(batch, probe.vectors):
                     if current.get(passage.n) == passage:
                         passages.vectors.put_at(passage.n, Embedding(probe.model, pack(vector), b""))
+            for passage in batch:
+                meaning.report_refusal(f"passage {passage.n} of {file.path.name}", text_of(passage))
             done += len(batch)
             progress(done, len(waiting))
     return done

@@ -86,7 +86,7 @@ class Vectors:
         distances = ", ".join(["2", *["vec_distance_cosine(vec_int8(whole), vec_int8(?))"] * len(queries)])
         query = (
             f"SELECT memory FROM vector WHERE shelf IN ({listed(shelf.n for shelf in shelves)}) AND +model = ? "
-            f"ORDER BY min({distances}) LIMIT ?"
+            f"ORDER BY coalesce(min({distances}), 2) LIMIT ?"  # a refused text has zeros, and so no distance
         )
         return [n for (n,) in self._db.execute(query, (model, *queries, most))]
 

@@ -30,6 +30,9 @@ def embed_waiting(store: Store, progress: Progress = unreported, *, gentle: bool
                 break
             done += embedded
             progress(done, len(waiting))
+    if not gentle:  # in the background, the log names them
+        store.notices += store.meaning.refusals
+    store.meaning.refusals = []
     return done
 
 
