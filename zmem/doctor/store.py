@@ -18,7 +18,7 @@ from zmem.errors import Busy, StoreCorrupt, StoreTooNew, ZmemError
 from zmem.history.events import field, text_of
 from zmem.homes import claude_home, codex_home, zcode_home
 from zmem.storage import migrations, recovery
-from zmem.storage.location import check_location
+from zmem.storage.location import check_location, mount_table, shared_place
 
 NO_STORE = skipped("there is no readable store")
 MERGE = "run `ZMEM_STORE={} zmem export-jsonl --out old.jsonl` and `zmem ingest-jsonl old.jsonl`, then move it away"
@@ -70,6 +70,11 @@ def location(case: Case) -> Finding:
     if "/plugins/data/" in case.config.store.as_posix():
         move = f"run `zmem import-store --source {shlex.quote(str(case.config.store))} --dest-dir ~/.zmem`"
         return warned("the store is in a plugin's data folder, which a host may delete with the plugin", move)
+    if place := shared_place(case.config.store, case.config.home, mount_table()):
+        return warned(
+            f"the store is in {place}, where two systems that open it do not see each other's locks",
+            f"{LOCAL_FOLDER}; share memories with `zmem sync` or a server",
+        )
     return passed("the store is on a local disk")
 
 

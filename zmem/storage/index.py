@@ -83,8 +83,10 @@ class Index:
                 counts.update(self._starting(f"{term}_", shelves))
             return counts
         tokens = [f"{term}_{shelf.n}" for term in terms for shelf in shelves]
-        for start in range(0, len(tokens), 500):
-            batch = tokens[start : start + 500]
+        # Before 3.28, `IN` on an fts5vocab table finds its first value at most.
+        step = 500 if sqlite3.sqlite_version_info >= (3, 28) else 1
+        for start in range(0, len(tokens), step):
+            batch = tokens[start : start + step]
             query = f"SELECT term, doc FROM term_count WHERE term IN ({','.join('?' * len(batch))})"
             for token, count in self._db.execute(query, batch):
                 counts[token.rpartition("_")[0]] += count

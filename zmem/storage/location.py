@@ -3,13 +3,42 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from zmem.errors import Refused
 
-NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "fuse.sshfs", "fuse.rclone", "davfs")
+NETWORK_FILE_SYSTEMS = (
+    "nfs",
+    "nfs4",
+    "cifs",
+    "smb3",
+    "smbfs",
+    "afs",
+    "fuse.sshfs",
+    "fuse.rclone",
+    "davfs",
+    "afpfs",
+    "webdav",
+)
+# Folders that a virtual machine or a container shares with its host: WSL's /mnt/c, Docker Desktop's mounts.
+SHARED_FILE_SYSTEMS = ("9p", "drvfs", "virtiofs", "vboxsf", "prl_fs", "fuse.vmhgfs-fuse", "fuse.grpcfuse", "fakeowner")
+# Under the home folder. Dropbox and OneDrive add an account's name, as in "Dropbox (Acme)".
+SYNCED_FOLDERS = (
+    "Library/CloudStorage/*",
+    "Library/Mobile Documents",
+    "iCloudDrive",
+    "Dropbox*",
+    "* Dropbox",
+    "OneDrive*",
+    "Google Drive",
+    "My Drive",
+    "Nextcloud",
+    "ownCloud",
+)
+SYNC_MARKERS = (".dropbox.cache", ".stfolder")  # at the top of a folder that Dropbox or Syncthing syncs, wherever it is
 
 
 def check_location(store: Path, env: Mapping[str, str]) -> None:
@@ -35,11 +64,49 @@ def _unsafe_kind(given: str, env: Mapping[str, str]) -> str:
         remote = path.drive.startswith("\\\\") or ctypes.windll.kernel32.GetDriveTypeW(path.anchor) == 4
         return "a network drive" if remote else ""
     else:
-        try:
-            kind = file_system(str(path), Path("/proc/mounts").read_text(errors="replace"))
-        except OSError:
-            return ""
+        kind = file_system(str(path), _proc_mounts())
         return f"a network file system ({kind})" if kind in NETWORK_FILE_SYSTEMS else ""
+
+
+def shared_place(store: Path, home: Path, mounts: str) -> str:
+    """Return a description of the shared or synced folder that holds the store, or "" if it is in none.
+
+    Such a place is not refused: the store is safe there for as long as only one side opens it.
+    """
+    path = Path(os.path.realpath(store))
+    kind = file_system(str(path), mounts)
+    if kind in (*SHARED_FILE_SYSTEMS, *NETWORK_FILE_SYSTEMS):
+        return f"a folder that is shared with another system ({kind})"
+    synced = [folder for pattern in SYNCED_FOLDERS for folder in home.glob(pattern)]
+    synced += [folder for folder in path.parents for marker in SYNC_MARKERS if os.path.exists(folder / marker)]
+    for folder in synced:
+        if path.is_relative_to(os.path.realpath(folder)):
+            return f"a synced folder ({folder})"
+    return ""
+
+
+def mount_table() -> str:
+    """Return the mounts in the form of /proc/mounts. On macOS that takes a process, which is too slow for a hook."""
+    if sys.platform == "darwin":
+        import subprocess
+
+        return from_bsd_mounts(subprocess.run(["/sbin/mount"], capture_output=True, text=True, errors="replace").stdout)
+    else:
+        return _proc_mounts()
+
+
+def from_bsd_mounts(listing: str) -> str:
+    """Return lines such as `//nas/home on /Volumes/home (smbfs, nodev)` in the form of /proc/mounts."""
+    mounts = re.findall(r" on (/.*) \(([^,()]+)[^()]*\)$", listing, re.MULTILINE)
+    return "".join("- " + point.replace(" ", "\\040") + f" {kind}\n" for point, kind in mounts)
+
+
+def _proc_mounts() -> str:
+    """Return /proc/mounts, or "" where there is none."""
+    try:
+        return Path("/proc/mounts").read_text(errors="replace")
+    except OSError:
+        return ""
 
 
 def file_system(path: str, mounts: str) -> str:
