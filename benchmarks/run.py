@@ -14,6 +14,7 @@ FUNCTIONS = (
     "quality.injection",
     "quality.pairs",
     "speed.speed",
+    "syncing.sync",
     "serving.throughput",
     "episodes.episodes",
     "episodes.transcript_memory",
