@@ -44,6 +44,11 @@ def age_in_days(stamp: str) -> float:
     return max(0.0, (time.time() - then) / DAY)
 
 
+def is_due(last: str | None, days: float) -> bool:
+    """Return whether something done at `last` is due again. A time in the future came from a wrong clock, so it is."""
+    return not last or last > now(60) or age_in_days(last) >= days
+
+
 def age(stamp: str) -> str:
     days = age_in_days(stamp)
     for length, unit in ((365, "y"), (30, "mo"), (1, "d")):

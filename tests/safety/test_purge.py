@@ -26,7 +26,7 @@ def test_purge_leaves_no_byte_and_names_then_scrubs_the_backups(any_machine):
     (machine.data / ".mine.tmp").write_text("not zmem's")
 
     assert "--yes" in machine.run("purge", new, code=2).stderr
-    assert machine.json("purge", new, "--yes")["backups"] == [backup]
+    assert machine.json("purge", new, "--yes", "--keep-backups")["backups"] == [backup]
     assert files_holding(machine, "Quokkafjord") == [os.path.basename(backup)]
     assert machine.json("purge", "--scrub-backups")["scrubbed"] == [backup]
     assert files_holding(machine, "Quokkafjord") == []
@@ -53,7 +53,7 @@ def test_purge_names_other_memories_that_repeat_the_text(machine, store):
 def test_restore_does_not_bring_back_what_was_purged(machine, store):
     doomed, _ = store.add(LESSON), store.add("Indent with spaces")
     machine.run("backup")
-    machine.run("purge", doomed.id, "--yes")
+    machine.run("purge", doomed.id, "--yes", "--keep-backups")
 
     assert "stay erased" in machine.run("restore", "--force").stderr
     assert machine.contents() == ["Indent with spaces"]
@@ -102,12 +102,12 @@ def test_a_text_that_only_a_cue_holds_costs_the_cue_and_not_the_memory(machine, 
     second = store.edit(first.id, "Invoices are numbered per year", cues=["numbering", "my login is Quokkafjord"])
     machine.run("backup")
 
-    told = machine.run("purge", "--text", "quokkafjord", "--yes").stdout
+    told = machine.run("purge", "--text", "quokkafjord", "--yes", "--keep-backups").stdout
 
     (kept,) = store.list()
     assert (kept.id, kept.cues) == (second.id, ("numbering",))
-    assert "cues of 1 memory" in told and "this command with --scrub-backups" in told
-    machine.run("purge", "--text", "quokkafjord", "--scrub-backups")
+    assert "cues of 1 memory" in told and "zmem purge --scrub-backups" in told
+    machine.run("purge", "--scrub-backups")
     assert files_holding(machine, "Quokkafjord") == []
     machine.run("restore", "--force")
     assert machine.contents() == [second.content]

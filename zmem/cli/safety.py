@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from zmem.cli.commands import Args, Reply, command, count, counted, flag, option, path, said
+from zmem.cli.terminal import progress
 from zmem.errors import StoreError, StoreTooNew
 from zmem.model import Filter
 from zmem.store import Store
@@ -16,10 +17,10 @@ from zmem.upkeep import backup as backups
     flag("--if-due", "only if the last one is older than the backup_interval_days setting"),
 )
 def backup(store: Store, args: Args) -> Reply:
-    """Copy the store while it is in use, verify the copy, and write MEMORY_SNAPSHOT.md."""
+    """Copy the store, core.md, settings, queue and episodes while in use, and write MEMORY_SNAPSHOT.md."""
     if args.if_due and not backups.is_due(store, args.out_dir):
         return said("backup: not due", {"snapshot": None, "removed": []})
-    snapshot, expired = backups.back_up(store, args.out_dir, args.retention)
+    snapshot, expired = backups.back_up(store, args.out_dir, args.retention, progress("copying episodes"))
     lines = [f"backup: snapshot {snapshot}", *(f"backup: removed {old.name}" for old in expired)]
     return said("\n".join(lines), {"snapshot": str(snapshot), "removed": list(map(str, expired))})
 
@@ -31,12 +32,17 @@ def backup(store: Store, args: Args) -> Reply:
     option("--out-dir", "where to keep what is replaced (default: with the backups)", type=path),
 )
 def restore(store: Store, args: Args) -> Reply:
-    """Put a backup in the store's place, in one step. Hooks and the daemon may keep running."""
+    """Put a backup in the store's place, in one step, and bring back what else is missing."""
     try:
-        source, kept = backups.restore(store, args.source, force=args.force, keep_in=args.out_dir)
+        source, kept, besides = backups.restore(
+            store, args.source, force=args.force, keep_in=args.out_dir, progress=progress("restoring episodes")
+        )
     except StoreTooNew as error:
         raise StoreError(str(error)) from error
     with store.reading() as tables:
         live = counted(sum(shelf.size for shelf in tables.index.shelves(Filter())), "live memory", "live memories")
-    lines = [f"restore: {live} from {source}", *[f"restore: what it replaced is in {kept}"] * bool(kept), "restore: OK"]
-    return said("\n".join(lines), {"from": str(source), "kept": kept and str(kept)})
+    lines = [f"{live} from {source}", *besides]
+    if kept:
+        lines.append(f"what it replaced is in {kept}")
+    data = {"from": str(source), "kept": kept and str(kept), "besides": besides}
+    return said("\n".join(f"restore: {line}" for line in [*lines, "OK"]), data)

@@ -10,6 +10,7 @@ from zmem.doctor.case import Case
 from zmem.doctor.findings import Finding, passed, skipped, warned
 from zmem.errors import ZmemError
 from zmem.storage import recovery
+from zmem.storage.identity import label_of
 
 EMPTY = skipped("there are no memories to keep")
 GRACE_DAYS = 7  # upkeep runs when a session starts, so a week away is no fault
@@ -25,8 +26,13 @@ def backup(case: Case) -> Finding:
     config, fix = case.config, "run `zmem backup`"
     backups = recovery.backups_of(config)
     if not backups:
+        if others := recovery.other_stores(config, config.backups):
+            return warned(
+                f"there is no backup of this store in {config.backups}; {others[0]} is another's", fix, count=0
+            )
         return warned(f"there is no backup in {config.backups}", fix, count=0)
-    newest = backups[0]
+    unlabelled = [path for path in backups if path.name > backups[0].name and not label_of(path).store]
+    newest = max([backups[0], *unlabelled])  # one that cannot be read has no number, and only its name to go by
     taken = clock.now(newest.stat().st_mtime - time.time())
     details = {"count": len(backups), "newest": str(newest), "at": taken}
     try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Callable
 
 from zmem import clock
@@ -11,11 +12,11 @@ from zmem.episodes import files
 from zmem.episodes.files import Turn
 from zmem.episodes.library import Library
 from zmem.files import replacing
-from zmem.model import folded
 from zmem.storage.passages import Source
 from zmem.store import Store
 
 PURGED = "[purged]"
+Test = Callable[[str], bool]  # whether a text holds something that is to be erased
 
 
 def oldest_kept(store: Store) -> str:
@@ -34,37 +35,41 @@ def expire(library: Library, known: dict[str, Source]) -> int:
     return len(old)
 
 
-def holding(library: Library, texts: Sequence[str]) -> list[str]:
-    """The episodes with a turn or a summary that has one of these texts, in any letter case and spacing."""
-    holds = _test(texts)
-    return [
-        path.stem
-        for path in (sorted(library.folder.glob("*.jsonl")) if texts else ())
-        if any(
-            holds(state.get("summary", "")) or any(holds(t.text) for t in turns)
-            for turns, state, _ in files.batches(path)
-        )
-    ]
+def holding(library: Library, holds: Test) -> list[str]:
+    """Return the episodes with a turn or a summary that passes the test."""
+    return [path.stem for path in sorted(library.folder.glob("*.jsonl")) if file_holds(path, holds)]
 
 
-def _test(texts: Sequence[str]) -> Callable[[str], bool]:
-    plain = [folded(text) for text in texts]
-
-    def holds(text: str) -> bool:
-        words = folded(text)
-        return any(each in words for each in plain)
-
-    return holds
+def file_holds(path: Path, holds: Test) -> bool:
+    return any(
+        holds(state.get("summary", "")) or any(holds(turn.text) for turn in turns if turn.text != PURGED)
+        for turns, state, _ in files.batches(path)
+    )
 
 
-def purge(library: Library, texts: Sequence[str], whole: Sequence[str]) -> None:
-    """Erase the turns that hold these texts, and the episodes `whole`, with all that their sessions may yet say."""
+def has_turns(path: Path) -> bool:
+    return any(turns for turns, _, _ in files.batches(path))
+
+
+def erase_in_file(path: Path, holds: Test, *, whole: bool) -> None:
+    """Erase from a copy of an episode the turns that pass the test, or all of them."""
+    if whole:
+        _rewrite_file(path, lambda turn: None, {"purged": True})
+    elif file_holds(path, holds):
+        _rewrite_file(path, _blanking(holds), {})
+
+
+def _blanking(holds: Test) -> Callable[[Turn], Turn]:
+    return lambda turn: turn._replace(text=PURGED) if holds(turn.text) else turn
+
+
+def purge(library: Library, holds: Test, whole: Sequence[str]) -> None:
+    """Erase the turns that pass the test, and the episodes `whole`, with all that their sessions may yet say."""
     if not library.folder.exists():
         return
-    holds = _test(texts)
     with library.locked():
-        for id in holding(library, texts):
-            _rewrite(library, id, lambda turn: turn._replace(text=PURGED) if holds(turn.text) else turn, {})
+        for id in holding(library, holds):
+            _rewrite(library, id, _blanking(holds), {})
         for id in whole:
             _rewrite(library, id, lambda turn: None, {"purged": True})
         _drop_leftovers(library)
@@ -83,11 +88,15 @@ def _drop_leftovers(library: Library) -> None:
 
 
 def _rewrite(library: Library, id: str, change: Callable[[Turn], Turn | None], more: files.State) -> None:
-    """Its summary goes too, since that may say the same in other words."""
     if source := library.follow(id):
         library.forget(source)
-    with replacing(library.path(id)) as scratch, open(scratch, "wb") as file:
-        for turns, state, _ in files.batches(library.path(id)):
+    _rewrite_file(library.path(id), change, more)
+
+
+def _rewrite_file(path: Path, change: Callable[[Turn], Turn | None], more: files.State) -> None:
+    """Change or drop each turn. The summary goes too, since that may say the same in other words."""
+    with replacing(path) as scratch, open(scratch, "wb") as file:
+        for turns, state, _ in files.batches(path):
             state.pop("summary", None)
             file.write(files.lines_of(list(filter(None, map(change, turns))), state))
         file.write(files.lines_of([], more))

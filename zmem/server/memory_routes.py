@@ -16,7 +16,7 @@ from zmem.model import Filter, Memory
 from zmem.recall.ranking import Hit
 from zmem.server.calls import Body, Caller, Limit, Signal, Type, reply
 from zmem.store import Store
-from zmem.upkeep import purge, scrubbing
+from zmem.upkeep import purge
 
 CHECKED = 5_000  # memories with a source, in search of stale ones
 router = APIRouter(tags=["memories"])
@@ -187,10 +187,22 @@ def feedback(store: Caller, id: str, given: Verdict) -> Response:
 
 @router.delete("/store/memories/{id}")
 def purge_memory(store: Caller, id: str) -> Response:
-    """Erase it for good, with its earlier versions. It needs an admin token. `backups` still hold the text."""
+    """Erase it for good, with its earlier versions, from the backups too. It needs an admin token.
+
+    `backups` could not be scrubbed or reached, and `others` are the memories that repeat the text.
+    """
     store.check_admin()
-    ids = purge.purge(store, [id])
-    return reply({"purged": ids, "backups": [path.name for path in scrubbing.backups_holding(store.config, ids, ())]})
+    doomed = purge.select(store, [id], None)
+    others, copies = purge.carry_out(store, doomed)
+    return reply(
+        {
+            "purged": [memory.id for memory in doomed.memories],
+            "scrubbed": [path.name for path in copies.scrubbed],
+            "backups": [path.name for path in (*copies.left, *copies.foreign, *copies.unreached)],
+            "others": [memory.id for memory in others],
+            "notices": store.notices,
+        }
+    )
 
 
 @router.get("/stats")

@@ -10,7 +10,7 @@ import hashlib
 import re
 import sqlite3
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from zmem.model import Memory, encodable, folded
 
@@ -18,6 +18,8 @@ TEXT = "text"  # all that a purged memory or candidate said
 CUE = "cue"  # a cue that was purged from a memory that stays
 PHRASE = "phrase"  # what `purge --text` named, or a secret: whatever holds it is purged too
 SHORTEST_QUOTE = 8  # a memory that says "test" is not what "pytest" or "latest" repeats
+LAST_PURGE = "last_purge"  # in the store's meta: when it was
+_BOOKKEEPING = ("id", "namespace", "type", "source", "host", "sentiment", "patterns", "timestamp", "stale")
 _HINTED = 4  # characters; no phrase is shorter
 _DIGEST = re.compile(rf"({TEXT}|{CUE}|{PHRASE}):([0-9]{{1,7}}):([0-9a-f]{{2}}):([0-9a-f]{{32}})")
 
@@ -30,6 +32,15 @@ def digest(kind: str, text: str) -> str:
 
 def is_digest(line: str) -> bool:
     return bool(_DIGEST.fullmatch(line))
+
+
+def words_of(value: object) -> str:
+    """Return all the text in a value such as a candidate, folded, without the fields that zmem fills in."""
+    if isinstance(value, dict):
+        return words_of([each for key, each in value.items() if key not in _BOOKKEEPING])
+    if isinstance(value, (list, tuple)):
+        return " ".join(map(words_of, value))
+    return folded(str(value))
 
 
 def _hint(start: str) -> int:
@@ -72,6 +83,13 @@ class PurgedTexts:
         """Return whether a purged text stands anywhere in this one, as in the prompt that it was saved from."""
         return bool(self) and (digest(TEXT, text) in self._digests or _contains(text, self._quotes))
 
+    def is_in_candidate(self, candidate: Mapping[str, object]) -> bool:
+        return bool(self) and (self.has_text(str(candidate["message"])) or self.is_quoted_in(words_of(candidate)))
+
+    def without_cues(self, memory: Memory) -> Memory:
+        """Return the memory without its purged cues."""
+        return memory._replace(cues=tuple(cue for cue in memory.cues if not self.has_cue(cue)))
+
     def cleaned(self, memory: Memory) -> Memory | None:
         """Return the memory without its purged cues, or None if it is purged as a whole."""
         if not self:
@@ -79,7 +97,7 @@ class PurgedTexts:
         others = (memory.tags, memory.source_ref, memory.supersede_reason, memory.evidence, memory.provenance)
         if self.has_text(memory.content) or any(map(self.has_phrase, (*others, *memory.files, *memory.entities))):
             return None
-        return memory._replace(cues=tuple(cue for cue in memory.cues if not self.has_cue(cue)))
+        return self.without_cues(memory)
 
 
 def _contains(text: str, wanted: dict[int, dict[int, set[str]]]) -> bool:

@@ -15,11 +15,12 @@ from zmem.model import Memory, memory_from
 NAME = "MEMORY_SNAPSHOT.md"
 _TITLE = "# Memory snapshot"
 _DETAILS = "  <!-- zmem "
+_PURGED = "<!-- purged "
 _MARGIN = "  > "  # before every line of a memory's text, so that none can pass for a heading or for details
 
 
-def write(path: Path, memories: Iterable[Memory]) -> None:
-    """`memories` come grouped by namespace."""
+def write(path: Path, memories: Iterable[Memory], purged: Iterable[str]) -> None:
+    """Write the memories, which come grouped by namespace, and the digests of what was purged."""
     with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
         file.write(f"{_TITLE}\n\nWritten by `zmem backup` at {clock.now()}. Edits here are overwritten.\n")
         namespace = None
@@ -34,6 +35,11 @@ def write(path: Path, memories: Iterable[Memory]) -> None:
             file.write(f"\n- **{memory.type}**, {memory.signal}, {memory.valid_from[:10]}\n")
             file.writelines(f"{_MARGIN}{line}\n" for line in re.split("\r\n|\r|\n", memory.content))
             file.write(_DETAILS + json.dumps(details, ensure_ascii=False).replace(">", "\\u003e") + " -->\n")
+        file.writelines(f"\n{_PURGED}{each} -->" for each in sorted(purged))
+
+
+def digests(path: Path) -> list[str]:
+    return re.findall(rf"(?m)^{_PURGED}(\S+) -->", read_text(path, 1 << 30))
 
 
 def read(path: Path) -> Iterator[Memory]:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 from zmem import clock
 from zmem.errors import Busy, StoreCorrupt
 from zmem.files import replacing
-from zmem.model import folded
 from zmem.storage.connections import connect, translated
+from zmem.storage.purged import Purged, words_of
 
 WAIT = 15.0
 
@@ -56,22 +57,35 @@ def verify(path: Path, named: Path | None = None) -> None:
         raise StoreCorrupt(f"{named or path} is damaged ({' '.join(verdict.split())[:80]})")
 
 
-def origin(backup: Path) -> str | None:
-    """The id of the store that it is a copy of. None if it cannot be read, or is one of ZMem 0.8."""
-    with suppress(sqlite3.Error), closing(connect(backup, WAIT, "ro")) as db:
-        return next((str(id) for (id,) in db.execute("SELECT value FROM meta WHERE key = 'store_id'")), None)
-    return None
+def memory_ids(path: Path, *, live: bool = False) -> set[str]:
+    """Return the ids in a backup, of zmem or of ZMem 0.8; none if it cannot be read."""
+    query = "SELECT id FROM memory WHERE superseded_at IS NULL" if live else "SELECT id FROM memory"
+    with suppress(sqlite3.Error), closing(connect(path, WAIT, "ro")) as db:
+        return {each for (each,) in db.execute(query)}
+    return set()
 
 
-def holds(backup: Path, ids: Sequence[str], texts: Sequence[str]) -> bool:
-    """Does a backup, of zmem or of ZMem 0.8, have any of these memories or texts? False if it cannot be read."""
-    plain = [folded(text) for text in texts]
-    with suppress(sqlite3.Error), closing(connect(backup, WAIT, "ro")) as db:
-        if any(db.execute("SELECT 1 FROM memory WHERE id = ?", (each,)).fetchone() for each in ids):
-            return True
-        rows = db.execute("SELECT content FROM memory") if plain else ()
-        return any(text in content for content in (folded(row[0]) for row in rows) for text in plain)
-    return False
+def purged_digests(path: Path) -> set[str]:
+    """Return the digests that a backup knows as purged; none if it is of an earlier format."""
+    with suppress(sqlite3.Error), closing(connect(path, WAIT, "ro")) as db:
+        return Purged(db).digests()
+    return set()
+
+
+def texts_in(path: Path) -> Iterator[str]:
+    """Yield every text in a SQLite file of any layout, as far as it can be read, with JSON unpacked."""
+    with suppress(sqlite3.Error), closing(connect(path, WAIT, "ro")) as db:
+        tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0").fetchall()
+        for (table,) in tables:
+            for row in db.execute('SELECT * FROM "{}"'.format(table.replace('"', '""'))):
+                yield from (_unpacked(value) for value in row if isinstance(value, str))
+
+
+def _unpacked(value: str) -> str:
+    if value.startswith(("[", "{")) and "\\" in value:
+        with suppress(ValueError, RecursionError):
+            return f"{value} {words_of(json.loads(value))}"
+    return value
 
 
 def copy_untouched(source: Path, target: Path) -> None:

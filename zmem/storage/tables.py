@@ -14,6 +14,7 @@ from zmem.storage.memories import Memories
 from zmem.storage.vectors import Vectors
 
 if TYPE_CHECKING:
+    from zmem.storage.attachments import Attachments
     from zmem.storage.purged import Purged
     from zmem.storage.tokens import Tokens
 
@@ -44,6 +45,12 @@ class Tables:
         from zmem.storage.purged import Purged
 
         return Purged(self._db)
+
+    @property
+    def attachments(self) -> Attachments:
+        from zmem.storage.attachments import Attachments
+
+        return Attachments(self._db)
 
     def meta(self, key: str) -> str | None:
         row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()

@@ -7,22 +7,34 @@ import shutil
 from collections.abc import Collection
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from zmem import clock
 from zmem.config import Config
+from zmem.episodes import copies
+from zmem.episodes.library import Library
 from zmem.errors import NotFound, Refused, StoreCorrupt, StoreError, ZmemError
 from zmem.exchange.jsonl import every
 from zmem.files import locked, replacing
-from zmem.model import Filter
-from zmem.storage import readable, recovery, snapshots
+from zmem.model import Filter, Progress, unreported
+from zmem.storage import identity, purge_record, readable, recovery, snapshots
 from zmem.storage.database import Database
+from zmem.storage.identity import Identity
+from zmem.storage.purged import PurgedTexts
 from zmem.store import Store
+from zmem.upkeep import belongings
+
+
+class Restored(NamedTuple):
+    source: Path
+    kept: Path | None  # where the store that it replaced is
+    besides: list[str]  # what became of core.md, the settings, the queue and the episodes
 
 
 def is_due(store: Store, folder: Path | None = None) -> bool:
     with store.reading() as tables:
         last = tables.meta("last_backup")
-    waited = not last or clock.age_in_days(last) >= store.config.number("backup_interval_days")
+    waited = clock.is_due(last, store.config.number("backup_interval_days"))
     return (
         store.database.backend == "sqlite"
         and store.database.exists()
@@ -35,83 +47,166 @@ def _check_is_file(store: Store) -> None:
         raise Refused("this store is on PostgreSQL; use pg_dump and pg_restore, or `zmem migrate --to FILE`")
 
 
-def back_up(store: Store, folder: Path | None = None, retention: int | None = None) -> tuple[Path, list[Path]]:
-    """Returns the new backup, and the old ones that were removed. None goes before the new one is verified."""
+def back_up(
+    store: Store, folder: Path | None = None, retention: int | None = None, progress: Progress = unreported
+) -> tuple[Path, list[Path]]:
+    """Return the new backup, and the old ones that were removed. None goes before the new one is verified."""
     config = store.config
     _check_is_file(store)
+    folder = folder or config.backups
     keep = int(config.number("backup_retention")) if retention is None else retention
     with store.reading():
         if not store.database.exists():
             raise NotFound(f"there is no store at {config.store} to back up yet")
     with locked(config.lock("backup"), store.wait):
-        backup = snapshots.take(config.store, folder or config.backups, config.store.stem)
+        backup, own = _take(store, folder), identity.identity_of(config)
+        identity.remember(config, own, folder)
         with closing(Database(backup, None)) as copy:  # a long read of the store itself would keep writers waiting
             write_readable(config, copy)
-        foreign = _of_other_stores(store, backup)
-        others = [path for path in recovery.backups_of(config, folder) if path not in (backup, *foreign)]
-        expired = others[keep - 1 :] if keep else []
+        copies.update(Library(store), copies.folder_of(folder, own.id), progress)
+        purge_record.extend(purge_record.beside_backups(folder, own.id), recovery.recorded_purges(config, own))
+        # Inherited backups never expire: the store that made them may turn out to be alive.
+        earlier = [path for path in recovery.backups_of(config, folder) if path != backup]
+        earlier = [path for path in earlier if identity.label_of(path).store in ("", own.id)]
+        expired = earlier[keep - 1 :] if keep else []
         for path in expired:
             path.unlink()
+        _mention_other_stores(store, folder)
     with store.writing() as tables:
         tables.set_meta("last_backup", clock.now())
     return backup, expired
 
 
-def _of_other_stores(store: Store, backup: Path) -> list[Path]:
-    """After a lost disk, they may be the only copies of years of memories, beside those of a store of one."""
-    own, beside = snapshots.origin(backup), recovery.backups_of(store.config, backup.parent)
-    foreign = [path for path in beside if snapshots.origin(path) not in (own, None)]
-    if foreign and own:
-        store.notices.append(f"{foreign[0]} is a backup of another store, and is kept; `zmem restore --from` takes it")
-    return foreign
+def _take(store: Store, folder: Path) -> Path:
+    """Copy the store with its belongings into one file, numbered after the store's other backups there."""
+    config = store.config
+    number = 1 + max((identity.label_of(path).number for path in recovery.backups_of(config, folder)), default=0)
+    scratch = folder / f".{config.store.stem}.{os.urandom(4).hex()}.tmp"
+    try:
+        snapshots.copy(config.store, scratch)
+        with closing(Database(scratch, None)) as copy, copy.write(0) as tables:
+            tables.set_meta(identity.NUMBER, number)
+            tables.attachments.replace(belongings.gather(store))
+        backup = snapshots.new_path(folder, config.store.stem)  # only now: another store may have taken the name
+        with replacing(backup) as durable:
+            os.replace(scratch, durable)
+    finally:
+        scratch.unlink(missing_ok=True)
+    return backup
 
 
-def write_readable(config: Config, database: Database, without: Collection[str] = ()) -> None:
+def _mention_other_stores(store: Store, folder: Path) -> None:
+    """After a lost disk, theirs may be the only copies of years of memories, beside those of a store of one."""
+    for path in recovery.other_stores(store.config, folder):
+        store.notices.append(f"{path} is a backup of another store, and is kept; `zmem restore --from` takes it")
+
+
+def write_readable(
+    config: Config, database: Database, without: Collection[str] = (), purging: Collection[str] = ()
+) -> None:
+    """Write the readable snapshot, less the ids `without`. `purging` has digests that the store is about to get."""
     with database.read(snapshots.WAIT) as tables:
         names = sorted(shelf.namespace for shelf in tables.index.shelves(Filter()))
         memories = (memory for name in names for memory in every(tables, Filter((name,), held=True)))
-        readable.write(recovery.snapshot_of(config), (memory for memory in memories if memory.id not in without))
+        kept = (memory for memory in memories if memory.id not in without)
+        readable.write(recovery.snapshot_of(config), kept, tables.purged.digests().union(purging))
 
 
-def restore(store: Store, source: Path | None, *, force: bool, keep_in: Path | None = None) -> tuple[Path, Path | None]:
-    """Returns what was restored, by default the newest sound backup, and where what it replaced is kept."""
+def restore(
+    store: Store, source: Path | None, *, force: bool, keep_in: Path | None = None, progress: Progress = unreported
+) -> Restored:
+    """Put a backup in the store's place, by default its own last sound one, and bring back what else is missing."""
     config = store.config
     _check_is_file(store)
-    folder = source if source and source.is_dir() else None
-    sources = recovery.backups_of(config, folder) if folder else [source] if source else recovery.sources_of(config)
-    if not sources or not sources[0].is_file() or not sources[0].stat().st_size:
-        raise NotFound(f"there is no backup at {source or config.backups}; name one with --from")
+    sources = _sources(config, source)
     if store.database.exists() and not force:
         raise ZmemError(f"{config.store} exists; --force replaces it, and keeps a copy of it")
     with locked(config.lock("restore"), store.wait):
-        if not store.database.exists():
-            return _prepare_first_sound(store, sources, config.store), None
+        before, kept = recovery.known_identity(config), None
         ready = config.store.with_name(f".{config.store.name}.restoring.tmp")
+        target = ready if store.database.exists() else config.store
         try:
-            source = _prepare_first_sound(store, sources, ready)
-            _carry_tokens(store, ready)
-            return source, _swap(config, ready, keep_in or config.backups)
+            chosen, after, prepared = _prepare_first_sound(store, sources, target, before)
+            if target == ready:
+                _carry_tokens(store, ready)
+                kept = _swap(config, ready, keep_in or config.backups)
         finally:
             ready.unlink(missing_ok=True)
+        identity.remember(config, after, keep_in)
+        purge_record.extend(purge_record.beside_store(config), prepared.purged)
+        label = identity.label_of(chosen)
+        files = belongings.without_purged(prepared.attachments, PurgedTexts(prepared.unseen), config)
+        besides = belongings.bring_back(store, files, own=label.store == before.id)
+        folders = [copies.folder_of(chosen.parent, id) for id in Identity(label.store, label.inherited).ids()]
+        holds = PurgedTexts(prepared.purged.digests).is_quoted_in
+        if count := copies.bring_back(Library(store), folders, holds, prepared.purged.episodes, progress):
+            besides.append(f"episodes back: {count}")
+    if label.store and label.store != after.id and chosen != source:
+        store.notices.append(f"{chosen.parent} has no backup that this store made, so that of another was taken")
+    elif label.store and chosen != source:
+        _mention_other_stores(store, chosen.parent)
+    return Restored(chosen, kept, besides)
 
 
-def _prepare_first_sound(store: Store, sources: list[Path], target: Path) -> Path:
-    purged: set[str] = set()
+def _sources(config: Config, named: Path | None) -> list[Path]:
+    """Return the files to try, best first. Another store's count only where the user names them or their folder."""
+    if named and not named.is_dir():
+        sources = [named]
+    else:
+        folder = named or config.backups
+        sources = recovery.backups_of(config, folder) if named else recovery.sources_of(config)
+        others = [] if sources else recovery.other_stores(config, folder)
+        if others and (not named or len(others) > 1):
+            choices = "; ".join(f"{path} ({len(snapshots.memory_ids(path, live=True))} live)" for path in others)
+            raise NotFound(f"{folder} has backups of other stores only; name one with --from: {choices}")
+        if named and not sources:
+            wanted = identity.label_of(others[0]).store if others else ""
+            labels = recovery.labelled_backups(config, folder)
+            sources = [path for path, label in labels.items() if label.store == wanted]
+    sources = [path for path in sources if path.is_file() and path.stat().st_size]
+    if not sources:
+        raise NotFound(f"there is no backup at {named or config.backups}; name one with --from")
+    return sources
+
+
+def _prepare_first_sound(
+    store: Store, sources: list[Path], target: Path, own: Identity
+) -> tuple[Path, Identity, recovery.Prepared]:
+    config, spared = store.config, None
+    purged = recovery.recorded_purges(config, own)
     with suppress(ZmemError), store.database.read(store.wait) as tables:  # a damaged store cannot say
-        purged = tables.memories.purged()
+        current = purge_record.in_store(tables)
+        purged, spared = purged.plus(current), snapshots.memory_ids(config.store) if current.digests else None
     store.close()
     for source in sources:
+        after = _identity_after(config, own, source)
+        theirs = purge_record.read(purge_record.beside_backups(source.parent, identity.label_of(source).store))
         try:
-            recovery.prepare(source, target, store.config, purged)
+            known = spared if theirs.digests <= purged.digests else None  # we cannot say what their purges spared
+            prepared = recovery.prepare(source, target, config, after, purged.plus(theirs), known)
         except StoreCorrupt:
             store.notices.append(f"{source} is damaged, or is not a backup")
             continue
-        if len(sources) > 1:
-            _of_other_stores(store, source)
-        if purged and snapshots.holds(source, list(purged), ()):
+        if prepared.held_purged:
             store.notices.append("memories that were purged since this backup stay erased")
-        return source
+        return source, after, prepared
     raise StoreError("nothing was restored; name a sound backup with --from")
+
+
+def _identity_after(config: Config, own: Identity, source: Path) -> Identity:
+    """Return who the store is once restored. It never takes another's id, since that store may live on.
+
+    A store with no backups of its own in that folder replaces a lost one, and inherits the backups made so far.
+    """
+    own, label = own._replace(id=own.id or identity.new_store_id()), identity.label_of(source)
+    if not label.store or own.owns(source, label) or recovery.backups_of(config, source.parent):
+        return own
+    labels = {path: identity.label_of(path) for path in source.parent.glob("*.sqlite")}
+    keys = [identity.key_of(path, each) for path, each in labels.items() if each.store == label.store]
+    return own._replace(
+        inherited=tuple(dict.fromkeys((*own.inherited, *keys, *label.inherited))),
+        folders=tuple(dict.fromkeys((*own.folders, os.path.abspath(source.parent)))),
+    )
 
 
 def _carry_tokens(store: Store, ready: Path) -> None:

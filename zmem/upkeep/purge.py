@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Container, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from zmem import writing
+from zmem import clock, writing
 from zmem.context import profile
 from zmem.episodes import erasing
 from zmem.episodes.library import Library
@@ -14,20 +16,22 @@ from zmem.exchange.git import FOLDER, Clone
 from zmem.exchange.jsonl import every
 from zmem.files import locked
 from zmem.log import rotated
-from zmem.model import EVERYTHING, LIST_FIELDS, Memory, folded
+from zmem.model import EVERYTHING, LIST_FIELDS, Memory, Progress, folded, unreported
 from zmem.redaction import secrets_in
-from zmem.storage import recovery
+from zmem.storage import identity, purge_record, recovery
 from zmem.storage.database import Database
+from zmem.storage.purge_record import PurgeRecord
+from zmem.storage.purged import CUE, LAST_PURGE, PHRASE, SHORTEST_QUOTE, TEXT, digest, is_digest, words_of
 from zmem.storage.queue import Candidate
 from zmem.storage.tables import Tables
 from zmem.store import Store
 from zmem.upkeep import traces
 from zmem.upkeep.backup import write_readable
+from zmem.upkeep.scrubbing import Copies, Scrubber
+from zmem.upkeep.traces import Sought
 
 SHORTEST_TEXT = 4
-SHORTEST_QUOTE = 8  # a memory that says "test" is not what "pytest" or "latest" repeats
 _TEXT_FIELDS = ("content", *LIST_FIELDS, "tags", "source_ref", "supersede_reason", "evidence", "provenance")
-_BOOKKEEPING = ("id", "namespace", "type", "source", "host", "sentiment", "patterns", "timestamp", "stale")
 
 
 class Doomed(NamedTuple):
@@ -36,26 +40,40 @@ class Doomed(NamedTuple):
     facts: list[str]  # of the profile: zmem wrote those lines of core.md, and the rest is the user's own
     texts: list[str]
     trimmed: list[Memory]  # those that have the text only in cues, without those cues
-    episodes: tuple[str, ...] = ()  # to erase whole
+    record: PurgeRecord  # what is remembered of it
+    sought: Sought
 
 
-def select(store: Store, ids: Sequence[str], text: str | None) -> Doomed:
-    """An id takes the memory's earlier versions with it; a text takes all that holds it."""
-    if text is not None and len(text.strip()) < SHORTEST_TEXT:
+class Outcome(NamedTuple):
+    """What a purge did, or in a dry run would do."""
+
+    others: list[Memory]  # memories that stay, though they repeat the text
+    copies: Copies
+
+
+def select(store: Store, ids: Sequence[str], text: str | None, episodes: Sequence[str] = ()) -> Doomed:
+    """Return what a purge would erase. An id takes the memory's earlier versions with it; a text all that holds it."""
+    if text is not None and len(folded(text)) < SHORTEST_TEXT:
         raise Refused(f"the text to purge needs at least {SHORTEST_TEXT} characters")
     with store.reading() as tables:
         named = [m for each in ids for m in writing.earlier_versions(tables.memories, tables.memories.get(each))]
-        holding, trimmed = with_text(tables, text) if text else ([], [])
+        holding, trimmed = _with_text(tables, text) if text else ([], [])
+        trimmed = [each for each in trimmed if each.id not in {memory.id for memory in named}]
+        cues = [cue for each in trimmed for cue in tables.memories.get(each.id).cues if cue not in each.cues]
     for path in dict.fromkeys(memory.record for memory in named + holding if memory.record):
         store.notices.append(f"a purge leaves the record {path}, its name and git's history; remove the text there")
     if any(len(memory.content) < SHORTEST_QUOTE for memory in named):
         store.notices.append("so short a text is not looked for in the queue or in episodes; `--text` does that")
     doomed = doomed_with(store, named + holding, quotes_of(named) + ([text] if text else []))
-    return doomed._replace(trimmed=[each for each in trimmed if each.id not in {memory.id for memory in named}])
+    digests = [digest(PHRASE, text), *(digest(CUE, cue) for cue in cues)] if text else []
+    whole = frozenset(Library(store).get(each, even_if_off=True).id for each in episodes)
+    return doomed._replace(
+        trimmed=trimmed, record=doomed.record.plus(PurgeRecord(digests=frozenset(digests), episodes=whole))
+    )
 
 
 def quotes_of(memories: Sequence[Memory]) -> list[str]:
-    """The texts by which these memories are known elsewhere: what they say, and any secret in that.
+    """Return the texts by which these memories are known elsewhere: what they say, and any secret in that.
 
     A password such as "postgres" is also a word, and what has that word is no copy of it.
     """
@@ -64,8 +82,8 @@ def quotes_of(memories: Sequence[Memory]) -> list[str]:
     return [text for text in dict.fromkeys(texts) if len(text.strip()) >= SHORTEST_QUOTE]
 
 
-def with_text(tables: Tables, text: str) -> tuple[list[Memory], list[Memory]]:
-    """The memories to erase, and those to keep with fewer cues.
+def _with_text(tables: Tables, text: str) -> tuple[list[Memory], list[Memory]]:
+    """Return the memories to erase, and those to keep with fewer cues.
 
     Feedback makes a prompt into a cue, and a secret in that prompt is no reason to lose the memory.
     """
@@ -80,100 +98,144 @@ def with_text(tables: Tables, text: str) -> tuple[list[Memory], list[Memory]]:
 
 
 def _containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
-    """In any letter case and spacing, as search would find them."""
+    """Return the memories that hold any of the texts in any letter case and spacing, as search would find them."""
     plain = list(map(folded, texts))
     return [memory for memory in every(tables, EVERYTHING) if any(map(_words_of(memory).__contains__, plain))]
 
 
-def survivors(store: Store, doomed: Doomed) -> list[Memory]:
-    """Other memories that repeat a doomed text, such as a later version or a copy in another namespace."""
-    ids = {memory.id for memory in doomed.memories}
-    with store.reading() as tables:
-        return [memory for memory in _containing(tables, doomed.texts) if memory.id not in ids]
+def _words_of(memory: Memory) -> str:
+    return words_of([getattr(memory, name) for name in _TEXT_FIELDS])
 
 
-def doomed_with(store: Store, memories: list[Memory], texts: list[str]) -> Doomed:
-    """These memories, and the candidates and facts that refer to them or hold these texts."""
-    plain, by_id = list(map(folded, texts)), {memory.id: memory for memory in memories}
+def doomed_with(store: Store, memories: list[Memory], texts: list[str], learnt: Collection[str] = ()) -> Doomed:
+    """Return these memories, with the candidates and facts that refer to them or hold these texts or digests."""
+    sought, by_id = Sought(texts, learnt), {memory.id: memory for memory in memories}
     candidates = [
         item
         for item in store.queue.items()  # not `store.candidates`, which would first send what waits to a server
-        if by_id.keys() & item.get("memories", ()) or any(each in _words(item) for each in plain)
+        if by_id.keys() & item.get("memories", ()) or sought.is_in(words_of(item))
     ]
-    facts = [fact for fact in profile.facts(store.config.core) if any(each in folded(fact) for each in plain)]
-    return Doomed(list(by_id.values()), candidates, facts, texts, [])
+    facts = list(filter(sought.is_in, profile.facts(store.config.core)))
+    said = [*texts, *(memory.content for memory in memories)]
+    record = PurgeRecord(frozenset(by_id), frozenset([*learnt, *(digest(TEXT, each) for each in said)]))
+    return Doomed(list(by_id.values()), candidates, facts, texts, [], record, sought)
 
 
-def _words_of(memory: Memory) -> str:
-    return _words([getattr(memory, name) for name in _TEXT_FIELDS])
+def episodes_of(store: Store, doomed: Doomed) -> list[str]:
+    """Return the episodes that would lose turns."""
+    holding = erasing.holding(Library(store), doomed.sought.is_in) if doomed.sought else []
+    return sorted({*doomed.record.episodes, *holding})
 
 
-def _words(value: object) -> str:
-    if isinstance(value, dict):
-        return _words([each for key, each in value.items() if key not in _BOOKKEEPING])
-    if isinstance(value, (list, tuple)):
-        return " ".join(map(_words, value))
-    return folded(str(value))
+def carry_out(
+    store: Store,
+    doomed: Doomed,
+    *,
+    dry_run: bool = False,
+    keep_backups: bool = False,
+    also_in: Sequence[Path] = (),
+    progress: Progress = unreported,
+) -> Outcome:
+    """Erase it here and in the store's own backups, and return where it is left.
+
+    With nothing doomed, the backups are scrubbed of all that was purged before. `also_in` names other backups to scrub.
+    """
+    with store.reading() as tables:
+        others = _containing(tables, doomed.texts) if doomed.texts else []
+    changed = doomed.record.ids.union(memory.id for memory in doomed.trimmed)
+    scrubber = _scrubber(store, doomed, also_in)
+    if any(doomed.record) and not dry_run:
+        erase_sync_clone(store)
+        erase(store, doomed)
+    copies = scrubber.run(scrub=not (dry_run or keep_backups), progress=progress)
+    return Outcome([memory for memory in others if memory.id not in changed], copies)
+
+
+def _scrubber(store: Store, doomed: Doomed, also_in: Sequence[Path] = ()) -> Scrubber:
+    """Backups that an earlier purge was told to keep are left as they are, unless this one finds something there."""
+    if any(doomed.record):
+        return Scrubber(store, doomed.record, doomed.texts, doomed.record.digests, also_in)
+    with store.reading() as tables:
+        earlier = purge_record.in_store(tables)
+    return Scrubber(store, earlier.plus(purge_record.read(purge_record.beside_store(store.config))), named=also_in)
+
+
+def learn(store: Store, ids: Collection[str], digests: Collection[str], spared: Container[str] = ()) -> list[str]:
+    """Carry out the purges of another store here, in the backups too, and return the ids of what was erased.
+
+    Only what is new to this store counts. `spared` has the ids that the other store still holds: a memory that merely
+    says the same as a purged one, or was added again on purpose, stays.
+    """
+    with store.reading() as tables:
+        new_ids = set(ids) - tables.memories.purged()
+        new_digests = set(filter(is_digest, digests)) - tables.purged.digests()
+        named = list(filter(None, map(tables.memories.find, new_ids)))
+        matching, trimmed = purge_record.matching(tables, new_digests, spared)
+    if not (new_ids or new_digests):
+        return []
+    memories = named + [each for each in matching if each.id not in spared]
+    doomed = doomed_with(store, memories, quotes_of(named), new_digests)
+    doomed = doomed._replace(
+        texts=[],  # the backups are searched by digest, since only some of the texts are known here
+        trimmed=[each for each in trimmed if each.id not in new_ids],
+        record=doomed.record.plus(PurgeRecord(frozenset(new_ids))),
+    )
+    erase(store, doomed)
+    copies = _scrubber(store, doomed).run(scrub=True)
+    store.notices += [f"what was purged may still be in {path}" for path in (*copies.left, *copies.unreached)]
+    return [memory.id for memory in doomed.memories]
 
 
 def erase(store: Store, doomed: Doomed) -> None:
-    """The rows go last: after an interruption they are still there, so the same command finishes the job."""
-    config, ids = store.config, [memory.id for memory in doomed.memories]
+    """Erase it everywhere but in the backups.
+
+    The rows go last: after an interruption they are still there, so the same command finishes the job.
+    """
+    config, record = store.config, doomed.record
     with locked(config.lock("backup"), store.wait), locked(config.lock("restore"), store.wait):
         store.queue.remove(doomed.candidates)
         store.queue.erase_set_aside()
         store.state.erase_prompts()
         for fact in doomed.facts:
             profile.change(config, remove=profile.key(fact))
-        erasing.purge(Library(store), doomed.texts, doomed.episodes)
-        store.notices += traces.erase(config, doomed.memories, doomed.texts)
+        erasing.purge(Library(store), doomed.sought.is_in, sorted(record.episodes))
+        store.notices += traces.erase(config, doomed.memories, doomed.sought)
         for path in (config.log, rotated(config.log), *recovery.leftovers(config)):
             recovery.discard(path)
-        if not store.database.exists():
-            return
+        _record_outside(store, record)
         database = store.database
         has_snapshot = recovery.snapshot_of(config).exists()
         if isinstance(database, Database) and has_snapshot:
-            write_readable(config, database, without={*ids, *(memory.id for memory in doomed.trimmed)})
+            write_readable(config, database, record.ids.union(each.id for each in doomed.trimmed), record.digests)
         with database.write(store.wait, store.grant) as tables:
-            erase_rows(tables, ids, doomed.texts, doomed.trimmed)
+            for memory in doomed.trimmed:
+                if current := tables.memories.find(memory.id):
+                    writing.revise(tables.memories, current._replace(cues=memory.cues))
+            purge_record.erase_rows(tables, record.ids, record.digests)
+            tables.set_meta(LAST_PURGE, clock.now())
+            if isinstance(database, Database):
+                tables.attachments.replace({})  # which a backup has that was put in the store's place by hand
         if isinstance(database, Database) and has_snapshot and doomed.trimmed:
             write_readable(config, database)
         database.vacuum(store.wait)
 
 
+def _record_outside(store: Store, record: PurgeRecord) -> None:
+    """Write what is purged beside the store and beside its backups, for the day that the store's file is lost."""
+    config = store.config
+    with store.database.read(store.wait) as tables:
+        record = record.plus(purge_record.in_store(tables))
+    purge_record.extend(purge_record.beside_store(config), record)
+    own = recovery.known_identity(config)
+    identity.remember(config, own)
+    for folder in identity.folders_of(config, own):
+        if own.id and recovery.backups_of(config, folder):
+            with suppress(OSError):  # scrubbing names the backups that cannot be written
+                for store_id in own.ids():
+                    purge_record.extend(purge_record.beside_backups(folder, store_id), record)
+
+
 def erase_sync_clone(store: Store) -> None:
-    """The next sync fetches it again, and takes the purge to the other machines."""
+    """Remove the local clone. The next sync fetches it again, and takes the purge to the other machines."""
     with locked(store.config.lock("sync"), store.wait):
         Clone(store.config.data / FOLDER, "", {}).erase()
-
-
-def purge(store: Store, ids: Sequence[str]) -> list[str]:
-    """Erase these memories with their earlier versions, and return the ids of all."""
-    doomed = select(store, ids, None)
-    erase_sync_clone(store)
-    erase(store, doomed)
-    return [memory.id for memory in doomed.memories]
-
-
-def erase_rows(tables: Tables, ids: Sequence[str], texts: Sequence[str], trimmed: Sequence[Memory]) -> None:
-    for memory in trimmed:
-        if current := tables.memories.find(memory.id):
-            writing.revise(tables.memories, current._replace(cues=memory.cues))
-    for memory_id in ids:
-        erased = tables.memories.find(memory_id)
-        if erased and erased.superseded_by:
-            _hand_down(tables, memory_id, erased.superseded_by)
-        tables.memories.erase(memory_id)
-    for feedback in tables.feedback():
-        if any(folded(text) in folded(feedback.prompt) for text in texts):
-            tables.erase_feedback(feedback)
-    tables.index.compact()
-    tables.new_epoch()
-
-
-def _hand_down(tables: Tables, memory_id: str, successor: str) -> None:
-    """Link a memory's earlier versions to what follows it, so that their chain survives it."""
-    for earlier in tables.memories.predecessors(memory_id):
-        if earlier.id != successor:
-            tables.memories.put(earlier._replace(superseded_by=successor, status_revision=earlier.status_revision + 1))

@@ -2,26 +2,59 @@
 
 from __future__ import annotations
 
-import mmap
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from zmem.capture import promotion
 from zmem.config import Config
 from zmem.files import read_text, write_text
 from zmem.model import Memory, folded
+from zmem.storage import snapshots
 from zmem.storage.passages import PassageFile
+from zmem.storage.purged import PurgedTexts
+from zmem.upkeep.belongings import core_from_backup
 
 _KEY = "[0-9a-f]" * 16  # how zmem names a project's files; the user may have folders of these names too
+_CHUNK = 4 << 20
 
 
-def erase(config: Config, memories: Sequence[Memory], texts: Sequence[str]) -> list[str]:
-    """Returns what to tell the user."""
-    signs = [*map(folded, texts), *(form.format(m.short_id) for m in memories for form in ("[{}]", "zmem memory {},"))]
+class Sought:
+    """What a purge looks for, in any letter case and spacing: texts, or digests where the texts are not known."""
+
+    def __init__(self, texts: Iterable[str] = (), digests: Iterable[str] = ()) -> None:
+        self._texts, self._digests = [folded(text) for text in texts], PurgedTexts(digests)
+
+    def __bool__(self) -> bool:
+        return bool(self._texts or self._digests)
+
+    def is_in(self, text: str) -> bool:
+        if not self:
+            return False
+        plain = folded(text)
+        return any(each in plain for each in self._texts) or self._digests.is_quoted_in(plain)
+
+    def is_in_file(self, path: Path) -> bool:
+        """Search a file's bytes, and its rows if it is a database, where a long text is split over pages."""
+        return bool(self) and (self._is_in_bytes(path) or any(map(self.is_in, snapshots.texts_in(path))))
+
+    def _is_in_bytes(self, path: Path) -> bool:
+        starts, tail = [text[:200] for text in self._texts], b""
+        with open(path, "rb") as file:
+            while starts and (chunk := file.read(_CHUNK)):
+                plain = folded((tail + chunk).decode(errors="replace"))
+                if any(start in plain for start in starts):
+                    return True
+                tail = chunk[-4096:]
+        return False
+
+
+def erase(config: Config, memories: Sequence[Memory], sought: Sought) -> list[str]:
+    """Erase the traces of these memories and texts, and return what to tell the user."""
+    signs = [form.format(memory.short_id) for memory in memories for form in ("[{}]", "zmem memory {},")]
 
     def holds(text: str) -> bool:
-        return any(map(folded(text).__contains__, signs))
+        return sought.is_in(text) or any(map(folded(text).__contains__, signs))
 
     notices = []
     for brief in (config.data / "briefs").glob(f"{_KEY}*.md"):
@@ -34,15 +67,11 @@ def erase(config: Config, memories: Sequence[Memory], texts: Sequence[str]) -> l
                 shutil.rmtree(skill.parent)
             else:
                 notices.append(f"the installed skill {skill.parent} still has the text; delete it")
+    for rules in (config.core, core_from_backup(config)):
+        if rules.is_file() and sought.is_in(read_text(rules, cut=True)):
+            notices.append(f"{rules} still has the text; take it out there, or the next backup has it too")
     for index in (config.data / "code").glob(f"{_KEY}.sqlite"):
-        if has_bytes(index, texts):
+        if sought.is_in_file(index):
             PassageFile(index, "").erase()
             notices.append("a code index had the text, and is dropped; take it out of the code, then run `zmem scan`")
     return notices
-
-
-def has_bytes(path: Path, texts: Sequence[str]) -> bool:
-    if not texts or not path.stat().st_size:
-        return False
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as raw:
-        return any(raw.find(form.encode()[:200]) >= 0 for text in texts for form in {text, text.lower()})

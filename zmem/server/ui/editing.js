@@ -72,11 +72,13 @@ export function retireMemory(memory, changed) {
 }
 
 export function purgeMemory(memory, changed) {
-  const note = h("p", "This erases it and its earlier versions. It cannot be undone.");
+  const note = h("p", "This erases it and its earlier versions, from the backups too, with the candidates and turns that quote it and the prompts logged for Why. It cannot be undone.");
   dialog("Purge this memory", [h("blockquote.text.clamp", memory.content), note], "Purge for good", async () => {
-    const { purged, backups } = await send("DELETE", memoryPath(memory.id));
+    const { purged, backups, others } = await send("DELETE", memoryPath(memory.id));
     const left = backups.length ? ` These backups still hold the text: ${backups.join(", ")}` : "";
-    toast(`Purged ${plural(purged.length, "version")}.${left}`);
+    const ids = others.map((id) => id.slice(0, 8)).join(", ");
+    const repeated = others.length ? ` These memories repeat it: ${ids}.` : "";
+    toast(`Purged ${plural(purged.length, "version")}.${repeated}${left}`);
     changed("");
   }, "danger");
 }
