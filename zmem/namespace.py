@@ -5,17 +5,26 @@ from __future__ import annotations
 import json
 import os
 import re
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from zmem.errors import InvalidInput, Refused
-from zmem.model import GLOBAL, MAX_FIELD, RECORDS, encodable
+from zmem.model import GLOBAL, MAX_FIELD, RECORDS
+from zmem.remotes import literal_key, plain_key, read_or_empty, remote_key, remotes_of, spelt_out
+
+CASE_MATTERS = sys.platform not in ("win32", "darwin")  # in the names of folders
 
 
 class Project(NamedTuple):
     namespace: str
     root: Path  # the top of this checkout or worktree
-    other_names: tuple[str, ...] = ()  # the keys that ZMem 0.8, or a person, would give the same project
+    other_names: tuple[str, ...] = ()  # the keys that earlier versions, or a person, would give the same project
+    former_names: tuple[str, ...] = ()  # of those, the one that zmem 1.0 wrote to
+    other_remotes: tuple[str, ...] = ()  # the keys of its other remotes, which may be other projects
+    inherited: tuple[str, ...] = ()  # read but never written: a dotfiles repository's key, where 1.0 saved this folder's
 
     @property
     def in_git(self) -> bool:
@@ -24,109 +33,133 @@ class Project(NamedTuple):
     @property
     def repository(self) -> Path:
         """The checkout that this one is a worktree of, or else itself. The claim counts only if that one agrees."""
+        if os.path.isfile(self.root / ".jj/repo"):
+            return _jj_repository(self.root).parent.parent
         link = self.root / ".git"
-        own = Path(os.path.realpath(self.root / _read(link).removeprefix("gitdir:").strip()))
-        if own.parent.name != "worktrees" or Path(os.path.realpath(own / _read(own / "gitdir").strip())) != link:
+        own = Path(os.path.realpath(self.root / read_or_empty(link).removeprefix("gitdir:").strip()))
+        if own.parent.name != "worktrees" or Path(os.path.realpath(own / read_or_empty(own / "gitdir").strip())) != link:
             return self.root
         return own.parents[2] if own.parents[1].name == ".git" else own.parents[1]
+
+    @property
+    def history_marks(self) -> list[str]:
+        """Texts that identify this checkout after its folder is moved: its first commit or clone, and its making."""
+        git, marks = self.root / ".git", []
+        with suppress(OSError), open(git / "logs/HEAD", "rb") as log:
+            words = log.readline(1000).partition(b"\t")[0].decode(errors="replace").split()
+            marks += [f"history {words[1]} {words[-2]}"] if len(words) > 3 else []
+        with suppress(OSError):
+            status = os.stat(git / "objects/info")
+            marks.append(f"made {status.st_ino} {status.st_mtime_ns}")
+        return marks
+
+    def with_former_aliases(self, aliases: Mapping[str, str]) -> dict[str, str]:
+        """Return the aliases, with one that was made for this project's former key applied to its present key."""
+        targets = [aliases[name] for name in self.former_names if name in aliases]
+        return {self.namespace: target for target in targets if target != self.namespace} | dict(aliases)
 
     def resolve(self, namespace: str) -> str:
         """It may also be a git remote's address."""
         hinted = "@" in namespace or "://" in namespace  # spares most hooks the pattern
         if hinted and re.match(r"(?:https?|ssh|git)://|[\w.-]+@[\w.-]+:", namespace):
             namespace = f"project:{remote_key(namespace)}"
-        return self.namespace if namespace.lower() in (self.namespace, *self.other_names) else namespace
+        spelt = namespace if CASE_MATTERS and namespace.startswith("project:/") else namespace.lower()
+        return self.namespace if spelt in (self.namespace, *self.other_names) else namespace
 
 
-def find_project(directory: Path, forge: str = "github.com") -> Project:
+def find_project(directory: Path, forge: str = "github.com", env: Mapping[str, str] = os.environ) -> Project:
+    """Return the project of a directory: its repository, or else the directory itself."""
     try:
         start = Path(os.path.realpath(directory))
     except ValueError:
         raise InvalidInput(f"{str(directory)[-100:]!r} cannot be the path of a folder") from None
+    home = Path(os.path.realpath(env.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home()))
+    ceilings = [os.path.realpath(each) for each in env.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep) if each]
     for root in (start, *start.parents):
-        git = _common_git_dir(root)
-        if git:
+        if root != start and str(root) in ceilings:
             break
-    else:
-        return Project(_path_key(start), start)
-    by_path = _path_key(git.parent if git.name == ".git" else git)
-    url = _origin(git / "config")
-    earlier = [by_path, _path_key(root), _path_key(start)]
-    namespace = f"project:{remote_key(url, forge)}" if url else by_path
-    if url:
-        earlier.append(f"project:{_plain_key(url)}")
-    earlier.append(f"project:{namespace.removeprefix('project:').rpartition('/')[2]}")
-    return Project(namespace, root, tuple(name for name in dict.fromkeys(earlier) if name != namespace))
+        if git := _common_git_dir(root):
+            project = _repository(start, root, git, forge, home)
+            if root == home != start:  # a repository of dotfiles is not the project of every folder in the home
+                return _plain_folder(start)._replace(inherited=project.former_names or (project.namespace,))
+            return project
+    return _plain_folder(start)
 
 
-def _path_key(path: Path) -> str:
-    return "project:" + os.fsencode(path.as_posix()).decode(errors="replace").lower()
+def _plain_folder(folder: Path) -> Project:
+    namespace, *former = _path_keys(folder)
+    return Project(namespace, folder, tuple(former), tuple(former))
+
+
+def _repository(start: Path, root: Path, git: Path, forge: str, home: Path) -> Project:
+    top = git.parent if git.name == ".git" else git
+    if git.parts[-4:-1] == (".jj", "repo", "store"):
+        top = git.parents[3]
+    urls = remotes_of(git, home)
+    keys = [f"project:{remote_key(spelt_out(url, git, home), forge)}" for url in urls.values()]
+    by_path = _path_keys(top)
+    namespace = keys[0] if keys else by_path[0]
+    former = f"project:{literal_key(urls['origin'], forge)}" if "origin" in urls else by_path[-1]
+    earlier = [former, *by_path, *_path_keys(root), *_path_keys(start)]
+    if "origin" in urls:
+        earlier.append(f"project:{plain_key(urls['origin'])}")
+    earlier.append(f"project:{namespace.removeprefix('project:').rpartition('/')[2].lower()}")
+
+    def others(names: list[str]) -> tuple[str, ...]:
+        return tuple(name for name in dict.fromkeys(names) if name != namespace)
+
+    literal = [f"project:{literal_key(url, forge)}" for url in list(urls.values())[1:]]
+    return Project(namespace, root, others(earlier), others([former]), others(keys + literal))
+
+
+def path_key(path: Path) -> str:
+    """Return the namespace of a folder that has no remote."""
+    key = "project:" + os.fsencode(path.as_posix()).decode(errors="replace")
+    return key if CASE_MATTERS else key.lower()
+
+
+def _path_keys(path: Path) -> list[str]:
+    """Return a folder's key, and then the lower-case one that 1.0 gave it, unless that is another folder's own."""
+    key, lower = path_key(path), str(path).lower()
+    if key == key.lower():
+        return [key]
+    with suppress(OSError):
+        if not os.path.samefile(lower, path):
+            return [key]
+    return [key, key.lower()]
+
+
+def folder_of(namespace: str) -> Path | None:
+    """Return the folder that a namespace is named after, if it is named after one."""
+    path = Path(namespace.removeprefix("project:"))
+    return path if namespace.startswith("project:") and path.is_absolute() and "\0" not in namespace else None
+
+
+def checkout_note(root: Path) -> str:
+    """Return the key of the note that holds the namespace which a folder last had."""
+    return f"checkout {root.as_uri()}"
+
+
+def is_checkout(folder: Path) -> bool:
+    return _common_git_dir(folder) is not None
 
 
 def _common_git_dir(root: Path) -> Path | None:
     git = root / ".git"
     if os.path.isfile(git):  # a worktree or a submodule
-        git = root / _read(git).removeprefix("gitdir:").strip()
-        return Path(os.path.realpath(git / _read(git / "commondir").strip()))
-    return git if os.path.isfile(git / "HEAD") else None
+        git = root / read_or_empty(git).removeprefix("gitdir:").strip()
+        return Path(os.path.realpath(git / read_or_empty(git / "commondir").strip()))
+    if os.path.isfile(git / "HEAD"):
+        return git
+    if os.path.exists(root / ".jj/repo"):
+        store = _jj_repository(root) / "store"
+        return Path(os.path.realpath(store / (read_or_empty(store / "git_target").strip() or "git")))
+    return None
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig", "surrogateescape").replace("\0", "")  # a crash can leave a file of zeros
-    except (OSError, ValueError):
-        return ""
-
-
-def _origin(config: Path) -> str:
-    in_origin = False
-    for line in map(str.strip, _read(config).splitlines()):
-        if line.startswith("["):
-            section, _, line = line.partition("]")
-            in_origin = section.lower().split() == ["[remote", '"origin"']
-        key, _, value = line.partition("=")
-        if in_origin and key.strip().lower() == "url":
-            value = value.strip()
-            url = value.split('"')[1] if value.startswith('"') else value.split(" #")[0].split(" ;")[0].strip()
-            return encodable(url.replace("\\\\", "/"))
-    return ""
-
-
-def _plain_key(url: str) -> str:
-    """The key as ZMem 0.8 wrote it: ports stay, and each of Azure's forms has its own."""
-    key = url.strip().lower()
-    scheme, separator, rest = key.partition("://")
-    if separator and scheme != "file":
-        host, _, path = rest.partition("/")
-        if "@" not in host and "@" in path and not host.rpartition(":")[2].isdigit() and ":" in host:
-            host, _, path = rest.rpartition("@")[2].partition("/")  # a password with a slash in it
-        key = f"{host.rpartition('@')[2]}/{path.partition('?')[0]}"
-    elif "@" in key.partition("/")[0]:
-        key = key.rpartition("@")[2].replace(":", "/", 1).replace("//", "/")
-    return key.rstrip("/").removesuffix(".git").strip("/")
-
-
-def remote_key(url: str, forge: str = "github.com") -> str:
-    """One key for a repository, by whichever protocol, port or account it was cloned."""
-    key = _plain_key(url)
-    if key.startswith("file:"):
-        return key.removeprefix("file:").strip("/")
-    host, _, path = key.partition("/")
-    name, colon, after = host.rpartition(":")
-    if colon and len(name) > 1 and not host.endswith("]"):
-        host = name
-        if "://" not in url:  # host:owner/repo
-            path = f"{after}/{path}".strip("/")
-    parts = path.split("/")
-    if host in ("127.0.0.1", "localhost", "[::1]"):
-        if len(parts) == 3 and parts[0] == "git" and re.fullmatch(r"[\w.-]+", forge):
-            return "/".join((forge.lower(), *parts[1:]))
-        return key  # on loopback, only the port tells two servers apart
-    if host in ("ssh.dev.azure.com", "vs-ssh.visualstudio.com") and len(parts) == 4:
-        return f"dev.azure.com/{parts[1]}/{parts[2]}/_git/{parts[3]}"
-    if host.endswith(".visualstudio.com"):
-        return f"dev.azure.com/{host.partition('.')[0]}/{path.removeprefix('defaultcollection/')}"
-    return f"{'github.com' if host == 'ssh.github.com' else host}/{path}".rstrip("/")
+def _jj_repository(root: Path) -> Path:
+    """Return the folder `.jj/repo`. In a workspace, a file of that name points to it."""
+    return Path(os.path.realpath(root / ".jj" / (read_or_empty(root / ".jj/repo").strip() or "repo")))
 
 
 def migration_map(text: str) -> dict[str, str]:

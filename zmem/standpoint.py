@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from zmem.access import Grant
 from zmem.config import Config
+from zmem.errors import ZmemError
 from zmem.model import (
     CONFIDENCE_FLOOR,
     GLOBAL,
@@ -19,13 +20,14 @@ from zmem.model import (
     Filter,
     Memory,
 )
-from zmem.namespace import Project, check_namespace, find_project, migration_map
+from zmem.namespace import Project, check_namespace, folder_of, migration_map
 from zmem.recall.meaning import Meaning
 from zmem.sources import staleness
 from zmem.storage.backends import open_storage
 from zmem.storage.queue import Candidate
 from zmem.storage.state import Decision
 from zmem.storage.tables import Tables
+from zmem.switches import Switches
 
 WAIT = 15.0
 Own = TypeVar("Own", bound="Standpoint")
@@ -75,7 +77,39 @@ class Standpoint(ABC):
 
     @cached_property
     def project(self) -> Project:
-        return find_project(self.directory, self.config.text("proxy_forge_host"))
+        return self.config.project(self.directory)
+
+    def aliases(self) -> dict[str, str]:
+        """Return each namespace that stands for another, with that other."""
+        with self.reading() as tables:
+            return tables.aliases() | migration_map(self.config.text("ns_migration_map"))
+
+    def switches(self) -> Switches:
+        """Return the switches as they are now. A store that cannot be read hides only its aliases."""
+        config = self.config.fresh()  # a server, a dream or an import outlives a `zmem off`
+        aliases = migration_map(config.text("ns_migration_map"))
+        with suppress(ZmemError):
+            aliases = self.aliases()
+        return Switches(config, aliases, self.state.note)
+
+    def is_on(self, namespace: str | None = None, directory: str | Path | None = None) -> bool:
+        """Return whether memory is on: by default here, or else for a namespace and the folder that it was used from.
+
+        Raises `Refused` if the configuration cannot be understood.
+        """
+        config = self.config.fresh()
+        config.check()
+        if all(config.projects.values()) and not config.flag("opt_in"):
+            return True
+        here = not self.grant and not directory and namespace in (None, self.project.namespace)
+        folder = self.directory if here else None
+        if directory and os.path.isabs(directory) and "\0" not in str(directory):
+            folder = Path(directory)
+        off = self.switches().why_off(namespace or self.project.namespace, folder)
+        if here and off and off.folder and not folder_of(off.namespace) and str(off.folder) not in config.folders:
+            with suppress(OSError, ZmemError):  # its folder is known now, so the switch can outlast the remote
+                config.save_switches({off.namespace: False}, {str(off.folder): off.namespace})
+        return off is None
 
     @contextmanager
     def reading(self) -> Iterator[Tables]:
@@ -122,15 +156,14 @@ class Standpoint(ABC):
 
     def names(self, namespace: str | None = None) -> tuple[str, ...]:
         """Every name under which a namespace's memories may be stored, the one to write to first."""
-        with self.reading() as tables:
-            aliases = tables.aliases() | migration_map(self.config.text("ns_migration_map"))
+        aliases = self.project.with_former_aliases(self.aliases())
         namespace = self.project.resolve(namespace.strip()) if namespace else self.project.namespace
         own = (self.project.namespace, *self.project.other_names)
         namespace = aliases.get(namespace, namespace)
         if self.grant:
             self.grant.check(check_namespace(namespace))
         here = namespace == aliases.get(own[0], own[0])
-        names = [namespace, *(filter(None, (*own, self.records())) if here else ())]
+        names = [namespace, *(filter(None, (*own, *self.project.inherited, self.records())) if here else ())]
         names += [name for name, target in aliases.items() if target in names]
         return tuple(filter(self.reaches, dict.fromkeys(names)))
 

@@ -28,6 +28,7 @@ from zmem.context.steering import give_feedback, with_content
 from zmem.errors import Refused
 from zmem.model import CONFIDENCE_FLOOR, CUE_ADVICE, Filter, one_line
 from zmem.store import Store
+from zmem.upkeep.namespaces import switch
 
 REASONS = (Column(), Column(style="cyan"), Column(fit="number"), Column(fit="wrap"))
 
@@ -144,19 +145,19 @@ def eval_cases(store: Store, args: Args) -> Reply:
 
 
 def _switch(store: Store, args: Args, enabled: bool) -> Reply:
-    namespace = store.project.resolve(args.namespace or store.project.namespace)
-    store.config.save("projects", store.config.projects | {namespace: enabled})
-    line = (
-        f"memory is on for {namespace}"
-        if enabled
-        else f"memory is off for {namespace}: hooks capture and inject nothing"
-    )
+    namespace = switch(store, enabled, args.namespace)
+    if not enabled:
+        line = f"memory is off for {namespace}: hooks capture and inject nothing"
+    else:
+        line = f"memory is on for {namespace}"
+        if above := store.switches().why_off(namespace):
+            line = f"{namespace} lies in {above.folder}, which is off; run `zmem on` in the project's own folder"
     return said(line, {"namespace": namespace, "enabled": enabled})
 
 
 @command("zmem off", THIS_NAMESPACE)
 def off(store: Store, args: Args) -> Reply:
-    """Switch memory off for one project. Its memories are kept."""
+    """Switch memory off for one project, its worktrees and every folder below it. Its memories are kept."""
     return _switch(store, args, False)
 
 

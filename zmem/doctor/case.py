@@ -16,7 +16,7 @@ from zmem.storage.location import check_location
 class Case:
     def __init__(self, config: Lenient, directory: Path, root: Path, *, slow: bool) -> None:
         self.config, self.directory, self.root, self.slow = config, directory, root, slow
-        self.project = find_project(directory, config.text("proxy_forge_host"))
+        self.project = config.project(directory)
         self.contents: facts.Contents | None = None
         self.refusal: Exception | None = None  # of the store's place, where nothing is then opened
         self.fault: Exception | None = None  # of the store's file

@@ -22,8 +22,10 @@ class Lenient(Config):
             super().__init__(env)
         except (ZmemError, OSError) as error:
             self.unreadable, self.saved = str(error), {}
+            self._files = {}
             if not hasattr(self, "store"):
-                self.store = self._find_store({})
+                self.recorded_store = self._recorded_store({})
+                self.store = self._find_store()
                 self.data = self.store.parent
                 self.file = self.data / "config.json"
 
@@ -32,32 +34,14 @@ class Lenient(Config):
             return super().get(name)
         return SETTINGS[name].default
 
-    @property
-    def projects(self) -> dict[str, bool]:
-        with suppress(ZmemError):
-            return super().projects
-        return {}
-
     def faults(self) -> list[str]:
-        faults = [self.unreadable] if self.unreadable else []
-        for name in (*SETTINGS, "projects"):
-            try:
-                value = super().projects if name == "projects" else super().get(name)
-                if name == "ns_migration_map":
-                    migration_map(str(value))
-            except ZmemError as error:
-                faults.append(str(error))
-        return faults
+        return [*filter(None, [self.unreadable]), *super().faults()]
 
 
 def check(config: Lenient) -> Finding:
     faults = config.faults()
     if faults:
         files = " or ".join(dict.fromkeys(map(str, (config.machine_file, config.file))))
-        return failed("; ".join(faults), f"correct or remove that in {files}, or in the environment", faults=faults)
-    unknown = [name for name in config.saved if name not in SETTINGS and name not in ("projects", TRUSTED)]
-    if unknown:
-        guesses = [f"{name} to {near}" for name in unknown for near in get_close_matches(name[:40], SETTINGS, 1)]
-        fix = f"rename {', '.join(guesses)}" if guesses else "remove them; `zmem config` lists the settings"
-        return warned(f"{config.file} has keys that are no setting: {', '.join(unknown)}", fix, unknown=unknown)
+        fix = f"correct or remove that in {files}, or in the environment; until then nothing is captured"
+        return failed("; ".join(faults), fix, faults=faults)
     return passed("every setting is valid", file=str(config.file))

@@ -11,13 +11,15 @@ from zmem.doctor.findings import Finding, failed, passed, skipped, warned
 from zmem.errors import ZmemError
 from zmem.model import GLOBAL
 from zmem.namespace import is_misspelt_global, migration_map
+from zmem.switches import Switches
+from zmem.upkeep.namespaces import left_behind, merge_command
 
 
 def _aliases(case: Case) -> dict[str, str]:
     aliases = dict(case.contents.aliases) if case.contents else {}
     with suppress(ZmemError):  # the check of the settings reports it
         aliases |= migration_map(case.config.text("ns_migration_map"))
-    return aliases
+    return case.project.with_former_aliases(aliases)
 
 
 def namespace_of(case: Case) -> str:
@@ -28,9 +30,16 @@ def namespace(case: Case) -> Finding:
     if not case.directory.is_dir():
         return failed(f"{case.directory} is not a folder", "give --project the project's folder")
     name, root = namespace_of(case), str(case.project.root)
-    if not case.config.enabled(case.project.namespace):
-        return warned(f"memory is switched off in {name}", "run `zmem on` there, if you want it", root=root)
-    return passed(name + " (by its path: this is no git repository)" * (not case.project.in_git), root=root)
+    project, switches = case.project, Switches(case.config, _aliases(case), case.activity.notes.get)
+    if off := switches.why_off(project.namespace, case.directory.absolute()):
+        where = off.folder if off.folder and off.folder in project.root.parents else name
+        return warned(f"memory is switched off in {where}", "run `zmem on` there, if you want it", root=root)
+    names = (*switches.aliased(project.namespace), *project.other_names)
+    if left := left_behind(project, names, case.contents.sizes if case.contents else {}, switches.note):
+        summary = f"{sum(left.values())} memories that may be this project's are under {', '.join(left)}, not {name}"
+        fix = "; ".join(f"run `{merge_command(each, name)}`" for each in left)
+        return warned(summary, fix, root=root, left_behind=left)
+    return passed(name if project.in_git else f"{name} (by its path: this is no git repository)", root=root)
 
 
 def stranded(case: Case) -> Finding:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Callable
 
 from zmem import writing
 from zmem.errors import Refused
-from zmem.model import Filter, Memory, Progress, is_derived, unreported
+from zmem.model import GLOBAL, Filter, Memory, Progress, is_derived, unreported
+from zmem.namespace import Project, checkout_note, folder_of, path_key
 from zmem.storage.memories import Memories
 from zmem.store import Store
 
@@ -49,8 +53,19 @@ def move(store: Store, source: str, target: str, progress: Progress = unreported
 
         Library(store).move(source, target)
     switches = store.config.projects
-    if source in switches:
-        store.config.save("projects", {target: switches[source]} | switches)
+    if source in switches and target != GLOBAL:
+        store.config.save_switches({target: switches[source] and switches.get(target, True)}, {})
+
+
+def switch(store: Store, on: bool, namespace: str | None = None) -> str:
+    """Switch memory on or off for a namespace, by default this project's, and return that namespace."""
+    switches = store.switches()
+    namespace = store.project.resolve(namespace or store.project.namespace)
+    here = store.project.namespace in switches.aliased(namespace)
+    switches.set(on, namespace, store.project if here else None)
+    if here:
+        _remember_checkout(store)
+    return namespace
 
 
 def drop(store: Store, namespace: str, progress: Progress = unreported) -> None:
@@ -62,20 +77,89 @@ def drop(store: Store, namespace: str, progress: Progress = unreported) -> None:
     store.queue.remove(store.queue.items([namespace]))
 
 
-def notice_changed_remote(store: Store) -> None:
-    """Offer, once, to move the memories that this checkout had under its last remote."""
-    key, namespace = f"checkout {store.project.root.as_uri()}", store.project.namespace
-    last = store.state.note(key)
-    if last == namespace:
-        return
-    if last and last not in store.names():
-        with store.reading() as tables:
-            count = sum(shelf.size for shelf in tables.index.shelves(Filter((last,))))
-        if count:
-            import shlex
+def _marks(project: Project) -> list[str]:
+    """Return the keys of the notes by which a folder is known again: by its place, its history, or its inode."""
+    marks = [checkout_note(project.root), *project.history_marks]
+    if not project.in_git and os.path.isdir(project.root):
+        marks.append(f"inode {os.stat(project.root).st_ino}")
+    return marks
 
+
+def _remember_checkout(store: Store) -> None:
+    project = store.project
+    for mark in _marks(project):
+        last = store.state.note(mark)
+        if last != project.namespace:
+            if last and _may_be_ours(last, project):
+                store.state.set_note(f"before {project.namespace}", last)
+            store.state.set_note(mark, project.namespace)
+    if not store.state.note(f"marked {project.namespace}"):
+        store.state.set_note(f"marked {project.namespace}", "1")
+
+
+def _exists_in_any_case(path: Path) -> bool:
+    """Return whether a path exists, in whatever letter case: 1.0 kept paths in lower case."""
+    found = [Path(path.anchor)]
+    try:
+        for part in path.parts[1:]:
+            found = [each / name for each in found for name in os.listdir(each) if name.lower() == part.lower()]
+    except OSError:
+        return True
+    return bool(found)
+
+
+def _may_be_ours(namespace: str, project: Project) -> bool:
+    """Return False for the namespace of another folder that is still there, of which this one is at most a copy."""
+    folder = folder_of(namespace)
+    return not folder or namespace == path_key(project.root).lower() or not os.path.exists(folder)
+
+
+def left_behind(
+    project: Project, names: Iterable[str], sizes: Mapping[str, int], note: Callable[[str], str | None]
+) -> dict[str, int]:
+    """Return the namespaces that this project seems to have had before, each with its number of memories.
+
+    `names` are those that it reads now, and `note` reads the store's notes.
+    """
+    names = set(names)
+    noted = map(note, (*_marks(project), f"before {project.namespace}"))
+    found = [*project.other_remotes, *(name for name in noted if name and _may_be_ours(name, project))]
+    if not any(map(sizes.get, names)):  # a folder that was moved before it was ever marked
+        here = Path(str(project.root).lower())
+        for name in sizes:
+            folder = folder_of(name.lower())
+            near = folder and (folder.parent == here.parent or folder.name == here.name)
+            if folder and near and not note(f"marked {name}") and not _exists_in_any_case(folder):
+                found.append(name)
+    return {name: sizes[name] for name in found if sizes.get(name) and name not in names}
+
+
+def merge_command(source: str, target: str) -> str:
+    """Return the command that moves a namespace. It leaves no alias where the source is another folder's own key."""
+    import shlex
+
+    folder = folder_of(source)
+    if folder and os.path.exists(folder):
+        return shlex.join(["zmem", "rekey-namespace", "--from", source, "--to", target, "--confirm"])
+    return shlex.join(["zmem", "namespaces", "merge", source, target])
+
+
+def notice_changed_remote(store: Store) -> None:
+    """Offer to move the memories that this project had under another remote or in another folder.
+
+    The offer is repeated for as long as the project has no memories of its own; after that, `doctor` makes it.
+    """
+    if store.grant:
+        return
+    _remember_checkout(store)
+    names = store.names()
+    with store.reading() as tables:
+        sizes = {shelf.namespace: shelf.size for shelf in tables.index.shelves(Filter())}
+    for name, count in left_behind(store.project, names, sizes, store.state.note).items():
+        offered = f"offered {name} to {names[0]}"
+        if not (store.state.note(offered) and any(map(sizes.get, names))):
+            store.state.set_note(offered, "1")
             store.notices.append(
-                f"this repository's remote has changed, and {count} memories are still under the old one. "
-                f"To move them: zmem {shlex.join(['namespaces', 'merge', last, namespace])}"
+                f"this project's remote or folder seems to have changed, and {count} memories are still under {name}. "
+                f"To move them: {merge_command(name, names[0])}"
             )
-    store.state.set_note(key, namespace)
