@@ -24,7 +24,7 @@ class Project(NamedTuple):
     other_names: tuple[str, ...] = ()  # the keys that earlier versions, or a person, would give the same project
     former_names: tuple[str, ...] = ()  # of those, the one that zmem 1.0 wrote to
     other_remotes: tuple[str, ...] = ()  # the keys of its other remotes, which may be other projects
-    inherited: tuple[str, ...] = ()  # read but never written: a dotfiles repository's key, where 1.0 saved this folder's
+    inherited: tuple[str, ...] = ()  # only read: the key of the home's dotfiles, where 1.0 saved this folder's
 
     @property
     def in_git(self) -> bool:
@@ -37,7 +37,10 @@ class Project(NamedTuple):
             return _jj_repository(self.root).parent.parent
         link = self.root / ".git"
         own = Path(os.path.realpath(self.root / read_or_empty(link).removeprefix("gitdir:").strip()))
-        if own.parent.name != "worktrees" or Path(os.path.realpath(own / read_or_empty(own / "gitdir").strip())) != link:
+        if (
+            own.parent.name != "worktrees"
+            or Path(os.path.realpath(own / read_or_empty(own / "gitdir").strip())) != link
+        ):
             return self.root
         return own.parents[2] if own.parents[1].name == ".git" else own.parents[1]
 
@@ -47,16 +50,24 @@ class Project(NamedTuple):
         git, marks = self.root / ".git", []
         with suppress(OSError), open(git / "logs/HEAD", "rb") as log:
             words = log.readline(1000).partition(b"\t")[0].decode(errors="replace").split()
-            marks += [f"history {words[1]} {words[-2]}"] if len(words) > 3 else []
+            if len(words) > 3 and folder_of(self.namespace):  # with a remote, a move changes nothing
+                marks.append(f"history {words[1]} {words[-2]}")
         with suppress(OSError):
             status = os.stat(git / "objects/info")
             marks.append(f"made {status.st_ino} {status.st_mtime_ns}")
         return marks
 
+    def may_have_had(self, namespace: str) -> bool:
+        """Return False for the namespace of another folder that is still there, of which this is at most a copy."""
+        folder = folder_of(namespace)
+        return not folder or namespace == path_key(self.root).lower() or not os.path.exists(folder)
+
     def with_former_aliases(self, aliases: Mapping[str, str]) -> dict[str, str]:
         """Return the aliases, with one that was made for this project's former key applied to its present key."""
-        targets = [aliases[name] for name in self.former_names if name in aliases]
-        return {self.namespace: target for target in targets if target != self.namespace} | dict(aliases)
+        for name in self.former_names:
+            if aliases.get(name, self.namespace) != self.namespace:
+                return {self.namespace: aliases[name], **aliases}
+        return dict(aliases)
 
     def resolve(self, namespace: str) -> str:
         """It may also be a git remote's address."""

@@ -76,8 +76,10 @@ class Switches(NamedTuple):
             return
         project = self.config.project(folder)
         yield from (project.namespace, *project.former_names, *project.other_remotes)
+        if tied := self.config.folders.get(str(project.repository)):
+            yield tied
         notes = map(self.note, (checkout_note(folder), *project.history_marks))
-        yield from filter(None, (self.config.folders.get(str(project.repository)), *notes))
+        yield from (name for name in notes if name and project.may_have_had(name))
 
     def set(self, on: bool, namespace: str, project: Project | None) -> None:
         """Switch a namespace with its aliases, and tie the project's folders to that switch."""

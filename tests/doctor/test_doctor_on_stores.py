@@ -59,7 +59,9 @@ def test_broken_settings_still_get_a_report(patient):
 
 def test_a_misspelt_setting_is_named(patient):
     patient.write(".zmem/config.json", {"deamon": False})
-    assert patient.checks()["settings"]["fix"] == "rename deamon to daemon"
+    assert (
+        "rename it to daemon" in patient.by_id(json.loads(patient.run("--json", code=1).stdout))["settings"]["summary"]
+    )
 
 
 @pytest.mark.parametrize("in_use", [False, True])

@@ -7,7 +7,7 @@ import pytest
 
 from support.machine import SHOP
 from zmem.config import Config
-from zmem.namespace import remote_key
+from zmem.remotes import remote_key
 
 REMOTES = {
     "github.com/acme/shop": [
@@ -17,6 +17,7 @@ REMOTES = {
         "https://user:pw@github.com/acme/shop.git",
         "https://user:p/w@github.com/acme/shop.git",
         "github.com:acme/shop.git",
+        "git@github-work:acme/shop.git",
         "http://local_proxy@127.0.0.1:4000/git/acme/shop",
     ],
     "dev.azure.com/org/proj/_git/shop": [
@@ -24,7 +25,6 @@ REMOTES = {
         "https://org@dev.azure.com/org/proj/_git/shop",
     ],
     "gitlab.example.com/g/sub/shop": ["https://gitlab.example.com/g/sub/shop.git"],
-    "github-work/acme/shop": ["git@github-work:acme/shop.git"],
     "srv/git/shop": ["/srv/git/Shop.git", "file:///srv/git/shop.git"],
 }
 

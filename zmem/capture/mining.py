@@ -15,7 +15,6 @@ from zmem.capture.review import meant
 from zmem.errors import InvalidInput
 from zmem.history.events import Event, Session, reader
 from zmem.model import GLOBAL, Progress, encodable, folded, one_line, unreported
-from zmem.namespace import find_project
 from zmem.redaction import mask, strip_private
 from zmem.storage.queue import Candidate
 from zmem.store import Store
@@ -92,7 +91,7 @@ class Scan:
                 namespace = self._namespace(reading.directory)
                 if not (self.everywhere or (reading.directory and namespace == self._here)):
                     return
-                if not self.store.config.enabled(namespace):
+                if not self.store.is_on(namespace, reading.directory):
                     self.switched_off += 1
                     return
             if not event.at or event.at >= self.since:
@@ -104,7 +103,7 @@ class Scan:
         if directory not in self._namespaces:
             self._namespaces[directory] = self._here
             with suppress(InvalidInput):  # no path at all
-                project = find_project(Path(directory), self.store.config.text("proxy_forge_host"))
+                project = self.store.config.project(Path(directory))
                 self._namespaces[directory] = self.store.names(project.namespace)[0]
         return self._namespaces[directory]
 

@@ -140,7 +140,7 @@ def redream(store: Store, args: Args) -> Reply:
         episodes = library.listed(names, 1) if args.latest else [library.get(args.episode)]
         if not episodes:
             raise NotFound("there is no episode yet; `zmem history import` reads past sessions")
-        if not store.config.enabled(episodes[0].namespace):
+        if not store.is_on(episodes[0].namespace, episodes[0].directory):
             raise Refused(f"zmem is off in {episodes[0].namespace}; `zmem on` switches it on")
         return _run(store, args, episodes, afresh=True)
 

@@ -76,7 +76,7 @@ def _judged(hits: Sequence[Hit], seen: Container[str]) -> list[Hit]:
 def _from_other_projects(store: Store, prompt: str, where: Filter) -> list[Hit]:
     with store.reading() as tables:
         names = {shelf.namespace for shelf in tables.index.shelves(Filter())} - set(where.namespaces or ())
-    others = tuple(name for name in names if name.startswith("project:") and store.config.enabled(name))
+    others = tuple(name for name in names if name.startswith("project:") and store.is_on(name))
     hits = store.rank(prompt, where._replace(namespaces=others), 1, gated=True) if others else []
     return [hit._replace(margin=hit.margin - CROSS_PROJECT_MARGIN) for hit in hits]
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from zmem.doctor import facts, installs
 from zmem.doctor.settings import Lenient
 from zmem.errors import ZmemError
-from zmem.namespace import find_project
 from zmem.storage.location import check_location
 
 

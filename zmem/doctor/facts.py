@@ -94,7 +94,7 @@ def verify(path: Path) -> None:
 def activity_of(store: Path) -> Activity:
     """The state file is disposable, so one that cannot be read has nothing to tell."""
     with suppress(ZmemError, OSError), untouched(state_path(store)) as db:
-        notes = dict(db.execute("SELECT key, value FROM note WHERE key GLOB 'last hook *'"))
+        notes = dict(db.execute("SELECT key, value FROM note"))
         query = "SELECT at, namespace, chars FROM decision WHERE chars > 0 ORDER BY seq DESC LIMIT 1"
         row = db.execute(query).fetchone()
         return Activity(notes, row and dict(zip(("at", "namespace", "chars"), row)))

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from difflib import get_close_matches
 
-from zmem.config import TRUSTED, Config
-from zmem.doctor.findings import Finding, failed, passed, warned
+from zmem.config import Config
+from zmem.doctor.findings import Finding, failed, passed
 from zmem.errors import ZmemError
-from zmem.namespace import migration_map
 from zmem.settings import SETTINGS
 
 

@@ -29,11 +29,12 @@ def lacking(store: Store, namespaces: tuple[str, ...] | None, *, again: bool) ->
     asked = {id for journal in logs for event in journal.events("asked") for id in event["ids"]}
     with store.reading() as tables:
         memories = tables.memories.newest(Filter(namespaces), 1 << 30)
+    switched_on = set(filter(store.is_on, {memory.namespace for memory in memories}))
     return [
         memory
         for memory in memories
         if not ((memory.cues and memory.entities) or memory.id in asked or memory.namespace.startswith(KEYED))
-        if store.config.enabled(memory.namespace) and not memory.record
+        if memory.namespace in switched_on and not memory.record
     ]
 
 

@@ -37,7 +37,7 @@ class Known(NamedTuple):
 
 def near_matches(store: Store, item: Item, namespace: str, waiting: Sequence[Candidate]) -> list[Known]:
     names = tuple(
-        each for each in store.scope(namespace).namespaces or () if store.config.enabled(each) and not is_derived(each)
+        each for each in store.scope(namespace).namespaces or () if store.is_on(each) and not is_derived(each)
     )
     about_user = item.kind == PROFILE
     known = [Known(c["message"]) for c in waiting if c["namespace"] in names and (c["type"] == PROFILE) == about_user]

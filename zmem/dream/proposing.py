@@ -72,7 +72,7 @@ def accept_verified(store: Store, only: str = "") -> int:
     ready = [
         item
         for item in (marks.waiting(store) if store.config.flag("dream_accept_verified") else ())
-        if item.get("automatic") and only in ("", item["run"]) and store.config.enabled(item["namespace"])
+        if item.get("automatic") and only in ("", item["run"]) and store.is_on(item["namespace"])
         if item["run"].isalnum() and Journal(store.config, item["run"]).path.exists()  # queued here, not by a caller
     ]
     for item in ready:

@@ -75,8 +75,7 @@ class Dream:
             raise LLMError(f"the model gave {IN_A_ROW} unusable answers in a row; try another")
 
     def _backfill(self, memories: Sequence[Memory]) -> None:
-        config = self.store.config.fresh()
-        memories = [memory for memory in memories if config.enabled(memory.namespace)]
+        memories = [memory for memory in memories if self.store.is_on(memory.namespace)]
         if self.dry or not memories:
             self._count(filled=len(memories))
             return
@@ -109,7 +108,7 @@ class Dream:
         summary, last = episode.summary if any(place) else "", episode.turns
         request = extraction.request(episode.title, episode.turns, self.route)
         while place.turns < last:
-            if not self.store.config.fresh().enabled(episode.namespace):
+            if not self.store.is_on(episode.namespace, episode.directory):
                 return
             turns = partial(self.library.turns, episode.id, place.turns + 1)
             found = extraction.extract(self.models, turns, place, summary, request)

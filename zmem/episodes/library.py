@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,6 +60,7 @@ class Library:
     def __init__(self, store: Store) -> None:
         self.store, self.folder = store, store.config.data / "episodes"
         self.index = PassageFile(self.folder / "index.sqlite", "zmem history import --rebuild")
+        self._is_on = cache(store.is_on)  # thousands of episodes share a few folders
 
     def path(self, id: str) -> Path:
         return self.folder / f"{id}.jsonl"
@@ -73,7 +75,7 @@ class Library:
             yield passages
 
     def is_shown(self, source: Source) -> bool:
-        return bool(source.details.get("turns")) and self.store.config.enabled(source.namespace)
+        return bool(source.details.get("turns")) and self._is_on(source.namespace, source.details.get("directory"))
 
     def listed(
         self,

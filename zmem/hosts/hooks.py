@@ -74,7 +74,7 @@ def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, wa
     store.wait, store.hurried = WAIT, True
     if host.embedded and payload.get("namespace"):
         store = _in_namespace(store, check_namespace(str(payload["namespace"])), guest=bool(payload.get("guest")))
-    if not config.enabled(store.project.namespace):
+    if not store.is_on():
         return {"result": {"error": "memory is switched off for this project"}} if verb == "tool" else {}
     if not warm and config.flag("daemon"):
         from zmem.daemon.client import start_on_demand

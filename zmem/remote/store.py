@@ -75,8 +75,9 @@ class SharedStore(Store):
     def names(self, namespace: str | None = None) -> tuple[str, ...]:
         """The server knows its own aliases, and has no use for this machine's paths."""
         names = super().names(namespace)
-        records = (name for name in names[1:] if name.startswith(RECORDS))
-        return (names[0], *records) if self.is_remote(names[0]) else names
+        former = (*self.project.former_names, *self.project.inherited)  # 1.0 stored there under these
+        others = (name for name in names[1:] if name.startswith(RECORDS) or name in former)
+        return (names[0], *others) if self.is_remote(names[0]) else names
 
     def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> list[Hit]:
         local, asked = self._split(where)

@@ -77,7 +77,7 @@ def context(store: Caller, asked: Prompt) -> Response:
     where, namespace = store.scope(asked.namespace), store.names(asked.namespace)[0]
     if asked.dry_run:
         found = context_for(store, asked.prompt, where)
-    elif not store.config.enabled(namespace):
+    elif not store.is_on(namespace):
         return reply({"text": "", "memories": []})
     else:
         if asked.capture:
@@ -90,7 +90,7 @@ def context(store: Caller, asked: Prompt) -> Response:
 @router.post("/opening")
 def open_session(store: Caller, asked: Session) -> Response:
     """The core rules and standing memories. Call it again after compaction: it forgets what the session had."""
-    if not store.config.enabled(store.names(asked.namespace)[0]):
+    if not store.is_on(store.names(asked.namespace)[0]):
         return reply({"text": ""})
     store.state.forget_session(store.session(asked.session))
     return reply({"text": opening(store, asked.session, "", asked.namespace)})

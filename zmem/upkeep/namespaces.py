@@ -10,7 +10,7 @@ from typing import Callable
 from zmem import writing
 from zmem.errors import Refused
 from zmem.model import GLOBAL, Filter, Memory, Progress, is_derived, unreported
-from zmem.namespace import Project, checkout_note, folder_of, path_key
+from zmem.namespace import Project, checkout_note, folder_of
 from zmem.storage.memories import Memories
 from zmem.store import Store
 
@@ -90,7 +90,7 @@ def _remember_checkout(store: Store) -> None:
     for mark in _marks(project):
         last = store.state.note(mark)
         if last != project.namespace:
-            if last and _may_be_ours(last, project):
+            if last and project.may_have_had(last):
                 store.state.set_note(f"before {project.namespace}", last)
             store.state.set_note(mark, project.namespace)
     if not store.state.note(f"marked {project.namespace}"):
@@ -108,12 +108,6 @@ def _exists_in_any_case(path: Path) -> bool:
     return bool(found)
 
 
-def _may_be_ours(namespace: str, project: Project) -> bool:
-    """Return False for the namespace of another folder that is still there, of which this one is at most a copy."""
-    folder = folder_of(namespace)
-    return not folder or namespace == path_key(project.root).lower() or not os.path.exists(folder)
-
-
 def left_behind(
     project: Project, names: Iterable[str], sizes: Mapping[str, int], note: Callable[[str], str | None]
 ) -> dict[str, int]:
@@ -123,7 +117,7 @@ def left_behind(
     """
     names = set(names)
     noted = map(note, (*_marks(project), f"before {project.namespace}"))
-    found = [*project.other_remotes, *(name for name in noted if name and _may_be_ours(name, project))]
+    found = [*project.other_remotes, *(name for name in noted if name and project.may_have_had(name))]
     if not any(map(sizes.get, names)):  # a folder that was moved before it was ever marked
         here = Path(str(project.root).lower())
         for name in sizes:
