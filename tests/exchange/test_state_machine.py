@@ -1,6 +1,7 @@
-"""Two stores under any sequence of changes. They sync through a folder; test_sync.py adds git."""
+"""Three stores under any sequence of changes. They sync through a folder; test_sync.py adds git."""
 
 import tempfile
+import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -16,8 +17,17 @@ from zmem.storage.database import Database
 from zmem.store import Store
 from zmem.upkeep import backup, consolidate
 
-SIDES, PICKS = st.sampled_from([0, 1]), st.integers(0, 20)
+SIDES, PICKS = st.sampled_from([0, 1, 2]), st.integers(0, 20)
 SIGNALS = st.sampled_from(["user", "test"])
+FIELDS = st.fixed_dictionaries(
+    {},
+    optional={
+        "signal": SIGNALS,
+        "pinned": st.booleans(),
+        "type": st.sampled_from(["fact", "decision"]),
+        "tags": st.sampled_from(["", "a", "a,b", "c,b"]),
+    },
+)
 TEXTS = st.sampled_from(
     [
         "The dev database listens on port 5432.",
@@ -40,15 +50,19 @@ def texts(source):
     return {(memory.id, memory.content) for memory in rows(source).values()}
 
 
-class TwoStores(RuleBasedStateMachine):
+class ThreeStores(RuleBasedStateMachine):
     def __init__(self, parent):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp(dir=parent))
-        homes = [str(self.folder / name) for name in "ab"]
+        homes = [str(self.folder / name) for name in "abc"]
         self.stores = [Store.of(Config({"HOME": home, "USERPROFILE": home}), parent, embed=False) for home in homes]
-        self.owed = [set(), set()]  # the ids and texts that each store must hold
+        self.owed = [set(), set(), set()]  # the ids and texts that each store must hold
         self.sent = set()
-        self.backups = [[], []]
+        self.backups = [[], [], []]
+        self.cues_made = 0
+        # Each cue is made once. It must be on every store in the end, unless it was removed or lost to a restore.
+        self.unsent_changes = [[], [], []]
+        self.added_cues, self.removed_cues = set(), set()
 
     def pick(self, side, pick, *, live=True):
         fitting = [memory for memory in rows(self.stores[side].database).values() if memory.live == live]
@@ -60,11 +74,11 @@ class TwoStores(RuleBasedStateMachine):
 
     @initialize(first=TEXTS, second=TEXTS)
     def start_with_something_shared(self, first, second):
-        for side, text in enumerate((first, second)):
+        for side, text in enumerate((first, second, first)):
             self.add(side, text, "user")
             self.back_up(side)
-        self.sync(0)
-        self.sync(1)
+        for side in (0, 1, 2, 0, 1):
+            self.sync(side)
 
     @rule(side=SIDES, text=TEXTS, signal=SIGNALS)
     def add(self, side, text, signal):
@@ -75,10 +89,25 @@ class TwoStores(RuleBasedStateMachine):
         if old := self.pick(side, pick):
             self.acknowledge(side, self.stores[side].add(text, replaces=old.id), text)
 
-    @rule(side=SIDES, pick=PICKS, signal=SIGNALS, cues=st.lists(st.sampled_from(["ship it", "it hangs", "merge"])))
-    def edit(self, side, pick, signal, cues):
+    @rule(side=SIDES, pick=PICKS, fields=FIELDS)
+    def edit(self, side, pick, fields):
         if memory := self.pick(side, pick):
-            self.stores[side].edit(memory.id, signal=signal, cues=cues[:3])
+            self.stores[side].edit(memory.id, **fields)
+
+    @rule(side=SIDES, pick=PICKS)
+    def add_cue(self, side, pick):
+        if memory := self.pick(side, pick):
+            self.cues_made += 1
+            cue = f"cue {self.cues_made}"
+            self.stores[side].edit(memory.id, cues=[*memory.cues, cue])
+            self.unsent_changes[side].append((self.added_cues, (memory.id, cue)))
+
+    @rule(side=SIDES, pick=PICKS)
+    def remove_cue(self, side, pick):
+        if (memory := self.pick(side, pick)) and memory.cues:
+            self.stores[side].edit(memory.id, cues=memory.cues[1:])
+            self.added_cues.discard((memory.id, memory.cues[0]))
+            self.unsent_changes[side].append((self.removed_cues, (memory.id, memory.cues[0])))
 
     @rule(side=SIDES, pick=PICKS)
     def supersede(self, side, pick):
@@ -108,20 +137,31 @@ class TwoStores(RuleBasedStateMachine):
         assert self.owed[side] <= texts(kept)
         kept.close()
         self.owed[side] = set(owed_then)
+        self.unsent_changes[side] = []
+
+    def versions(self):
+        shared = self.folder / "shared"
+        return {path.relative_to(shared).as_posix(): zlib.crc32(path.read_bytes()) for path in shared.glob("*/*")}
 
     @rule(side=SIDES)
     def sync(self, side):
         self.moved = Counter()
-        exchange(self.stores[side], self.folder / "shared", self.moved, False)
+        exchange(self.stores[side], self.folder / "shared", self.versions, self.moved, False)
+        for sent, change in self.unsent_changes[side]:
+            sent.add(change)
+        self.unsent_changes[side] = []
         self.sent |= self.owed[side]
         self.owed[side] = set(self.sent)
 
-    @rule(first=SIDES)
-    def both_sides_converge(self, first):
-        for side in (first, 1 - first, first, 1 - first, first):
+    @rule(order=st.permutations([0, 1, 2]))
+    def all_converge(self, order):
+        for side in order * 3:
             self.sync(side)
         assert not +self.moved
-        assert rows(self.stores[0].database) == rows(self.stores[1].database)
+        first, second, third = (rows(store.database) for store in self.stores)
+        assert first == second == third
+        cues = {(memory.id, cue) for memory in first.values() for cue in memory.cues}
+        assert self.added_cues - self.removed_cues <= cues
 
     @invariant()
     def no_acknowledged_text_is_lost(self):
@@ -130,15 +170,15 @@ class TwoStores(RuleBasedStateMachine):
 
     def teardown(self):
         try:
-            self.both_sides_converge(0)
+            self.all_converge([0, 1, 2])
         finally:
             for store in self.stores:
                 store.close()
 
 
-def test_no_acknowledged_text_is_lost_and_both_sides_converge(tmp_path):
+def test_no_acknowledged_text_is_lost_and_all_sides_converge(tmp_path):
     run_state_machine_as_test(
-        seed(4)(lambda: TwoStores(tmp_path)),
+        seed(4)(lambda: ThreeStores(tmp_path)),
         settings=settings(
             max_examples=25,
             stateful_step_count=30,

@@ -3,10 +3,11 @@ import pytest
 from zmem.access import Grant
 from zmem.exchange import git
 from zmem.exchange.ingest import ingest
+from zmem.exchange.migrate import migrate
 from zmem.exchange.sync import sync
 from zmem.keyed import Entries
-from zmem.model import GLOBAL, Filter
-from zmem.upkeep import consolidate
+from zmem.model import GLOBAL, Filter, unreported
+from zmem.upkeep import backup, consolidate
 
 NOTHING = {"received": 0, "sent": 0, "purged": 0, "held": 0}
 
@@ -150,7 +151,7 @@ def test_keyed_entries_stay_on_their_machine(store, laptop, remote):
 
 def test_a_repository_of_a_later_format_is_left_alone(store, laptop, remote, monkeypatch):
     store.add("Queue is NATS.")
-    monkeypatch.setattr("zmem.exchange.sync.FORMAT", "2")
+    monkeypatch.setattr("zmem.exchange.sync_files.FORMAT", "3")
     sync(store, remote)
 
     assert "later zmem" in laptop.run("sync", remote, code=None).stderr
@@ -162,3 +163,112 @@ def test_a_row_that_redaction_takes_past_a_limit_stops_no_sync(store, remote):
 
     assert in_turn(remote, store, store) == NOTHING
     assert "is not synced" in store.notices[0]
+
+
+def traces(machine, word):
+    """The files of a machine's data that hold a word, in any case."""
+    files = (path for path in machine.data.rglob("*") if path.is_file())
+    return [path for path in files if word.encode() in path.read_bytes().lower()]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_changes_to_different_fields_are_all_kept(store, laptop, remote, first):
+    memory, other = store.add("Queue is NATS.", signal="user", cues=["old cue", "which broker"]), laptop.store()
+    in_turn(remote, store, other)
+    store.edit(memory.id, pinned=True, tags="infra")
+    store.edit(memory.id, cues=["which broker"])
+    other.edit(memory.id, type="decision", cues=[*memory.cues, "publish an event"])
+    stores = [store, other]
+
+    in_turn(remote, stores[first], stores[1 - first], stores[first])
+
+    for merged in (each.get(memory.id) for each in stores):
+        assert (merged.pinned, merged.tags, merged.type) == (True, "infra", "decision")
+        assert merged.cues == ("which broker", "publish an event")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_purged_cue_stays_gone_though_the_other_machine_added_one(machine, store, laptop, remote, first):
+    memory, other = store.add("Bill in euros.", signal="user", cues=["invoice for Quokka"]), laptop.store()
+    in_turn(remote, store, other)
+    laptop.run("backup")
+    machine.run("purge", "--text", "quokka", "--yes")
+    other.edit(memory.id, cues=[*memory.cues, "which currency", "what does Quokka pay"])
+    stores = [store, other]
+
+    in_turn(remote, stores[first], stores[1 - first], stores[first], *stores)
+
+    assert store.get(memory.id).cues == other.get(memory.id).cues == ("which currency",)
+    assert other.recall("quokka") == [] and not traces(machine, "quokka") and not traces(laptop, "quokka")
+
+
+def test_a_received_purge_scrubs_backups_and_is_remembered(machine, store, laptop, remote):
+    memory, other = store.add("The client is Quokka Ltd.", signal="user"), laptop.store()
+    in_turn(remote, store, other)
+    laptop.run("backup")
+    machine.run("purge", memory.id, "--yes")
+    in_turn(remote, store, other)
+    assert not traces(laptop, "quokka")
+
+    (laptop.cwd / "notes.md").write_text(f"- {memory.content}\n")
+    laptop.run("import", "notes.md", code=None)
+    assert not traces(laptop, "quokka")
+
+
+@pytest.mark.parametrize("sent_before", [True, False])
+def test_a_purge_takes_a_copy_that_the_other_machine_saved_by_itself(machine, store, laptop, remote, sent_before):
+    other = laptop.store()
+    memory, _ = (each.add("The client is Quokka Ltd.", signal="user") for each in (store, other))
+    if sent_before:
+        sync(other, remote)
+    machine.run("purge", memory.id, "--yes")
+    in_turn(remote, store, other, store)
+    assert live(store) == live(other) == set()
+
+
+def test_a_purge_leaves_a_copy_that_its_machine_kept(machine, store, laptop, remote):
+    other, text = laptop.store(), "The client is Quokka Ltd."
+    memory, kept = store.add(text, signal="user"), store.add(text, signal="user", namespace="project:elsewhere")
+    in_turn(remote, store, other)
+    machine.run("purge", memory.id, "--yes")
+    in_turn(remote, store, other, store)
+    assert store.get(kept.id).live and other.get(kept.id).live
+
+
+def test_a_restored_store_gets_back_what_it_had_sent(store, remote):
+    memory = store.add("Queue is NATS.", signal="user")
+    sync(store, remote)
+    saved = backup.back_up(store, retention=0)[0]
+    store.edit(memory.id, pinned=True)
+    sync(store, remote)
+    backup.restore(store, saved, force=True)
+    store.edit(memory.id, tags="infra")
+
+    sync(store, remote)
+
+    assert store.get(memory.id).pinned and store.get(memory.id).tags == "infra"
+
+
+def test_a_sync_reads_only_the_shards_that_changed(store, laptop, remote):
+    def shards_read(each):
+        steps = []
+        sync(each, remote, progress=lambda done, total: steps.append(done))
+        return len(steps)
+
+    other, memories = laptop.store(), [store.add(f"Service {n} listens on port {8000 + n}.") for n in range(12)]
+    in_turn(remote, store, other)
+    assert [shards_read(store), shards_read(other)] == [0, 0]
+    store.edit(memories[0].id, pinned=True)
+    assert [shards_read(each) for each in (store, other, store, other)] == [1, 1, 0, 0]
+
+
+def test_migrate_merges_field_by_field(machine, store, laptop):
+    memory, other = store.add("Queue is NATS.", signal="user"), laptop.store()
+    migrate(store, other, (), unreported)
+    store.edit(memory.id, pinned=True, tags="infra")
+    other.edit(memory.id, type="decision", cues=["which broker"])
+
+    migrate(store, other, (), unreported)
+
+    merged = other.get(memory.id)
+    assert (merged.pinned, merged.tags, merged.type, merged.cues) == (True, "infra", "decision", ("which broker",))

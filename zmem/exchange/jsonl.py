@@ -21,8 +21,11 @@ MAX_LINE = 1_048_576
 _ID = re.compile(r"[0-9a-f-]{36}")
 
 
-def line_of(memory: Memory) -> str:
-    line = json.dumps(dict(zip(SHARED_FIELDS, memory)), ensure_ascii=False)
+def line_of(memory: Memory, *, with_edits: bool = False) -> str:
+    row = dict(zip(SHARED_FIELDS, memory))
+    if with_edits and memory.edits:
+        row["edits"] = memory.edits
+    line = json.dumps(row, ensure_ascii=False)
     return line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029") + "\n"
 
 

@@ -9,6 +9,7 @@ from zmem.access import matches
 from zmem.edits import merge
 from zmem.errors import ZmemError
 from zmem.model import EVERYTHING, Memory, Progress, is_derived
+from zmem.storage.purged import PurgedTexts
 from zmem.storage.tables import Tables
 from zmem.store import Store
 
@@ -23,12 +24,14 @@ def migrate(source: Store, target: Store, patterns: Sequence[str], progress: Pro
 
     counts = Counter(memories=0, copied=0)
     with source.reading() as ours:
-        purged = ours.memories.purged()
+        purged, digests = ours.memories.purged(), ours.purged.digests()
         aliases = {name: home for name, home in ours.aliases().items() if wanted(home)}
         tokens = [] if patterns else ours.tokens.all()
     with target.writing() as theirs:
         for memory_id in purged - theirs.memories.purged():
             theirs.memories.erase(memory_id)
+        theirs.purged.add(digests)
+        purged_texts = theirs.purged.texts()
         for name, home in (aliases | theirs.aliases()).items():
             theirs.set_alias(name, home)
         revoked = {token.hash for token in theirs.tokens.all() if token.revoked_at}
@@ -38,7 +41,7 @@ def migrate(source: Store, target: Store, patterns: Sequence[str], progress: Pro
     for batch in _batches(source, progress, 0):
         batch = [memory for memory in batch if wanted(memory.namespace)]
         with source.reading() as ours, target.writing() as theirs:
-            counts["copied"] += sum(_copy(ours, theirs, memory) for memory in batch)
+            counts["copied"] += sum(_copy(ours, theirs, memory, purged_texts) for memory in batch)
         ids.update(memory.id for memory in batch)
     candidates = [item for item in source.queue.items() if wanted(item["namespace"])]
     target.queue.add(*candidates, wait=target.wait)
@@ -46,7 +49,7 @@ def migrate(source: Store, target: Store, patterns: Sequence[str], progress: Pro
     for batch in _batches(source, progress, 1):
         with target.reading() as theirs:
             for memory in (each for each in batch if wanted(each.namespace)):
-                if _lacking(theirs, memory):
+                if _lacking(theirs, memory, purged_texts):
                     raise ZmemError(f"{memory.short_id} differs in the target; if the source is in use, run this again")
                 counts["memories"] += 1
     return {**counts, "candidates": len(candidates), "tokens": len(tokens)}
@@ -62,17 +65,18 @@ def _batches(source: Store, progress: Progress, round: int) -> Iterator[list[Mem
         progress(round * len(numbers) + start + len(batch), 2 * len(numbers))
 
 
-def _lacking(theirs: Tables, memory: Memory) -> Memory | None:
-    """What the target should hold, unless it does. A change made there since an earlier copy is kept."""
+def _lacking(theirs: Tables, memory: Memory, purged: PurgedTexts) -> Memory | None:
+    """Return what the target should hold, unless it does. A change made there since an earlier copy is kept."""
     own = theirs.memories.find(memory.id)
-    if not own:
-        return None if theirs.memories.was_purged(memory.id) else memory
-    merged = merge(own, memory)
+    if not own and theirs.memories.was_purged(memory.id):
+        return None
+    merged = merge(own, memory) if own else memory
+    merged = merged._replace(cues=tuple(cue for cue in merged.cues if not purged.has_cue(cue)))
     return None if merged == own else merged
 
 
-def _copy(ours: Tables, theirs: Tables, memory: Memory) -> bool:
-    lacking = _lacking(theirs, memory)
+def _copy(ours: Tables, theirs: Tables, memory: Memory, purged: PurgedTexts) -> bool:
+    lacking = _lacking(theirs, memory, purged)
     if lacking:
         theirs.memories.put(lacking)
         if lacking.cues == memory.cues and (embedding := ours.vectors.stored(memory.number)):

@@ -1,98 +1,211 @@
 """Keeping several machines' stores alike through a git repository.
 
-The repository holds the merge of all that any machine has sent. A memory's text never changes; its fields and its
-status each carry a revision, and the higher wins. A purge always wins. So the order of syncs does not matter.
+The repository holds the merge of all that any machine has sent. A memory's text never changes, its fields are merged
+one by one (see edits.py), and a purge always wins. So the order of syncs does not matter.
+
+The store remembers, for each shard of ids, its own change mark and the version of the shard's file from when the two
+last agreed. A shard for which both are still the same is not read.
 """
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Callable
 
-from zmem import writing
+from zmem import __version__, writing
 from zmem.admission import admit
-from zmem.errors import Busy, InvalidInput, StoreTooNew, ZmemError
-from zmem.exchange import jsonl
+from zmem.edits import FIXED_FIELDS, merge
+from zmem.errors import Busy, ZmemError
 from zmem.exchange.git import FOLDER, Clone
-from zmem.exchange.ingest import BATCH, with_status_of
-from zmem.files import locked, read_text, write_text
-from zmem.model import GLOBAL, KEYED, MAX_CUES, RECORDS, SETTABLE, Memory, Progress, unreported
-from zmem.redaction import redact
+from zmem.exchange.ingest import BATCH
+from zmem.exchange.sync_files import SyncFiles, path_of, shareable
+from zmem.files import locked
+from zmem.model import GLOBAL, KEYED, RECORDS, Memory, Progress, unreported
+from zmem.storage.memories import Memories
+from zmem.storage.purged import PurgedTexts, is_digest
 from zmem.store import Store
 from zmem.upkeep import purge
 
 ATTEMPTS = 5
-PURGED, PURGES_SEEN = "purged.txt", "sync_purges_seen"
-FORMAT_FILE, FORMAT = "format.txt", "1"
+PURGES_SEEN, AGREED = "sync_purges_seen", "sync_agreed"  # keys in the store's table of facts about itself
 UNSYNCED = (RECORDS, KEYED)  # the one comes with its repository; the other is what runtimes' users have said
-SHARDS = "0123456789abcdef-"  # a file for each first character of an id: forges limit a file's size
-FIELDS = (*SETTABLE, "source_hash", "merged_from", "revision")
 HELD_AS_GLOBAL = "another machine saved it for every project"
+
+Versions = Callable[[], Mapping[str, str]]  # returns a hash of each of the folder's files, by path
 
 
 def sync(store: Store, remote: str, *, trust_global: bool = False, progress: Progress = unreported) -> dict[str, int]:
     counts = Counter(received=0, sent=0, purged=0, held=0)
-    with locked(store.config.lock("sync"), store.wait):
-        clone = Clone(store.config.data / FOLDER, remote, store.config.env)
-        with store.reading() as tables:
-            settled = int(tables.meta(PURGES_SEEN) or 0)
+
+    def pull_merge_push() -> None:
         for _ in range(ATTEMPTS):
             clone.pull()
             counts["sent"] = 0
-            exchange(store, clone.folder, counts, trust_global, progress)
+            exchange(store, clone.folder, clone.versions, counts, trust_global, progress)
             if clone.push():
-                if (purges := len(_purged(clone.folder))) != settled:  # git's objects still hold the text
-                    clone.erase()
-                    with store.writing() as tables:
-                        tables.set_meta(PURGES_SEEN, purges)
-                return dict(counts)
-    raise Busy("other machines kept changing the repository; sync again")
+                return
+        raise Busy("other machines kept changing the repository; sync again")
+
+    with locked(store.config.lock("sync"), store.wait):
+        clone = Clone(store.config.data / FOLDER, remote, store.config.env)
+        clone.use(pull_merge_push)
+        with store.reading() as tables:
+            seen = int(tables.meta(PURGES_SEEN) or 0)
+        if (purges := len(SyncFiles(clone.folder).purged())) != seen:  # git's objects still hold the text
+            clone.erase()
+            with store.writing() as tables:
+                tables.set_meta(PURGES_SEEN, purges)
+    return dict(counts)
 
 
 def exchange(
-    store: Store, folder: Path, counts: Counter[str], trust_global: bool, progress: Progress = unreported
+    store: Store,
+    folder: Path,
+    versions: Versions,
+    counts: Counter[str],
+    trust_global: bool,
+    progress: Progress = unreported,
 ) -> None:
     """Merge the store and the folder into each other."""
-    _check_format(folder / FORMAT_FILE)
-    purged = _exchange_purges(store, folder, counts)
-    retired = _exchange_memories(store, folder, purged, counts, trust_global, progress)
-    if _break_circles(store, retired):
-        _exchange_memories(store, folder, purged, counts, trust_global, unreported)
+    files = SyncFiles(folder)
+    if files.upgrade():
+        store.notices.append("the sync repository now has format 2; upgrade zmem on your other machines")
+    purged = _exchange_purges(store, files, counts)
+    shards = _ShardMerger(store, files, purged, counts, trust_global)
+    shards.merge_changed(versions, progress)
+    if _break_circles(store, shards.retired):
+        shards.merge_changed(versions, unreported)
 
 
-def _check_format(path: Path) -> None:
-    """Rewriting a later format's rows would strip, for every machine, the fields that this zmem does not know."""
-    if not path.exists():
-        write_text(path, f"{FORMAT}\n")
-    elif read_text(path).strip() != FORMAT:
-        raise StoreTooNew("the sync repository has been written by a later zmem; upgrade this one")
+def _exchange_purges(store: Store, files: SyncFiles, counts: Counter[str]) -> set[str]:
+    """Give each side the other's purges, and return all the ids and digests.
 
-
-def _exchange_memories(
-    store: Store, folder: Path, purged: set[str], counts: Counter[str], trust_global: bool, progress: Progress
-) -> list[str]:
-    """Returns the ids of what came in with a successor."""
-    retired = []
-    for done, shard in enumerate(SHARDS, 1):
-        path = folder / f"memories-{shard}.jsonl"
-        theirs = _read(path)
+    A digest is applied once, to the memories that the purging machine did not know. Those that it knew and kept, or
+    that someone has typed again since, are meant to stay.
+    """
+    theirs = files.purged()
+    with store.reading() as tables:
+        ours = tables.memories.purged() | tables.purged.digests()
+    if ours == theirs:
+        return ours
+    texts_to_send = PurgedTexts(filter(is_digest, ours - theirs))
+    digests = set(filter(is_digest, theirs - ours))
+    ids = theirs - ours - digests
+    shared: set[str] = set()
+    for shard in files.shards() if texts_to_send or digests else ():
+        memories = files.read(shard)
+        shared.update(memories)
         with store.reading() as tables:
+            copies = [m for m in memories.values() if not texts_to_send.cleaned(m) and not tables.memories.find(m.id)]
+        ids.update(memory.id for memory in copies if memory.id not in ours)
+    if ids or digests:
+        counts["purged"] += len(purge.learn(store, ids, digests, spared=shared - ids))
+    with store.reading() as tables:
+        merged = theirs | tables.memories.purged() | tables.purged.digests()
+    if merged != theirs:
+        files.write_purged(merged)
+        counts["sent"] += sum(not is_digest(line) for line in merged - theirs)
+    return merged
+
+
+class _ShardMerger:
+    """Merges the memories of a store and a folder, a shard at a time."""
+
+    def __init__(
+        self, store: Store, files: SyncFiles, purged: set[str], counts: Counter[str], trust_global: bool
+    ) -> None:
+        self._store, self._files, self._counts, self._trust_global = store, files, counts, trust_global
+        self._purged, self._purged_texts = purged, PurgedTexts(purged)
+        # A new purge, or a release that may redact otherwise, ends every earlier agreement.
+        self._rules = hashlib.sha256(" ".join([__version__, *sorted(purged)]).encode()).hexdigest()
+        self.retired: list[str] = []  # the ids of what came in with a successor
+
+    def merge_changed(self, versions: Versions, progress: Progress) -> None:
+        """Merge the shards that have changed on either side since they last agreed."""
+        with self._store.reading() as tables:
+            marks, saved = tables.memories.change_marks(), json.loads(tables.meta(AGREED) or "{}")
+        agreed, before = saved.get(self._rules, {}), versions()
+        changed = [
+            shard
+            for shard in sorted({*marks, *self._files.shards()})
+            if agreed.get(shard) != [marks.get(shard, ""), before.get(path_of(shard))]
+        ]
+        if not changed:
+            return
+        merged_marks = {}
+        for done, shard in enumerate(changed, 1):
+            merged_marks[shard] = self._merge_shard(shard)
+            progress(done, len(changed))
+        after = versions()
+        agreed.update((shard, [mark, after.get(path_of(shard))]) for shard, mark in merged_marks.items())
+        with self._store.writing() as tables:
+            tables.set_meta(AGREED, json.dumps({self._rules: agreed}))
+
+    def _merge_shard(self, shard: str) -> str | None:
+        """Return the store's mark with which the shard's file now agrees, or None if it must be read next time."""
+        theirs = self._files.read(shard)
+        with self._store.reading() as tables:
+            mark: str | None = tables.memories.change_mark(shard)
             own = [memory for memory in tables.memories.starting(shard) if not memory.namespace.startswith(UNSYNCED)]
-        ours = {memory.id: memory for memory in _shared(store, (m for m in own if not (m.held and m.id in theirs)))}
+        offered = [memory for memory in own if not (memory.held and memory.id in theirs)]
+        ours = {memory.id: memory for memory in self._shareable(offered)}
         known = {memory.id: memory for memory in own} | ours
         merged = {
-            key: merge(ours.get(key) or theirs[key], theirs.get(key) or ours[key]) for key in {*ours, *theirs} - purged
+            key: self._without_purged_cues(_merge_copies(ours.get(key) or theirs[key], theirs.get(key) or ours[key]))
+            for key in {*ours, *theirs} - self._purged
         }
         incoming = [memory for key, memory in merged.items() if known.get(key) != memory]
         for start in range(0, len(incoming), BATCH):
-            _take(store, incoming[start : start + BATCH], counts, trust_global)
-        retired += [memory.id for memory in incoming if memory.superseded_by]
-        counts["sent"] += sum(theirs.get(key) != memory for key, memory in merged.items())
+            batch = [(memory, _reason_to_hold(memory)) for memory in incoming[start : start + BATCH]]
+            with self._store.writing() as tables:
+                undisturbed = tables.memories.change_mark(shard) == mark
+                for memory, held in batch:
+                    self._take(tables.memories, memory, held)
+                mark = tables.memories.change_mark(shard) if undisturbed else None
+        self.retired += [memory.id for memory in incoming if memory.superseded_by]
+        self._counts["sent"] += sum(theirs.get(key) != memory for key, memory in merged.items())
         if merged != theirs:
-            write_text(path, "".join(jsonl.line_of(merged[key]) for key in sorted(merged)))
-        progress(done, len(SHARDS))
-    return retired
+            self._files.write(shard, merged.values())
+        return mark if len(ours) == len(offered) else None  # so that every sync names a memory that it leaves out
+
+    def _shareable(self, memories: Iterable[Memory]) -> Iterator[Memory]:
+        for memory in memories:
+            try:
+                yield shareable(memory)
+            except ZmemError as error:  # ZMem 0.8 stored rows that zmem would refuse
+                self._store.notices.append(f"{memory.short_id} is not synced: {error}")
+
+    def _without_purged_cues(self, memory: Memory) -> Memory:
+        return memory._replace(cues=tuple(cue for cue in memory.cues if not self._purged_texts.has_cue(cue)))
+
+    def _take(self, memories: Memories, memory: Memory, held: str) -> None:
+        own = memories.find(memory.id)
+        if own:  # merged again, since it may have changed after it was read
+            memory = self._without_purged_cues(merge(own, memory))
+        elif memories.was_purged(memory.id):
+            return
+        else:
+            memory = memory._replace(origin="sync", held=held)
+        if memory.namespace == GLOBAL and not self._trust_global and not (own and own.namespace == GLOBAL):
+            memory = memory._replace(held=memory.held or HELD_AS_GLOBAL)
+        if memory != own:
+            memories.put(memory)
+            self._counts["received"] += 1
+            self._counts["held"] += bool(memory.held and memory.live and not (own and own.held))
+
+
+def _merge_copies(one: Memory, other: Memory) -> Memory:
+    """Return the same merge on every machine, even where two releases have redacted the text differently."""
+    first, second = sorted((one, other), key=lambda memory: [getattr(memory, name) for name in FIXED_FIELDS])
+    return merge(second, first)
+
+
+def _reason_to_hold(memory: Memory) -> str:
+    return admit(memory._replace(origin="sync"), redacting=True)[0].held
 
 
 def _break_circles(store: Store, retired: list[str]) -> bool:
@@ -112,82 +225,3 @@ def _break_circles(store: Store, retired: list[str]) -> bool:
                     writing.revive(tables.memories, best)
                     revived = True
     return revived
-
-
-def _purged(folder: Path) -> set[str]:
-    return set(read_text(folder / PURGED).split()) if (folder / PURGED).exists() else set()
-
-
-def _exchange_purges(store: Store, folder: Path, counts: Counter[str]) -> set[str]:
-    theirs = _purged(folder)
-    with store.reading() as tables:
-        ours = tables.memories.purged()
-        doomed = list(filter(None, map(tables.memories.find, theirs - ours)))
-    if doomed:
-        purge.erase(store, purge.doomed_with(store, doomed, purge.quotes_of(doomed)))
-        counts["purged"] += len(doomed)
-        store.notices.append("purged memories may still be in this machine's backups: `zmem purge --scrub-backups`")
-    if ours - theirs:
-        write_text(folder / PURGED, "".join(f"{each}\n" for each in sorted(ours | theirs)))
-        counts["sent"] += len(ours - theirs)
-    return ours | theirs
-
-
-def _read(path: Path) -> dict[str, Memory]:
-    """A line that cannot be read stops the sync: writing the file again would drop it for every machine."""
-    memories = {}
-    for number, line in jsonl.numbered_lines(path) if path.exists() else ():
-        try:
-            memory = _shareable(jsonl.memory_of(jsonl.object_of(line), ""))
-        except ZmemError as error:
-            raise InvalidInput(f"the sync repository's {path.name}, line {number}: {error}") from None
-        memories[memory.id] = memory
-    return memories
-
-
-def _shareable(memory: Memory) -> Memory:
-    """Without secrets, and without what is true only on this machine."""
-    plain = memory._replace(held="", origin="", source_root="", number=0, source_ref=redact(memory.source_ref))
-    return admit(plain, redacting=True)[0]
-
-
-def _shared(store: Store, memories: Iterable[Memory]) -> Iterable[Memory]:
-    for memory in memories:
-        try:
-            yield _shareable(memory)
-        except ZmemError as error:  # ZMem 0.8 stored rows that zmem would refuse
-            store.notices.append(f"{memory.short_id} is not synced: {error}")
-
-
-def merge(one: Memory, other: Memory) -> Memory:
-    if one == other:
-        return one
-    # The text differs only where two releases redact it differently; unless both pick the same, they never settle.
-    compared = [name for name in (*FIELDS, "content", "ingestion_ts") if name != "cues"]
-    fields = max(one, other, key=lambda m: (m.revision, repr([getattr(m, name) for name in compared])))
-    status = max(
-        one, other, key=lambda m: (m.status_revision, repr((m.superseded_at, m.superseded_by, m.supersede_reason)))
-    )
-    if one.revision == other.revision and one.cues != other.cues:
-        fields = fields._replace(cues=tuple(sorted({*one.cues, *other.cues})[:MAX_CUES]))
-    return with_status_of(fields, status)
-
-
-def _take(store: Store, incoming: list[Memory], counts: Counter[str], trust_global: bool) -> None:
-    screened = [admit(memory._replace(origin="sync"), redacting=True)[0] for memory in incoming]
-    with store.writing() as tables:
-        for memory, checked in zip(incoming, screened):
-            own = tables.memories.find(memory.id)
-            if own:  # merged again, since it may have changed after it was read
-                merged = merge(own, memory)
-                memory = with_status_of(own._replace(**{name: getattr(merged, name) for name in FIELDS}), merged)
-            elif not tables.memories.was_purged(memory.id):
-                memory = memory._replace(origin="sync", held=checked.held)
-            else:
-                continue
-            if memory.namespace == GLOBAL and not trust_global and not (own and own.namespace == GLOBAL):
-                memory = memory._replace(held=memory.held or HELD_AS_GLOBAL)
-            if memory != own:
-                tables.memories.put(memory)
-                counts["received"] += 1
-                counts["held"] += bool(memory.held and memory.live and not (own and own.held))
