@@ -46,6 +46,7 @@ class Clone:
         if remote.startswith("-"):
             raise Refused(f"{remote[:40]!r} is not a git repository's address")
         self.folder, self.remote = private_dir(folder), remote
+        self.last_error = ""  # what git last said on failing, even if that was tolerated
         self._env = {name: value for name, value in env.items() if name not in _OTHER_REPOSITORY}
         # With no GIT_DIR, git would pass over a half-made clone and reset a repository above it, such as dotfiles.
         self._env |= {"LC_ALL": "C", "GIT_DIR": ".git"}
@@ -69,9 +70,10 @@ class Clone:
             raise ZmemError(f"git {args[0]} did not finish in {TIMEOUT} seconds") from None
         if not done.returncode:
             return done.stdout
+        self.last_error = one_line(mask(done.stderr))[:300]
         if any(message in done.stderr for message in tolerate):
             return None
-        raise GitFailed(f"git {args[0]} failed: {one_line(mask(done.stderr))[:300]}")
+        raise GitFailed(f"git {args[0]} failed: {self.last_error}")
 
     def use(self, work: Callable[[], Result]) -> Result:
         """Run `work`, which pulls and pushes, and return its result.

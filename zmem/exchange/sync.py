@@ -48,7 +48,7 @@ def sync(store: Store, remote: str, *, trust_global: bool = False, progress: Pro
             exchange(store, clone.folder, clone.versions, counts, trust_global, progress)
             if clone.push():
                 return
-        raise Busy("other machines kept changing the repository; sync again")
+        raise Busy(f"the repository kept changing, or is locked; sync again. git said: {clone.last_error}")
 
     with locked(store.config.lock("sync"), store.wait):
         clone = Clone(store.config.data / FOLDER, remote, store.config.env)
@@ -154,10 +154,10 @@ class _ShardMerger:
         offered = [memory for memory in own if not (memory.held and memory.id in theirs)]
         ours = {memory.id: memory for memory in self._shareable(offered)}
         known = {memory.id: memory for memory in own} | ours
-        merged = {
-            key: self._without_purged_cues(_merge_copies(ours.get(key) or theirs[key], theirs.get(key) or ours[key]))
-            for key in {*ours, *theirs} - self._purged
-        }
+        merged = {}
+        for key in {*ours, *theirs} - self._purged:
+            both = _merge_copies(ours.get(key) or theirs[key], theirs.get(key) or ours[key])
+            merged[key] = self._purged_texts.without_cues(both)
         incoming = [memory for key, memory in merged.items() if known.get(key) != memory]
         for start in range(0, len(incoming), BATCH):
             batch = [(memory, _reason_to_hold(memory)) for memory in incoming[start : start + BATCH]]
@@ -179,13 +179,10 @@ class _ShardMerger:
             except ZmemError as error:  # ZMem 0.8 stored rows that zmem would refuse
                 self._store.notices.append(f"{memory.short_id} is not synced: {error}")
 
-    def _without_purged_cues(self, memory: Memory) -> Memory:
-        return memory._replace(cues=tuple(cue for cue in memory.cues if not self._purged_texts.has_cue(cue)))
-
     def _take(self, memories: Memories, memory: Memory, held: str) -> None:
         own = memories.find(memory.id)
         if own:  # merged again, since it may have changed after it was read
-            memory = self._without_purged_cues(merge(own, memory))
+            memory = self._purged_texts.without_cues(merge(own, memory))
         elif memories.was_purged(memory.id):
             return
         else:
