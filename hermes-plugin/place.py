@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 Json = dict[str, Any]
-GLOBAL = "user:global"
 OWNERS_PLATFORMS = ("cli", "tui", "desktop", "acp", "cron")  # any other is taken to be open to other people
 
 
@@ -25,8 +24,15 @@ class Place(NamedTuple):
 
     @property
     def namespace(self) -> str:
-        """Empty in a repository, whose key only zmem derives."""
-        return self.guest or os.environ.get("ZMEM_NAMESPACE", "").strip() or ("" if self.root else GLOBAL)
+        """Empty for the folder's own project, whose key only zmem derives."""
+        return self.guest or os.environ.get("ZMEM_NAMESPACE", "").strip()
+
+    @property
+    def is_project(self) -> bool:
+        """The home folder, those above it and the plugin's own stand for no project."""
+        folder = self.root or Path(os.path.realpath(self.directory))
+        above_home = Path(os.path.realpath(Path.home())).is_relative_to(folder) or folder == folder.parent
+        return not above_home and not folder.is_relative_to(Path(__file__).resolve().parent)
 
     @property
     def root(self) -> Path | None:
@@ -47,6 +53,8 @@ class Place(NamedTuple):
         return "project:" + (git.parent if git.name == ".git" else git).as_posix().lower()
 
     def _git(self, *arguments: str) -> str:
+        if not self.root:
+            return ""
         try:
             done = subprocess.run(
                 ["git", *arguments], cwd=self.directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=2

@@ -8,9 +8,10 @@ from urllib.parse import quote, unquote
 
 from zmem import writing
 from zmem.access import Grant
-from zmem.errors import InvalidInput
+from zmem.errors import InvalidInput, Refused
 from zmem.model import KEYED, Filter, Memory
 from zmem.redaction import secret_kinds
+from zmem.storage.tables import Tables
 from zmem.store import Store
 
 MAX_NAME = 160  # characters of a key, a category or a session: escaped, it still fits a field
@@ -57,10 +58,17 @@ class Entries:
         hits = self._store.rank(query, self._where._replace(held=False), limit)
         return [_entry(hit.memory, round(hit.score / (hit.score + 5), 4) if hit.score > 0 else 0.0) for hit in hits]
 
+    def _meant(self, tables: Tables, key: str) -> list[Memory]:
+        """Return the entry that a key names. With no session: the one stored with none, or else the only one."""
+        found = tables.memories.with_source(f"key:{_escaped('key', key)}", self._where.namespaces)
+        found = [memory for memory in found if memory.namespace == self._namespace] or found
+        if len({memory.namespace for memory in found}) > 1:
+            raise Refused("the key is ambiguous: several sessions hold it; give a session_id")
+        return found
+
     def _with_key(self, key: str) -> list[Memory]:
         with self._store.reading() as tables:
-            found = tables.memories.with_source(f"key:{_escaped('key', key)}", self._where.namespaces)
-        return sorted(found, key=lambda memory: memory.namespace != self._namespace)
+            return self._meant(tables, key)
 
     def get(self, key: str) -> Entry | None:
         return next(map(_entry, self._with_key(key)), None)
@@ -73,7 +81,7 @@ class Entries:
     def forget(self, key: str) -> bool:
         """It is superseded, and stays in history."""
         with self._store.writing() as tables:
-            found = tables.memories.with_source(f"key:{_escaped('key', key)}", self._where.namespaces)
+            found = self._meant(tables, key)
             for memory in found:
                 writing.retire(tables.memories, memory, "forgotten")
         return bool(found)

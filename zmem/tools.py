@@ -10,6 +10,7 @@ from zmem.capture import saving
 from zmem.context import core as rules
 from zmem.context.block import defanged
 from zmem.context.steering import give_feedback
+from zmem.destination import known_project
 from zmem.episodes.library import Library
 from zmem.episodes.search import deeper, episode_row, episode_shown
 from zmem.errors import Refused
@@ -45,6 +46,21 @@ def clamped(limit: int) -> int:
     return max(1, min(limit, MOST))
 
 
+def _skipped(first: int) -> int:
+    return max(1, min(first, 100_000)) - 1
+
+
+def _home(store: Store) -> str:
+    """Return the namespace for a new memory whose writer named none."""
+    home = store.grant.home if store.grant else known_project(store)
+    if not home:
+        raise Refused(
+            "no project is known here, so nothing was saved; give the project's folder as directory or its namespace, "
+            f"or the namespace {GLOBAL} if this holds in every project"
+        )
+    return home
+
+
 def _results(store: Store, hits: list[Hit], *, scored: bool = True) -> Result:
     store.state.bump([hit.memory.id for hit in hits], surfaced=False)
     unneeded = ("cues", "ingestion_ts", "pinned", "superseded_at", "files")
@@ -73,9 +89,10 @@ def search(store: Store, namespace: str | None, query: str, limit: int = 5) -> R
 
 
 @tool()
-def recent(store: Store, namespace: str | None, limit: int = 5) -> Result:
+def recent(store: Store, namespace: str | None, limit: int = 5, first: int = 1) -> Result:
     """The newest memories. Use to catch up on a project; to answer a question, use recall."""
-    memories = store.newest(Filter(store.names_or_all(namespace), min_confidence=0.5), clamped(limit))
+    where, skipped = Filter(store.names_or_all(namespace), min_confidence=0.5), _skipped(first)
+    memories = store.newest(where, skipped + clamped(limit))[skipped:]
     return _results(store, [Hit(memory, stale=store.staleness(memory)) for memory in memories], scored=False)
 
 
@@ -98,7 +115,7 @@ def add(
     injected. replaces: the id of a memory that is out of date. files: globs of the files that it is about."""
     fields = {"cues": cues, "signal": signal, "type": type, "tags": tags, "files": files, "source_ref": source_ref}
     if not replaces:
-        fields["namespace"] = namespace if namespace not in (None, "*") else store.grant.home if store.grant else GLOBAL
+        fields["namespace"] = namespace if namespace not in (None, "*") else _home(store)
     saved = saving.save(store, content, fields, replaces=replaces or None, redacting=True)
     warnings = list(saved.warnings)
     if saved.memory.signal == "none":
@@ -150,7 +167,8 @@ def episodes(store: Store, namespace: str | None, id: str | None = None, first: 
     """List past sessions; with an id, read that one's turns from `first` on. To search, use recall with a depth."""
     if id:
         return episode_shown(store, id, max(1, min(first, 1 << 30)), clamped(limit))
-    return {"episodes": list(map(episode_row, Library(store).listed(store.names_or_all(namespace), clamped(limit))))}
+    found = Library(store).listed(store.names_or_all(namespace), clamped(limit), None, _skipped(first))
+    return {"episodes": list(map(episode_row, found))}
 
 
 @tool("admin", placed=False)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import http.client
+import ipaddress
 import json
+import re
+import socket
 import ssl
 import threading
 import urllib.error
@@ -13,9 +16,16 @@ from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from zmem.errors import Refused, Unreachable
+from zmem.errors import Refused, Unreachable, ZmemError
 
 MAX_REPLY = 64 << 20
+PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
+PRIVATE_NETWORKS = (
+    *("127.0.0.0/8", "0.0.0.0/32", "::/127"),  # this machine
+    *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"),
+    *("169.254.0.0/16", "fe80::/10"),  # one link
+    "100.64.0.0/10",  # VPNs such as Tailscale
+)
 
 
 class Reply(NamedTuple):
@@ -69,13 +79,35 @@ def ollama_url(url: str, env: Mapping[str, str], route: str) -> str:
 
 
 def is_loopback(url: str) -> bool:
-    import ipaddress
-
     name = urlsplit(url).hostname or ""
     try:
         return ipaddress.ip_address(name).is_loopback
     except ValueError:
         return name == "localhost"
+
+
+def is_private(host: str) -> bool:
+    """Return whether a host is this machine or on a private network. Only a name that may be public is looked up."""
+    name = host.lower().rstrip(".")
+    if re.fullmatch(r"[a-z][\w-]*", name) or name.endswith(PRIVATE_SUFFIXES):
+        return True
+    try:
+        found = [ipaddress.ip_address(str(each[4][0]).partition("%")[0]) for each in socket.getaddrinfo(host, None)]
+    except (OSError, ValueError):
+        return False
+    networks = list(map(ipaddress.ip_network, PRIVATE_NETWORKS))
+    addresses = [getattr(address, "ipv4_mapped", None) or address for address in found]
+    return all(any(address in network for network in networks) for address in addresses)
+
+
+def check_safe_for_token(url: str) -> None:
+    """Refuse an address to which a token or key would cross the internet unencrypted."""
+    parts = urlsplit(url)
+    if parts.scheme != "https" and not is_private(parts.hostname or ""):
+        raise Refused(
+            f"{host_of(url)} is not known to be on a private network, so no token or key is sent to it over http://; "
+            "use https://"
+        )
 
 
 @cache
@@ -91,7 +123,8 @@ def _opener(secure: bool, direct: bool, ca_file: str) -> urllib.request.OpenerDi
 
 def call(method: str, url: str, body: Any = None, *, token: str = "", timeout: float, ca_file: str = "") -> Reply:
     """`timeout` is for all of it: a socket's own covers neither a name look-up nor a reply that trickles in."""
-    host, outcome = host_of(url), []
+    host, secure = host_of(url), urlsplit(url).scheme == "https"
+    outcome: list[Reply | ZmemError] = []
     if not (token.isascii() and token.isprintable()):
         raise Refused(f"the token for {host} has a line break or a character that is not ASCII")
     headers = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "zmem"}
@@ -100,19 +133,23 @@ def call(method: str, url: str, body: Any = None, *, token: str = "", timeout: f
 
     def exchange() -> None:
         try:
-            opener = _opener(url.lower().startswith("https"), is_loopback(url), ca_file)
-            with opener.open(request, timeout=timeout) as response:
+            if token:
+                check_safe_for_token(url)
+            direct = is_loopback(url) or bool(token and not secure)  # a proxy could read the token
+            with _opener(secure, direct, ca_file).open(request, timeout=timeout) as response:
                 found = {name.lower(): value for name, value in response.headers.items()}
-                outcome.append((Reply(response.status, _parsed(response.read(MAX_REPLY)), found), ""))
+                outcome.append(Reply(response.status, _parsed(response.read(MAX_REPLY)), found))
+        except Refused as error:
+            outcome.append(error)
         except (OSError, ValueError, http.client.HTTPException) as error:
-            outcome.append((Reply(0, None, {}), str(getattr(error, "reason", error))))
+            outcome.append(Unreachable(f"cannot reach {host}: {getattr(error, 'reason', error)}"))
 
     thread = threading.Thread(target=exchange, daemon=True)
     thread.start()
     thread.join(timeout)
-    reply, cause = outcome[0] if outcome else (Reply(0, None, {}), f"no answer in {timeout:.3g} s")
-    if not reply.status:
-        raise Unreachable(f"cannot reach {host}: {cause}")
+    reply = outcome[0] if outcome else Unreachable(f"cannot reach {host}: no answer in {timeout:.3g} s")
+    if isinstance(reply, ZmemError):
+        raise reply
     return reply
 
 

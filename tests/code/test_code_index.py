@@ -158,3 +158,20 @@ def test_a_memory_goes_stale_with_its_symbol_and_not_with_its_file(machine, old,
     write(machine, **{"src/billing.py": BILLING.replace(old, new)})
 
     assert machine.json("recall", "totals round")[0]["_stale_note"] == note
+
+
+@pytest.mark.parametrize("configured", [False, True])
+def test_a_scan_leaves_out_all_that_git_ignores_and_nested_worktrees(machine, configured):
+    write(machine, **{"kept.py": "def quokka(): pass", ".git/info/exclude": "local.py"})
+    machine.git("add", "-A")
+    machine.git("commit", "-qm", "code")
+    personal = machine.home / ("ignores" if configured else ".config/git/ignore")
+    write(machine, **{str(personal): "private.*"})
+    if configured:
+        machine.git("config", "--global", "core.excludesFile", "~/ignores")
+    machine.git("worktree", "add", "-q", "trees/one")
+
+    for machine.cwd in (machine.cwd, machine.cwd / "trees/one"):
+        write(machine, **dict.fromkeys(("private.py", "local.py"), "def quokka(): return 1"))
+        machine.run("scan")
+        assert cited(machine, "quokka") == ["kept.py:1"]

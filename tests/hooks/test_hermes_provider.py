@@ -84,7 +84,14 @@ def test_the_owner_saves_recalls_replaces_and_retires_in_the_namespace_of_the_cl
     owner.prefetch(CORRECTION)
     assert [item["message"] for item in store.candidates((SHOP,))] == [CORRECTION]
 
-    outside = use(session(cwd=machine.home), "add", content="Answer briefly")["id"]
+    plain = machine.home / "plain"
+    at_home = session(cwd=machine.home, env={"HOME": str(machine.home), "USERPROFILE": str(machine.home)})
+    for place in ({}, {"namespace": "*"}):
+        assert "no project is known" in use(at_home, "add", content="Answer briefly", **place)["error"]
+    outside = use(at_home, "add", content="Answer briefly", namespace="user:global")["id"]
+    plain.mkdir()
+    loose = use(session(cwd=plain), "add", content="Drafts go in drafts/")["id"]
+    assert store.get(loose).namespace in machine.store(plain).names()
     named = use(session(env={"ZMEM_NAMESPACE": "team:ops"}), "add", content="Page the rota first")["id"]
     assert [store.get(each).namespace for each in (outside, named)] == ["user:global", "team:ops"]
 

@@ -3,10 +3,12 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 
-from zmem.install.clients import CLIENTS, write
+from zmem.config import Config
+from zmem.install.clients import CLIENTS, file_of, write
 from zmem.install.merging import _plain
 
 ENTRY = {"command": "/bin/python", "args": ["store.py", "mcp"]}
@@ -109,3 +111,13 @@ def test_a_broken_file_is_named_with_its_line_and_left_alone(machine, client, te
 
     assert str(file) in said and "line 3" in said
     assert file.read_text() == text
+
+
+@pytest.mark.parametrize(("platform", "zed"), [("linux", "xdg"), ("darwin", ".config")])
+def test_each_clients_own_rule_says_where_its_file_is(machine, monkeypatch, platform, zed):
+    home = machine.home
+    config = Config(machine.env | {"GEMINI_CLI_HOME": str(home / "moved"), "XDG_CONFIG_HOME": str(home / "xdg")})
+    monkeypatch.setattr(sys, "platform", platform)
+
+    assert file_of(CLIENTS["gemini"], config) == home / "moved/.gemini/settings.json"
+    assert file_of(CLIENTS["zed"], config) == home / zed / "zed/settings.json"

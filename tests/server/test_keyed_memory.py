@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from zmem import AsyncMemoryClient, MemoryClient
-from zmem.errors import Forbidden, InvalidInput
+from zmem.errors import Forbidden, InvalidInput, Refused
 
 ODD = ["a/b", "..", "count", "recall", "50% ?#&+", " spaced ", "a,B", "two\nlines", "end\n", "記" * 160]
 ODD += ["3f2b8c1e-9d4a-4b6f-8e21-7c5d0a9b1f34", "password:reset-flow", "api_key_rotation_2024"]
@@ -56,6 +56,22 @@ def test_a_session_never_sees_anothers_entries(site, token):
     assert client.get("drink", "bob") is None and not client.forget("drink", "bob")
     assert client.count() == 3
     assert site.client().recall("quince") == site.client().search("quince") == []
+
+
+@pytest.mark.parametrize("key", ["drink", "count"])
+def test_a_key_that_two_sessions_hold_needs_a_session(site, token, key):
+    client = site.client(token)
+    for session in ("ann", "bob"):
+        client.store(key, f"tea for {session}", session_id=session)
+    for call in (client.get, client.forget):
+        with pytest.raises(Refused, match=r"ambiguous.*session_id"):
+            call(key)
+    client.store(key, "water")
+    assert client.get(key)["content"] == "water"
+    assert client.forget(key) and client.count() == 2
+    assert client.forget(key, "ann")
+    assert client.get(key)["content"] == "tea for bob"
+    assert client.forget(key) and client.count() == 0
 
 
 def test_equal_texts_under_two_keys_stay_two(site, token):

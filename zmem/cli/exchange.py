@@ -150,7 +150,7 @@ def ingest_harvest(store: Store, args: Args) -> Reply:
         type=path,
         metavar="PATH",
     ),
-    option("--namespace", "default: that of the repository that a file is about, else user:global"),
+    option("--namespace", "default: that of a file's repository, else this project's; user:global for every project"),
     option("--signal", "what backs them", choices=SIGNALS, default="user"),
     flag("--yes", "import without a preview"),
     DRY_RUN,

@@ -16,7 +16,7 @@ from zmem.store import Store
     option(
         "action", "what to do", nargs="?", default="list", choices=["init", "add", "check", "list", "trust", "untrust"]
     ),
-    option("id", "for `add`: a memory's id, or its first characters", nargs="?"),
+    option("id", "for `add`: a memory's id, or its first characters; for `trust`: one record's id or path", nargs="?"),
     option("--decisions", "for `init`: the folder of decisions (default: docs/decisions)", metavar="FOLDER"),
     option("--lessons", "for `init`: the folder of lessons (default: docs/lessons)", metavar="FOLDER"),
 )
@@ -24,11 +24,14 @@ def records(store: Store, args: Args) -> Reply:
     """Keep decisions and lessons as Markdown files in the repository.
 
     `init` turns them on, `add ID` makes a memory into one, and `check` validates them for CI. Those of a clone are used
-    only after `trust`.
+    only after `trust`, which also accepts those that are new or changed on the branch that is checked out.
     """
     chosen = {key: getattr(args, key) for key in folders.DEFAULTS if getattr(args, key) is not None}
-    if (args.id is None) == (args.action == "add") or (chosen and args.action != "init"):
-        raise Refused("`add` alone takes an id, and needs one; `init` alone takes folders; see `zmem records --help`")
+    misplaced_id = args.action == "add" if args.id is None else args.action not in ("add", "trust")
+    if misplaced_id or (chosen and args.action != "init"):
+        raise Refused(
+            "`add` needs an id, and `trust` may have one; only `init` takes folders; see `zmem records --help`"
+        )
     if args.action == "init":
         places = authoring.init(store, chosen)
         line = "records are on and trusted: decisions go to {decisions}, lessons to {lessons}".format(**places)
@@ -39,7 +42,11 @@ def records(store: Store, args: Args) -> Reply:
         return said(f"{saved.memory.id} is {saved.memory.record}", views.outcome(saved) | {"path": saved.memory.record})
     if args.action in ("trust", "untrust"):
         trusted = args.action == "trust"
+        if args.id is not None and not store.trusts_records():
+            raise Refused("this repository's records are not trusted yet; run `zmem records trust` with no id")
         authoring.trust(store, trusted)
+        if trusted:
+            store.notices += [f"accepted {path} as it is now" for path in authoring.accept(store, args.id)]
         return said(f"the records of {store.project.repository} are {args.action}ed", {"trusted": trusted})
     catalog = Catalog(store.project.root)
     if args.action == "list":
@@ -55,8 +62,14 @@ def _listed(store: Store, catalog: Catalog) -> Reply:
     store.notices += [f"skipped the record {problem}" for problem in catalog.broken]
     if catalog.records and not store.trusts_records():
         store.notices.append("these records are not used until `zmem records trust`")
+    waiting = set(index.waiting(store)) if store.trusts_records() else set()
+    if waiting:
+        store.notices.append(
+            "those that wait are new or changed on this branch; `zmem records trust [ID]` accepts them"
+        )
     for path, record in catalog.records.items():
-        row = {"id": memories[path].id if path in memories else "", "status": catalog.status(path), "path": path}
+        status = "waiting" if path in waiting else catalog.status(path)
+        row = {"id": memories[path].id if path in memories else "", "status": status, "path": path}
         rows.append(row | {"content": record.memory.content})
     lines = [f"{row['id'][:8]:8} {row['status']:10} {row['path']}\n    {views.preview(row['content'])}" for row in rows]
     return Reply("\n".join(lines) or "[zmem] this repository has no records; see `zmem records --help`", rows)

@@ -56,7 +56,7 @@ class CodeIndex:
         """What a scan would index now, each with a mark that changes with it."""
         from zmem.code.walking import files_of
 
-        marks, data = files_of(self.root, self.store.notices), self.store.config.data
+        marks, data = files_of(self.root, self.store.config.env, self.store.notices), self.store.config.data
         own = f"{data.relative_to(self.root).as_posix()}/" if data.is_relative_to(self.root) else None
         return {path: mark for path, mark in marks.items() if not (own and path.startswith(own))}
 

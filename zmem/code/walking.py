@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,11 +27,11 @@ _SECRET_OR_GENERATED = re.compile(
 Rules = list[tuple[str, "GitIgnoreSpec"]]  # each with the folder that its patterns start from
 
 
-def files_of(root: Path, notices: list[str]) -> dict[str, str]:
+def files_of(root: Path, env: Mapping[str, str], notices: list[str]) -> dict[str, str]:
     """Each file's path from `root`, and a mark that changes with it. Links are not followed: their target is either
     found under its own name, or lies outside the tree."""
     found = {}
-    for path, entry in _walk(root, _rules(root / ".git" / "info", "", ("exclude",), notices), notices):
+    for path, entry in _walk(root, _rules(_exclude_files(root, env), "", notices), notices):
         with suppress(OSError):  # it has just been deleted
             facts = entry.stat()
             if 0 < facts.st_size <= MAX_FILE and path.isprintable():
@@ -38,6 +39,32 @@ def files_of(root: Path, notices: list[str]) -> dict[str, str]:
         if len(found) > MAX_FILES:
             raise Refused(f"{root} has more than {MAX_FILES:,} files; leave some out in .memignore")
     return found
+
+
+def _exclude_files(root: Path, env: Mapping[str, str]) -> list[Path]:
+    """Return the files of patterns that git reads besides .gitignore, the weakest first."""
+    home = Path(env.get("HOME") or env.get("USERPROFILE") or Path.home())
+    personal = Path(env.get("XDG_CONFIG_HOME") or home / ".config", "git", "ignore")
+    command = ["git", "config", "--path", "--null", "--get", "core.excludesFile"]
+    with suppress(FileNotFoundError):  # without git, its default stands
+        done = subprocess.run(command, cwd=root, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        if not done.returncode:
+            personal = root / os.fsdecode(done.stdout.rstrip(b"\0"))
+    return [personal, (_linked_repository(root) or _git_folder(root)) / "info" / "exclude"]
+
+
+def _git_folder(checkout: Path) -> Path:
+    link = checkout / ".git"
+    return checkout / read_text(link).removeprefix("gitdir:").strip() if link.is_file() else link
+
+
+def _linked_repository(checkout: Path) -> Path | None:
+    """Return the git folder that a linked worktree shares with its repository, or None for any other folder."""
+    try:
+        own = _git_folder(checkout)
+        return own / read_text(own / "commondir").strip()
+    except (OSError, ValueError, ZmemError):
+        return None
 
 
 def _walk(root: Path, rules: Rules, notices: list[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -50,11 +77,10 @@ def _walk(root: Path, rules: Rules, notices: list[str]) -> Iterator[tuple[str, o
             notices.append(f"{folder or root} cannot be read: {error.strerror}")
             continue
         names = {entry.name for entry in entries}
-        if folder and "pyvenv.cfg" in names:
+        if folder and ("pyvenv.cfg" in names or (".git" in names and _linked_repository(root / folder))):
             continue
-        rules = rules + _rules(
-            root / folder, folder, tuple(n for n in (".gitignore", ".memignore") if n in names), notices
-        )
+        own = [root / folder / name for name in (".gitignore", ".memignore") if name in names]
+        rules = rules + _rules(own, folder, notices)
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 if entry.name not in _FOLDERS and not _ignored(f"{folder}{entry.name}/", rules):
@@ -67,13 +93,13 @@ def _walk(root: Path, rules: Rules, notices: list[str]) -> Iterator[tuple[str, o
                 yield folder + entry.name, entry
 
 
-def _rules(folder: Path, base: str, names: tuple[str, ...], notices: list[str]) -> Rules:
+def _rules(files: Sequence[Path], base: str, notices: list[str]) -> Rules:
     try:
         from pathspec import GitIgnoreSpec
     except ModuleNotFoundError as error:
         raise Refused("this Python lacks pathspec; run `zmem setup`, with Python 3.11 or later") from error
     lines = []
-    for path in filter(Path.is_file, (folder / name for name in names)):
+    for path in filter(Path.is_file, files):
         for number, line in enumerate(read_text(path).split("\n"), 1):
             try:
                 GitIgnoreSpec.from_lines([line])

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from zmem import clock
 from zmem.admission import admit
-from zmem.errors import InvalidInput, NotFound, ZmemError
+from zmem.destination import known_project
+from zmem.errors import InvalidInput, NotFound, Refused, ZmemError
 from zmem.exchange.notes import Note, notes_of
 from zmem.files import read_text
 from zmem.homes import claude_home, codex_home, hermes_home
@@ -25,6 +26,10 @@ SUFFIXES = (".md", ".markdown", ".txt")
 NOT_NOTES = (".json", ".jsonl", ".rtf", ".html", ".htm", ".pdf")
 SKIPPED_FOLDERS = {".git", ".venv", "venv", "node_modules"}
 KIND_OF_FILE = {"USER": "preference", "CLAUDE": "convention", "AGENTS": "convention"}
+# Hermes' profile of the user, and what a chat remembers of them under the names that people give it.
+PERSONAL_FILE = re.compile(
+    r"USER\.md|(?i:(?:chatgpt(?:[-_ ]memor(?:y|ies))?|(?:claude|gemini)[-_ ]memor(?:y|ies))\.\w+)"
+)
 
 
 class Proposal(NamedTuple):
@@ -75,15 +80,21 @@ def _stem(path: Path) -> str:
 
 
 def _home(store: Store, path: Path, usual: dict[Path, str]) -> str:
-    """A file in a repository is about that repository; a loose one, such as a chat's dump, is about the user."""
+    """Return the namespace for a file's notes: its repository's, or else this project's, unless it is a personal file."""
     path = Path(os.path.abspath(path))
     if known := usual.get(path) or usual.get(path.parent):
         return known
-    if _stem(path) == "USER":
+    there = store.seen_from(path.parent)
+    if there.project.in_git and (repository := known_project(there)):
+        return repository
+    if PERSONAL_FILE.fullmatch(path.name):
         return GLOBAL
-    if any((folder / ".git").exists() for folder in path.parents):
-        return store.seen_from(path.parent).project.namespace
-    return store.project.namespace if _stem(path) in KIND_OF_FILE or path.parent.name == "memory" else GLOBAL
+    if project := known_project(store):
+        return project
+    raise Refused(
+        f"no project is known for {path}; run this in the project's folder, or give --namespace: "
+        f"a project's, or {GLOBAL} if the notes hold in every project"
+    )
 
 
 def _files(given: Path) -> Iterator[Path]:

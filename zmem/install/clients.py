@@ -37,7 +37,7 @@ CLIENTS = {
     "vscode": Client("{apps}/Code/User/mcp.json", "servers", ".vscode/mcp.json", "${env:ZMEM_TOKEN}", typed=True),
     "copilot": Client("{copilot}/mcp-config.json", project_file=".mcp.json", token="${ZMEM_TOKEN}", typed=True),
     "claude-desktop": Client("{apps}/Claude/claude_desktop_config.json"),
-    "gemini": Client("{home}/.gemini/settings.json", "mcpServers", ".gemini/settings.json", "${ZMEM_TOKEN}", "httpUrl"),
+    "gemini": Client("{gemini}/settings.json", "mcpServers", ".gemini/settings.json", "${ZMEM_TOKEN}", "httpUrl"),
     "zed": Client("{zed}/settings.json", "context_servers", ".zed/settings.json"),
     "hermes": Client("{hermes}/config.yaml", "mcp_servers", token="${ZMEM_TOKEN}"),
 }
@@ -49,21 +49,25 @@ def file_of(client: Client, config: Config) -> Path:
     zed = apps / "zed"
     if sys.platform == "darwin":
         apps = home / "Library/Application Support"
+        zed = home / ".config" / "zed"  # there it ignores XDG_CONFIG_HOME
     elif sys.platform == "win32":
         apps = Path(env.get("APPDATA") or home / "AppData/Roaming")
         zed = apps / "Zed"
     copilot = config.expand(env.get("COPILOT_HOME") or "~/.copilot")
-    return Path(client.file.format(home=home, apps=apps, zed=zed, copilot=copilot, hermes=hermes_home(config)))
+    gemini = config.expand(env.get("GEMINI_CLI_HOME") or "~") / ".gemini"
+    folders = {"apps": apps, "zed": zed, "copilot": copilot, "gemini": gemini, "hermes": hermes_home(config)}
+    return Path(client.file.format(home=home, **folders))
 
 
 def entry_for(client: Client, config: Config, url: str, flags: list[str], notices: list[str]) -> Entry:
     if url:
-        from zmem.web import host_of, is_loopback
+        from zmem.web import check_safe_for_token, host_of, is_loopback
 
         host_of(url)
         if any(letter in url for letter in "@?# "):
             raise Refused("give the server's address alone, such as https://HOST:8765, without a password or a query")
         url = url.rstrip("/").removesuffix("/mcp")
+        check_safe_for_token(url)
         if url.lower().startswith("http:") and not is_loopback(url):
             notices.append("without https, the token and memories cross the network in the clear")
     if url and client.token:

@@ -14,7 +14,7 @@ from zmem.config import TRUSTED
 from zmem.errors import Refused
 from zmem.files import read_text, replacing
 from zmem.model import LIST_FIELDS, RECORDS, Filter, Memory, Saved, one_line, split_tags
-from zmem.records import folders, front, index
+from zmem.records import approval, folders, front, index, unmerged
 from zmem.records.catalog import Catalog
 from zmem.records.reading import CODE, DEPRECATED, SUPERSEDED, Record, read
 from zmem.redaction import redact
@@ -29,8 +29,22 @@ def trust(store: Store, trusted: bool) -> None:
     home = str(store.project.repository)
     others = {path: name for path, name in store.config.fresh().trusted.items() if path != home}
     store.config.save(TRUSTED, (others | {home: store.project.namespace} if trusted else others) or None)
-    if not store.records():
+    if not store.trusts_records():
         index.drop(store)
+
+
+def accept(store: Store, id: str | None = None) -> list[str]:
+    """Use the records that wait on this branch as they are now: all of them, or one. Returns their paths."""
+    root, paths = store.project.root, index.waiting(store)
+    if id is not None:
+        ids = {path: memory.id for path, memory in Catalog(root).memories(index.namespace_of(store)).items()}
+        paths = [path for path in paths if path == id or (len(id) >= 4 and ids.get(path, "").startswith(id.lower()))]
+        if len(paths) != 1:
+            raise Refused(f"{id[:100]} names no single record that waits; see `zmem records list`")
+    settings = [folders.SETTINGS_FILE] if id is None and (root / folders.SETTINGS_FILE).exists() else []
+    approval.accept(store, [*paths, *settings])
+    store.records()
+    return paths
 
 
 def init(store: Store, chosen: dict[str, str]) -> dict[str, str]:
@@ -38,9 +52,13 @@ def init(store: Store, chosen: dict[str, str]) -> dict[str, str]:
     places = {key: folders.inside(root, name) for key, name in (folders.configured(root) | chosen).items()}
     if files := [name for name in places.values() if (root / name).exists() and not (root / name).is_dir()]:
         raise Refused(f"{files[0]} is a file, not a folder")
+    was_trusted = store.trusts_records()
     trust(store, True)
     if chosen or not (root / folders.SETTINGS_FILE).exists():
         _write(root / folders.SETTINGS_FILE, (json.dumps(places, indent=2) + "\n").encode())
+        approval.accept(store, [folders.SETTINGS_FILE])
+    if not was_trusted:
+        accept(store)
     return places
 
 
@@ -66,49 +84,81 @@ def _reason(store: Store, reason: str) -> str:
     return one_line(_portable(store, redact(checked_text("reason", reason))))
 
 
-def _record_of(store: Store, memory: Memory) -> Record:
+def _record_of(store: Store, memory: Memory) -> Record | None:
+    """Return the file of a record that is to be changed; None if it is the user's own, and on another branch."""
     if memory.namespace != store.records():
         raise Refused(f"{memory.short_id} is a record of another checkout; change it there")
     if not memory.live:
         raise Refused(f"{memory.short_id} is already superseded; see `zmem history {memory.short_id}`")
+    if not (store.project.root / memory.record).exists():
+        return None
+    if memory.record in index.waiting(store):
+        raise Refused(f"{memory.record} was changed on this branch; read it, then run `zmem records trust`")
     return read(store.project.root, memory.record, memory.type)
 
 
 def _indexed(store: Store, path: str) -> Memory:
     store.records()
-    return Catalog(store.project.root).memories(index.namespace_of(store))[path]
+    root = store.project.root
+    usable = index.approved(store, folders.listing(root), index.position_of(store)).usable
+    return Catalog(root, usable).memories(index.namespace_of(store))[path]
+
+
+def _hold_on_every_branch(store: Store, written: Memory, replaced: str) -> None:
+    """Keep a copy until the default branch has the record. One that replaces a merged record stays on its branch."""
+    with store.writing() as tables:
+        if not replaced or replaced in unmerged.copies(store, tables):
+            changes: dict[str, Memory | None] = {replaced: None} if replaced else {}
+            copy = written._replace(source_root=str(store.project.root))
+            unmerged.update(store, tables, changes | {written.record: copy})
 
 
 def save(store: Store, content: str, fields: dict[str, Any], *, replaces: str | None = None, reason: str = "") -> Saved:
     """Write a new record. It may take the place of a record, or of one of the project's memories."""
     root, old = store.project.root, None if replaces is None else store.get(replaces)
-    earlier = _record_of(store, old) if old and old.namespace.startswith(RECORDS) else None
-    if not (earlier or (root / folders.SETTINGS_FILE).exists()):
+    replaced = old.record if old and old.namespace.startswith(RECORDS) else ""
+    earlier = _record_of(store, old) if old and replaced else None
+    if not (replaced or (root / folders.SETTINGS_FILE).exists()):
         raise Refused("records are off for this project; `zmem records init` turns them on")
     if not store.records():
         raise Refused("this repository's records are not trusted yet; read them, then run `zmem records trust`")
-    home = fields.get("namespace") or (old.namespace if old and not earlier else None)
+    home = fields.get("namespace") or (old.namespace if old and not replaced else None)
     if home and store.names(home)[0] != store.names()[0]:
         raise Refused(f"a record belongs to this repository, so it cannot be of {home[:100]}")
-    if old and not earlier and (old.held or not old.live):
+    if old and not replaced and (old.held or not old.live):
         raise Refused(f"{old.short_id} is {'held for review' if old.live else 'superseded'}")
     memory, warnings = _draft(store, content, fields, old)
     twins = store.newest(Filter((index.namespace_of(store),)), folders.MOST_ENTRIES)
     twin = next((each for each in twins if each.content == memory.content), None)
-    if twin and earlier and twin.record == earlier.path:
-        raise Refused(f"the text is the same; to change a field, edit the front matter of {earlier.path}")
+    if twin and twin.record == replaced:
+        raise Refused(f"the text is the same; to change a field, edit the front matter of {replaced}")
     reason = _reason(store, reason) or "replaced"
-    path = twin.record if twin else _create(store, memory, earlier, reason)
+    path = twin.record if twin else _create(store, memory, replaced, reason)
     if earlier:
         _mark(store, earlier, status=SUPERSEDED, superseded_by=Path(path).stem, superseded_reason=reason)
-    written = _indexed(store, path)
-    same = [] if earlier else store.newest(Filter(store.names()[:1]), folders.MOST_ENTRIES)
-    moved = [each for each in same if each.content == content.strip()] + ([old] if old and not earlier else [])
+    written = twin or _indexed(store, path)
+    if not twin:
+        _hold_on_every_branch(store, written, replaced)
+    elif replaced and not earlier:
+        _drop_copy(store, replaced)
+    same = [] if replaced else store.newest(Filter(store.names()[:1]), folders.MOST_ENTRIES)
+    moved = [each for each in same if each.content == content.strip()] + ([old] if old and not replaced else [])
     for key in {each.id for each in moved}:  # or it would be injected twice
         store.supersede(key, reason=f"moved to the record {path}")
     store.notices.append(f"{path} already says this" if twin else f"wrote {path}; commit it to share it")
     action = "replaced" if old else "refreshed" if twin else "added"
-    return Saved(written, action, store.get(old.id) if old else twin, warnings=tuple(warnings))
+    if old:
+        old = _ended(old, reason) if replaced and not earlier else store.get(old.id)
+    return Saved(written, action, old or twin, warnings=tuple(warnings))
+
+
+def _drop_copy(store: Store, path: str) -> None:
+    with store.writing() as tables:
+        unmerged.update(store, tables, {path: None})
+
+
+def _ended(memory: Memory, reason: str) -> Memory:
+    return memory._replace(superseded_at=clock.now(), supersede_reason=reason)
 
 
 def _draft(store: Store, content: str, fields: dict[str, Any], old: Memory | None) -> tuple[Memory, list[str]]:
@@ -138,7 +188,7 @@ def _provenance(store: Store, memory: Memory) -> str:
     return ", ".join(filter(None, (f"a {host} session" if host else "saved with zmem", source if shared else "")))
 
 
-def _create(store: Store, memory: Memory, earlier: Record | None, reason: str) -> str:
+def _create(store: Store, memory: Memory, replaced: str, reason: str) -> str:
     root, decision, date = store.project.root, memory.type == "decision", memory.valid_from[:10]
     words = "-".join(re.findall("[a-z0-9]+", memory.content[:200].lower())[:7])[:50].strip("-")
     name = "-".join(filter(None, (date, words, os.urandom(3).hex())))
@@ -146,8 +196,8 @@ def _create(store: Store, memory: Memory, earlier: Record | None, reason: str) -
     fields: dict[str, Any] = {"id": name, "date": date, "status": "accepted", "type": memory.type}
     fields |= {"signal": memory.signal, "pinned": memory.pinned, "tags": split_tags(memory.tags)}
     fields |= {key: getattr(memory, key) for key in LIST_FIELDS} | {"provenance": _provenance(store, memory)}
-    if earlier:
-        fields |= {"supersedes": Path(earlier.path).stem, "reason": reason}
+    if replaced:
+        fields |= {"supersedes": Path(replaced).stem, "reason": reason}
     parts = re.split(CODE, memory.content, flags=re.S)  # outside code, a forge would take List<T> for HTML and hide it
     text = "".join(part if at % 2 else part.replace("<", "\\<") for at, part in enumerate(parts))
     lines = ["---", *front.lines_of(fields), "---", "", "# Decision" if decision else "# Lesson", "", text, ""]
@@ -157,6 +207,7 @@ def _create(store: Store, memory: Memory, earlier: Record | None, reason: str) -
     except Exception:
         (root / path).unlink()
         raise
+    approval.accept(store, [path])
     return path
 
 
@@ -170,11 +221,16 @@ def _mark(store: Store, record: Record, **fields: str) -> None:
     lines = front.with_fields(lines or [], fields | {"superseded_on": clock.now()[:10]})
     ending = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
     _write(path, "\n".join(("---", *lines, "---", body)).replace("\n", ending).encode())
+    approval.accept(store, [record.path])
     store.notices.append(f"marked {record.path} as {fields['status']}")
 
 
 def retire(store: Store, memory: Memory, reason: str) -> Memory:
     record = _record_of(store, memory)
+    if not record:
+        _drop_copy(store, memory.record)
+        store.notices.append(f"{memory.record} is on another branch, and holds there until you retire it there too")
+        return _ended(memory, _reason(store, reason))
     if not record.has_front:
         raise Refused(f"{record.path} is an ADR that zmem does not edit; set its Status to Deprecated")
     _mark(store, record, status=DEPRECATED, superseded_reason=_reason(store, reason))

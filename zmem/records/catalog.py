@@ -6,29 +6,30 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from zmem.errors import ZmemError
 from zmem.model import Memory
 from zmem.records import folders
-from zmem.records.reading import ACCEPTED, PROPOSED, REJECTED, SUPERSEDED, Record, read
+from zmem.records.reading import ACCEPTED, PROPOSED, REJECTED, SUPERSEDED, Record
+from zmem.records.scanning import Scanned, scan
 
 UNDATED = "1970-01-01T00:00:00Z"
 
 
 class Catalog:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, files: dict[str, Scanned] | None = None) -> None:
+        """`files` are by default all of the checkout's."""
         self.records: dict[str, Record] = {}
         self.broken: list[str] = []
         self._faults: list[str] = []
         self._named: dict[str, list[str]] = defaultdict(list)
         self.successors: dict[str, list[str]] = defaultdict(list)
-        self.files = folders.listing(root)
-        for path, (kind, *_) in self.files.items():
-            try:
-                self.records[path] = record = read(root, path, kind)
-            except (ZmemError, OSError) as error:
-                self.broken.append(f"{path}: {getattr(error, 'strerror', error)}".replace(f"{root / path} ", "it "))
+        self.files = scan(root, folders.listing(root)) if files is None else files
+        for path, (record, problem, _) in self.files.items():
+            if problem:
+                self.broken.append(problem)
+            if not record:
                 continue
-            for name in {record.id.lower(), Path(path).stem.lower(), _number(Path(path).stem)} - {""}:
+            self.records[path], stem = record, Path(path).stem
+            for name in {record.id.lower(), stem.lower(), _number(stem)} - {""}:
                 self._named[name].append(path)
         for path, record in self.records.items():
             for later in self._targets(record, record.superseded_by):
@@ -56,7 +57,7 @@ class Catalog:
 
     def memories(self, namespace: str) -> dict[str, Memory]:
         """By path. An id follows the text, so that a session is told again of a record that has changed."""
-        ids = {path: _id(namespace, path, record.memory.content) for path, record in self.records.items()}
+        ids = {path: record_id(namespace, path, record.memory.content) for path, record in self.records.items()}
         memories = {}
         for path, record in self.records.items():
             date, status = record.memory.valid_from, self.status(path)
@@ -112,7 +113,7 @@ def _number(name: str) -> str:
     return f"#{int(found[1])}" if found else ""
 
 
-def _id(*parts: str) -> str:
+def record_id(*parts: str) -> str:
     import hashlib
 
     raw = hashlib.sha256("\0".join(parts).encode()).hexdigest()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from zmem.errors import InvalidInput
@@ -16,6 +17,7 @@ ADR_FOLDERS = (
 )  # fmt: skip
 MOST_ENTRIES = 5_000
 _NOT_RECORDS = ("readme", "index", "toc", "template", "contributing")
+Listing = dict[str, tuple[str, int, int, int]]
 
 
 def inside(root: Path, name: str) -> str:
@@ -38,7 +40,22 @@ def configured(root: Path) -> dict[str, str]:
     return DEFAULTS | {key: inside(root, name) for key, name in given.items()}
 
 
-def listing(root: Path) -> dict[str, tuple[str, int, int, int]]:
+def usual(root: Path) -> list[str]:
+    """Return the real paths of the folders that hold records whatever the settings say."""
+    found = []
+    for name in (*DEFAULTS.values(), *ADR_FOLDERS):
+        with suppress(InvalidInput):
+            found.append(inside(root, name))
+    return found
+
+
+def is_settled(modified: int, now: int) -> bool:
+    """Return whether a further change to a file would show in its time. Both are in nanoseconds."""
+    step = 50_000_000 if modified % 1_000_000_000 else 2_000_000_000  # some file systems count in seconds
+    return abs(now - modified) >= step
+
+
+def listing(root: Path) -> Listing:
     """Each record's path, with its folder's type of memory, and its times and size. No record is opened."""
     chosen = configured(root)
     kinds = {chosen["lessons"]: "lesson"} | dict.fromkeys((chosen["decisions"], *ADR_FOLDERS), "decision")

@@ -49,7 +49,11 @@ class Record(NamedTuple):
 
 
 def read(root: Path, path: str, kind: str) -> Record:
-    text = read_text(root / path, MAX_FILE).lstrip("\ufeff")
+    return parse(read_text(root / path, MAX_FILE), path, kind)
+
+
+def parse(text: str, path: str, kind: str) -> Record:
+    text = text.lstrip("\ufeff")
     if "\0" in text or not path.isprintable():
         raise InvalidInput("it is not text, or its name is not")
     if conflict := re.search(r"(?m)^<{7} ", re.sub(r"(?s)```.*?```", lambda m: "\n" * m[0].count("\n"), text)):

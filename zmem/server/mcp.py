@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import inspect
 import json
-import os
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Sequence
 from typing import Annotated, Any, Callable
 
+import anyio.to_thread
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from zmem import __version__, views
+from zmem.destination import known_project
 from zmem.errors import InvalidInput, NotFound, Refused, ZmemError
-from zmem.history.events import field
 from zmem.log import log_error
-from zmem.model import encodable, one_line
-from zmem.packaged import plugin_root
+from zmem.model import GLOBAL, encodable, one_line
+from zmem.server.workspace import named_folders, views_of
 from zmem.store import Store
-from zmem.tools import TOOLS, Tool
+from zmem.tool_calls import checked_arguments, result_of
+from zmem.tools import TOOLS, Result, Tool
 
 INSTRUCTIONS = (
     "zmem is the user's memory across sessions and agents. Recall before unfamiliar work. When the user corrects you, "
@@ -29,41 +29,99 @@ INSTRUCTIONS = (
 )
 UNAVAILABLE = "the store is busy or not available; try again, and see the server's log"
 NAMESPACE = "project:HOST/OWNER/REPO, from the git remote; user:global for every project; * to read all"
+SWITCHED_OFF = "memory is switched off for this project"
 
 
 def build(store: Store, groups: Collection[str], *, read_only: bool, local: bool) -> MCPServer[Any]:
-    server: MCPServer[Any] = MCPServer(
-        "zmem", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING", subscriptions=False
-    )
-    for name, tool in TOOLS.items():
-        offered = tool.group in ("memory", *groups) and (local or tool.group != "code")
-        if offered and not (tool.writes and read_only):
-            # Nothing here destroys: a change supersedes. Codex asks no approval for a tool that says so.
-            hints = ToolAnnotations(read_only_hint=not tool.writes, destructive_hint=False, open_world_hint=False)
-            hints.destructive_hint = name == "decide"  # a dropped candidate is gone
-            hints.open_world_hint = tool.group == "code"  # an LLM, or an endpoint that embeds
-            server.add_tool(
-                _handler(store, tool, local), name, description=one_line(tool.run.__doc__ or ""), annotations=hints,
+    offered = {
+        name: tool
+        for name, tool in TOOLS.items()
+        if tool.group in ("memory", *groups) and (local or tool.group != "code") and not (tool.writes and read_only)
+    }
+    return _Server(store, offered, local)
+
+
+class _Server(MCPServer[Any]):
+    """It answers calls itself. The SDK reports a bad argument with `isError`, and after three of those Hermes blocks
+    every tool."""
+
+    def __init__(self, store: Store, offered: dict[str, Tool], local: bool) -> None:
+        super().__init__(
+            "zmem", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING", subscriptions=False
+        )
+        self._store, self._offered, self._local = store, offered, local
+        for name, tool in offered.items():
+            hints = ToolAnnotations(
+                read_only_hint=not tool.writes,
+                # A change supersedes, and only a dropped candidate is gone. Codex asks no approval for the others.
+                destructive_hint=name == "decide",
+                open_world_hint=tool.group == "code",  # an LLM, or an endpoint that embeds
+            )
+            self.add_tool(
+                _declaration(tool, local),
+                name,
+                description=one_line(tool.run.__doc__ or ""),
+                annotations=hints,
                 structured_output=False,  # Hermes would send the model both copies
-            )  # fmt: skip
-    return server
+            )
 
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        if name not in self._offered or context is None:
+            return await super().call_tool(name, arguments, context)
+        folders = await named_folders(context) if self._local and not arguments.get("directory") else []
+        if isinstance(folders, InputRequiredResult):
+            return folders
+        result = await anyio.to_thread.run_sync(self._answer, self._offered[name], arguments, context, folders)
+        return CallToolResult(
+            content=[TextContent(type="text", text=encodable(json.dumps(result, ensure_ascii=False)))]
+        )
 
-def _handler(store: Store, tool: Tool, local: bool) -> Callable[..., str]:
-    def handle(context: Context[Any, Any], directory: str | None = None, **arguments: Any) -> str:
+    def _answer(self, tool: Tool, given: dict[str, Any], context: Context[Any, Any], folders: Sequence[str]) -> Result:
         try:
-            view = _local_view(store, context, directory) if local else _remote_view(store, context, directory)
-            if tool.placed and local and not arguments["namespace"] and (directory or view.project.in_git):
-                arguments["namespace"] = view.project.namespace
-            if (tool.writes or tool.group == "code") and local and not view.config.enabled(view.project.namespace):
-                raise Refused("memory is switched off for this project")
-            result = tool.run(view, **arguments)
+            arguments, directory = checked_arguments(tool, given), given.get("directory")
+            if not isinstance(directory, str | None):
+                raise InvalidInput("directory must be text")
+            if self._local:
+                return _local_result(tool, views_of(self._store, directory, folders), arguments)
+            if directory:
+                raise Refused(f"a server reads no directory for a caller; give the namespace: {NAMESPACE}")
+            grant = context.request_context.request.state.grant  # type: ignore[union-attr]
+            return result_of(tool, self._store.for_caller(grant), arguments)
         except (ZmemError, OSError, UnicodeError) as error:
-            result = {"error": str(error)}  # not `isError`: after three of those, Hermes blocks every tool
-            if not (local or isinstance(error, (Refused, InvalidInput, NotFound, UnicodeError))):
-                log_error(store.config.log, "the server", error)
-                result = {"error": UNAVAILABLE}  # the cause names this machine's files
-        return encodable(json.dumps(views.masked(result), ensure_ascii=False))
+            if self._local or isinstance(error, (Refused, InvalidInput, NotFound, UnicodeError)):
+                return {"error": views.masked(str(error))}
+            log_error(self._store.config.log, "the server", error)
+            return {"error": UNAVAILABLE}  # the cause names this machine's files
+
+
+def _local_result(tool: Tool, projects: Sequence[Store], arguments: dict[str, Any]) -> Result:
+    """Run a tool for a client on this machine, which has these projects open."""
+    switched_on = [view for view in projects if view.config.enabled(view.project.namespace)]
+    view = (switched_on or projects)[0]
+    project, named = known_project(view), arguments.get("namespace")
+    changes = tool.writes or tool.group == "code"
+    if not switched_on and (changes or project):
+        raise Refused(SWITCHED_OFF)
+    if tool.writes and named not in (None, "*", GLOBAL) and not view.config.enabled(view.names(named)[0]):
+        raise Refused(SWITCHED_OFF)
+    if tool.placed and not tool.writes:
+        arguments["namespace"] = named or project
+    is_implied = tool.group == "code" or (tool.placed and (named is None or (tool.writes and named == "*")))
+    if len(projects) == 1 or not is_implied or arguments.get("replaces"):
+        return result_of(tool, view, arguments)
+    choices = ", ".join(str(each.directory) for each in projects)
+    if tool.writes:
+        raise Refused(f"several projects are open; give one as directory: {choices}")
+    return result_of(tool, view, arguments) | {"note": f"this is for {view.directory}; directory may be {choices}"}
+
+
+def _declaration(tool: Tool, local: bool) -> Callable[..., Result]:
+    """Return a function with the arguments that a client may give, from which the SDK writes the tool's schema."""
+
+    def declared(**arguments: Any) -> Result:
+        raise TypeError("a tool needs the context of a request")
 
     def optional(name: str, description: str) -> inspect.Parameter:
         hint = Annotated[str | None, Field(description=description)]
@@ -71,32 +129,12 @@ def _handler(store: Store, tool: Tool, local: bool) -> Callable[..., str]:
 
     parameters = list(inspect.signature(tool.run, eval_str=True).parameters.values())[1 + tool.placed :]
     if tool.placed:
+        folder = "the project's folder, in place of namespace"
         parameters.append(optional("namespace", NAMESPACE))
-        parameters.append(
-            optional("directory", "the project's folder, in place of namespace" + " (stdio only)" * (not local))
-        )
+        parameters.append(optional("directory", folder if local else f"{folder} (stdio only)"))
     elif tool.group == "code":
         parameters.append(optional("directory", "the project's folder, if it is not the current one"))
-    parameters.append(inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=Context))
-    handle.__dict__["__signature__"] = inspect.Signature(parameters)
-    handle.__name__, handle.__annotations__ = tool.run.__name__, {each.name: each.annotation for each in parameters}
-    return handle
-
-
-def _remote_view(store: Store, context: Context[Any, Any], directory: str | None) -> Store:
-    if directory:
-        raise Refused(f"a server reads no directory for a caller; give the namespace: {NAMESPACE}")
-    return store.for_caller(context.request_context.request.state.grant)  # type: ignore[union-attr]
-
-
-def _local_view(store: Store, context: Context[Any, Any], directory: str | None) -> Store:
-    """Codex starts the server in the plugin's folder, and names the project with each call."""
-    workspaces = field(context.request_context.meta, "x-codex-turn-metadata", "workspaces")
-    directory = directory or (next(iter(workspaces), None) if isinstance(workspaces, dict) else None)
-    if not directory:
-        in_plugin = store.directory.resolve() == plugin_root().resolve() and "plugins" in store.directory.parts
-        return store.seen_from(Path(store.directory.anchor) if in_plugin else store.directory, store.config.fresh())
-    path = store.directory / os.path.expanduser(directory)
-    if not path.is_dir():
-        raise Refused(f"{directory[:200]} is not a folder")
-    return store.seen_from(path, store.config.fresh())
+    declared.__dict__["__signature__"] = inspect.Signature(parameters)
+    declared.__name__ = tool.run.__name__
+    declared.__annotations__ = {each.name: each.annotation for each in parameters}
+    return declared
