@@ -171,7 +171,8 @@ def test_a_scan_leaves_out_all_that_git_ignores_and_nested_worktrees(machine, co
         machine.git("config", "--global", "core.excludesFile", "~/ignores")
     machine.git("worktree", "add", "-q", "trees/one")
 
-    for machine.cwd in (machine.cwd, machine.cwd / "trees/one"):
+    for checkout in (machine.cwd, machine.cwd / "trees/one"):
+        machine.cwd = checkout
         write(machine, **dict.fromkeys(("private.py", "local.py"), "def quokka(): return 1"))
         machine.run("scan")
         assert cited(machine, "quokka") == ["kept.py:1"]

@@ -86,7 +86,8 @@ def test_limits_are_clamped(site, limit, count):
     with site.machine.store() as store:
         for number in range(51):
             store.add(f"Gadget {number}", namespace="project:many", signal="user")
-    assert site.tool("recent", namespace="project:many", limit=limit)["count"] == count
+    found = site.tool("recall", query="gadget", namespace="project:many", limit=limit)
+    assert found["count"] + int(found.get("more", "0").split()[0]) == count
 
 
 def test_an_add_with_no_namespace_is_global_and_redacted(site):

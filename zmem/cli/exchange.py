@@ -201,7 +201,7 @@ def import_store(store: Store, args: Args) -> Reply:
         store = Store.of(Config(store.config.env | {"ZMEM_STORE": str(args.dest_dir.absolute() / "store.sqlite")}))
     if store.config.store.exists() and args.source.samefile(store.config.store):
         raise Refused(f"{args.source} is the store itself; zmem opens it where it is")
-    _, kept = restore(store, args.source, force=args.force)
+    _, kept, _ = restore(store, args.source, force=args.force)
     queue = Queue(args.source.with_name("queue"))
     store.queue.add(*queue.items(), wait=store.wait)
     store.notices += queue.problems()

@@ -17,7 +17,7 @@ from zmem.episodes.files import Turn
 from zmem.episodes.library import Library, episode_id
 from zmem.errors import InvalidInput, ZmemError
 from zmem.history.events import READERS, Event, Session, reader
-from zmem.model import GLOBAL, Progress, one_line, unreported
+from zmem.model import Progress, one_line, unreported
 from zmem.namespace import find_project
 from zmem.recall.output import error_lines
 from zmem.redaction import mask_ends
@@ -26,6 +26,7 @@ from zmem.store import Store
 
 MAX_TURN = 16_000  # characters; of a longer turn, the middle is left out
 MAX_TURNS = 1_000_000  # in an episode
+NO_PROJECT = "project:unknown"  # what is learned from a session with no folder is not for every project
 BATCH_CHARS = 400_000
 _OWN_BLOCK = r"(?s)<(zmem-notes|zmem-core|memory-context)>.{0,12000}?</\1>"
 
@@ -108,8 +109,8 @@ def _namespace(config: Config, known: Source | None, directory: str) -> str:
     if known and (known.details.get("directory") or known.details["turns"]):
         return known.namespace
     with suppress(InvalidInput):  # no folder has such a name
-        return find_project(Path(directory), config.text("proxy_forge_host")).namespace if directory else GLOBAL
-    return GLOBAL
+        return find_project(Path(directory), config.text("proxy_forge_host")).namespace if directory else NO_PROJECT
+    return NO_PROJECT
 
 
 def _turn(event: Event, session: Session) -> Turn | None:

@@ -27,9 +27,7 @@ NOT_NOTES = (".json", ".jsonl", ".rtf", ".html", ".htm", ".pdf")
 SKIPPED_FOLDERS = {".git", ".venv", "venv", "node_modules"}
 KIND_OF_FILE = {"USER": "preference", "CLAUDE": "convention", "AGENTS": "convention"}
 # Hermes' profile of the user, and what a chat remembers of them under the names that people give it.
-PERSONAL_FILE = re.compile(
-    r"USER\.md|(?i:(?:chatgpt(?:[-_ ]memor(?:y|ies))?|(?:claude|gemini)[-_ ]memor(?:y|ies))\.\w+)"
-)
+PERSONAL_FILE = re.compile(r"USER\.md|(?i:(?:chatgpt|(?:chatgpt|claude|gemini)[-_ ]memor(?:y|ies))\.\w+)")
 
 
 class Proposal(NamedTuple):
@@ -80,7 +78,7 @@ def _stem(path: Path) -> str:
 
 
 def _home(store: Store, path: Path, usual: dict[Path, str]) -> str:
-    """Return the namespace for a file's notes: its repository's, or else this project's, unless it is a personal file."""
+    """Return the namespace for a file's notes: its repository's, or else this project's, unless it is personal."""
     path = Path(os.path.abspath(path))
     if known := usual.get(path) or usual.get(path.parent):
         return known

@@ -98,13 +98,13 @@ class _Server(MCPServer[Any]):
 
 def _local_result(tool: Tool, projects: Sequence[Store], arguments: dict[str, Any]) -> Result:
     """Run a tool for a client on this machine, which has these projects open."""
-    switched_on = [view for view in projects if view.config.enabled(view.project.namespace)]
+    switched_on = [view for view in projects if view.is_on()]
     view = (switched_on or projects)[0]
     project, named = known_project(view), arguments.get("namespace")
     changes = tool.writes or tool.group == "code"
     if not switched_on and (changes or project):
         raise Refused(SWITCHED_OFF)
-    if tool.writes and named not in (None, "*", GLOBAL) and not view.config.enabled(view.names(named)[0]):
+    if tool.writes and named not in (None, "*", GLOBAL) and not view.is_on(view.names(named)[0]):
         raise Refused(SWITCHED_OFF)
     if tool.placed and not tool.writes:
         arguments["namespace"] = named or project

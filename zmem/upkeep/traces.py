@@ -10,6 +10,7 @@ from zmem.capture import promotion
 from zmem.config import Config
 from zmem.files import read_text, write_text
 from zmem.model import Memory, folded
+from zmem.records.places import cache_folder
 from zmem.storage import snapshots
 from zmem.storage.passages import PassageFile
 from zmem.storage.purged import PurgedTexts
@@ -70,6 +71,8 @@ def erase(config: Config, memories: Sequence[Memory], sought: Sought) -> list[st
     for rules in (config.core, core_from_backup(config)):
         if rules.is_file() and sought.is_in(read_text(rules, cut=True)):
             notices.append(f"{rules} still has the text; take it out there, or the next backup has it too")
+    for cache in cache_folder(config).glob("*.json"):  # the records' own files are read again
+        cache.unlink(missing_ok=True)
     for index in (config.data / "code").glob(f"{_KEY}.sqlite"):
         if sought.is_in_file(index):
             PassageFile(index, "").erase()
