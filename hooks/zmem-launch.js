@@ -4,9 +4,11 @@
 const fs = require("fs");
 const path = require("path");
 
-const VERSION = "1.0.0";
+const MAX_INPUT = 32 << 20; // as in zmem/daemon/client.py, which describes the protocol
+const DRAIN_MS = 1000;
 const DAEMON_MS = 1500;
 const PYTHON_MS = 9000;
+const CONFIRM_MS = 500;
 const env = process.env;
 const argv = ["hook", ...process.argv.slice(2)];
 const home = (process.platform === "win32" ? env.USERPROFILE : env.HOME) || require("os").homedir();
@@ -42,6 +44,28 @@ function finish(output) {
   process.exit(0);
 }
 
+// With no Python there is no classifier. These words are in most corrections, and in few other prompts.
+function mayBeCorrection(input) {
+  const words =
+    "remember|merke?|no|nope|nah|not|don['’]?t|never|always|stop|instead|wrong|actually|prefer|rather|told you|" +
+    "from now on|going forward|nein|nicht|nie|immer|ab jetzt|ab sofort|non|nunca|siempre|de ahora|нет|не";
+  try {
+    const payload = JSON.parse(input.toString().trim());
+    const pattern = new RegExp(`(?<!\\p{L})(?:${words})(?!\\p{L})|记住|不对|不是|不要|错了`, "iu");
+    return !payload.agent_id && pattern.test(payload.prompt.slice(0, 600));
+  } catch {
+    return false;
+  }
+}
+
+// What the user is told of a failure: at the start of a session, and at a prompt that it may have cost something.
+function warning(cause) {
+  if (argv[1] === "session-start") return `zmem is not working: ${cause}`;
+  if (argv[1] !== "recall" && argv[1] !== "capture-correction") return undefined;
+  if (!input) return `zmem: nothing of this prompt was kept: ${cause}`;
+  return mayBeCorrection(input) ? `zmem: if this was a correction or a request to remember, it was not kept: ${cause}` : undefined;
+}
+
 function fail(store, cause) {
   try {
     const line = `${new Date().toISOString().slice(0, 19)}Z error in launcher: ${cause}\n`;
@@ -50,7 +74,7 @@ function fail(store, cause) {
     if (fs.existsSync(log) && fs.statSync(log).size > 1 << 18) fs.renameSync(log, `${log}.1`);
     fs.appendFileSync(log, line, { mode: 0o600 });
   } catch {} // nowhere left to say so
-  finish(JSON.stringify(argv[1] === "session-start" ? { systemMessage: `zmem is not working: ${cause}` } : {}) + "\n");
+  finish(JSON.stringify({ systemMessage: warning(cause) }) + "\n");
 }
 
 // `child_process` takes 6 ms to load. As with the socket below, it does the job where the binding is missing.
@@ -68,11 +92,12 @@ function spawnSync(file, args, options) {
   return { ...done, stdout: done.output && done.output[1], stderr: done.output && done.output[2] };
 }
 
-function runPython(store, input, asked) {
+// `launched` tells Python what came of the daemon: "asked" if it declined, "late" if it did not answer, otherwise "1".
+function runPython(store, input, launched) {
   const settings = [path.dirname(store), path.join(home, ".zmem")].map((dir) => readJson(path.join(dir, "config.json")));
   const pythons = [env.ZMEM_PYTHON, ...settings.map((each) => each.python), "python3", "python", "py"];
   const script = path.join(__dirname, "..", "store.py");
-  const options = { input, timeout: PYTHON_MS, windowsHide: true, env: { ...env, ZMEM_LAUNCHED: asked ? "asked" : "1" } };
+  const options = { input, timeout: PYTHON_MS, windowsHide: true, env: { ...env, ZMEM_LAUNCHED: launched } };
   let cause = "no Python 3.9 or later was found; install one, or set ZMEM_PYTHON";
   for (const python of new Set(pythons.filter(Boolean))) {
     const done = spawnSync(python, ["-S", "-E", script, ...argv], options);
@@ -86,68 +111,88 @@ function runPython(store, input, asked) {
 // The exchange without `net` and the event loop, which take 5 ms to warm up: a Unix socket is connected as soon as
 // connect() returns. The binding is no public API, so where it is missing this gives null, and `net` does the job.
 function askAtOnce(file, request) {
-  let fd;
+  let pipe;
   try {
     process.noDeprecation = true;
     const { Pipe, PipeConnectWrap, constants } = process.binding("pipe_wrap");
-    const pipe = (askAtOnce.pipe = new Pipe(constants.SOCKET)); // kept, or the collector would close it
+    pipe = new Pipe(constants.SOCKET);
     pipe.connect(Object.assign(new PipeConnectWrap(), { oncomplete() {} }), file);
-    fd = pipe.fd;
   } catch {}
+  const fd = pipe && pipe.fd;
   if (!(fd > 0)) return null;
-  const [chunk, pause, deadline] = [Buffer.allocUnsafe(1 << 16), new Int32Array(new SharedArrayBuffer(4)), Date.now() + DAEMON_MS];
-  let [sent, reply] = [0, ""];
-  while (!reply.endsWith("\n") && Date.now() < deadline) {
+  const [chunk, pause] = [Buffer.allocUnsafe(1 << 16), new Int32Array(new SharedArrayBuffer(4))];
+  let [sent, reply, deadline] = [0, "", Date.now() + DAEMON_MS];
+  while (Date.now() < deadline) {
     try {
       if (sent < request.length) sent += fs.writeSync(fd, request, sent);
       const size = fs.readSync(fd, chunk);
       if (!size) break;
       reply += chunk.toString("latin1", 0, size);
+      if (reply.endsWith("\n")) {
+        fs.writeSync(fd, "\n"); // only now do the memories count as given
+        deadline = Date.now() + CONFIRM_MS;
+      }
     } catch (error) {
       if (error.code !== "EAGAIN") break;
-      Atomics.wait(pause, 0, 0, 0.25);
+      Atomics.wait(pause, 0, 0, reply ? 0.05 : 0.25);
     }
   }
-  return reply;
+  if (!reply.endsWith("\n")) pipe.close(); // so that a daemon that wakes up sees that nobody waits
+  return { reply, late: Date.now() >= deadline, pipe }; // the pipe is kept, or the collector would close it
 }
 
 function askDaemon(address, input, otherwise) {
-  const header = JSON.stringify({ token: address.token, argv, env, cwd: process.cwd(), size: input.length });
-  const request = Buffer.concat([Buffer.from(header + "\n"), input]);
-  const conclude = (text) => {
-    let reply = {};
+  let cwd = path.parse(__dirname).root;
+  try {
+    cwd = process.cwd();
+  } catch {} // a worktree that was removed under the session; the payload still names the project
+  const header = { token: address.token, argv, env, cwd, size: input.length, package: path.join(__dirname, "..", "zmem") };
+  const request = Buffer.concat([Buffer.from(JSON.stringify(header) + "\n"), input]);
+  const conclude = ({ reply, late }) => {
+    let out;
     try {
-      reply = JSON.parse(text);
-    } catch {} // it died, or is still busy
-    return reply.out ? finish(reply.out) : otherwise();
+      if (reply.endsWith("\n")) ({ out } = JSON.parse(reply));
+    } catch {}
+    return out ? finish(out) : otherwise(late ? "late" : "asked");
   };
-  let reply = address.path ? askAtOnce(address.path, request) : null;
-  if (reply !== null) return conclude(reply);
+  const answer = address.path ? askAtOnce(address.path, request) : null;
+  if (answer) return conclude(answer);
   const socket = require("net").connect(address.port ? { host: "127.0.0.1", port: address.port } : { path: address.path });
-  reply = "";
-  setTimeout(() => socket.destroy(), DAEMON_MS);
-  socket.on("data", (chunk) => (reply += chunk)).on("error", () => {}).on("close", () => conclude(reply));
+  let [reply, late] = ["", false];
+  setTimeout(() => {
+    late = true;
+    socket.destroy();
+  }, DAEMON_MS);
+  socket.on("data", (chunk) => {
+    reply += chunk;
+    if (reply.endsWith("\n")) socket.write("\n");
+  });
+  socket.on("error", () => {}).on("close", () => conclude({ reply, late }));
   socket.write(request);
 }
 
+// Null past the limit. The rest is then read away for a moment, or the host's write would fail.
 function readInput() {
-  const chunks = [];
-  for (;;) {
-    const chunk = Buffer.allocUnsafe(1 << 16);
+  const [chunk, chunks] = [Buffer.allocUnsafe(1 << 16), []];
+  let [total, deadline] = [0, Infinity];
+  while (Date.now() < deadline) {
     try {
       const size = fs.readSync(0, chunk);
       if (!size) break;
-      chunks.push(chunk.subarray(0, size));
+      total += size;
+      if (total <= MAX_INPUT) chunks.push(Buffer.from(chunk.subarray(0, size)));
+      else deadline = Math.min(deadline, Date.now() + DRAIN_MS);
     } catch (error) {
       if (error.code !== "EAGAIN") break; // Windows reports the end of a pipe as an error
     }
   }
-  return Buffer.concat(chunks);
+  return total > MAX_INPUT ? null : Buffer.concat(chunks);
 }
 
 const store = findStore();
-process.on("uncaughtException", (error) => fail(store, error.message));
 const input = readInput();
-const address = env.ZMEM_DAEMON === "0" ? {} : readJson(path.join(path.dirname(store), "run", `${path.basename(store)}-${VERSION}.json`));
-if (address.token) askDaemon(address, input, () => runPython(store, input, true));
-else runPython(store, input, false);
+process.on("uncaughtException", (error) => fail(store, error.message));
+if (!input) fail(store, `the hook's input is larger than the limit of ${MAX_INPUT >> 20} MB`);
+const address = env.ZMEM_DAEMON === "0" ? {} : readJson(path.join(path.dirname(store), "run", `${path.basename(store)}-daemon.json`));
+if (address.token) askDaemon(address, input, (launched) => runPython(store, input, launched));
+else runPython(store, input, "1");

@@ -36,7 +36,7 @@ def test_a_broken_store_is_reported_at_session_start_and_costs_neither_rules_nor
     reply = machine.hook("session-start")
     context = reply["hookSpecificOutput"]["additionalContext"]
     assert "is damaged" in reply["systemMessage"] and "damaged" not in context and "Be brief." in context
-    assert machine.hook("recall", prompt="remember: use uv") == {}
+    assert "Save it now" in machine.prompt("remember: use uv")
     assert "error in hook recall: StoreCorrupt" in log(machine)
     assert len(machine.store().queue.items()) == 1
 
@@ -44,7 +44,7 @@ def test_a_broken_store_is_reported_at_session_start_and_costs_neither_rules_nor
 def test_a_locked_store_costs_a_prompt_its_memories_and_nothing_else(claude, machine, store):
     with closing(sqlite3.connect(store.config.store, isolation_level=None)) as db:
         db.execute("BEGIN EXCLUSIVE")
-        assert machine.hook("recall", prompt="remember: use uv") == {}
+        assert "Save it now" in machine.prompt("remember: use uv")
     assert "Busy" in log(machine)
     assert len(store.queue.items()) == 1
 

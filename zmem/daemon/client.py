@@ -2,6 +2,10 @@
 
 A request is a line of JSON, then `size` bytes of input. The reply is a line of ASCII JSON; without `out` in it,
 the daemon has declined, and the caller does the work itself.
+
+A caller that gives up does the work itself too, so the daemon lets nothing count without a byte from the caller. It
+asks for that byte with an empty line before it runs a command. After a hook's reply it waits for it, records the
+memories as given, and hangs up.
 """
 
 from __future__ import annotations
@@ -14,48 +18,115 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from zmem import __version__
 from zmem.config import Config
 from zmem.errors import ZmemError
 from zmem.files import private_dir
+from zmem.packaged import PACKAGE, program
 
+MAX_INPUT = 32 << 20  # bytes of a hook's payload; hooks/zmem-launch.js has the same limit
+HOOK_SECONDS = 1.5  # for a hook's reply, and for a command to be taken up
 START_SECONDS = 60
 RETRY_SECONDS = 60  # between starts on demand, so that a daemon that cannot run is no restart loop
 
 
 def address_file(config: Config) -> Path:
-    return config.data / "run" / f"{config.store.name}-{__version__}.json"
+    """Return the file in which callers find the daemon. One that gets no answer removes it."""
+    return config.data / "run" / f"{config.store.name}-daemon.json"
+
+
+def record_file(config: Config) -> Path:
+    """Return the file with the daemon's process id and address, which stays for as long as it runs."""
+    return address_file(config).with_suffix(".pid")
+
+
+def older_daemons(config: Config) -> list[Path]:
+    """Return the address files of zmem 1.0's daemons, which are named for their version."""
+    file = config.data / "run" / f"{config.store.name}-1.0.0.json"
+    return [file] if os.path.exists(file) else []
+
+
+def read_address(file: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(file.read_bytes()))
+    return {}
 
 
 def ask(config: Config, argv: list[str], body: bytes = b"", timeout: float = 30) -> dict[str, Any]:
-    """The daemon's reply, which is empty if there is no daemon."""
-    with suppress(OSError, ValueError, KeyError):
-        address = json.loads(address_file(config).read_bytes())
-        import _socket  # `socket` would add 6 ms to a command that takes 40
+    """Return the daemon's reply to a hook or command. It is empty if the caller must do the work itself."""
+    reply = exchange(config, read_address(address_file(config)), argv, body, timeout)
+    if not reply.get("late"):
+        return reply
+    if reply["begun"]:  # or it could wake up, and run the command a second time
+        from zmem.daemon.ending import kill
 
+        kill(record_file(config))
+    withdraw(config)
+    return {}
+
+
+def withdraw(config: Config) -> None:
+    """Spare later callers the wait for a daemon that did not answer. If it was only slow, it puts its address back."""
+    with suppress(OSError):
+        address_file(config).unlink()
+
+
+def exchange(
+    config: Config, address: dict[str, Any], argv: list[str], body: bytes = b"", timeout: float = 30
+) -> dict[str, Any]:
+    """Send one request. The reply is empty if nothing listens at the address, and has `late` if time ran out."""
+    if "token" not in address:
+        return {}
+    import _socket  # `socket` would add 6 ms to a command that takes 40
+
+    begun = False
+    with suppress(OSError, ValueError, KeyError):
         family, place = (_socket.AF_INET, ("127.0.0.1", address["port"])) if "port" in address else (1, address["path"])
         header = {"token": address["token"], "argv": argv, "env": config.env, "cwd": os.getcwd(), "size": len(body)}
         connection = _socket.socket(family)
         try:
-            connection.settimeout(timeout)
+            connection.settimeout(timeout if argv[0] in ("hook", "status", "stop") else min(timeout, HOOK_SECONDS))
             connection.connect(place)
-            connection.sendall(json.dumps(header).encode() + b"\n" + body)
-            reply: dict[str, Any] = json.loads(b"".join(iter(lambda: connection.recv(1 << 16), b"")))
+            connection.sendall(json.dumps(header | {"package": str(PACKAGE)}).encode() + b"\n" + body)
+            line = _read_line(connection)
+            if line == b"\n":
+                begun = True
+                connection.settimeout(timeout)
+                connection.sendall(b"\n")
+                line = _read_line(connection)
+            reply: dict[str, Any] = json.loads(line)
+            if argv[0] == "hook":
+                with suppress(OSError):
+                    connection.sendall(b"\n")
+                    connection.recv(1)
             return reply
+        except (_socket.timeout, BlockingIOError):  # the second, once too many wait to be accepted
+            return {"late": True, "begun": begun}
         finally:
             connection.close()
     return {}
 
 
+def _read_line(connection: Any) -> bytes:
+    line = bytearray()
+    while not line.endswith(b"\n") and (chunk := connection.recv(1 << 16)):
+        line += chunk
+    return bytes(line)
+
+
 def status(config: Config) -> dict[str, Any]:
-    return ask(config, ["status"], timeout=5)
+    """Return what the daemon says of itself, which is nothing if none runs.
+
+    A daemon that is frozen or runs other code is ended, and the result then has only `ended`.
+    """
+    from zmem.daemon import ending
+
+    older = ending.end_older(config)
+    return ending.check(config) or ({"ended": True} if older else {})
 
 
 def spawn(config: Config, *argv: str) -> Any:
     """Run a zmem command that outlives its caller. A host waits for a child that keeps its pipes."""
     import subprocess
-
-    from zmem.packaged import program
 
     python = config.text("python")
     command = [*program(python if os.path.exists(python) else ""), *argv]
@@ -68,15 +139,18 @@ def spawn(config: Config, *argv: str) -> Any:
 
 
 def start_on_demand(config: Config) -> None:
+    """Start a daemon in the background, in place of one that is frozen or outdated."""
     from zmem.providers.embedder import is_configured
 
     attempt = address_file(config).with_suffix(".started")
     with suppress(OSError):  # the daemon is only an accelerator
-        recent = attempt.exists() and abs(time.time() - attempt.stat().st_mtime) < RETRY_SECONDS
-        if not recent and config.store.exists() and is_configured(config):
+        if attempt.exists() and abs(time.time() - attempt.stat().st_mtime) < RETRY_SECONDS:
+            return
+        wanted = config.store.exists() and is_configured(config)
+        if wanted or older_daemons(config) or record_file(config).exists():
             private_dir(attempt.parent)
             attempt.touch(0o600)
-            spawn(config, "daemon", "run")
+            spawn(config, "daemon", "run" if wanted else "status")
 
 
 def start(config: Config) -> dict[str, Any]:
@@ -84,7 +158,7 @@ def start(config: Config) -> dict[str, Any]:
     deadline, process = time.monotonic() + START_SECONDS, None
     while time.monotonic() < deadline:
         running = status(config)
-        if running:
+        if "pid" in running:
             return running
         if process and process.poll():
             break
@@ -95,11 +169,8 @@ def start(config: Config) -> dict[str, Any]:
 
 
 def stop(config: Config) -> bool:
-    """Returns once it is gone; False if none was running."""
-    from zmem.files import locked
+    """End this store's daemons, and return once they are gone. False if none was running."""
+    from zmem.daemon import ending
 
-    if not ask(config, ["stop"], timeout=5):
-        return False
-    with locked(address_file(config).with_suffix(".lock"), wait=30):
-        address_file(config).with_suffix(".started").unlink(missing_ok=True)
-    return True
+    older = ending.end_older(config)
+    return ending.end(config, record_file(config)) or older

@@ -6,6 +6,7 @@ import gc
 import hmac
 import json
 import os
+import select
 import socket
 import tempfile
 import threading
@@ -14,24 +15,28 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from zmem import __version__
 from zmem.cli import main as cli
 from zmem.config import Config
-from zmem.daemon.client import address_file, spawn
+from zmem.daemon import ending
+from zmem.daemon.client import MAX_INPUT, address_file, record_file, spawn
+from zmem.daemon.copies import RunningCode
 from zmem.errors import Busy, ZmemError
 from zmem.files import locked, write_text
 from zmem.hosts import hooks
 from zmem.log import log_error
 from zmem.model import Filter
 from zmem.providers.embedder import identity
+from zmem.storage.queue import QUEUE_FULL
+from zmem.storage.state import State
 from zmem.store import Store
 from zmem.upkeep.embedding import keep_embedding
 
-MAX_REQUEST = 64 << 20
 MAX_SOCKET_PATH = 100
 WORKERS = 4
+CONNECTIONS = 64  # more than there are workers, so that a busy daemon still answers `status`
 TICK = 1.0
 
 
@@ -40,32 +45,79 @@ def _identity(config: Config) -> tuple[object, ...]:
     return (*identity(config), bool(config.text("url")), config.text("database"))
 
 
+class _ProvisionalState:
+    """Session state that holds back which memories a hook gave, until its caller has the reply."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._given: list[tuple[str, dict[str, int], tuple[Any, ...], dict[str, Any]]] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._state, name)
+
+    def record_injection(self, session: str, sizes: dict[str, int], *more: Any, **named: Any) -> None:
+        self._given.append((session, sizes, more, named))
+
+    def seen(self, session: str) -> dict[str, int]:
+        held = {key: size for name, sizes, _, _ in self._given if name == session for key, size in sizes.items()}
+        return held | self._state.seen(session)
+
+    def confirm(self) -> None:
+        for session, sizes, more, named in self._given:
+            self._state.record_injection(session, sizes, *more, **named)
+
+
 class Daemon:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, code: RunningCode) -> None:
+        self.code = code
         self.store = Store.of(config, resident=True)
         self.identity = _identity(config)
         self.token = os.urandom(24).hex()
         self.started = self.last_request = time.monotonic()
         self.requests = self._dreamed_after = 0
         self.stopping = threading.Event()
+        self._working = threading.Semaphore(WORKERS)
+        self._owes_notice = False  # of a full queue, from a reply that came too late
 
     def serve(self) -> None:
-        store, file = self.store, address_file(self.store.config)
-        with _listening(file) as (listener, address), ThreadPoolExecutor(WORKERS) as workers:
-            self._warm_up()
-            idle, had_store = store.config.number("daemon_idle_seconds"), store.database.exists()
-            write_text(file, json.dumps(address | {"token": self.token}))
-            threading.Thread(target=keep_embedding, args=(store, self.stopping), daemon=True).start()
-            while not self.stopping.is_set() and time.monotonic() - self.last_request < idle:
-                with suppress(socket.timeout):
-                    workers.submit(self._converse, listener.accept()[0])
-                has_store = store.database.exists()
-                if not file.exists() or (had_store and not has_store):
-                    break
-                had_store = has_store
-                self._dream_if_idle()
-            file.unlink(missing_ok=True)
-            file.with_suffix(".started").unlink(missing_ok=True)
+        store, file, record = self.store, address_file(self.store.config), record_file(self.store.config)
+        process = {"pid": os.getpid(), "started": ending.start_time(os.getpid()), "since": time.time()}
+        file.unlink(missing_ok=True)
+        write_text(record, json.dumps(process))
+        try:
+            with ThreadPoolExecutor(CONNECTIONS) as workers, _listening(file) as (listener, address):
+                self._warm_up()
+                text = json.dumps(process | address | {"token": self.token})
+                write_text(file, text)
+                write_text(record, text)
+                threading.Thread(target=keep_embedding, args=(store, self.stopping), daemon=True).start()
+                for _ in self._while_needed():
+                    with suppress(socket.timeout):
+                        workers.submit(self._converse, listener.accept()[0])
+                    if not file.exists():  # a caller took this daemon for frozen
+                        with suppress(OSError):
+                            if record.exists():
+                                write_text(file, text)
+                    self._dream_if_idle()
+                file.unlink(missing_ok=True)
+                file.with_suffix(".started").unlink(missing_ok=True)
+        finally:
+            record.unlink(missing_ok=True)
+
+    def _while_needed(self) -> Iterator[None]:
+        """Yield until the daemon is stopped or idle, or its store, its record or its own code is gone."""
+        store, record = self.store, record_file(self.store.config)
+        idle, had_store, checked = store.config.number("daemon_idle_seconds"), store.database.exists(), time.monotonic()
+        while not self.stopping.is_set() and time.monotonic() - self.last_request < idle:
+            yield
+            has_store = store.database.exists()
+            if not record.exists() or (had_store and not has_store):
+                return
+            had_store = has_store
+            if time.monotonic() - max(checked, self.last_request) > 5 * TICK:  # each request checks as well
+                checked = time.monotonic()
+                if not self.code.is_intact():
+                    return
 
     def _dream_if_idle(self) -> None:
         """Once in each quiet spell."""
@@ -86,36 +138,71 @@ class Daemon:
             with connection, connection.makefile("rb") as stream:
                 connection.settimeout(5)
                 header = json.loads(stream.readline(4 << 20))
-                if hmac.compare_digest(header["token"], self.token) and header["size"] <= MAX_REQUEST:
-                    body = stream.read(header["size"])
-                    connection.sendall(json.dumps(self._answer(header, body)).encode() + b"\n")
+                if hmac.compare_digest(header["token"], self.token) and header["size"] <= MAX_INPUT:
+                    self._answer(connection, header, stream.read(header["size"]))
         except (ConnectionError, socket.timeout, json.JSONDecodeError):
             pass  # the host gave up on the hook, and killed it
         except Exception as error:
             log_error(self.store.config.log, "the daemon", error)
 
-    def _answer(self, header: dict[str, Any], body: bytes) -> dict[str, Any]:
+    def _answer(self, connection: socket.socket, header: dict[str, Any], body: bytes) -> None:
         argv, cwd = header["argv"], Path(header["cwd"])
         if argv == ["stop"]:
             self.stopping.set()
-        if argv in (["status"], ["stop"]):
-            uptime, embeddings = round(time.monotonic() - self.started), bool(self.store.meaning.embedder)
-            return {
-                "pid": os.getpid(),
-                "version": __version__,
-                "uptime": uptime,
-                "requests": self.requests,
-                "embeddings": embeddings,
-            }
+            return _send(connection, self._status())
+        if not self.code.serves(header["package"]):
+            self.stopping.set()  # the caller does the work, and starts a daemon of its own code
+            with suppress(OSError):
+                address_file(self.store.config).with_suffix(".started").unlink()
+            return _send(connection, {})
+        if argv == ["status"]:
+            return _send(connection, self._status())
         config = Config(header["env"], cwd)
         if config.store != self.store.config.store or not config.flag("daemon") or _identity(config) != self.identity:
             if _identity(Config(self.store.config.env)) != self.identity:
                 self.stopping.set()  # the model has changed; the next hook starts a daemon that has it
-            return {}
+            return _send(connection, {})
         self.last_request, self.requests = time.monotonic(), self.requests + 1
-        if argv[0] == "hook":
-            return {"out": hooks.run(argv[1:], body, config.env, cwd, self.store) + "\n"}
-        return cli.captured(argv, self.store.seen_from(cwd, config))
+        with self._working:
+            if argv[0] == "hook":
+                return self._run_hook(connection, argv[1:], body, config, cwd)
+            connection.sendall(b"\n")
+            if connection.recv(1):
+                _send(connection, cli.captured(argv, self.store.seen_from(cwd, config)))
+
+    def _status(self) -> dict[str, Any]:
+        return {
+            "pid": os.getpid(),
+            "version": __version__,
+            "uptime": round(time.monotonic() - self.started),
+            "requests": self.requests,
+            "embeddings": bool(self.store.meaning.embedder),
+        }
+
+    def _run_hook(self, connection: socket.socket, argv: list[str], body: bytes, config: Config, cwd: Path) -> None:
+        if _has_hung_up(connection):
+            return
+        store, state = self.store.seen_from(cwd, config), _ProvisionalState(self.store.state)
+        store.state = cast(State, state)
+        reply = hooks.run(argv, body, config.env, cwd, store)
+        if self._owes_notice and argv[:1] == ["recall"]:
+            self._owes_notice = False
+            reply = json.dumps({"systemMessage": f"zmem: {QUEUE_FULL}"} | json.loads(reply))
+        with suppress(OSError):
+            _send(connection, {"out": reply + "\n"})
+            if connection.recv(1):
+                return state.confirm()
+        if QUEUE_FULL in reply:  # the caller finds the correction queued and room made, so it has nothing to tell
+            self._owes_notice = True
+
+
+def _send(connection: socket.socket, reply: dict[str, Any]) -> None:
+    connection.sendall(json.dumps(reply).encode() + b"\n")
+
+
+def _has_hung_up(connection: socket.socket) -> bool:
+    """Return whether the caller has given up. One that still waits sends nothing after its request."""
+    return bool(select.select([connection], [], [], 0)[0])
 
 
 @contextmanager
@@ -147,8 +234,15 @@ def run() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the cores that the hook needs
     config = Config()
     try:
-        with locked(address_file(config).with_suffix(".lock")):
-            Daemon(config).serve()
+        code = RunningCode()
+        try:
+            ending.end_older(config)
+        except ZmemError as error:  # it has a lock and an address of its own, so it is not in the way
+            log_error(config.log, "the daemon", error)
+        if "pid" in ending.check(config):
+            return 0
+        with locked(address_file(config).with_suffix(".lock"), wait=TICK / 4):  # `status` tries the lock too
+            Daemon(config, code).serve()
     except Busy:
         pass  # one is running already
     except Exception as error:

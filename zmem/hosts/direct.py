@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from zmem.config import Config
+from zmem.daemon import client
 from zmem.errors import ZmemError
+
+DRAIN_SECONDS = 1
 
 
 def hook(argv: list[str]) -> None:
@@ -16,21 +20,32 @@ def hook(argv: list[str]) -> None:
         os.getcwd()
     except OSError:  # a worktree that was removed under the session; the payload still names the project
         os.chdir(os.path.abspath(os.sep))
-    with suppress(ZmemError):  # `run` meets the same error, and reports it
+    with suppress(ZmemError, OSError):  # `run` meets the same error, and reports it
         config = Config()
         if not config.flag("daemon") and "ZMEM_LAUNCHED" not in os.environ:
             from zmem.interpreter import switch_to_recorded
 
             switch_to_recorded(config, ["hook", *argv])
-    raw = sys.stdin.buffer.read()
-    with suppress(ZmemError):
-        if Config().flag("daemon") and os.environ.pop("ZMEM_LAUNCHED", None) != "asked":
-            from zmem.daemon.client import ask
-
-            reply = ask(Config(), ["hook", *argv], raw, timeout=1.5)
+    raw = _read_input()
+    launched = os.environ.pop("ZMEM_LAUNCHED", None)  # "asked" or "late" if the launcher has tried the daemon
+    with suppress(ZmemError, OSError):
+        config = Config()
+        if launched == "late":
+            client.withdraw(config)
+        elif launched != "asked" and config.flag("daemon") and len(raw) <= client.MAX_INPUT:
+            reply = client.ask(config, ["hook", *argv], raw, timeout=client.HOOK_SECONDS)
             if "out" in reply:
                 print(reply["out"], end="", flush=True)
                 return
     from zmem.hosts.hooks import run
 
     print(run(argv, raw, os.environ, Path.cwd()), flush=True)
+
+
+def _read_input() -> bytes:
+    """Return the payload, cut one byte past the limit. The rest is read away for a moment, or the host's write fails."""
+    raw = sys.stdin.buffer.read(client.MAX_INPUT + 1)
+    deadline = time.monotonic() + DRAIN_SECONDS
+    while len(raw) > client.MAX_INPUT and time.monotonic() < deadline and sys.stdin.buffer.read(1 << 16):
+        pass
+    return raw

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 
-from zmem.capture.corrections import capture
+from zmem.capture.corrections import capture, verdict_on
 from zmem.context.prompt import inject
+from zmem.errors import ZmemError
 from zmem.history.claude import HOST_WRITTEN
+from zmem.history.events import Record, text_of
 from zmem.hosts.call import Call
 from zmem.log import log_error
 
@@ -24,7 +26,11 @@ def recall(call: Call) -> str:
     request = capture_correction(call)
     if call.note("task") and not call.text("agent_id"):  # of a subagent that the user did not allow to start
         call.set_note("task", None)
-    notes = inject(store, _offer(call) or prompt, call.session, store.scope()).text
+    try:
+        notes = inject(store, _offer(call) or prompt, call.session, store.scope()).text
+    except Exception as error:  # it must not cost the request, or what the user is to be told
+        log_error(store.config.log, "hook recall", error)
+        notes = ""
     return "\n".join(filter(None, (notes, request)))
 
 
@@ -35,12 +41,29 @@ def capture_correction(call: Call) -> str:
         return ""
     try:
         queued = capture(store, prompt, store.project.namespace, session=call.session, host=call.host.name)
-    except OSError as error:
+    except Exception as error:
         log_error(store.config.log, "capturing a correction", error)
+        store.notices += filter(None, [not_kept(call.payload, error)])
         return ""
     if not queued or queued["type"] != "explicit" or store.is_cut_off(queued["namespace"]):
         return ""
     return SAVE_NOW.format(saver=call.host.saver, id=queued["id"][:8])
+
+
+def not_kept(payload: Record, error: Exception) -> str:
+    """Return what to tell the user when an error kept a prompt out of the queue. Empty for an ordinary prompt."""
+    prompt = text_of(payload.get("prompt"))
+    if payload.get("agent_id") or prompt.lstrip().startswith(HOST_WRITTEN):
+        return ""
+    cause = error if isinstance(error, (ZmemError, OSError)) else f"{type(error).__name__}; see zmem-bg.log"
+    try:
+        verdict = verdict_on(prompt)
+    except Exception:  # the classifier may be the very thing that failed
+        return f"if this was a correction, it was not kept: {cause}"
+    if not verdict:
+        return ""
+    what = "request to remember" if verdict.type == "explicit" else "correction"
+    return f"this {what} was not kept: {cause}"
 
 
 def _offer(call: Call) -> str:

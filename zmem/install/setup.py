@@ -55,7 +55,7 @@ def set_up(store: Store, choices: Choices, tell: Callable[[str], None], progress
         with store.writing():
             core.seed(config.core)
         upgraded = set(config.backups.glob("preupgrade-*")) - copies
-        client.stop(config)
+        unstopped = _stop_daemon(config)
         plugin = staging.stage(home)
         obstacle = _add_embeddings(config, home, choices, tell, progress) if choices.embeddings else ""
         config = Config(config.env)
@@ -65,6 +65,7 @@ def set_up(store: Store, choices: Choices, tell: Callable[[str], None], progress
             f"your always-on rules go in {config.core}",
             _how_recall_works(config, choices, obstacle),
             staging.write_shim(home),
+            *unstopped,
         ]
         hosts = _register(config, home, choices, tell)
         lines += hosts.lines
@@ -76,6 +77,15 @@ def set_up(store: Store, choices: Choices, tell: Callable[[str], None], progress
     return Report(
         hosts.ok, [*lines, f'saved:    "{trial.MEMORY}"', f'prompted: "{trial.PROMPT}"', f"recalled: {entry}"]
     )
+
+
+def _stop_daemon(config: Config) -> list[str]:
+    """Stop the daemon, and return what to tell the user if it could not be ended."""
+    try:
+        client.stop(config)
+    except ZmemError as error:
+        return [str(error)]
+    return []
 
 
 def _add_embeddings(
@@ -132,7 +142,7 @@ def tear_down(store: Store) -> Report:
     config, home = store.config, _installation(store.config)
     lines, failures = [], []
     with locked(home.lock("setup")):
-        client.stop(config)
+        failures += _stop_daemon(config)
         for host in registration.HOSTS:
             if (_record(home) / host).exists():
                 left = registration.unregister(host, staging.folder_of(home), config)

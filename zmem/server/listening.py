@@ -16,6 +16,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from zmem.errors import Refused, ZmemError
+from zmem.server.waiting import Waiting, protocol_with_deadline
 from zmem.server.workers import TakingTurns, Workers
 
 
@@ -29,7 +30,7 @@ def lan_address() -> str:
         return str(probe.getsockname()[0])
 
 
-def bind(host: str, port: int, *, wildcard: bool) -> socket.socket:
+def bind(host: str, port: int, *, wildcard: bool) -> TakingTurns:
     if port > 65535:
         raise Refused(f"{port} is not a port")
     try:
@@ -48,7 +49,7 @@ def bind(host: str, port: int, *, wildcard: bool) -> socket.socket:
 
 def serve(
     build: Callable[[], ASGIApp],
-    listener: socket.socket,
+    listener: TakingTurns,
     announce: Callable[[str], None],
     *,
     tls: tuple[Path, Path] | None = None,
@@ -61,7 +62,8 @@ def serve(
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(tls[1], tls[0], password="")
     except OSError as error:
         raise Refused(f"{key} and {certificate} are not a readable TLS key and its certificate ({error})") from error
-    workers = Workers(processes)
+    workers, waiting = Workers(processes), Waiting()
+    listener.on_accept = waiting.accepted
 
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -71,8 +73,8 @@ def serve(
 
     config = uvicorn.Config(
         build(), log_level="warning", ws="none", loop="asyncio", server_header=False, proxy_headers=False,
-        timeout_graceful_shutdown=30, ssl_keyfile=key, ssl_certfile=certificate,
-    )  # fmt: skip
+        timeout_graceful_shutdown=30, ssl_keyfile=key, ssl_certfile=certificate, http=protocol_with_deadline(waiting),
+    )
     gc.freeze()
     if workers.first:
         host, port = listener.getsockname()[:2]

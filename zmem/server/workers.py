@@ -8,7 +8,7 @@ import socket
 import sys
 import threading
 from contextlib import suppress
-from typing import Any
+from typing import Any, Callable
 
 from zmem import cores
 
@@ -61,9 +61,13 @@ class TakingTurns(socket.socket):
     """asyncio accepts all that waits in one go, which would give one worker every connection of a burst."""
 
     _turn = False
+    on_accept: Callable[[socket.socket, Any], None] | None = None
 
     def accept(self) -> tuple[socket.socket, Any]:
         self._turn = not self._turn
         if not self._turn:
             raise BlockingIOError
-        return super().accept()
+        connection, peer = super().accept()
+        if self.on_accept:
+            self.on_accept(connection, peer)
+        return connection, peer

@@ -24,6 +24,7 @@ Candidate = dict[str, Any]
 
 MAX_CORRECTIONS = 100
 LIVE_CAPTURE = "live-capture"
+QUEUE_FULL = f"the review queue keeps {MAX_CORRECTIONS} corrections, and dropped its oldest: `zmem review`"
 _ESCAPES = {"_": "__", ":": "_c", "/": "_s", "\\": "_b"}
 
 
@@ -59,23 +60,28 @@ class Queue:
     def _path(self, namespace: str) -> Path:
         return self.folder / f"{file_stem(namespace)}.json"
 
-    def add(self, *candidates: Candidate, wait: float = 0) -> int:
-        """Queue candidates; returns how many old corrections had to make room."""
+    def add(self, *candidates: Candidate, wait: float = 0, capped: bool = False) -> int:
+        """Queue candidates, and return how many old corrections had to make room.
+
+        Nothing is dropped except here, and only with `capped`, whose caller must tell the user. So a queue may be over
+        its limit for a while: after a move or an import, or while its lock is busy.
+        """
         dropped = 0
         for namespace in {candidate["namespace"] for candidate in candidates}:
             path = self._path(namespace)
             own = [candidate for candidate in candidates if candidate["namespace"] == namespace]
             write_text(path.with_suffix(f".{time.time_ns():020}{os.urandom(3).hex()}.new"), _dump(own))
-            with suppress(Busy), self._editing(path, wait) as items:
-                before = sum(map(_is_correction, items))
-                items[:] = _capped(items)
-                dropped += before - sum(map(_is_correction, items))
+            with suppress(Busy, OSError):  # they are safe in their own file
+                with self._editing(path, wait) as items:
+                    doomed = too_old(items) if capped and any(map(may_be_dropped, own)) else set()
+                    items[:] = [item for item in items if item["id"] not in doomed]
+                dropped += len(doomed)
         return dropped
 
     def items(self, namespaces: Iterable[str] | None = None) -> list[Candidate]:
         """Oldest first within each namespace."""
         return with_staleness(
-            [item for path in self._paths(namespaces) for item in _capped(_load(path, _arrivals(path)))]
+            [item for path in self._paths(namespaces) for item in _load(path, _arrivals(path))]
         )
 
     def problems(self) -> list[str]:
@@ -89,7 +95,7 @@ class Queue:
         for path in self._paths(None):
             if any(item["id"] in doomed for item in _load(path, _arrivals(path))):
                 with self._editing(path, wait=10) as items:
-                    items[:] = [item for item in _capped(items) if item["id"] not in doomed]
+                    items[:] = [item for item in items if item["id"] not in doomed]
 
     def erase_set_aside(self) -> None:
         """Remove the files that could not be read as a queue, and those that a killed writer left."""
@@ -166,10 +172,11 @@ def _load(path: Path, arrivals: list[Path]) -> list[Candidate]:
     return list(items.values())
 
 
-def _is_correction(item: Candidate) -> bool:
-    return bool(item.get("source") == LIVE_CAPTURE)
+def may_be_dropped(item: Candidate) -> bool:
+    """Return whether a full queue may drop this: a typed correction, but never an explicit request to remember."""
+    return item.get("source") == LIVE_CAPTURE and item.get("type") != "explicit"
 
 
-def _capped(items: list[Candidate]) -> list[Candidate]:
-    too_old = {item["id"] for item in list(filter(_is_correction, items))[:-MAX_CORRECTIONS]}
-    return [item for item in items if item["id"] not in too_old]
+def too_old(items: Iterable[Candidate]) -> set[str]:
+    """Return the ids of the corrections that are past the limit. `items` are one namespace's, oldest first."""
+    return {item["id"] for item in list(filter(may_be_dropped, items))[:-MAX_CORRECTIONS]}

@@ -11,7 +11,7 @@ from typing import Any
 from zmem.errors import ZmemError
 from zmem.model import folded
 from zmem.storage.postgres.database import WRITING, PostgresDatabase
-from zmem.storage.queue import LIVE_CAPTURE, MAX_CORRECTIONS, Candidate, Queue, with_staleness
+from zmem.storage.queue import Candidate, Queue, may_be_dropped, too_old, with_staleness
 from zmem.storage.state import TEXTS, State, Statement
 
 
@@ -19,9 +19,11 @@ class PostgresQueue(Queue):
     def __init__(self, database: PostgresDatabase) -> None:
         self._database = database
 
-    def add(self, *candidates: Candidate, wait: float = 0) -> int:
+    def add(self, *candidates: Candidate, wait: float = 0, capped: bool = False) -> int:
         with self._database.transaction(WRITING) as db:
-            return _add(db, candidates)
+            _add(db, candidates)
+            grown = {each["namespace"] for each in candidates if capped and may_be_dropped(each)}
+            return sum(_make_room(db, namespace) for namespace in grown)
 
     def items(self, namespaces: Iterable[str] | None = None) -> list[Candidate]:
         test, values = ("", ()) if namespaces is None else ("WHERE namespace = ANY(?)", (list(namespaces),))
@@ -46,20 +48,23 @@ class PostgresQueue(Queue):
         return len(rows)
 
 
-def _add(db: Any, candidates: Sequence[Candidate]) -> int:
+def _add(db: Any, candidates: Sequence[Candidate]) -> None:
     """A message that was queued twice stands once, at its later place."""
     for each in candidates:
         key = hashlib.sha256(folded(each["message"]).encode(errors="replace")).hexdigest()
         db.execute("DELETE FROM candidate WHERE namespace = ? AND message_key = ?", (each["namespace"], key))
         db.execute(
             "INSERT INTO candidate (id, namespace, message_key, capped, item) VALUES (?, ?, ?, ?, ?)",
-            (each["id"], each["namespace"], key, each.get("source") == LIVE_CAPTURE, json.dumps(each)),
+            (each["id"], each["namespace"], key, may_be_dropped(each), json.dumps(each)),
         )
-    too_old = "SELECT seq FROM candidate WHERE namespace = ? AND capped = 1 ORDER BY seq DESC OFFSET ?"
-    return sum(
-        db.execute(f"DELETE FROM candidate WHERE seq IN ({too_old})", (namespace, MAX_CORRECTIONS)).rowcount
-        for namespace in {each["namespace"] for each in candidates}
-    )
+
+
+def _make_room(db: Any, namespace: str) -> int:
+    """Drop the corrections past the limit, and return how many. zmem 1.0 marked explicit requests as capped too."""
+    rows = db.execute("SELECT item FROM candidate WHERE namespace = ? AND capped = 1 ORDER BY seq", (namespace,))
+    doomed = list(too_old(json.loads(item) for (item,) in rows))
+    db.execute("DELETE FROM candidate WHERE namespace = ? AND id = ANY(?)", (namespace, doomed))
+    return len(doomed)
 
 
 class PostgresState(State):
