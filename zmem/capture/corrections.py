@@ -7,7 +7,7 @@ from typing import Any
 from zmem.capture.classifier import Verdict, classify
 from zmem.model import storable
 from zmem.redaction import redact, secret_kinds, strip_private
-from zmem.storage.queue import LIVE_CAPTURE, MAX_CORRECTIONS, Candidate, new_candidate
+from zmem.storage.queue import LIVE_CAPTURE, Candidate, new_candidate
 from zmem.store import Store
 
 MAX_MESSAGE = 8_000
@@ -22,6 +22,18 @@ def candidate_of(namespace: str, type: str, text: str, source: str, *, redacting
     return new_candidate(namespace, type, message[:MAX_MESSAGE], source, **details)
 
 
+def verdict_on(text: str) -> Verdict | None:
+    """Return what kind of correction a prompt is, if it is one. Its private parts do not count."""
+    public = _public(text)
+    return classify(public) if public else None
+
+
+def _public(text: str) -> str:
+    """Return the start of the text without its private parts, or nothing if no letter is left."""
+    public = strip_private(text[: MAX_MESSAGE * 4])
+    return public if any(map(str.isalpha, public)) else ""
+
+
 def capture(
     store: Store,
     text: str,
@@ -32,8 +44,8 @@ def capture(
     verdict: Verdict | None = None,
 ) -> Candidate | None:
     """Queue `text` if it is a correction. `verdict` is given where that is known already."""
-    public = strip_private(text[: MAX_MESSAGE * 4])
-    if not any(map(str.isalpha, public)):
+    public = _public(text)
+    if not public:
         return None
     verdict = verdict or classify(public)
     if not verdict:
@@ -44,10 +56,9 @@ def capture(
         patterns=verdict.pattern, confidence=verdict.confidence, session=session, host=host,
         decay_days=180 if verdict.type == "explicit" else 90,
     )  # fmt: skip
-    if store.propose(candidate):
-        store.notices.append(
-            f"the review queue keeps {MAX_CORRECTIONS} corrections, and dropped its oldest: `zmem review`"
-        )
+    store.propose(candidate)
+    if verdict.type == "explicit" and len(public.strip()) > MAX_MESSAGE:
+        store.notices.append(f"only the first {MAX_MESSAGE:,} characters of this request were kept for review")
     if store.config.flag("capture_feedback"):
         store.notices.append("queued a correction for review")
     return candidate
