@@ -24,7 +24,7 @@ from zmem.namespace import Project, check_namespace, folder_of, migration_map
 from zmem.recall.meaning import Meaning
 from zmem.sources import staleness
 from zmem.storage.backends import open_storage
-from zmem.storage.queue import Candidate
+from zmem.storage.queue import QUEUE_FULL, Candidate
 from zmem.storage.state import Decision
 from zmem.storage.tables import Tables
 from zmem.switches import Switches
@@ -199,12 +199,15 @@ class Standpoint(ABC):
         return [item for item in self.queue.items(namespaces) if self.reaches(item["namespace"])]
 
     def propose(self, *candidates: Candidate, wait: float = 0) -> int:
-        """Queue them for review. Returns how many old corrections had to make room."""
+        """Queue them for review. Returns how many old corrections had to make room, of which the user is told."""
         if self.grant:
             self.grant.check_write()
             by = {"author": self.grant.name}
             candidates = tuple(each | by for each in candidates if self.grant.check(each["namespace"]))
-        return self.queue.add(*candidates, wait=wait)
+        dropped = self.queue.add(*candidates, wait=wait, capped=True)
+        if dropped:
+            self.notices.append(QUEUE_FULL)
+        return dropped
 
     def dismiss(self, candidates: Sequence[Candidate]) -> None:
         if self.grant:

@@ -11,6 +11,8 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # a test runs the first release's daemon
       - uses: actions/setup-node@v4
         with:
           node-version: 20

@@ -65,7 +65,7 @@ def test_corrections_are_queued_once_each_and_other_prompts_are_not(claude, stor
 
 def test_the_user_is_told_when_the_queue_drops_a_correction(machine, store):
     store.queue.add(*(new_candidate(SHOP, "auto", f"typed {n}", LIVE_CAPTURE) for n in range(100)))
-    assert "dropped its oldest" in machine.hook("recall", prompt="remember: use uv")["systemMessage"]
+    assert "dropped its oldest" in machine.hook("recall", prompt="no, use uv")["systemMessage"]
 
 
 def test_what_the_host_or_an_agent_wrote_is_not_taken_for_the_user(claude, store):

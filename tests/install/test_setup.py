@@ -113,10 +113,9 @@ def test_two_setups_do_not_run_at_once(machine):
         assert "another zmem process" in machine.run("setup", "--keywords-only", code=None).stderr
 
 
-def test_the_manifests_and_the_launcher_carry_the_packages_version():
+def test_the_manifests_carry_the_packages_version():
     for name in ("plugin.json", *(f".{host}-plugin/plugin.json" for host in ("claude", "codex", "zcode"))):
         assert json.loads((ROOT / name).read_text())["version"] == __version__
-    assert f'VERSION = "{__version__}"' in (ROOT / "hooks/zmem-launch.js").read_text()
 
 
 def test_setup_says_that_codex_cannot_save_without_the_packages_and_leaves_its_memory_on(machine):

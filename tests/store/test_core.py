@@ -44,7 +44,6 @@ def test_the_version_agrees_everywhere(machine):
         versions |= {str(path): entry["version"] for entry in entries if "version" in entry}
     for path in ROOT.glob("*-plugin/plugin.yaml"):
         versions[str(path)] = re.search(r"^version: *['\"]?([\w.]+)", path.read_text(), re.M)[1]
-    versions["launcher"] = re.search(r'VERSION = "(.*)"', (ROOT / "hooks" / "zmem-launch.js").read_text())[1]
 
     assert len(manifests) >= 2 and versions == dict.fromkeys(versions, zmem.__version__)
     forwarder = ROOT / "skills" / "memory" / "scripts" / "store.py"

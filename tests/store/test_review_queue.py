@@ -67,12 +67,12 @@ def test_at_a_terminal_review_asks_and_end_of_input_saves_nothing_more(cli, mach
 def test_the_queue_keeps_the_newest_hundred_corrections_and_every_other_candidate(store):
     store.queue.add(*(new_candidate(SHOP, "auto", f"mined {n}", "history-mine") for n in range(120)))
     store.queue.add(*(new_candidate(SHOP, "auto", f"typed {n}", LIVE_CAPTURE) for n in range(99)))
-    capture(store, "remember: one", SHOP, session="", host="claude")
+    capture(store, "no, use one", SHOP, session="", host="claude")
     assert store.notices == []
-    capture(store, "remember: two", SHOP, session="", host="claude")
+    capture(store, "no, use two", SHOP, session="", host="claude")
 
     messages = [item["message"] for item in store.queue.items()]
-    assert len(messages) == 220 and "typed 0" not in messages and messages[-1] == "remember: two"
+    assert len(messages) == 220 and "typed 0" not in messages and messages[-1] == "no, use two"
     assert "dropped its oldest" in store.notices[0]
 
 

@@ -102,6 +102,18 @@ def test_the_queue_keeps_the_newest_corrections_once_each_and_moves(backend, sto
     assert len(store.candidates(None)) == 100 and store.count(Filter(("project:new",))) == 1
 
 
+def test_a_full_queue_never_drops_a_request_and_tells_of_all_that_it_drops(store):
+    capture(store, "remember: deploy with make ship", SHOP, session="", host="claude")
+    for n in range(110):
+        capture(store, f"no, use port {n}", SHOP, session="", host="claude")
+    store.propose(new_candidate("project:old", "auto", "no, use uv", LIVE_CAPTURE))
+    store.queue.move("project:old", SHOP)
+
+    messages = [item["message"] for item in store.candidates([SHOP])]
+    assert len(messages) == 102 and messages[:2] == ["remember: deploy with make ship", "no, use port 10"]
+    assert sum("dropped its oldest" in notice for notice in store.notices) == 10
+
+
 def test_a_token_reaches_its_namespaces_and_signs_its_writes(store):
     hidden = store.add("Redis is secret", namespace="project:hidden", signal="user")
     secret = tokens.create(store, Grant("ci", namespaces=("project:open/*",)))

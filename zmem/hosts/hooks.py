@@ -12,8 +12,9 @@ from typing import Any
 from zmem import clock
 from zmem.access import Grant
 from zmem.config import Config
+from zmem.daemon.client import MAX_INPUT, start_on_demand
 from zmem.errors import InvalidInput, Refused, ZmemError
-from zmem.history.events import record_of
+from zmem.history.events import Record, record_of
 from zmem.hosts.call import Call
 from zmem.hosts.catalog import find_host
 from zmem.log import log_error
@@ -47,8 +48,33 @@ def run(argv: Sequence[str], raw: bytes, env: Mapping[str, str], cwd: Path, warm
         return json.dumps(_answer(verb, host, raw, config, cwd, warm))
     except Exception as error:
         log_error(_log_of(config), f"hook {verb}", error)
-        cause = error if isinstance(error, (ZmemError, OSError)) else "see zmem-bg.log"
-        return json.dumps({"systemMessage": f"zmem is not working: {cause}"} if verb == "session-start" else {})
+        warning = _warning(verb, raw, error)
+        return json.dumps({"systemMessage": warning} if warning else {})
+
+
+def _warning(verb: str, raw: bytes, error: Exception) -> str:
+    """Return what the user is told of a failure: at the start of a session, and at a prompt that it cost something."""
+    if verb == "session-start":
+        return f"zmem is not working: {error if isinstance(error, (ZmemError, OSError)) else 'see zmem-bg.log'}"
+    if verb not in ("recall", "capture-correction"):
+        return ""
+    if len(raw) > MAX_INPUT:
+        return f"zmem: nothing of this prompt was kept: {error}"
+    from zmem.hosts.prompt import not_kept
+
+    with suppress(InvalidInput):
+        if notice := not_kept(_payload(raw), error):
+            return f"zmem: {notice}"
+    return ""
+
+
+def _payload(raw: bytes) -> Record:
+    if len(raw) > MAX_INPUT:
+        raise InvalidInput(f"the hook's input is larger than the limit of {MAX_INPUT >> 20} MB")
+    payload = record_of(raw.decode("utf-8-sig", "replace").strip() or "{}")
+    if payload is None:
+        raise InvalidInput("the hook's input is not a JSON object")
+    return payload
 
 
 def _log_of(config: Config | None) -> Path:
@@ -64,9 +90,7 @@ def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, wa
     if verb not in VERBS:
         raise Refused(f"{verb[:40]!r} is not a hook; use one of {', '.join(VERBS)}")
     host = find_host(host_name or config.text("host"), config.env)
-    payload = record_of(raw.decode("utf-8-sig", "replace").strip() or "{}")
-    if payload is None:
-        raise InvalidInput("the hook's input is not a JSON object")
+    payload = _payload(raw)
     config.env["ZMEM_CTX_BUDGET"] = str(min(config.number("ctx_budget"), host.max_context))
     directory = cwd / str(config.env.get(host.project_variable) or payload.get("cwd") or "")
     # Loading the model takes half a second. Unless the daemon is off, this prompt goes by keywords while it starts.
@@ -77,8 +101,6 @@ def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, wa
     if not store.is_on():
         return {"result": {"error": "memory is switched off for this project"}} if verb == "tool" else {}
     if not warm and config.flag("daemon"):
-        from zmem.daemon.client import start_on_demand
-
         start_on_demand(config)
     event, module, function = VERBS["after-tool" if verb == "capture-failure" and not host.reports_failures else verb]
     said = getattr(import_module(f"zmem.hosts.{module}"), function)(Call(store, host, payload))

@@ -72,8 +72,16 @@ def serve(
             workers.wait_for_others()
 
     config = uvicorn.Config(
-        build(), log_level="warning", ws="none", loop="asyncio", server_header=False, proxy_headers=False,
-        timeout_graceful_shutdown=30, ssl_keyfile=key, ssl_certfile=certificate, http=protocol_with_deadline(waiting),
+        build(),
+        log_level="warning",
+        ws="none",
+        loop="asyncio",
+        server_header=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=30,
+        ssl_keyfile=key,
+        ssl_certfile=certificate,
+        http=protocol_with_deadline(waiting),
     )
     gc.freeze()
     if workers.first:

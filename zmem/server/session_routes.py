@@ -84,7 +84,7 @@ def context(store: Caller, asked: Prompt) -> Response:
             capture(store, asked.prompt, namespace, session=asked.session, host="network")
         found = inject(store, asked.prompt, asked.session, where)
     rows = [explained(hit) | {"content": hit.memory.content} for hit in found.hits if asked.dry_run or not hit.dropped]
-    return reply({"text": found.text, "memories": rows})
+    return reply({"text": found.text, "memories": rows} | ({"notices": store.notices} if store.notices else {}))
 
 
 @router.post("/opening")

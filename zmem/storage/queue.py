@@ -80,9 +80,7 @@ class Queue:
 
     def items(self, namespaces: Iterable[str] | None = None) -> list[Candidate]:
         """Oldest first within each namespace."""
-        return with_staleness(
-            [item for path in self._paths(namespaces) for item in _load(path, _arrivals(path))]
-        )
+        return with_staleness([item for path in self._paths(namespaces) for item in _load(path, _arrivals(path))])
 
     def problems(self) -> list[str]:
         """Why files were not read whole. The next write sets such a file aside, and it is named until it is removed."""
