@@ -120,8 +120,9 @@ def status(config: Config) -> dict[str, Any]:
     """
     from zmem.daemon import ending
 
-    older = ending.end_older(config)
-    return ending.check(config) or ({"ended": True} if older else {})
+    ending.end_older(config)
+    found = ending.check(config)
+    return found if "pid" in found else {}
 
 
 def spawn(config: Config, *argv: str) -> Any:

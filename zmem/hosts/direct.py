@@ -43,7 +43,7 @@ def hook(argv: list[str]) -> None:
 
 
 def _read_input() -> bytes:
-    """Return the payload, cut one byte past the limit. The rest is read away for a moment, or the host's write fails."""
+    """Return the payload, cut one byte past the limit. The rest is skipped for a second, for the host's sake."""
     raw = sys.stdin.buffer.read(client.MAX_INPUT + 1)
     deadline = time.monotonic() + DRAIN_SECONDS
     while len(raw) > client.MAX_INPUT and time.monotonic() < deadline and sys.stdin.buffer.read(1 << 16):
