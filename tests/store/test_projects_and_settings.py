@@ -82,7 +82,7 @@ def test_a_setting_is_recorded_and_the_environment_wins(cli, machine):
 
 def test_config_shows_the_paths_in_use_and_moves_the_store_for_every_caller(cli, machine):
     assert cli.json("config", "data") == {"data": str(machine.data)}
-    assert "no file was moved" in cli.run("config", "data", "~/moved").err
+    cli.run("config", "data", "~/moved")
     assert machine.json("path")["store"] == str(machine.home / "moved" / "store.sqlite")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from zmem import views
 from zmem.cli.commands import Args, Cell, Column, Reply, Table, command, flag, option, said
 from zmem.cli.terminal import confirmed, progress, tell
-from zmem.config import STORE_NAME, Config
+from zmem.config import STORE_NAME, Config, meant_key
 from zmem.context import core
 from zmem.daemon import client
 from zmem.errors import Refused
@@ -19,7 +19,7 @@ from zmem.hosts.catalog import HOSTS, find_host
 from zmem.namespace import migration_map
 from zmem.providers.embedder import why_unavailable
 from zmem.redaction import mask
-from zmem.settings import SETTINGS, convert, setting_name
+from zmem.settings import SETTINGS, convert
 from zmem.storage.location import check_location
 from zmem.store import Store
 
@@ -112,19 +112,34 @@ def _stats_tables(data: dict[str, Any]) -> Iterator[Table]:
     flag("--unset", "go back to the default"),
 )
 def config(store: Store, args: Args) -> Reply:
-    """Show the settings, or record one in config.json, where it holds for every host."""
-    name = setting_name(args.name or "")
+    """Show the settings, or record one in config.json, where it holds for every host.
+
+    Setting `data` or `store` moves the memories, and all that is beside them, to the new place.
+    """
+    name = meant_key(args.name or "")
+    if args.unset and name not in SETTINGS and name in store.config.saved:  # such as a misspelt one
+        store.config.save(name, None)
+        return said(f"removed {name[:40]} from {store.config.file}", {"removed": name})
     if (name or args.unset) and name not in SETTINGS:
         guess = "".join(f"did you mean `{near}`? " for near in get_close_matches(name[:40], SETTINGS, 1))
         raise Refused(f"{name[:40]!r} is not a setting; {guess}`zmem config` lists them")
     if args.unset or args.value is not None:
         value = None if args.unset else convert(name, args.value)
-        store.config.save(name, _usable(store.config, name, value) if value else value)
+        value = _usable(store.config, name, value) if value else value
+        if name in ("data", "store"):
+            from zmem.upkeep.relocation import relocate
+
+            store.close()
+            outcome = relocate(store.config, name, str(value) if value else None, progress("moving"))
+            store.notices += filter(None, [outcome])
+        else:
+            store.config.save(name, value)
         if store.config.env.get(f"ZMEM_{name.upper()}"):
             store.notices.append(f"ZMEM_{name.upper()} is set here, and wins over config.json")
-        if name in ("data", "store"):
-            store.notices.append(f"no file was moved; the memories so far are in {store.config.store}")
-    now = Config(store.config.env)
+    from zmem.doctor.settings import Lenient
+
+    now = Lenient(store.config.env)
+    store.notices += [f"{fault}. Nothing is captured until that is corrected" for fault in now.faults()]
     paths = dict(zip(PATH_SETTINGS, map(str, (now.data, now.store, now.core, now.models, now.backups))))
     values = {each: paths.get(each) or now.get(each) for each in ([name] if name else SETTINGS)}
     values |= {each: mask(value) for each, value in values.items() if isinstance(value, str) and "://" in value}

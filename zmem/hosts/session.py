@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 from contextlib import suppress
 
 from zmem import clock
@@ -30,7 +31,7 @@ def start(call: Call) -> str:
     usage += _last_session(call) if store.config.flag("last_session_line") else ""
     context = opening(store, call.session, usage, more_rules=_agents_file(call))
     with suppress(OSError, ZmemError):  # with a read-only directory or a broken store, these wait for another session
-        _share_store_option(call)
+        _check_store_choice(call)
         _mention_native_memory(call)
         notice_changed_remote(store)
         if store.database.exists() and (store.state.note("upkeep") or "") < clock.now(-UPKEEP_EVERY):
@@ -58,12 +59,37 @@ def _agents_file(call: Call) -> str:
     return core.rules(path) if asked and path.resolve().is_relative_to(call.store.project.root) else ""
 
 
-def _share_store_option(call: Call) -> None:
-    """Only hooks are told of the plugin's option. Recorded, it holds for the agent's shell and other hosts too."""
-    config = call.store.config
-    chosen = config.env.get(PLUGIN_OPTION) and not (config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"))
-    if chosen and config.saved.get("data") != str(config.data):
-        config.save("data", str(config.data))
+def _check_store_choice(call: Call) -> None:
+    """Tell the user where a variable or the plugin's option leads away from the memories, and record the option.
+
+    Only hooks are told of that option. Recorded, it holds for the agent's shell and other hosts too.
+    """
+    config, notices = call.store.config, call.store.notices
+    recorded = config.recorded_store
+    if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):
+        is_local = not (config.text("database") or config.text("url"))
+        if is_local and recorded.exists() and not config.store.exists():
+            notices.append(
+                f"ZMEM_DATA or ZMEM_STORE names {config.store}, which is empty; your memories are in {recorded}. "
+                f"To move them: zmem config store {shlex.quote(str(config.store))}"
+            )
+        return
+    chosen = config.store_at(None, config.env.get(PLUGIN_OPTION))
+    if not chosen:
+        return
+    if chosen != config.store:
+        notices.append(
+            f"the plugin's option names {chosen.parent}, but your memories are in {config.data}, which stays in use. "
+            f"To move them: zmem config data {shlex.quote(str(chosen.parent))}"
+        )
+    elif chosen != recorded:
+        if config.projects:
+            config.save_switches(config.projects, config.folders)
+        config.save_in(config.machine_file, {"data": str(config.data), "store": None})
+        if recorded.exists():
+            from zmem.upkeep.relocation import left_in
+
+            notices.append(left_in(recorded, chosen))
 
 
 def _mention_native_memory(call: Call) -> None:
