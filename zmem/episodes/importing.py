@@ -18,7 +18,6 @@ from zmem.episodes.library import Library, episode_id
 from zmem.errors import InvalidInput, ZmemError
 from zmem.history.events import READERS, Event, Session, reader
 from zmem.model import Progress, one_line, unreported
-from zmem.namespace import find_project
 from zmem.recall.output import error_lines
 from zmem.redaction import mask_ends
 from zmem.storage.passages import Source
@@ -85,7 +84,7 @@ def _import(
         """The turns of a project that is switched off are passed over for good."""
         directory = reading.directory or before.get("directory", "")
         namespace = _namespace(config, known, directory)
-        kept = turns[: room - added] if config.enabled(namespace) and not before.get("purged") else []
+        kept = turns[: room - added] if library.store.is_on(namespace, directory) and not before.get("purged") else []
         about = {"namespace": namespace, "host": session.host, "session": session.id, "directory": directory}
         library.append(id, kept, about | state)
         tick(reading.cursor)
@@ -109,7 +108,7 @@ def _namespace(config: Config, known: Source | None, directory: str) -> str:
     if known and (known.details.get("directory") or known.details["turns"]):
         return known.namespace
     with suppress(InvalidInput):  # no folder has such a name
-        return find_project(Path(directory), config.text("proxy_forge_host")).namespace if directory else NO_PROJECT
+        return config.project(Path(directory)).namespace if directory else NO_PROJECT
     return NO_PROJECT
 
 
