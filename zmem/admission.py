@@ -39,6 +39,14 @@ def checked_text(name: str, text: str, limit: int = MAX_FIELD) -> str:
     return strip_private(text.replace("\0", " ")).strip()
 
 
+def redacted_text(name: str, text: str, notices: list[str], limit: int = MAX_FIELD) -> str:
+    """Return the checked text without secrets. If it had any, `notices` is told."""
+    text = checked_text(name, text, limit)
+    if kinds := secret_kinds(text):
+        notices.append(f"a secret was redacted from the {name} ({', '.join(kinds)})")
+    return redact(text)
+
+
 def with_fields(memory: Memory, fields: dict[str, Any]) -> Memory:
     """Those that are None stay as they are."""
     given = {name: value for name, value in fields.items() if value is not None}

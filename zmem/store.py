@@ -136,8 +136,13 @@ class Store(Standpoint):
             return writing.history(tables.memories, tables.memories.get(id))
 
     def add(self, content: str, *, replaces: str | None = None, reason: str = "", **fields: Any) -> Memory:
-        """Save a memory. `fields` are any of those in `EDITABLE`, such as `signal` and `cues`."""
-        return self.save(content, fields, replaces=replaces, reason=reason).memory
+        """Save a memory. `fields` are any of those in `EDITABLE`, such as `signal` and `cues`.
+
+        A secret in it is redacted, and `notices` then says so.
+        """
+        saved = self.save(content, fields, replaces=replaces, reason=reason)
+        self.notices += saved.warnings
+        return saved.memory
 
     def save(
         self,
@@ -151,13 +156,16 @@ class Store(Standpoint):
     ) -> Saved:
         """The one write path for a new text. A replacement inherits the fields that are not given."""
         from zmem import writing
+        from zmem.redaction import redact
 
         now, old = clock.now(), None if replaces is None else self.get(replaces)
         draft = Memory(new_id(), self.project.namespace, "lesson", content, valid_from=now, ingestion_ts=now)
         if old:
             _check_not_record(old)
             kept = {name: getattr(old, name) for name in EDITABLE if name != "valid_from"}
-            fields = {"source_ref": kept.pop("source_ref")} | {k: v for k, v in fields.items() if v is not None}
+            source = kept.pop("source_ref")
+            source = redact(source) if redacting or self.redacts() else source
+            fields = {"source_ref": source} | {k: v for k, v in fields.items() if v is not None}
             draft = draft._replace(**kept)
         if self.grant:
             self.grant.check_write()
@@ -184,11 +192,16 @@ class Store(Standpoint):
             self.embed([saved.memory])
         return saved._replace(warnings=tuple(warnings), embedded=bool(embedding))
 
-    def _admitted(self, memory: Memory, fields: dict[str, Any], redacting: bool) -> tuple[Memory, builtins.list[str]]:
+    def redacts(self) -> bool:
+        """Return whether secrets are redacted from what is written. Only the local user can choose to keep them."""
+        return bool(self.grant) or self.config.text("capture_mode") == "auto"
+
+    def _admitted(
+        self, memory: Memory, fields: dict[str, Any], redacting: bool, stored: Memory | None = None
+    ) -> tuple[Memory, builtins.list[str]]:
         from zmem.admission import admit, with_fields
 
-        redacting = redacting or bool(self.grant) or self.config.text("capture_mode") == "auto"
-        memory, warnings = admit(with_fields(memory, fields), redacting=redacting)
+        memory, warnings = admit(with_fields(memory, fields), redacting=redacting or self.redacts(), stored=stored)
         if fields.get("files") and not (memory.origin or self.grant):
             memory = memory._replace(files=tuple(from_the_top(glob, self.project.root) for glob in memory.files))
         if fields.get("source_ref") is not None:
@@ -207,10 +220,9 @@ class Store(Standpoint):
             return neighbours(tables, memory, where, self.meaning, embedding, self.config.number("dedup_threshold"))
 
     def _reason(self, reason: str) -> str:
-        from zmem.admission import checked_text
-        from zmem.redaction import redact
+        from zmem.admission import redacted_text
 
-        return redact(checked_text("reason", reason))
+        return redacted_text("reason", reason, self.notices)
 
     def edit(self, id: str, content: str | None = None, *, reason: str = "", **fields: Any) -> Memory:
         """New content makes a new version, which supersedes this one. Other fields change in place."""
@@ -222,7 +234,7 @@ class Store(Standpoint):
             fields["namespace"] = self.names(fields["namespace"])[0]
         with self.writing() as tables:
             old = _check_not_record(writing.live(tables.memories, id))
-            memory, warnings = self._admitted(old, fields, redacting=False)
+            memory, warnings = self._admitted(old, fields, redacting=False, stored=old)
             if (memory.content, memory.cues, memory.tags) == (old.content, old.cues, old.tags):
                 memory = memory._replace(held=old.held)
             memory = writing.revise(tables.memories, memory._replace(content=old.content))

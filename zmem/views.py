@@ -8,7 +8,7 @@ from typing import Any
 from zmem import clock
 from zmem.model import CONFIDENCE_FLOOR, CUE_ADVICE, SHARED_FIELDS, Filter, Memory, Saved, split_tags
 from zmem.recall.ranking import Hit
-from zmem.redaction import mask
+from zmem.redaction import mask, redact_part
 from zmem.store import Store
 
 _remembered_mask = lru_cache(maxsize=4_096)(mask)
@@ -150,4 +150,5 @@ def advice(saved: Saved) -> list[str]:
 
 
 def preview(text: str, length: int = 80) -> str:
-    return " ".join(text[: length * 4].split())[:length]
+    """Return the start of a text on one line, with secrets masked before the cut."""
+    return " ".join(redact_part(text, 0, length * 4).split())[:length]

@@ -25,6 +25,7 @@ def jsonl(machine, *texts):
 
 
 def test_manual_mode_warns_and_what_leaves_the_store_is_masked(machine):
+    machine.env["ZMEM_CAPTURE_MODE"] = "manual"
     added = machine.run("add", f"{LESSON}, using {TOKEN}", "--signal", "test")
 
     assert "secret" in added.stderr and TOKEN not in added.stderr
@@ -35,8 +36,7 @@ def test_manual_mode_warns_and_what_leaves_the_store_is_masked(machine):
     assert files_holding(machine, TOKEN) == ["store.sqlite"]
 
 
-def test_auto_mode_stores_no_secret_and_no_private_span_by_any_way_in(machine):
-    machine.env["ZMEM_CAPTURE_MODE"] = "auto"
+def test_no_secret_and_no_private_span_is_stored_by_any_way_in(machine):
     tail = f"{TOKEN} <private>Wombatson</private>"
     first = machine.add(f"Deploy with {tail}", "--tags", tail, cues=[f"cue {tail}"])
     second = machine.json("edit", first, f"Release with {tail}", "--reason", tail)["id"]
@@ -51,6 +51,7 @@ def test_auto_mode_stores_no_secret_and_no_private_span_by_any_way_in(machine):
 
 
 def test_import_redacts_even_in_manual_mode(machine):
+    machine.env["ZMEM_CAPTURE_MODE"] = "manual"
     notes = machine.home / "MEMORY.md"
     notes.write_text(f"- The release job signs in to the registry with {TOKEN}\n")
     machine.run("import", notes, "--yes")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from zmem.cli.commands import Args, Reply, command, count, flag, option, path, said
-from zmem.cli.terminal import progress
+from zmem.cli.terminal import displayed, progress
 from zmem.code.index import CodeIndex
 from zmem.daemon.client import spawn
 from zmem.errors import Busy, Refused
@@ -64,5 +64,5 @@ def code(store: Store, args: Args) -> Reply:
     lines = []
     for place in places:
         lines.append(f"{place.path}:{place.line} {place.kind} {place.name}".rstrip())
-        lines += [f"    {line.strip()[:160]}" for line in place.text.split("\n")[:2]]
+        lines += [f"    {line.strip()[:160]}" for line in displayed(place.text).split("\n")[:2]]
     return Reply("\n".join(lines) or "[zmem] no matching code found.", [place._asdict() for place in places])

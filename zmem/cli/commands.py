@@ -28,7 +28,7 @@ class Table(NamedTuple):
 
 
 class Reply(NamedTuple):
-    text: str | Iterable[str]  # a text, or lines that are passed on exactly as they come
+    text: str | Iterable[str]  # a text, in which secrets are masked; or lines that are passed on whole
     data: Any  # what --json prints
     code: int = 0
     tables: Iterable[Table] | None = None  # what a terminal gets instead of the text; a generator costs a pipe nothing
@@ -60,8 +60,8 @@ def command(example: str, *arguments: Argument) -> Callable[[Run], Run]:
 
 def option(names: str, help: str, **settings: Any) -> Argument:
     if settings.get("default") not in (None, "", []):
-        help += " (default: %(default)s)"
-    return tuple(names.split()), {"help": help, **settings}
+        help += f" (default: {settings['default']})"  # while it parses, argparse hides a positional's own
+    return tuple(names.split()), {"help": help.replace("%", "%%"), **settings}
 
 
 def flag(names: str, help: str) -> Argument:
@@ -113,7 +113,9 @@ def said(text: str, data: Any, code: int = 0) -> Reply:
 ID = either("id", "--id", "a memory's id, or its first characters")
 DRY_RUN = flag("--dry-run", "say what would happen, and change nothing")
 CAPTURE_MODE = option(
-    "--capture-mode", "`auto` redacts secrets; the others warn", choices=("manual", "reviewed", "auto")
+    "--capture-mode",
+    "`auto` (the default) redacts secrets; the others keep them",
+    choices=("manual", "reviewed", "auto"),
 )
 ANY_NAMESPACE = option("--namespace", "only this namespace (default: all)")
 THIS_NAMESPACE = option("--namespace", "the namespace (default: this repository's)")

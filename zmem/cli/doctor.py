@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from zmem.cli.commands import REGISTERED, Args, Reply, command, flag, option, path
+from zmem.cli.terminal import displayed, tell
 from zmem.config import Config
-from zmem.context.block import printable
 from zmem.errors import ZmemError
 from zmem.store import Store
 
@@ -33,7 +33,7 @@ def _text(report: dict[str, Any]) -> str:
     for check in report["checks"]:
         lines.append(f"[{check['status'].upper()}] {check['id']}: {check['summary']}")
         lines += [f"       fix: {check['fix']}"] if check["fix"] else []
-    return printable("\n".join(lines))
+    return displayed("\n".join(lines))
 
 
 def _show_progress(name: str) -> None:
@@ -65,7 +65,7 @@ def main(argv: list[str]) -> int:
     try:
         reply = _reply(Lenient(), parser.parse_args(argv[1:] if argv[:1] == ["doctor"] else argv))
     except (ZmemError, OSError) as error:
-        print(f"[zmem] error: {error}", file=sys.stderr)
+        tell(f"error: {error}")
         return getattr(error, "exit_code", 1)
     except KeyboardInterrupt:
         print("\n[zmem] interrupted", file=sys.stderr)

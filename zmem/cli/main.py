@@ -6,7 +6,6 @@ import argparse
 import io
 import json
 import os
-import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -15,10 +14,11 @@ from typing import Any, NoReturn, TextIO
 
 from zmem import __version__
 from zmem.cli.commands import REGISTERED, Args, Command
+from zmem.cli.terminal import displayed, spelt_out
 from zmem.config import Config
-from zmem.context.block import printable
 from zmem.errors import Refused, ZmemError
 from zmem.model import one_line
+from zmem.redaction import redact
 from zmem.store import Store
 
 # Each module's commands.
@@ -87,6 +87,7 @@ Share           connect, mcp, serve, token
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        message = redact(message)
         if message.startswith("unrecognized arguments") and ": -" not in message:
             message = f"{message[:200]}; put quotes around a text that has spaces"
         message = message.replace("\\x00", "").replace("\0", "")  # see `_parsed`
@@ -138,11 +139,6 @@ def _revealed(value: object) -> object:
     return type(value)(str(value)[1:]) if isinstance(value, (str, Path)) and str(value).startswith("\0") else value
 
 
-def _spelt_out(text: str) -> str:
-    """With control characters as JSON escapes: even JSON and `printable` let some pass that a terminal obeys."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda each: f"\\u{ord(each[0]):04x}", text.replace("\r\n", "\n"))
-
-
 def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) -> int:
     notices: list[str] = []
     try:
@@ -152,17 +148,16 @@ def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) ->
         if argv[0] in LOCAL_ONLY.split() and store.config.text("url"):
             notices.append(f"`{argv[0]}` acts only on this machine's store; for the server's memories, run it there")
         reply = REGISTERED[argv[0]].run(store, args)
-        shown = _spelt_out if out.isatty() else str
         if args.json and reply.data is not None:
-            print(_spelt_out(json.dumps(reply.data, indent=2, ensure_ascii=False)), file=out)
+            print(spelt_out(json.dumps(reply.data, indent=2, ensure_ascii=False)), file=out)
         elif reply.tables and out.isatty():
             from zmem.cli.tables import show
 
             show(reply.tables, out, store.config.env)
         elif not isinstance(reply.text, str):
-            out.writelines(map(shown, reply.text))
+            out.writelines(map(spelt_out, reply.text))
         elif reply.text:
-            print(shown(printable(reply.text)), file=out)
+            print(displayed(reply.text), file=out)
         out.flush()
         return reply.code
     except BrokenPipeError:
@@ -178,7 +173,7 @@ def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) ->
         notices.append(f"error: {error}")
         return error.exit_code
     finally:
-        err.writelines(f"[zmem] {one_line(printable(notice))}\n" for notice in notices)
+        err.writelines(f"[zmem] {one_line(displayed(notice))}\n" for notice in notices)
 
 
 def captured(argv: Sequence[str], store: Store) -> dict[str, Any]:

@@ -7,8 +7,7 @@ import sys
 from zmem import views
 from zmem.capture import review as queue
 from zmem.cli.commands import THIS_NAMESPACE, Args, Reply, command, counted, flag, option, said
-from zmem.cli.terminal import ask, tell
-from zmem.context.block import printable
+from zmem.cli.terminal import ask, displayed, tell
 from zmem.errors import Refused, ZmemError
 from zmem.model import GLOBAL, SIGNALS, TYPES, one_line
 from zmem.storage.queue import Candidate
@@ -27,7 +26,7 @@ def _described(item: Candidate) -> str:
     kind = str(item["relation"] if item.get("relation") == queue.NEAR_MATCH else item.get("type"))
     secret = "[secret] " * bool(item.get("secret_warning"))
     lines = [f"[{item['id'][:8]}] {secret}{KINDS.get(kind, kind)} in {item['namespace']}"]
-    lines += [f"    {one_line(item['message'])}"]
+    lines += [f"    {one_line(displayed(item['message']))}"]
     return "\n".join(lines + [f"    | {line}" for line in str(item.get("evidence") or "").splitlines()])
 
 
@@ -61,7 +60,7 @@ def review(store: Store, args: Args) -> Reply:
     items = queue.waiting(store, None if args.all else store.scope(args.namespace).namespaces)
     if items and sys.stdin.isatty() and sys.stdout.isatty() and not args.json:
         for number, item in enumerate(items, 1):
-            print(printable(f"\n{number}/{len(items)} {_described(item)}"), flush=True)
+            print(displayed(f"\n{number}/{len(items)} {_described(item)}"), flush=True)
             if not _converse(store, item):
                 break
         return Reply("", None)
@@ -100,7 +99,7 @@ def _converse(store: Store, item: Candidate) -> bool:
     """False to stop."""
     near = queue.closest(store, item)
     if near:
-        print(printable(f"    close to [{near.short_id}] {one_line(near.content)}"), flush=True)
+        print(displayed(f"    close to [{near.short_id}] {one_line(near.content)}"), flush=True)
     choices = (
         "(a)ccept the newer, (r)eword, (d) keep both"
         if item.get("type") == queue.CONFLICT
@@ -127,7 +126,7 @@ def _converse(store: Store, item: Candidate) -> bool:
                 into = near.id if near and answer == "m" else None
                 saved = queue.accept(store, item, text or None, into, cues=cues or None)
                 for line in (f"saved as {saved.memory.short_id}", *views.relations(saved), *saved.warnings):
-                    tell(printable(line))
+                    tell(line)
             elif answer not in ("s", "q"):
                 continue
             return answer != "q"

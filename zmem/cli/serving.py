@@ -155,7 +155,7 @@ def token(store: Store, args: Args) -> Reply:
     if args.action == "create":
         secret = tokens.create(store, Grant(args.name, args.read_only, args.admin, tuple(args.namespace)))
         store.notices.append(f"this is the token {args.name}; it cannot be shown again")
-        return Reply(secret, {"name": args.name, "token": secret})
+        return Reply([secret, "\n"], {"name": args.name, "token": secret})
     if args.action == "revoke":
         tokens.revoke(store, args.name)
         return said(f"revoked {args.name}", {"revoked": args.name})

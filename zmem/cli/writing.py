@@ -98,9 +98,12 @@ def add(store: Store, args: Args) -> Reply:
     *FIELDS,
     option("--unpin", "undo --pin", action="store_const", const=False, dest="pinned"),
     flag("--clear-cues", "drop its cues; without this, --cue adds to them"),
+    CAPTURE_MODE,
 )
 def edit(store: Store, args: Args) -> Reply:
     """Change a memory. New text makes a new version, and the old one stays in history."""
+    if args.capture_mode:
+        store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
     old, fields = store.get(args.id), _fields(store, args)
     content = None if args.content is None and args.content_flag is None else text_or_stdin(given(args, "content"))
     if args.cues or args.clear_cues:
@@ -110,7 +113,9 @@ def edit(store: Store, args: Args) -> Reply:
     if content is not None:
         fields = _signed(store, fields, old.id)
     if old.record and content is not None:
-        memory = saving.save(store, content, fields, replaces=old.id, reason=args.reason or "edited").memory
+        saved = saving.save(store, content, fields, replaces=old.id, reason=args.reason or "edited")
+        memory = saved.memory
+        store.notices += saved.warnings
     else:
         memory = store.edit(old.id, content, reason=args.reason, **saving.with_evidence(store, fields))
     store.notices += pin_warnings(store, memory)

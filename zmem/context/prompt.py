@@ -10,7 +10,7 @@ from zmem.context import block
 from zmem.model import Filter, storable
 from zmem.recall.gate import MOST_INJECTED
 from zmem.recall.ranking import Hit
-from zmem.redaction import mask
+from zmem.redaction import mask_start
 from zmem.storage.state import Decision
 from zmem.store import Store
 
@@ -93,7 +93,7 @@ def inject(store: Store, prompt: str, session: str, where: Filter) -> Context:
 
 
 def record(store: Store, prompt: str, session: str, where: Filter, context: Context) -> None:
-    logged = mask(storable(prompt[: LOGGED_CHARS * 4]))[:LOGGED_CHARS]
+    logged = storable(mask_start(prompt, LOGGED_CHARS))
     reasons = [explained(hit) for hit in context.hits if hit.margin > NEAR_MISS or hit.feedback]
     namespace = where.namespaces[0] if where.namespaces else ""
     session = store.session(session)

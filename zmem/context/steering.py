@@ -5,24 +5,23 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from zmem.admission import checked_text
+from zmem.admission import redacted_text
 from zmem.errors import NotFound, Refused
 from zmem.model import Memory, one_line
-from zmem.redaction import redact
+from zmem.redaction import strip_private
 from zmem.storage.tables import Feedback
 from zmem.store import Store
 
 MAX_PROMPT = 1000
+READ_CHARS = 40_000  # of a prompt: far past the cut, so that the cut hides no secret's shape
 MAX_CUE = 300
 
 
 def give_feedback(store: Store, memory_id: str, verdict: str, prompt: str | None = None) -> tuple[Memory, str]:
     """`verdict` is useful, wrong, or missed, which also makes the prompt a cue. Returns the memory and the prompt."""
     memory = store.get(memory_id)
-    prompt = redact(
-        checked_text("prompt", (prompt or _logged_prompt(store, memory, verdict))[: MAX_PROMPT * 4], MAX_PROMPT * 4)
-    )
-    prompt = prompt[:MAX_PROMPT]
+    prompt = strip_private(prompt or _logged_prompt(store, memory, verdict))[:READ_CHARS]
+    prompt = redacted_text("prompt", prompt, store.notices, READ_CHARS)[:MAX_PROMPT]
     if not prompt:
         raise Refused("the prompt is empty")
     if verdict == "missed":

@@ -11,6 +11,7 @@ from zmem.model import Memory
 from zmem.recall.ranking import Hit, newer_first
 from zmem.recall.rarity import rarity
 from zmem.recall.text import terms
+from zmem.redaction import mask_start
 from zmem.store import Store
 
 QUOTED_TERMS = 3
@@ -20,7 +21,7 @@ QUOTED_RARITY = 18.0  # "No such file or directory" falls far short of it
 def at_failure(store: Store, command: str, errors: Sequence[str], session: str) -> Context:
     """The errors are read with their command and, if nothing passes, alone: a long command can drown a short error."""
     where, hits, query = store.scope(), [], ""
-    for query in dict.fromkeys(("\n".join((command[:300], *errors)).strip(), "\n".join(errors))):
+    for query in dict.fromkeys(("\n".join((mask_start(command, 300), *errors)).strip(), "\n".join(errors))):
         hits = [_passed_if_quoting(hit, errors) for hit in store.rank(query, where, CONSIDERED, gated=True)]
         if any(hit.margin >= 0 for hit in hits):
             break

@@ -13,6 +13,7 @@ from zmem.episodes.library import SUMMARY, Episode, Library, episode_of, turn_of
 from zmem.episodes.periods import Period, period_of
 from zmem.model import Filter
 from zmem.recall.passages import Scores, score
+from zmem.redaction import redact_part
 from zmem.storage.passages import SHIFT, Source
 from zmem.store import Store
 
@@ -103,7 +104,7 @@ def deeper(store: Store, question: str, namespaces: Sequence[str] | None, limit:
     found = search(Library(store), question, namespaces, limit)
 
     def short(turn: Turn) -> dict[str, Any]:
-        return turn._asdict() | {"text": turn.text[:SHOWN_CHARS], "cut": len(turn.text) > SHOWN_CHARS}
+        return turn._asdict() | {"text": redact_part(turn.text, 0, SHOWN_CHARS), "cut": len(turn.text) > SHOWN_CHARS}
 
     turns = [
         short(turn) | {"episode": episode.id, "host": episode.host, "neighbours": list(map(short, near))}
