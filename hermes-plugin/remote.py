@@ -67,17 +67,21 @@ class Remote:
     def hook(self, verb: str, place: Place, payload: Json) -> Json:
         if time.monotonic() < self._paused_until:
             return {}
+        notices: list[str] = []
         if verb == "session-start":
             text = f"{self._opening(place)}\n{USAGE}".strip()
         elif verb == "recall":
-            text = self._context(place, payload["prompt"][:MOST_PROMPT_CHARS], typed=True)
+            text = self._context(place, payload["prompt"][:MOST_PROMPT_CHARS], typed=True, notices=notices)
         elif verb == "capture-failure":
             text = self._context(place, payload["error"][-MOST_PROMPT_CHARS:], typed=False)
         elif verb == "subagent-recall":
             text = self._context(place, payload["tool_input"]["prompt"][:MOST_PROMPT_CHARS], typed=False)
         else:
             return {}
-        return {"hookSpecificOutput": {"additionalContext": text}}
+        reply: Json = {"hookSpecificOutput": {"additionalContext": text}}
+        if notices:
+            reply["systemMessage"] = "\n".join(f"zmem: {notice}" for notice in notices)
+        return reply
 
     def tool(self, name: str, place: Place, arguments: Json) -> Json:
         if name == "add" and not (arguments.get("namespace") or arguments.get("replaces") or place.is_project):
@@ -98,10 +102,14 @@ class Remote:
         query = urlencode({"kind": "standing", "namespaces": place.guest, "min_confidence": GROUNDED, "limit": 5})
         return self._framed(place, self._rest(f"/store/memories?{query}")["results"])
 
-    def _context(self, place: Place, prompt: str, *, typed: bool) -> str:
+    def _context(self, place: Place, prompt: str, *, typed: bool, notices: list[str] | None = None) -> str:
+        """Return the block for a prompt. What the server has to tell the owner is added to `notices`."""
         asked = {"prompt": prompt, "namespace": place.for_server(), "session": place.session, "capture": typed}
         if not place.guest:
-            return str(self._rest("/context", asked)["text"])
+            reply = self._rest("/context", asked)
+            if notices is not None:
+                notices += reply.get("notices", ())
+            return str(reply["text"])
         if typed:
             self._rest("/context", asked)  # only to capture: its block has the owner's global memories too
         search = {"query": prompt, "namespaces": [place.guest], "min_confidence": GROUNDED, "gated": True, "limit": 3}

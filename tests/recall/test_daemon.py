@@ -188,7 +188,7 @@ def test_a_frozen_daemon_is_ended(machine, way):
             wait_for(lambda: is_gone(machine))
         else:
             said = machine.run(*way.split(), code=None).stdout
-            assert {"daemon stop": "stopped", "daemon status": "not running", "uninstall": "uninstalled"}[way] in said
+            assert {"daemon stop": "stopped", "daemon status": "ended", "uninstall": "uninstalled"}[way] in said
         assert is_gone(machine)
 
 

@@ -192,7 +192,8 @@ def test_a_read_only_directory_still_recalls_and_refuses_writes_in_words(machine
     try:
         machine.execute(["touch", machine.data / "proof"], code=1)
         assert machine.contents("recall", "gateway") == [LESSON]
-        assert LESSON in machine.prompt(f"remember: {QUESTION}")
+        reply = machine.hook("recall", prompt=f"remember: {QUESTION}")
+        assert LESSON in str(reply) and "was not kept: [Errno 13]" in reply["systemMessage"]
         assert LESSON in machine.context("session-start", session_id="two")
         assert "read-only" in machine.run("add", SPACES, code=1).stderr
         assert "error" in machine.run("backup", code=1).stderr
@@ -230,7 +231,8 @@ def test_a_full_disk_loses_nothing_and_recovers(machine, small_disk, daemon):
 
     for argv in (["add", SPACES], ["backup", "--retention", "1"], ["restore", "--force"]):
         assert "space" in machine.run(*argv, code=1).stderr
-    assert LESSON in machine.prompt(f"remember: {QUESTION}")
+    reply = machine.hook("recall", prompt=f"remember: {QUESTION}")
+    assert LESSON in str(reply) and "was not kept: [Errno 28] No space" in reply["systemMessage"]
     machine.execute(["rm", machine.data / "filler"])
     machine.add(SPACES)
     assert machine.contents() == [SPACES, LESSON]

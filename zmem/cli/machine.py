@@ -194,6 +194,8 @@ def daemon(store: Store, args: Args) -> Reply:
     if args.action == "start" and not store.config.flag("daemon"):
         raise Refused("the daemon is switched off (ZMEM_DAEMON=0, or the daemon setting)")
     found = client.start(store.config) if args.action == "start" else client.status(store.config)
+    if "ended" in found:
+        return said("daemon was frozen or ran another version of zmem, and has been ended", {"running": False}, 1)
     if not found:
         return said("daemon is not running", {"running": False}, 1)
     facts = ", ".join(f"{name}={value}" for name, value in found.items())

@@ -120,9 +120,8 @@ def status(config: Config) -> dict[str, Any]:
     """
     from zmem.daemon import ending
 
-    ending.end_older(config)
-    found = ending.check(config)
-    return found if "pid" in found else {}
+    older = ending.end_older(config)
+    return ending.check(config) or ({"ended": True} if older else {})
 
 
 def spawn(config: Config, *argv: str) -> Any:

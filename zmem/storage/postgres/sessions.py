@@ -10,9 +10,12 @@ from typing import Any
 
 from zmem.errors import ZmemError
 from zmem.model import folded
-from zmem.storage.postgres.database import WRITING, PostgresDatabase
+from zmem.storage.postgres.database import LOCKS, PostgresDatabase
 from zmem.storage.queue import Candidate, Queue, may_be_dropped, too_old, with_staleness
 from zmem.storage.state import TEXTS, State, Statement
+
+# The queue has a lock of its own, so that a long write to the store does not cost a hook its correction.
+QUEUEING = f"BEGIN; SELECT pg_advisory_xact_lock({LOCKS}, 1)"
 
 
 class PostgresQueue(Queue):
@@ -20,7 +23,7 @@ class PostgresQueue(Queue):
         self._database = database
 
     def add(self, *candidates: Candidate, wait: float = 0, capped: bool = False) -> int:
-        with self._database.transaction(WRITING) as db:
+        with self._database.transaction(QUEUEING) as db:
             _add(db, candidates)
             grown = {each["namespace"] for each in candidates if capped and may_be_dropped(each)}
             return sum(_make_room(db, namespace) for namespace in grown)
@@ -35,14 +38,14 @@ class PostgresQueue(Queue):
         return []
 
     def remove(self, candidates: Iterable[Candidate]) -> None:
-        with self._database.transaction(WRITING) as db:
+        with self._database.transaction(QUEUEING) as db:
             db.execute("DELETE FROM candidate WHERE id = ANY(?)", ([each["id"] for each in candidates],))
 
     def erase_set_aside(self) -> None:
         """Nothing is set aside here."""
 
     def move(self, source: str, target: str) -> int:
-        with self._database.transaction(WRITING) as db:
+        with self._database.transaction(QUEUEING) as db:
             rows = sorted(db.execute("DELETE FROM candidate WHERE namespace = ? RETURNING seq, item", (source,)))
             _add(db, [json.loads(item) | {"namespace": target} for _, item in rows])
         return len(rows)
