@@ -162,3 +162,9 @@ def test_upkeep_merges_purges_and_runs_one_at_a_time(backend, store):
     assert backend.contents("search", "zanzibar squash") == [kept.content]
     assert "failed" not in backend.run("session-cadence").stdout
     assert backend.json("stats")["total"] == 2
+
+
+def test_a_long_write_costs_no_request(backend, store):
+    with store.writing():
+        assert "Save it now" in backend.prompt("remember: deploy with make ship")
+    assert len(store.candidates([SHOP])) == 1
