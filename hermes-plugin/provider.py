@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -27,6 +28,13 @@ _shared = sys.modules.setdefault("_zmem_hermes_sessions", ModuleType("_zmem_herm
 SESSIONS: WeakValueDictionary[str, ZmemProvider] = vars(_shared).setdefault("providers", WeakValueDictionary())
 HOST_WRITTEN = ("[IMPORTANT:", "[SYSTEM:", "[System note:", "[System:", "[ASYNC DELEGATION", "[Continuing toward")
 UNATTENDED = ("cron", "webhook", "msgraph_webhook")  # platforms whose prompts no person has just typed
+# Where zmem cannot be reached there is no classifier. These are the words of hooks/zmem-launch.js.
+CORRECTING = re.compile(
+    r"\b(?:remember|merke?|no|nope|nah|not|don['\u2019]?t|never|always|stop|instead|wrong|actually|prefer|rather|"
+    r"told you|from now on|going forward|nein|nicht|nie|immer|ab jetzt|ab sofort|non|nunca|siempre|de ahora|нет|не)\b|"
+    r"记住|不对|不是|不要|错了",
+    re.IGNORECASE,
+)
 
 
 def _server() -> Remote | None:
@@ -99,11 +107,13 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
         return json.dumps(result, ensure_ascii=False).encode(errors="replace").decode()
 
     def hook(self, verb: str, **payload: Any) -> Json:
-        """A failure goes to Hermes' log, and costs the turn only its memories."""
+        """A failure goes to Hermes' log, and the user is told if it may have cost a correction."""
         try:
             reply = self._zmem.hook(verb, self.place, payload)
         except (Unavailable, KeyError, TypeError) as error:
             log.warning("zmem %s: %s", verb, error)
+            if verb == "recall" and not self.place.guest and CORRECTING.search(payload["prompt"][:600]):
+                self._tell(f"zmem: if this was a correction or a request to remember, it was not kept: {error}")
             return {}
         if reply.get("systemMessage"):
             self._tell(reply["systemMessage"])

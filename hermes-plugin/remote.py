@@ -66,6 +66,8 @@ class Remote:
 
     def hook(self, verb: str, place: Place, payload: Json) -> Json:
         if time.monotonic() < self._paused_until:
+            if verb == "recall":
+                raise Unavailable("the server failed a moment ago, and is not asked again yet")
             return {}
         notices: list[str] = []
         if verb == "session-start":

@@ -157,6 +157,15 @@ def test_a_server_that_hangs_costs_one_wait_and_no_words(start, machine):
     assert "not available" in use(provider, "search", query="pnpm")["error"]
 
 
+def test_a_correction_that_the_server_did_not_get_is_named(start, machine):
+    told = []
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        env = {"ZMEM_URL": f"http://127.0.0.1:{mute.getsockname()[1]}", "ZMEM_TOKEN": "x"}
+        provider = start(machine, env=env, status_callback=told.append)
+        assert provider.prefetch(ASK) == provider.prefetch(CORRECTION) == ""
+    assert len(told) == 1 and "was not kept" in told[0]
+
+
 def test_no_redirect_is_followed_and_no_git_password_is_sent(start, machine):
     asked = []
 
