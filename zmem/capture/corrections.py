@@ -6,7 +6,7 @@ from typing import Any
 
 from zmem.capture.classifier import Verdict, classify
 from zmem.model import storable
-from zmem.redaction import redact, secret_kinds, strip_private
+from zmem.redaction import redact_part, redact_within, strip_private
 from zmem.storage.queue import LIVE_CAPTURE, Candidate, new_candidate
 from zmem.store import Store
 
@@ -14,12 +14,13 @@ MAX_MESSAGE = 8_000
 
 
 def candidate_of(namespace: str, type: str, text: str, source: str, *, redacting: bool, **details: Any) -> Candidate:
-    # Scanned with a margin before it is cut, so that the cut cannot hide a secret's shape from the scanner.
-    message = strip_private(storable(text[: MAX_MESSAGE * 4])).strip()
-    if secret_kinds(message):
+    """Return a candidate without private spans. Its message keeps its secrets only if not `redacting`."""
+    public = strip_private(storable(text)).strip()
+    typed, redacted = public[:MAX_MESSAGE], redact_part(public, 0, MAX_MESSAGE)
+    details = redact_within(details)
+    if redacted != typed:
         details["secret_warning"] = True
-        message = redact(message) if redacting else message
-    return new_candidate(namespace, type, message[:MAX_MESSAGE], source, **details)
+    return new_candidate(namespace, type, redacted[:MAX_MESSAGE] if redacting else typed, source, **details)
 
 
 def verdict_on(text: str) -> Verdict | None:
@@ -30,7 +31,7 @@ def verdict_on(text: str) -> Verdict | None:
 
 def _public(text: str) -> str:
     """Return the start of the text without its private parts, or nothing if no letter is left."""
-    public = strip_private(text[: MAX_MESSAGE * 4])
+    public = strip_private(text)[: MAX_MESSAGE * 4]
     return public if any(map(str.isalpha, public)) else ""
 
 
@@ -50,7 +51,7 @@ def capture(
     verdict = verdict or classify(public)
     if not verdict:
         return None
-    redacting = bool(store.grant) or store.config.text("capture_mode") == "auto"
+    redacting = store.redacts()
     candidate = candidate_of(
         namespace, verdict.type, text, LIVE_CAPTURE, redacting=redacting,
         patterns=verdict.pattern, confidence=verdict.confidence, session=session, host=host,
@@ -59,6 +60,8 @@ def capture(
     store.propose(candidate)
     if verdict.type == "explicit" and len(public.strip()) > MAX_MESSAGE:
         store.notices.append(f"only the first {MAX_MESSAGE:,} characters of this request were kept for review")
+    if redacting and candidate.get("secret_warning"):
+        store.notices.append("a secret was redacted from your message before it was queued for review")
     if store.config.flag("capture_feedback"):
         store.notices.append("queued a correction for review")
     return candidate

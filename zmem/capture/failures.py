@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 from zmem import clock
 from zmem.capture.shell import Command, read_command
 from zmem.model import one_line, storable
-from zmem.redaction import mask
+from zmem.redaction import mask_start
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.storage.runs import FIXED, OPEN, PASSED, TOLD, Run, Runs
 from zmem.store import Store
@@ -18,36 +19,59 @@ MOST_ASKED = 3  # in one session; in test-driven work, every test fails and then
 
 
 def _kept(text: str, length: int) -> str:
-    return mask(storable(text[: length * 8]))[:length]
+    return storable(mask_start(text, length))
 
 
 def _named(run: Run) -> str:
     return f"`{one_line(run.command)[:120]}`"
 
 
+def command_of(run: Run, elsewhere: str) -> Command:
+    """Return what a run ran, and where. zmem 1.0 kept no folder, so its runs count as started in `elsewhere`."""
+    return read_command(run.command).started_in(run.folder or elsewhere)
+
+
+def fixes(passed: Run, passing: Command, failure: Run) -> bool:
+    """Return whether a pass shows that a failure is fixed: it ran the same, in the same folder.
+
+    `passing` is the pass's whole command, of which the run may hold only the start.
+    """
+    failed = command_of(failure, passed.folder)
+    if passing.covers(failed):
+        return True
+    if failure.folder not in ("", passed.folder):
+        return False
+    # After a `cd` to a folder that is not there, the fix is to run it without.
+    strayed = bool(failed.entered) and not any(map(os.path.isdir, failed.folders))
+    stayed = set(passing.folders) == {os.path.normcase(passed.folder)}
+    return failure.command == passed.command or (strayed and stayed and passing.repeats(failed))
+
+
 def note_failure(
-    store: Store, session: str, call_id: str, command: str, errors: list[str], injected: Iterable[str] = ()
+    store: Store, session: str, call_id: str, command: str, folder: str, errors: list[str], injected: Iterable[str] = ()
 ) -> None:
     if not read_command(command).only_asks:
         where = clock.now(), session, store.project.namespace, _kept(call_id, 200)
         output = _kept("\n".join(errors), 1200)
-        Runs(store.state).add(Run(*where, _kept(command, COMMAND_CHARS), OPEN, output, injected=" ".join(injected)))
+        kept = _kept(command, COMMAND_CHARS)
+        Runs(store.state).add(Run(*where, kept, OPEN, output, injected=" ".join(injected), folder=folder))
 
 
-def note_pass(store: Store, session: str, host: str, line: str, command: Command) -> Run | None:
+def note_pass(store: Store, session: str, host: str, line: str, command: Command, folder: str) -> Run | None:
     """Returns the failure that this fixed, if the agent should be asked about it."""
     runs, kept = Runs(store.state), _kept(line, COMMAND_CHARS)
     failures = runs.of_session(session, OPEN, TOLD)
-    fixed = [run for run in failures if run.command == kept or command.covers(read_command(run.command))]
+    passed = Run(clock.now(), session, store.project.namespace, "", kept, PASSED, folder=folder)
+    fixed = [run for run in failures if fixes(passed, command.started_in(folder), run)]
     # A script that failed and now passes is a check too, whatever its name.
     checks = " ".join(sorted(command.checks or ({"test"} if fixed else ())))
     if checks:
-        runs.add(Run(clock.now(), session, store.project.namespace, "", kept, PASSED, checks=checks))
+        runs.add(passed._replace(checks=checks))
     if not fixed:
         return None
-    earlier, failure = {run.command for run in runs.of_session(session, FIXED)}, fixed[0]
+    earlier, failure = {(run.command, run.folder) for run in runs.of_session(session, FIXED)}, fixed[0]
     runs.mark(fixed, FIXED)
-    if failure.command in earlier:
+    if (failure.command, failure.folder) in earlier:
         return None
     told = [item for item in store.queue.items([failure.namespace]) if item.get("type") == FAILURE]
     store.dismiss([item for item in told if any(item["message"] == _unfixed(run) for run in fixed)])
@@ -69,8 +93,9 @@ def _candidate(run: Run, kind: str, message: str, evidence: str, host: str) -> C
 
 
 def _steps(run: Run) -> object:
-    """The same for `npm test` and `npm test 2>&1 | tail`."""
-    return read_command(run.command).steps or run.command
+    """The same for `npm test` and `npm test 2>&1 | tail`, in one folder."""
+    command = command_of(run, "")
+    return command.steps or run.command, command.folders
 
 
 def queue_unfixed(store: Store, session: str, host: str) -> list[Run]:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from zmem import clock
+from zmem.capture.failures import command_of
 from zmem.errors import ZmemError
 from zmem.model import CHECKED_SIGNALS, Memory, Saved
 from zmem.recall.similarity import disagree
 from zmem.recall.text import bare, terms
 from zmem.storage.queue import LIVE_CAPTURE, Candidate
-from zmem.storage.runs import PASSED, Run, Runs
+from zmem.storage.runs import OPEN, PASSED, TOLD, Run, Runs
 from zmem.store import Store
 
 RECENT = 2 * 3600  # seconds
@@ -20,7 +23,7 @@ SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID")
 
 
 def backing_run(store: Store, signal: str | None) -> Run | None:
-    """The last such check that passed in this project, unless it has failed since."""
+    """Return the last such check that passed in this checkout, unless it has failed since, or still fails elsewhere."""
     if signal not in CHECKED_SIGNALS or store.grant:
         return None
     runs = [run for run in Runs(store.state).since(clock.now(-RECENT)) if run.namespace == store.project.namespace]
@@ -29,9 +32,38 @@ def backing_run(store: Store, signal: str | None) -> Run | None:
     for run in runs:
         if run.status != PASSED:
             failed.add(run.command)
-        elif signal in run.checks.split() and (not sessions or run.session.partition("/")[0] in sessions):
-            return None if run.command in failed else run
+        elif signal in run.checks.split() and (not sessions or _top(run) in sessions) and _ran_here(store, run):
+            return None if run.command in failed or _fails_elsewhere(run, runs) else run
     return None
+
+
+def _top(run: Run) -> str:
+    """Return the session that a run belongs to, which for a subagent is its parent's."""
+    return run.session.partition("/")[0]
+
+
+def _ran_here(store: Store, run: Run) -> bool:
+    """Return whether a check ran in this checkout. Another worktree has other code, even one inside this one."""
+    root = Path(os.path.realpath(store.project.root))
+    return any(
+        folder.is_relative_to(root)
+        and not any(_is_worktree(each) for each in (folder, *folder.parents) if root in each.parents)
+        for folder in (Path(folder) for _, folder in command_of(run, str(root)).deciding)
+    )
+
+
+def _is_worktree(folder: Path) -> bool:
+    with suppress(OSError):
+        return b"/worktrees/" in folder.joinpath(".git").read_bytes()
+    return False
+
+
+def _fails_elsewhere(passed: Run, runs: list[Run]) -> bool:
+    """Return whether its session saw the same check fail in another folder, and not pass there since."""
+    passing = command_of(passed, "")
+    unfixed = (run for run in runs if run.status in (OPEN, TOLD) and _top(run) == _top(passed))
+    failures = (command_of(run, passed.folder) for run in unfixed)
+    return any(not set(failed.folders) & set(passing.folders) and failed.checks & passing.checks for failed in failures)
 
 
 def with_evidence(store: Store, fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
-"""Reading a shell line: what it runs, whether its exit code can be believed, and which files it shows."""
+"""Reading a shell line: what it runs and where, whether its exit code can be believed, and which files it shows."""
 
 from __future__ import annotations
 
+import os
 import re
 from typing import NamedTuple
 
 READ_CHARS = 4_000
-_TOKEN = r"""\d?>&\d|&>>?|\d?>>?|&&|\|\||[;|&\n]|(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;|&<>'"\\])+"""
+_TOKEN = r"""\d?>&\d|&>>?|\d?>>?|&&|\|\||[;|&\n()]|(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\$\([^()]*\)|[^\s;|&<>()'"\\])+"""
 _WRAPPERS = (
     "sudo", "time", "env", "npx", "bunx", "uvx", "exec", "timeout", "nice", "uv run", "poetry run", "pipenv run",
     "bundle exec", "pnpm exec", "python -m", "python3 -m",
@@ -26,7 +27,12 @@ _TARGETS = {
     "compile": {"build", "compile", "check", "typecheck", "assemble", "package"},
     "lint": {"lint", "clippy", "vet", "analyze", "fmt", "format"},
 }
-_SETTING_UP = {"cd", "pushd", "export", "set", "source", ".", "echo"}
+_ENTERING = {"cd", "pushd", "chdir", "set-location", "push-location"}
+_FOLDER_FLAGS = {"--prefix", "--cwd", "--dir", "--directory", "--chdir", "--project-dir", "--rootdir", "--test-dir"}
+_TAKING_C = {"make", "gmake", "git", "go", "pnpm", "npm", "env", "ninja", "cargo", "poetry", "meson"}  # -C FOLDER
+# These choose a part of the work, as an operand does.
+_PART_FLAGS = {"--workspace", "--filter", "--package", "--project", "--manifest-path", "--justfile", "--file", "--root"}
+_SETTING_UP = {"export", "set", "source", ".", "echo"}
 _ASKING = {"grep", "rg", "egrep", "test", "[", "diff", "cmp", "which", "command", "pgrep"}  # exit code 1 is an answer
 _RUNNING_NOTHING = {
     "--version",
@@ -46,6 +52,12 @@ _SHOWING = {"cat", "head", "tail", "sed", "nl", "bat", "less", "type"}
 class Command(NamedTuple):
     steps: tuple[tuple[str, ...], ...]  # each program with its operands; no flags, variables or wrappers
     believable: bool  # exit code 0 means that its first step passed: no pipe or `|| true` hides a failure
+    folders: tuple[str, ...] = ()  # where each step runs; relative to where the line starts, until `started_in`
+    entered: str = ""  # where its `cd` leaves the shell, likewise
+
+    def started_in(self, folder: str) -> Command:
+        """Return the command with each step's folder as a real path."""
+        return self._replace(folders=tuple(_resolved(folder, each) for each in self.folders))
 
     @property
     def checks(self) -> set[str]:
@@ -60,34 +72,116 @@ class Command(NamedTuple):
         return [word for step in self.steps if step[0] in _SHOWING for word in step[1:]]
 
     def covers(self, failed: Command) -> bool:
-        """Does its passing show that `failed` is fixed? The whole suite covers one test; one test covers no other."""
-        own = set(self.steps)
+        """Return whether its passing shows that `failed` is fixed, which only a step in the same folder can."""
         return any(
-            theirs in own or any(_checks(start) & _checks(theirs) for start in own & _beginnings(theirs))
-            for theirs in [step for step in failed.steps if _checks(step)] or failed.steps[-1:]
+            _step_covers(step, theirs) and folder == their_folder
+            for theirs, their_folder in failed.deciding
+            for step, folder in zip(self.steps, self.folders)
         )
 
+    def repeats(self, failed: Command) -> bool:
+        """Return whether it runs what failed, in whichever folder."""
+        return any(_step_covers(step, theirs) for theirs, _ in failed.deciding for step in self.steps)
 
-def _beginnings(step: tuple[str, ...]) -> set[tuple[str, ...]]:
-    return {step[:length] for length in range(1, len(step))}
+    @property
+    def deciding(self) -> list[tuple[tuple[str, ...], str]]:
+        """The steps on which its outcome is blamed, with their folders: its checks, or else its last step."""
+        placed = list(zip(self.steps, self.folders))
+        return [(step, folder) for step, folder in placed if _checks(step)] or placed[-1:]
+
+
+def _step_covers(passed: tuple[str, ...], failed: tuple[str, ...]) -> bool:
+    """The whole suite covers one test; one test covers no other."""
+    return passed == failed or (passed == failed[: len(passed)] and bool(_checks(passed) & _checks(failed)))
+
+
+def _resolved(start: str, folder: str) -> str:
+    return os.path.normcase(os.path.realpath(os.path.join(start, folder).replace("\0", "")))
+
+
+def start_of(command: Command, reported: str, root: str) -> str:
+    """Return the folder in which a command started, given the one that the host reports after it.
+
+    Claude Code's shell stays where a `cd` left it, so its report may already include that `cd`.
+    """
+    entered = os.path.normpath(command.entered)
+    if not command.entered or os.path.isabs(entered):
+        return reported
+    again, root = _resolved(reported, entered), _resolved(root, "")
+    if set(entered.split(os.sep)) == {os.pardir}:
+        if _resolved(reported, "") == root:
+            return os.path.join(reported, *["_"] * len(entered.split(os.sep)))  # any folder that far down will do
+    elif os.path.normpath(reported).endswith(os.sep + entered) and not os.path.isdir(again):
+        return os.path.normpath(reported)[: -len(entered)]
+    return reported
+
+
+class _Shell:
+    """The working folder of a shell that reads one line."""
+
+    def __init__(self) -> None:
+        self.folder = ""
+        self.earlier: list[str] = []  # for `cd -` and `popd`
+        self.outer: list[str] = []  # of each open subshell
+
+    def follow(self, words: list[str]) -> bool:
+        """Change folder if the words say so, and return whether they did."""
+        program = "".join(words[:1]).lower()
+        if program in ("popd", "pop-location") or words == ["cd", "-"]:
+            self.folder = self.earlier.pop() if self.earlier else "-"
+        elif program in _ENTERING:
+            named = [word for word in words[1:] if not word.startswith("-")] or ["~"]
+            self.earlier.append(self.folder)
+            self.folder = self.inside(named[-1])
+        else:
+            return False
+        return True
+
+    def inside(self, folder: str) -> str:
+        return os.path.join(self.folder, os.path.expanduser(folder.replace("\\ ", " ").replace("\0", "")))
 
 
 def read_command(line: str) -> Command:
     steps: list[tuple[str, ...]] = []
+    folders: list[str] = []
     words: list[str] = []
-    believable, joint, redirected = True, "", False
+    shell, believable, joint, redirected = _Shell(), True, "", False
     for token in [*re.findall(_TOKEN, line[:READ_CHARS].replace("\\\n", " ").strip()), "\n"]:
-        if token in ("&&", "||", ";", "|", "&", "\n"):
-            step = _bare(words)
-            if steps and words and joint != "&&" and not (joint == "|" and "pipefail" in line):
-                believable = False
-            if step and step[0] not in _SETTING_UP and joint not in ("|", "||"):
-                steps.append(step)
+        if token in ("&&", "||", ";", "|", "&", "\n", ")"):
+            if not shell.follow(words):
+                rest, folder = _without_places(words)
+                step = _bare(rest)
+                if step and step[0] not in _SETTING_UP and joint not in ("|", "||"):
+                    steps.append(step)
+                    folders.append(shell.inside(folder))
             words, joint, believable = [], token, believable and token != "&"
+            if token == ")" and shell.outer:
+                shell.folder = shell.outer.pop()
+        elif token == "(":
+            shell.outer.append(shell.folder)
         elif not redirected and ">" not in token[:2]:
+            if steps and joint != "&&" and not (joint == "|" and "pipefail" in line):
+                believable = False
             words.append(token.strip("'\""))
         redirected = token.endswith(">")
-    return Command(tuple(steps), believable)
+    return Command(tuple(steps), believable, tuple(folders), shell.folder)
+
+
+def _without_places(words: list[str]) -> tuple[list[str], str]:
+    """Return a step's words without the flags that name its folder, and that folder. A chosen part goes last."""
+    takes_c = not _TAKING_C.isdisjoint(word.rpartition("/")[2] for word in words)
+    rest, parts, folder, waiting = [], [], "", iter(words)
+    for word in waiting:
+        flag, _, value = word.partition("=")
+        if flag in _FOLDER_FLAGS:
+            folder = os.path.join(folder, value.strip("'\"") or next(waiting, ""))
+        elif takes_c and word.startswith("-C"):
+            folder = os.path.join(folder, word[2:] or next(waiting, ""))
+        elif flag in _PART_FLAGS:
+            parts.append(value.strip("'\"") or next(waiting, ""))
+        else:
+            rest.append(word)
+    return rest + parts, folder
 
 
 def _bare(words: list[str]) -> tuple[str, ...]:

@@ -106,7 +106,7 @@ def _stats_tables(data: dict[str, Any]) -> Iterator[Table]:
 
 
 @command(
-    "zmem config capture_mode auto",
+    "zmem config ctx_budget 6000",
     option("name", "a setting", nargs="?"),
     option("value", "its new value", nargs="?"),
     flag("--unset", "go back to the default"),

@@ -84,7 +84,7 @@ def _events(record: Record, calls: _Calls, end: int) -> Iterator[Event]:
             call_id = text_of(result.get("tool_use_id"))
             (kind, text), call = _outcome(record, result), calls.take(call_id, end)
             if not _interrupted(record, kind, text):
-                yield Event(kind, text, at, *call, call_id)
+                yield Event(kind, text, at, *call, call_id, text_of(record.get("cwd")))
         if isinstance(content, list):  # editors and the host put blocks of their own beside the person's
             content = [block for block in content if not text_of([block]).lstrip().startswith((*HOST_WRITTEN, "<ide_"))]
         if not results and _typed(record, text_of(content)):

@@ -99,7 +99,9 @@ def _event(record: Record, path: Path, end: int | None) -> Event | None:
         if isinstance(code, int) and kind != "rejection":
             kind = "failure" if code and not found_nothing(command, code, output) else "success"
             output = f"Exit code {code}\n{output}" if kind == "failure" else output
-        return Event(kind, "" if kind == "rejection" else output, at, "Bash", command, call_id)
+        return Event(
+            kind, "" if kind == "rejection" else output, at, "Bash", command, call_id, _folder(item.get("cwd"))
+        )
     if type == "FileChange":
         output = text_of(item.get("stderr")) or text_of(item.get("stdout"))
         return Event(kind, "" if kind == "rejection" else output, at, "apply_patch", "", call_id)
@@ -108,6 +110,17 @@ def _event(record: Record, path: Path, end: int | None) -> Event | None:
         tool = f"mcp__{text_of(item.get('server'))}__{text_of(item.get('tool'))}"
         return Event(kind, "" if kind == "rejection" else output, at, tool, "", call_id)
     return None
+
+
+def _folder(place: object) -> str:
+    """Return the path that a `file:` URL names. Older releases of Codex wrote the path itself."""
+    text = text_of(place)
+    if not text.startswith("file://"):
+        return text
+    from urllib.parse import unquote
+
+    path = unquote(text.removeprefix("file://"))
+    return path[1:] if path[2:3] == ":" else path  # /C:/src on Windows
 
 
 def _aborted(path: Path, turn: object, end: int | None) -> bool:

@@ -26,6 +26,7 @@ class Event(NamedTuple):
     tool: str = ""
     command: str = ""
     call_id: str = ""
+    folder: str = ""  # where a command ran, if the host records it
 
 
 class Session(NamedTuple):

@@ -7,12 +7,13 @@ from typing import Any
 from zmem.capture import failures
 from zmem.capture.classifier import Verdict
 from zmem.capture.corrections import capture
-from zmem.capture.shell import read_command
+from zmem.capture.shell import Command, read_command
 from zmem.context.block import defanged
 from zmem.daemon.client import spawn
 from zmem.errors import ZmemError
 from zmem.history.events import Event, reader
 from zmem.hosts.call import Call
+from zmem.hosts.tool import folder_of
 from zmem.log import log_error
 from zmem.model import one_line
 from zmem.recall.output import error_lines
@@ -43,6 +44,10 @@ def reflect(call: Call) -> str | dict[str, Any]:
     return ""
 
 
+def _placed(call: Call, event: Event) -> Command:
+    return read_command(event.command).started_in(folder_of(call, event.command, event))
+
+
 def _catch_up(call: Call) -> int:
     """Take from the transcript what no hook is told. Returns how many rejections came with feedback."""
     store, source = call.store, reader(call.host.name)
@@ -61,12 +66,16 @@ def _catch_up(call: Call) -> int:
         elif event.kind == "failure" and event.command:
             failed.append(event)
         elif event.kind == "success" and event.command and failed:
-            passing = read_command(event.command)
-            failed = [each for each in failed[-50:] if not passing.covers(read_command(each.command))]
+            passing = _placed(call, event)
+            failed = [each for each in failed[-50:] if not passing.covers(_placed(call, each))]
     known = Runs(store.state).of_session(call.session, OPEN, TOLD, FIXED) if failed else []
     for event in failed[-10:]:
-        if not any(run.call_id == event.call_id or run.command == event.command for run in known):
+        folder = folder_of(call, event.command, event)
+        if not any(
+            run.call_id == event.call_id or (run.command == event.command and run.folder in ("", folder))
+            for run in known
+        ):
             errors = error_lines(event.text, or_last=True)
-            failures.note_failure(store, call.session, event.call_id, event.command, errors)
+            failures.note_failure(store, call.session, event.call_id, event.command, folder, errors)
     call.set_note("cursor", str(reading.cursor))
     return rejections

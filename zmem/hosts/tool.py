@@ -6,9 +6,10 @@ import os
 from pathlib import Path
 
 from zmem.capture import failures
-from zmem.capture.shell import judged_by_output, read_command
+from zmem.capture.shell import judged_by_output, read_command, start_of
 from zmem.context import work
 from zmem.context.block import defanged
+from zmem.history.events import Event
 from zmem.hosts.call import Call
 from zmem.model import one_line
 from zmem.recall.output import error_lines
@@ -21,7 +22,7 @@ REMIND = "zmem: if you have met a convention of this project that is written now
 
 
 def after_failure(call: Call) -> str:
-    return "" if call.payload.get("is_interrupt") else _failed(call, call.text("error"))
+    return "" if call.payload.get("is_interrupt") else _failed(call, call.text("error"), folder_of(call, call.command))
 
 
 def after_tool(call: Call) -> str:
@@ -32,12 +33,13 @@ def after_tool(call: Call) -> str:
     output = (
         call.text("tool_response") or f"{call.text('tool_response', 'stdout')}\n{call.text('tool_response', 'stderr')}"
     )
-    passed = _exit_was_zero(call)
+    event = _recorded(call)
+    passed, folder = _exit_was_zero(call, event), folder_of(call, line, event)
     if passed and not command.believable:
         passed = judged_by_output(output) if command.checks else None
     if passed is False:
-        return _failed(call, output)
-    fixed = passed and failures.note_pass(call.store, call.session, call.host.name, line, command)
+        return _failed(call, output, folder)
+    fixed = passed and failures.note_pass(call.store, call.session, call.host.name, line, command, folder)
     ask = ASK.format(command=one_line(defanged(fixed.command))[:120], saver=call.host.saver) if fixed else ""
     committed = any(step[:2] == ("git", "commit") for step in command.steps)
     return _joined(_tied(call, command.shown), ask or _reminder(call, committed=committed))
@@ -47,20 +49,35 @@ def _joined(*parts: str) -> str:
     return "\n".join(filter(None, parts))
 
 
-def _exit_was_zero(call: Call) -> bool | None:
+def folder_of(call: Call, line: str, event: Event | None = None) -> str:
+    """Return the folder in which a command started. `event` is the transcript's record of it, which knows best."""
+    named = event.folder if event else ""
+    reported = os.path.join(call.store.directory, call.text("cwd"), named or call.text("tool_input", "workdir"))
+    if call.host.reports_failures:
+        reported = start_of(read_command(line), reported, str(call.store.project.root))
+    return os.path.realpath(reported.replace("\0", ""))
+
+
+def _recorded(call: Call) -> Event | None:
+    """Return the transcript's record of the call, for a host whose hooks are not told how it ended."""
+    transcript = Path(call.text("transcript_path"))
+    if call.host.reports_failures or not os.path.isfile(transcript):
+        return None
+    from zmem.history.codex import outcome
+
+    return outcome(transcript, call.text("tool_use_id"))
+
+
+def _exit_was_zero(call: Call, event: Event | None) -> bool | None:
     """None where that is not known."""
     if call.field("tool_input", "run_in_background") or call.field("tool_response", "interrupted"):
         return None
     if call.host.reports_failures:
         return not call.field("tool_response", "backgroundTaskId") or None
-    from zmem.history.codex import outcome
-
-    transcript = Path(call.text("transcript_path"))
-    event = outcome(transcript, call.text("tool_use_id")) if os.path.isfile(transcript) else None
     return {"success": True, "failure": False}.get(event.kind) if event else None
 
 
-def _failed(call: Call, output: str) -> str:
+def _failed(call: Call, output: str, folder: str) -> str:
     """The failure is noted even where the store cannot be read."""
     errors, injected = error_lines(output, or_last=True), {}
     if call.command and read_command(call.command).only_asks:
@@ -70,7 +87,8 @@ def _failed(call: Call, output: str) -> str:
         injected = context.sizes
     finally:
         if call.command:
-            failures.note_failure(call.store, call.session, call.text("tool_use_id"), call.command, errors, injected)
+            call_id = call.text("tool_use_id")
+            failures.note_failure(call.store, call.session, call_id, call.command, folder, errors, injected)
     return context.text
 
 

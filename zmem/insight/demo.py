@@ -39,8 +39,10 @@ def fill(store: Store) -> None:
     for n, prompt in enumerate(sample["prompts"]):
         capture(store, prompt, SHOP, session=str(n), host="claude")
         inject(store, prompt, str(n), store.scope())
-    note_failure(store, "demo", "", "pnpm build", ["Error: Cannot find module '@shop/api-client'"])
-    note_pass(store, "demo", "codex", "pnpm build", read_command("pnpm build"))
+    note_failure(
+        store, "demo", "", "pnpm build", str(store.directory), ["Error: Cannot find module '@shop/api-client'"]
+    )
+    note_pass(store, "demo", "codex", "pnpm build", read_command("pnpm build"), str(store.directory))
     library = Library(store)
     for n, (host, *said) in enumerate(sample["sessions"]):
         at = clock.now(-(3 * n + 1) * clock.DAY)

@@ -21,6 +21,11 @@ class Run(NamedTuple):
     checks: str = ""  # the signals that a pass can back, separated by spaces
     injected: str = ""  # the memories that came at a failure, likewise
     seq: int | None = None
+    folder: str = ""  # where the command started; a state file of 1.0 has no such column until it is written to
+
+
+_WRITTEN = [name for name in Run._fields if name != "seq"]
+_INSERT = f"INSERT INTO run ({', '.join(_WRITTEN)}) VALUES ({', '.join('?' * len(_WRITTEN))})"
 
 
 class Runs:
@@ -29,18 +34,18 @@ class Runs:
 
     def add(self, run: Run) -> None:
         self._state.write(
-            (f"INSERT INTO run ({', '.join(Run._fields[:-1])}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [run[:-1]]),
+            (_INSERT, [[getattr(run, name) for name in _WRITTEN]]),
             ("DELETE FROM run WHERE seq <= (SELECT max(seq) FROM run) - ?", [(KEPT,)]),
         )
 
     def of_session(self, session: str, *statuses: str) -> list[Run]:
         """Oldest first."""
         query = f"SELECT * FROM run WHERE session = ? AND status IN ({','.join('?' * len(statuses))}) ORDER BY seq"
-        return list(map(Run._make, self._state.read(query, (session, *statuses))))
+        return [Run(*row) for row in self._state.read(query, (session, *statuses))]
 
     def since(self, at: str) -> list[Run]:
         """Newest first."""
-        return list(map(Run._make, self._state.read("SELECT * FROM run WHERE at >= ? ORDER BY seq DESC", (at,))))
+        return [Run(*row) for row in self._state.read("SELECT * FROM run WHERE at >= ? ORDER BY seq DESC", (at,))]
 
     def mark(self, runs: list[Run], status: str) -> None:
         helped = {(each,) for run in runs for each in run.injected.split()} if status == FIXED else ()

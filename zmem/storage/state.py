@@ -89,6 +89,7 @@ class State:
             touch_private(self.path)
             with self._pool.borrow(WAIT) as db:
                 db.execute("BEGIN IMMEDIATE")
+                _upgrade(db)
                 changed = sum(db.executemany(statement, rows).rowcount for statement, rows in statements)
                 db.execute("COMMIT")
                 return changed
@@ -210,6 +211,13 @@ class State:
 
     def close(self) -> None:
         self._pool.close()
+
+
+def _upgrade(db: sqlite3.Connection) -> None:
+    """Add what `SCHEMA`, which zmem 1.0 wrote too, does not have."""
+    if not db.execute("PRAGMA user_version").fetchone()[0]:
+        db.execute("ALTER TABLE run ADD COLUMN folder TEXT NOT NULL DEFAULT ''")
+        db.execute("PRAGMA user_version = 2")
 
 
 def _bump(memory_ids: Iterable[str], *, surfaced: bool) -> Statement:

@@ -76,6 +76,7 @@ STEPS = [
     ALTER TABLE memory ADD COLUMN edits {_TEXT} DEFAULT '';
     CREATE TABLE change_mark (shard {_TEXT} PRIMARY KEY, mark {_TEXT});
     INSERT INTO change_mark SELECT DISTINCT substr(id, 1, 2), 'upgraded' FROM memory;
+    ALTER TABLE run ADD COLUMN folder text NOT NULL DEFAULT '';
     UPDATE meta SET value = '2' WHERE key = 'oldest_format';
     UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'
     """,
