@@ -37,31 +37,64 @@ class Place(NamedTuple):
     @property
     def root(self) -> Path | None:
         start = Path(os.path.realpath(self.directory))
-        marks = (".git", ".git/HEAD")
-        return next((each for each in (start, *start.parents) if any(os.path.isfile(each / m) for m in marks)), None)
+        home = Path(os.path.realpath(Path.home()))
+        ceilings = filter(None, os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep))
+        stops = {home, *(Path(os.path.realpath(each)) for each in ceilings)} - {start}
+        for folder in (start, *start.parents):
+            if folder in stops:
+                break
+            if os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD"):
+                return folder
+        return None
 
     def for_server(self) -> str:
-        """The namespace, or the git remote from which the server derives it."""
+        """Return the namespace, or the git remote from which the server derives it."""
         if self.namespace:
             return self.namespace
-        url = self._git("config", "--local", "--get", "remote.origin.url")
+        root = self.root
+        if not root:
+            return _path_key(Path(os.path.realpath(self.directory)))
+        git = _common_git_dir(root)
+        url = _remote(git)
         if "://" in url:
             return re.sub(r"://.*@", "://", url).partition("?")[0]  # a password stays on this machine
         if url:
             return url if re.match(r"[^/\\]{2,}:", url) else "file://" + url.replace("\\", "/")
-        git = Path(os.path.realpath(self.directory / self._git("rev-parse", "--git-common-dir")))
-        return "project:" + (git.parent if git.name == ".git" else git).as_posix().lower()
+        return _path_key(git.parent if git.name == ".git" else git)
 
-    def _git(self, *arguments: str) -> str:
-        if not self.root:
-            return ""
-        try:
-            done = subprocess.run(
-                ["git", *arguments], cwd=self.directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=2
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise Unavailable("git could not name this project; install it, or set ZMEM_NAMESPACE") from error
-        return done.stdout.decode(errors="replace").strip()
+
+def _path_key(folder: Path) -> str:
+    """Return a folder's key, in lower case as the server has it from 1.0, unless that is another folder's own."""
+    lower = folder.as_posix().lower()
+    is_taken = os.path.exists(lower) and os.path.exists(folder) and not os.path.samefile(lower, folder)
+    return f"project:{folder.as_posix() if is_taken else lower}"
+
+
+def _common_git_dir(root: Path) -> Path:
+    """Return git's folder, by its files: git itself refuses to look at another user's checkout."""
+    git = root / ".git"
+    if os.path.isfile(git):  # a worktree or a submodule
+        git = root / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
+    if os.path.isfile(git / "commondir"):
+        git = git / os.fsdecode((git / "commondir").read_bytes()).strip()
+    return Path(os.path.realpath(git))
+
+
+def _remote(git: Path) -> str:
+    """Return the address of `origin`, else of `upstream`, else of the first remote; nothing if there is none."""
+    command = ["git", "config", "--file", str(git / "config"), "--includes", "--get-regexp", r"^remote\..*\.url$"]
+    failure = "git could not name this project; install it, or set ZMEM_NAMESPACE"
+    try:
+        done = subprocess.run(command, cwd=git.anchor, stdin=subprocess.DEVNULL, capture_output=True, timeout=2)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Unavailable(failure) from error
+    if done.returncode not in (0, 1):  # 1: there is no such entry
+        raise Unavailable(failure)
+    urls: dict[str, str] = {}
+    for line in done.stdout.decode(errors="replace").splitlines():
+        key, _, url = line.partition(" ")
+        urls.setdefault(key, url)
+    return urls.get("remote.origin.url") or urls.get("remote.upstream.url") or next(iter(urls.values()), "")
 
 
 def guest_of(session: str, details: Json) -> str:

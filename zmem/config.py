@@ -200,9 +200,6 @@ class Config:
             raise Refused(f'{self.file}: "{TRUSTED}" must be an object of folder to namespace')
         return folders
 
-    def enabled(self, namespace: str) -> bool:
-        return bool(self.projects.get(namespace, not self.flag("opt_in")))
-
     def save(self, name: str, value: object) -> None:
         """Record a setting for every host, whatever environment it passes on. None removes it."""
         self.save_in(self.machine_file if name in ("data", "store") else self.file, {name: value})

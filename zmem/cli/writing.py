@@ -85,7 +85,9 @@ def add(store: Store, args: Args) -> Reply:
     namespace = store.project.namespace if saved.memory.record else saved.memory.namespace
     if not namespace.startswith(("project:", "user:")):
         store.notices.append(f"{namespace} is no project's namespace; this one's is {store.project.namespace}")
-    if not store.config.enabled(namespace) and namespace != GLOBAL:
+    if faults := store.config.faults():
+        store.notices.append(f"{faults[0]}. Hooks capture and inject nothing until that is corrected")
+    elif namespace != GLOBAL and not store.is_on(None if namespace == store.names()[0] else namespace):
         store.notices.append("memory is off for this project, so nothing is injected here until `zmem on`")
     lines = [views.status_line(saved, store.config.number("dedup_threshold")), *views.relations(saved)]
     return said("\n".join(lines), views.outcome(saved))
