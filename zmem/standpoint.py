@@ -195,6 +195,15 @@ class Standpoint(ABC):
         """One caller's session is never another's."""
         return f"{self.grant.name} {name}" if self.grant else name
 
+    def purged_among(self, texts: Sequence[tuple[str, str]], *, quoting: bool = False) -> set[str]:
+        """Return the texts that were purged or hold a purged phrase; with `quoting`, also those that quote one.
+
+        Each comes after the namespace that it is meant for, which says whose store to ask.
+        """
+        with self.reading() as tables:
+            purged = tables.purged.texts()
+        return set(filter(purged.is_quoted_in if quoting else purged.has_text, (text for _, text in texts)))
+
     def candidates(self, namespaces: Sequence[str] | None) -> list[Candidate]:
         return [item for item in self.queue.items(namespaces) if self.reaches(item["namespace"])]
 

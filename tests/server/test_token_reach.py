@@ -30,6 +30,7 @@ ROUTES = {  # whether it writes, its query, its body
     "POST /store/memories/{id}/supersede": (WRITE, {}, None),
     "POST /store/memories/{id}/undo": (WRITE, {}, None),
     "POST /store/memories/{id}/feedback": (WRITE, {}, {"verdict": "wrong", "prompt": PROMPT}),
+    "POST /store/purged": (READ, {}, {"texts": [PROMPT]}),
     "GET /stats": (READ, {}, None),
     "POST /memories": (WRITE, KEYED, {"key": "vault", "content": "planted"}),
     "POST /memories/recall": (READ, KEYED, {"query": PROMPT}),

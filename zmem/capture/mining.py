@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from zmem.capture.classifier import Verdict, classify
 from zmem.capture.corrections import MAX_MESSAGE, candidate_of
+from zmem.capture.purged import without_purged
 from zmem.capture.review import meant
 from zmem.errors import InvalidInput
 from zmem.history.events import Event, Session, reader
@@ -205,6 +206,7 @@ def queue(store: Store, report: dict[str, list[Row]]) -> int:
         for candidate in map(_candidate, rows)
         if _key(candidate["namespace"], candidate["message"]) not in waiting and not _known(store, candidate)
     ]
+    new = without_purged(store, new, quoting=True)
     store.propose(*new, wait=10)
     for row in rows:
         store.state.set_note(_offered(row), "1")

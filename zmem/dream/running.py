@@ -13,7 +13,7 @@ from zmem.dream import backfill, extraction, proposing
 from zmem.dream.chunks import Chunk, Place
 from zmem.dream.journal import Journal
 from zmem.dream.marks import note
-from zmem.episodes.erasing import PURGED
+from zmem.episodes.files import PURGED
 from zmem.episodes.library import Episode, Library
 from zmem.errors import NotFound
 from zmem.llm import CapReached, LLMError, Models, TooLong, Unusable

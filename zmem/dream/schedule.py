@@ -32,9 +32,8 @@ def is_due(store: Store, *, idle: bool) -> bool:
     if not config.flag("dream_auto"):
         return False
     last = next((run for run in journal.runs(config) if run["command"] == "dream"), None)
-    hours = clock.age_in_days(last["started"]) * 24 if last else float("inf")
-    if hours >= config.number("dream_interval_hours"):
+    if not last or clock.is_due(last["started"], config.number("dream_interval_hours") / 24):
         return True
-    if last and last["status"] == "failed" and hours < RETRY_HOURS:
+    if last["status"] == "failed" and not clock.is_due(last["started"], RETRY_HOURS / 24):
         return False
     return len(pending(store, unasked=True)) >= (1 if idle else max(1, config.number("dream_pending")))

@@ -48,7 +48,7 @@ def _copy(source: Path, target: Path) -> None:
 def bring_back(
     library: Library, folders: Sequence[Path], holds: erasing.Test, purged: Container[str], progress: Progress
 ) -> int:
-    """Copy back the episodes that this machine lacks or has only the start of, less what was purged. Return how many."""
+    """Copy back the episodes that this machine lacks in whole or part, less what was purged. Return how many."""
     found = {path.name: path for folder in reversed(folders) for path in files_in(folder)}
     lacking = [path for path in found.values() if _is_lacking(library.path(path.stem), path)]
     if not lacking:

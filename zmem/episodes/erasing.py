@@ -9,13 +9,12 @@ from typing import Callable
 
 from zmem import clock
 from zmem.episodes import files
-from zmem.episodes.files import Turn
+from zmem.episodes.files import PURGED, Turn
 from zmem.episodes.library import Library
 from zmem.files import replacing
 from zmem.storage.passages import Source
 from zmem.store import Store
 
-PURGED = "[purged]"
 Test = Callable[[str], bool]  # whether a text holds something that is to be erased
 
 

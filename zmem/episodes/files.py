@@ -17,6 +17,7 @@ from zmem.files import touch_private
 from zmem.history.events import record_of
 
 FORMAT = 1
+PURGED = "[purged]"  # what stands in place of a purged turn
 State = dict[str, Any]
 
 

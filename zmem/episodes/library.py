@@ -18,6 +18,7 @@ from zmem.model import Progress, one_line, unreported
 from zmem.recall import passages as scoring
 from zmem.recall.text import terms
 from zmem.storage.passages import Passage, PassageFile, Passages, Source, number_of
+from zmem.storage.purged import LAST_PURGE
 from zmem.store import Store
 
 SUMMARY = 0  # the position of its passage; turns follow
@@ -126,8 +127,20 @@ class Library:
 
     def append(self, id: str, turns: Sequence[Turn], state: State) -> None:
         source = self.follow(id)
-        files.append(self.path(id), source.details["bytes"] if source else 0, turns, state)
+        files.append(self.path(id), source.details["bytes"] if source else 0, self._without_purged(turns), state)
         self.follow(id)
+
+    def _without_purged(self, turns: Sequence[Turn]) -> Sequence[Turn]:
+        """Blank the turns that a purge would have erased, had they been imported by then, and any with a phrase."""
+        if not turns:
+            return turns
+        with self.store.reading() as tables:
+            purged, last = tables.purged.texts(), tables.meta(LAST_PURGE)
+
+        def holds(turn: Turn) -> bool:
+            return purged.has_phrase(turn.text) if last and turn.at > last else purged.is_quoted_in(turn.text)
+
+        return [turn._replace(text=files.PURGED) if holds(turn) else turn for turn in turns]
 
     def follow(self, id: str) -> Source | None:
         """Index what the file has gained; if it has shrunk or gone, start again."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from zmem.admission import admit, checked_text
+from zmem.capture.purged import without_purged
 from zmem.errors import InvalidInput, ZmemError
 from zmem.exchange.jsonl import strings, text, with_plain_keys
 from zmem.files import read_json
@@ -34,6 +35,7 @@ def ingest_harvest(store: Store, path: Path, source_ref: str | None) -> dict[str
         for key, each in {_key(each): each for each in candidates}.items()
         if key not in waiting and not store.has_said(each["message"], names[each["namespace"]])
     ]
+    new = without_purged(store, new, quoting=False)
     store.propose(*new, wait=store.wait)
     return {"queued": len(new), "known": len(candidates) - len(new), "rejected": rejected}
 

@@ -70,7 +70,22 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
             proposals += [] if repeated else [proposal]
             if len(proposals) > MAX_NOTES:
                 raise InvalidInput(f"there are more than {MAX_NOTES:,} new notes; import fewer files at a time")
-    return proposals, known
+    kept = _without_purged(store, proposals)
+    return kept, known + len(proposals) - len(kept)
+
+
+def _without_purged(store: Store, proposals: list[Proposal]) -> list[Proposal]:
+    """Return the notes that were not purged. One whose heading was purged loses its cue and its tag."""
+    texts = [(each.fields["namespace"], text) for each in proposals for text in (each.content, *each.fields["cues"])]
+    purged, kept = store.purged_among(texts), []
+    for each in proposals:
+        if each.content in purged:
+            store.notices.append(f"{each.place}: left out, since it was purged; `zmem add` saves it again")
+        elif purged.intersection(each.fields["cues"]):
+            kept.append(each._replace(fields=each.fields | {"cues": (), "tags": ""}))
+        else:
+            kept.append(each)
+    return kept
 
 
 def _stem(path: Path) -> str:

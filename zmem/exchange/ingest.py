@@ -12,10 +12,12 @@ from zmem.errors import InvalidInput, Refused, ZmemError
 from zmem.exchange import jsonl
 from zmem.model import Memory, Progress, unreported
 from zmem.storage.memories import Memories
+from zmem.storage.purged import PurgedTexts
 from zmem.store import Store
 
 BATCH = 500  # rows to a transaction: a writer never waits long, and a rerun completes an interrupted load
 COUNTS = ("added", "tombstoned", "tombstones_refused", "capture_refused", "deduped", "skipped", "malformed")
+_PURGED = "purged"  # reported among the skipped
 MOST_NAMED = 20
 
 
@@ -31,7 +33,11 @@ def ingest(
     rows = _admitted(store, path, source_ref, counts, progress)
     for batch in iter(lambda: list(islice(rows, BATCH)), []):
         with store.writing() as tables:
-            counts.update(_load(tables.memories, memory, tombstones) for memory in batch)
+            purged = tables.purged.texts()
+            counts.update(_load(tables.memories, memory, purged, tombstones) for memory in batch)
+    if purged_rows := counts.pop(_PURGED, 0):
+        counts["skipped"] += purged_rows
+        store.notices.append(f"rows left out because they were purged: {purged_rows:,}")
     if not sum(counts.values()):
         raise Refused(f"{path} is empty")
     if counts["tombstones_refused"]:
@@ -65,12 +71,15 @@ def _admitted(
         store.notices.append(f"and {noticed - MOST_NAMED:,} more such lines")
 
 
-def _load(memories: Memories, memory: Memory, tombstones: bool) -> str:
+def _load(memories: Memories, memory: Memory, purged: PurgedTexts, tombstones: bool) -> str:
     known = memories.find(memory.id)
-    if not known and not memories.was_purged(memory.id):
-        memories.put(memory)
+    if not known:
+        cleaned = None if memories.was_purged(memory.id) else purged.cleaned(memory)
+        if not cleaned:
+            return _PURGED
+        memories.put(cleaned)
         return "added"
-    if not known or memory.live or not known.live:
+    if memory.live or not known.live:
         return "skipped"
     if not tombstones:
         return "tombstones_refused"

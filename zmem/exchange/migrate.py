@@ -32,6 +32,8 @@ def migrate(source: Store, target: Store, patterns: Sequence[str], progress: Pro
             theirs.memories.erase(memory_id)
         theirs.purged.add(digests)
         purged_texts = theirs.purged.texts()
+        # A text that the source has in spite of its own purge was added again on purpose.
+        only_there = PurgedTexts(theirs.purged.digests() - digests)
         for name, home in (aliases | theirs.aliases()).items():
             theirs.set_alias(name, home)
         revoked = {token.hash for token in theirs.tokens.all() if token.revoked_at}
@@ -39,16 +41,17 @@ def migrate(source: Store, target: Store, patterns: Sequence[str], progress: Pro
             theirs.tokens.put(token)
     ids: set[str] = set()
     for batch in _batches(source, progress, 0):
-        batch = [memory for memory in batch if wanted(memory.namespace)]
+        batch = [memory for memory in batch if wanted(memory.namespace) and only_there.cleaned(memory)]
         with source.reading() as ours, target.writing() as theirs:
             counts["copied"] += sum(_copy(ours, theirs, memory, purged_texts) for memory in batch)
         ids.update(memory.id for memory in batch)
     candidates = [item for item in source.queue.items() if wanted(item["namespace"])]
+    candidates = [item for item in candidates if not only_there.is_in_candidate(item)]
     target.queue.add(*candidates, wait=target.wait)
     target.state.load_usage([row for row in source.state.every_usage() if row[0] in ids])
     for batch in _batches(source, progress, 1):
         with target.reading() as theirs:
-            for memory in (each for each in batch if wanted(each.namespace)):
+            for memory in (each for each in batch if wanted(each.namespace) and only_there.cleaned(each)):
                 if _lacking(theirs, memory, purged_texts):
                     raise ZmemError(f"{memory.short_id} differs in the target; if the source is in use, run this again")
                 counts["memories"] += 1
@@ -83,7 +86,8 @@ def _copy(ours: Tables, theirs: Tables, memory: Memory, purged: PurgedTexts) -> 
     verdicts, writes = ours.feedback([memory.id]), ours.memories.writes(memory.id)
     if (verdicts or writes) and theirs.memories.find(memory.id):
         for feedback in set(verdicts) - set(theirs.feedback([memory.id])):
-            theirs.add_feedback(feedback)
+            if not purged.has_cue(feedback.prompt):
+                theirs.add_feedback(feedback)
         known = theirs.memories.writes(memory.id)
         for write in (each for each in writes if each not in known):
             theirs.memories.add_write(memory.id, **write)

@@ -34,7 +34,7 @@ def start(call: Call) -> str:
         _check_store_choice(call)
         _mention_native_memory(call)
         notice_changed_remote(store)
-        if store.database.exists() and (store.state.note("upkeep") or "") < clock.now(-UPKEEP_EVERY):
+        if store.database.exists() and clock.is_due(store.state.note("upkeep"), UPKEEP_EVERY / clock.DAY):
             store.state.set_note("upkeep", clock.now())
             spawn(store.config, "session-cadence")
     return context

@@ -22,6 +22,7 @@ from zmem.storage.tables import Feedback
 from zmem.store import Store
 
 RESTING = 20  # seconds for which hooks leave a server alone after it has failed to answer
+REQUEST_CHARS = 60_000  # with each character escaped, still under the server's limit
 MOST_ROWS = 5_000
 _NAMES = ("id", "namespace", "namespaces", "replaces")
 
@@ -33,6 +34,18 @@ def _masked(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [_masked(each) for each in value]
     return mask(value) if isinstance(value, str) else value
+
+
+def _in_requests(texts: Sequence[str]) -> list[list[str]]:
+    parts: list[list[str]] = []
+    size = 0
+    for text in texts:
+        if not parts or size + len(text) > REQUEST_CHARS:
+            parts.append([])
+            size = 0
+        parts[-1].append(text)
+        size += len(text) + 1
+    return parts
 
 
 class SharedStore(Store):
@@ -120,6 +133,14 @@ class SharedStore(Store):
         return super().has_said(content, namespaces) or any(
             same_meaning(hit.memory.content, content) for hit in self.rank(content, where, 5)
         )
+
+    def purged_among(self, texts: Sequence[tuple[str, str]], *, quoting: bool = False) -> set[str]:
+        found = super().purged_among(texts, quoting=quoting)
+        with suppress(NotFound):  # a server of zmem 1.0 keeps no digests
+            for part in _in_requests([text for namespace, text in texts if self.is_remote(namespace)]):
+                answer = self._call("POST", "store/purged", {"texts": part, "quoting": quoting})
+                found.update(text for text, purged in zip(part, answer["purged"] if answer else ()) if purged)
+        return found
 
     def server_rules(self) -> str:
         return str((self._call("GET", "core") or {}).get("text", "")) if self.is_remote(GLOBAL) else ""

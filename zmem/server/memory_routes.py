@@ -97,6 +97,11 @@ class Reason(Body):
     reason: str = ""
 
 
+class Texts(Body):
+    texts: list[str]
+    quoting: bool = False
+
+
 class Verdict(Body):
     verdict: Literal["useful", "wrong", "missed"]
     prompt: str | None = None
@@ -203,6 +208,13 @@ def purge_memory(store: Caller, id: str) -> Response:
             "notices": store.notices,
         }
     )
+
+
+@router.post("/store/purged")
+def were_purged(store: Caller, asked: Texts) -> Response:
+    """For each text, whether it was purged, so that an import leaves it out."""
+    purged = store.purged_among([(store.project.namespace, text) for text in asked.texts], quoting=asked.quoting)
+    return reply({"purged": [text in purged for text in asked.texts]})
 
 
 @router.get("/stats")

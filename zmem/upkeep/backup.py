@@ -201,7 +201,10 @@ def _identity_after(config: Config, own: Identity, source: Path) -> Identity:
     own, label = own._replace(id=own.id or identity.new_store_id()), identity.label_of(source)
     if not label.store or own.owns(source, label) or recovery.backups_of(config, source.parent):
         return own
-    labels = {path: identity.label_of(path) for path in source.parent.glob("*.sqlite")}
+    labels = recovery.labelled_backups(config, source.parent)
+    if source not in labels:  # a file of the user's own, or another store itself
+        return own
+    labels |= {path: identity.label_of(path) for path in source.parent.glob("pre*-*Z*.sqlite")}
     keys = [identity.key_of(path, each) for path, each in labels.items() if each.store == label.store]
     return own._replace(
         inherited=tuple(dict.fromkeys((*own.inherited, *keys, *label.inherited))),

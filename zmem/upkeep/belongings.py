@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from zmem.config import MACHINE_SETTINGS, Config
+from zmem.config import MACHINE_SETTINGS, OTHER_KEYS, SWITCH_KEYS, Config
 from zmem.files import read_text, write_text
 from zmem.model import encodable, folded
 from zmem.packaged import plugin_root
@@ -38,12 +38,14 @@ def _dump(value: object) -> str:
 
 
 def _portable(config: Config) -> dict[str, Any]:
-    return {name: value for name, value in config.saved.items() if name not in MACHINE_SETTINGS}
+    """Return the saved settings that would hold on another disk, with the switches from wherever they are kept."""
+    values = {name: value for name, value in config.saved.items() if name not in (*MACHINE_SETTINGS, *SWITCH_KEYS)}
+    return values | {name: each for name, each in zip(SWITCH_KEYS, (config.projects, config.folders)) if each}
 
 
 def _holds_key(name: str, value: object) -> bool:
     if name not in SETTINGS:
-        return isinstance(value, str)  # perhaps a key under a misspelt name
+        return name not in OTHER_KEYS  # perhaps a key under a misspelt name
     if SETTINGS[name].secret:
         return True
     return isinstance(value, str) and "://" in value and redact(value) != value
@@ -85,13 +87,18 @@ def _bring_back_settings(config: Config, files: Mapping[str, str], own: bool) ->
     if own and current:  # what is missing from a living config.json was unset on purpose
         differ = any(current.get(name) != value for name, value in saved.items())
         return ["the settings and switches have changed since this backup, and stay as they are"] if differ else []
-    back = []
+    changes = {}
     for name, value in saved.items():
         now = current.get(name)
         merged = value | now if isinstance(value, dict) and isinstance(now, dict) else current.get(name, value)
         if merged != now:
-            config.save(name, merged)
-            back.append(name)
+            changes[name] = merged
+    back = list(changes)
+    projects, folders = (changes.pop(name, {}) for name in SWITCH_KEYS)
+    if projects or folders:
+        config.save_switches(projects, folders)
+    for name, value in changes.items():
+        config.save(name, value)
     told = [f"settings back: {', '.join(back)}"] if back else []
     if keys := [name for name in json.loads(files.get(LEFT_OUT, "[]")) if name not in current]:
         told.append(f"a backup holds no keys; set these again with `zmem config`: {', '.join(keys)}")

@@ -13,6 +13,7 @@ from zmem.capture import review
 from zmem.errors import Busy, ZmemError
 from zmem.log import log, log_error
 from zmem.model import Filter, unreported
+from zmem.records import index
 from zmem.storage import recovery
 from zmem.store import Store
 from zmem.upkeep import backup, consolidate
@@ -37,7 +38,8 @@ def sweep(store: Store, days: float, folder: Path | None = None, *, dry_run: boo
             noise += [item for item in conflicts if review.is_moot(tables, item)]
     if noise and not dry_run:
         store.queue.remove(noise)
-    return len(old) + len(noise) + store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
+    sessions = store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
+    return len(old) + len(noise) + sessions + index.sweep(store, dry_run=dry_run)
 
 
 def _is_older(path: Path, seconds: float) -> bool:

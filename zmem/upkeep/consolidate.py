@@ -42,7 +42,7 @@ def is_due(store: Store) -> bool:
         last, then = tables.meta("last_consolidation"), int(tables.meta("last_consolidation_count") or 0)
         live = sum(shelf.size for shelf in tables.index.shelves(Filter()))
     grown = live - then >= max(1, then * store.config.number("consolidate_growth_threshold"))
-    return not last or grown or clock.age_in_days(last) >= store.config.number("consolidate_min_interval_days")
+    return grown or clock.is_due(last, store.config.number("consolidate_min_interval_days"))
 
 
 def threshold_of(store: Store) -> float:

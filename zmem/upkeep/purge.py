@@ -17,6 +17,7 @@ from zmem.exchange.jsonl import every
 from zmem.files import locked
 from zmem.log import rotated
 from zmem.model import EVERYTHING, LIST_FIELDS, Memory, Progress, folded, unreported
+from zmem.records.places import cache_folder
 from zmem.redaction import secrets_in
 from zmem.storage import identity, purge_record, recovery
 from zmem.storage.database import Database
@@ -200,7 +201,7 @@ def erase(store: Store, doomed: Doomed) -> None:
             profile.change(config, remove=profile.key(fact))
         erasing.purge(Library(store), doomed.sought.is_in, sorted(record.episodes))
         store.notices += traces.erase(config, doomed.memories, doomed.sought)
-        for path in (config.log, rotated(config.log), *recovery.leftovers(config)):
+        for path in (config.log, rotated(config.log), cache_folder(config), *recovery.leftovers(config)):
             recovery.discard(path)
         _record_outside(store, record)
         database = store.database
