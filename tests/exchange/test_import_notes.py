@@ -179,3 +179,10 @@ def test_a_heading_that_qualifies_its_items_stays_with_them():
     assert [note.text for note in notes_of(text, markdown=True)] == [
         "Ask first: Push to main", "In production: Set DEBUG=false", "Use tabs",
     ]  # fmt: skip
+
+
+def test_repeated_notes_count_towards_a_limit(machine):
+    notes = write(machine.cwd / "notes.md", "- Use uv now\n" * 120_000)
+
+    assert "more than 20,000 notes" in machine.run("import", notes, "--yes", code=1).stderr
+    assert machine.contents() == []

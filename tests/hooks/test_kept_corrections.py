@@ -43,7 +43,7 @@ def test_a_server_keeps_a_request_and_tells_what_it_drops(machine, new_machine):
         machine.prompt(REQUEST)
         host.store().queue.add(*typed(100))
 
-        machine.hook("recall", prompt=CORRECTION)
+        assert "dropped its oldest" in machine.hook("recall", prompt=CORRECTION)["systemMessage"]
         asked = {"prompt": "no, use tabs", "namespace": SHOP, "capture": True}
         assert "dropped its oldest" in server.http("POST", "/api/v1/context", json=asked).json()["notices"][0]
     assert messages(host.store())[:2] == [REQUEST, "typed 2"]

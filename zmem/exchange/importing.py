@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from zmem.store import Store
 
 MAX_FILE = 2 << 20
 MAX_NOTES = 5_000
+MAX_READ = 20_000  # notes in a run, with those that are known or repeated
 SUFFIXES = (".md", ".markdown", ".txt")
 NOT_NOTES = (".json", ".jsonl", ".rtf", ".html", ".htm", ".pdf")
 SKIPPED_FOLDERS = {".git", ".venv", "venv", "node_modules"}
@@ -53,10 +55,11 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
     if not files:
         store.notices.append("no Markdown or text file was found; name one: zmem import FILE")
     homes = {path: store.names(namespace or _home(store, path, usual)) for path in files}
+    notes = _notes_within_limit(files)
     seen: set[tuple[str, str]] = set()
     for path in sorted(files, key=lambda path: homes[path][0] != GLOBAL):  # a global note covers a project's copy
         names = homes[path]
-        for note in _notes(path):
+        for note in notes[path]:
             try:
                 proposal = _proposal(note, path, names[0], signal)
             except ZmemError as error:
@@ -72,6 +75,17 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
                 raise InvalidInput(f"there are more than {MAX_NOTES:,} new notes; import fewer files at a time")
     kept = _without_purged(store, proposals)
     return kept, known + len(proposals) - len(kept)
+
+
+def _notes_within_limit(files: Sequence[Path]) -> dict[Path, list[Note]]:
+    """Return each file's notes. They are counted before any is scanned or looked up, which takes far longer."""
+    notes, room = {}, MAX_READ
+    for path in files:
+        notes[path] = list(islice(_notes(path), room + 1))
+        room -= len(notes[path])
+        if room < 0:
+            raise InvalidInput(f"there are more than {MAX_READ:,} notes, repeats included; import fewer at a time")
+    return notes
 
 
 def _without_purged(store: Store, proposals: list[Proposal]) -> list[Proposal]:

@@ -17,7 +17,7 @@ from zmem.recall.ranking import Hit
 from zmem.recall.sameness import same_meaning
 from zmem.redaction import REDACTED, mask
 from zmem.remote.api import Api, segment
-from zmem.storage.queue import Candidate
+from zmem.storage.queue import QUEUE_FULL, Candidate
 from zmem.storage.tables import Feedback
 from zmem.store import Store
 
@@ -234,7 +234,9 @@ class SharedStore(Store):
         for namespace in dict.fromkeys(item["namespace"] for item in waiting):
             batch = [item for item in waiting if item["namespace"] == namespace][:50]
             try:
-                if self._call("POST", "review", {"candidates": batch}):
+                if reply := self._call("POST", "review", {"candidates": batch}):
+                    if reply.get("dropped") and QUEUE_FULL not in self.notices:
+                        self.notices.append(QUEUE_FULL)
                     self.queue.remove(batch)
             except (Refused, InvalidInput) as error:  # the other namespaces may yet be taken
                 notice = f"the candidates of {namespace} stay on this machine: {error}"
