@@ -73,3 +73,14 @@ def test_a_memory_that_a_fast_clock_saved_is_recalled(store, monkeypatch):
         patch.setattr(clock, "now", lambda offset=0: "2090-01-01T00:00:00Z")
         saved = store.add("Deploy with make ship", signal="user")
     assert store.recall("deploy") == [saved]
+
+
+def test_as_of_knows_of_a_retirement_that_was_undone(backend, monkeypatch):
+    store = backend.store()
+    id = store.add("Deploy with make ship", signal="user", valid_from="2020-01-01").id
+    for day, change in (("2021-01-01", store.supersede), ("2022-01-01", store.undo)):
+        monkeypatch.setattr(clock, "now", lambda offset=0, day=day: f"{day}T00:00:00Z")
+        change(id)
+
+    found = [len(backend.contents("recall", "deploy", "--as-of", f"{year}-06-01")) for year in (2020, 2021, 2022)]
+    assert found == [1, 0, 1]

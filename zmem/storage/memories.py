@@ -61,9 +61,11 @@ def _conditions(where: Filter) -> tuple[str, list[object]]:
     if where.as_of:
         clauses.append(
             "valid_from <= ? AND (superseded_at IS NULL OR superseded_at > ? AND NOT EXISTS "
-            "(SELECT 1 FROM memory AS next WHERE next.id = memory.superseded_by AND next.valid_from <= ?))"
+            "(SELECT 1 FROM memory AS next WHERE next.id = memory.superseded_by AND next.valid_from <= ?)) "
+            "AND NOT EXISTS (SELECT 1 FROM undone_retirement "
+            "WHERE memory_id = memory.id AND retired_at <= ? AND undone_at > ?)"
         )
-        values += [where.as_of] * 3
+        values += [where.as_of] * 5
     elif not where.superseded:
         clauses.append("superseded_at IS NULL")
     if not where.held:
@@ -109,6 +111,8 @@ class Memories:
             values[at] = json.dumps(memory[at], ensure_ascii=False)
         n = self._write_row((key, terms, *values[:-1]), old.n if old else None)
         self._mark_changed(memory.id)
+        if old and old.memory.superseded_at and memory.live:
+            self.add_undone_retirement(memory.id, old.memory.superseded_at, clock.now())
         if old:
             self._index.remove(n, old.memory.namespace, old.memory.live, old.terms)
         shelf = self._index.add(n, memory.namespace, memory.live, terms)
@@ -116,6 +120,16 @@ class Memories:
             self._vectors.move(n, shelf)
         else:
             self._vectors.reset(n, shelf)
+
+    def add_undone_retirement(self, memory_id: str, retired_at: str, undone_at: str) -> None:
+        """Record a stretch of time for which a memory was retired. Its row no longer says so."""
+        self._db.execute(
+            "INSERT INTO undone_retirement VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (memory_id, retired_at, undone_at)
+        )
+
+    def undone_retirements(self, memory_id: str) -> list[tuple[str, str]]:
+        query = "SELECT retired_at, undone_at FROM undone_retirement WHERE memory_id = ? ORDER BY retired_at"
+        return list(self._db.execute(query, (memory_id,)))
 
     def forget(self, memory_id: str) -> None:
         """Remove a row that is derived from a file, and may come back with it."""
@@ -146,6 +160,7 @@ class Memories:
         """Remove a memory for good, and remember its id so that no import or sync brings it back."""
         self.forget(memory_id)
         self._db.execute("DELETE FROM feedback WHERE memory_id = ?", (memory_id,))
+        self._db.execute("DELETE FROM undone_retirement WHERE memory_id = ?", (memory_id,))
         self._db.execute("INSERT INTO purged VALUES (?) ON CONFLICT DO NOTHING", (memory_id,))
         self.note_write(memory_id, "purge")
 

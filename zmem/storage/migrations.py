@@ -80,6 +80,9 @@ def m002_second_release(db: sqlite3.Connection) -> None:
         "ALTER TABLE memory ADD COLUMN edits TEXT NOT NULL DEFAULT ''",
         "CREATE TABLE change_mark (shard TEXT PRIMARY KEY, mark TEXT NOT NULL) WITHOUT ROWID",
         "INSERT INTO change_mark SELECT DISTINCT substr(id, 1, 2), 'upgraded' FROM memory",
+        """CREATE TABLE undone_retirement (
+            memory_id TEXT NOT NULL, retired_at TEXT NOT NULL, undone_at TEXT NOT NULL,
+            PRIMARY KEY (memory_id, retired_at, undone_at))""",
         "UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'",
         "PRAGMA user_version = 2",
     ]

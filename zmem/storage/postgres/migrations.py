@@ -77,6 +77,8 @@ STEPS = [
     CREATE TABLE change_mark (shard {_TEXT} PRIMARY KEY, mark {_TEXT});
     INSERT INTO change_mark SELECT DISTINCT substr(id, 1, 2), 'upgraded' FROM memory;
     ALTER TABLE run ADD COLUMN folder text NOT NULL DEFAULT '';
+    CREATE TABLE undone_retirement (
+        memory_id {_TEXT}, retired_at {_TEXT}, undone_at {_TEXT}, PRIMARY KEY (memory_id, retired_at, undone_at));
     UPDATE meta SET value = '2' WHERE key = 'oldest_format';
     UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'
     """,
