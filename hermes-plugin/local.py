@@ -36,6 +36,25 @@ def find_command() -> list[str]:
     return [program] if program else []
 
 
+def is_switched_off(place: Place) -> bool:
+    """Return whether this machine has a zmem that is off in the place, or that cannot say that it is on."""
+    command = find_command()
+    if not command:
+        return False
+    try:
+        done = subprocess.run(
+            [*command, "path", "--json"],
+            cwd=place.directory,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=HOOK_SECONDS,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        return not json.loads(done.stdout).get("enabled", True)
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return True
+
+
 class Local:
     def hook(self, verb: str, place: Place, payload: Json, seconds: float = HOOK_SECONDS) -> Json:
         command = find_command()

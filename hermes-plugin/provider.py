@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, Callable
 from weakref import WeakValueDictionary
 
-from .local import Local, find_command
+from .local import Local, find_command, is_switched_off
 from .place import Json, Place, Unavailable, guest_of, working_directory
 from .remote import Remote
 from .tools import SCHEMAS, checked
@@ -48,7 +48,7 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
         self.place = Place("", Path())
         self.last_tool_call = ""
         self.task = ""  # a subagent's, until it has been given what the task needs
-        self._zmem: Local | Remote = Local()
+        self._remote: Remote | None = None
         self._tell: Callable[[str], object] = log.info
         self._attended, self._source = True, "startup"
 
@@ -70,10 +70,17 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
 
     def initialize(self, session_id: str, **details: Any) -> None:
         self.place = Place(session_id, working_directory(), guest_of(session_id, details))
-        self._zmem = _server() or Local()
+        self._remote = _server()
         self._tell = details.get("status_callback") or log.info
         self._attended = details.get("platform") not in UNATTENDED
         SESSIONS[session_id] = self
+
+    @property
+    def _zmem(self) -> Local | Remote:
+        """The server, unless this machine's zmem is switched off here: then nothing is sent, and that zmem answers."""
+        if self._remote and (self.place.guest or not is_switched_off(self.place)):
+            return self._remote
+        return Local()
 
     def on_session_switch(self, new_session_id: str, **_: Any) -> None:
         self.place = self.place._replace(session=new_session_id)

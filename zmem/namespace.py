@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,7 +12,7 @@ from typing import NamedTuple
 
 from zmem.errors import InvalidInput, Refused
 from zmem.model import GLOBAL, MAX_FIELD, RECORDS
-from zmem.remotes import literal_key, plain_key, read_or_empty, remote_key, remotes_of, spelt_out
+from zmem.remotes import is_address, literal_key, plain_key, read_or_empty, remote_key, remotes_of, spelt_out
 
 CASE_MATTERS = sys.platform not in ("win32", "darwin")  # in the names of folders
 
@@ -71,8 +70,7 @@ class Project(NamedTuple):
 
     def resolve(self, namespace: str) -> str:
         """It may also be a git remote's address."""
-        hinted = "@" in namespace or "://" in namespace  # spares most hooks the pattern
-        if hinted and re.match(r"(?:https?|ssh|git)://|[\w.-]+@[\w.-]+:", namespace):
+        if is_address(namespace):
             namespace = f"project:{remote_key(namespace)}"
         spelt = namespace if CASE_MATTERS and namespace.startswith("project:/") else namespace.lower()
         return self.namespace if spelt in (self.namespace, *self.other_names) else namespace

@@ -101,6 +101,12 @@ def _ssh_host_name(alias: str, home: Path) -> str:
     return ""
 
 
+def is_address(text: str) -> bool:
+    """Return whether a text is a git remote's address."""
+    hinted = "@" in text or "://" in text  # spares most hooks the pattern
+    return hinted and bool(re.match(r"(?:https?|ssh|git)://|[\w.-]+@[\w.-]+:", text))
+
+
 def plain_key(url: str) -> str:
     """Return the key as ZMem 0.8 wrote it: ports stay, and each of Azure's forms has its own."""
     key = url.strip().lower()

@@ -22,6 +22,7 @@ from zmem.model import (
 )
 from zmem.namespace import Project, check_namespace, folder_of, migration_map
 from zmem.recall.meaning import Meaning
+from zmem.remotes import is_address, literal_key
 from zmem.sources import staleness
 from zmem.storage.backends import open_storage
 from zmem.storage.queue import QUEUE_FULL, Candidate
@@ -157,13 +158,14 @@ class Standpoint(ABC):
     def names(self, namespace: str | None = None) -> tuple[str, ...]:
         """Every name under which a namespace's memories may be stored, the one to write to first."""
         aliases = self.project.with_former_aliases(self.aliases())
+        former = [f"project:{literal_key(namespace)}"] if namespace and is_address(namespace) else []
         namespace = self.project.resolve(namespace.strip()) if namespace else self.project.namespace
         own = (self.project.namespace, *self.project.other_names)
         namespace = aliases.get(namespace, namespace)
         if self.grant:
             self.grant.check(check_namespace(namespace))
         here = namespace == aliases.get(own[0], own[0])
-        names = [namespace, *(filter(None, (*own, *self.project.inherited, self.records())) if here else ())]
+        names = [namespace, *former, *(filter(None, (*own, *self.project.inherited, self.records())) if here else ())]
         names += [name for name, target in aliases.items() if target in names]
         return tuple(filter(self.reaches, dict.fromkeys(names)))
 

@@ -157,6 +157,23 @@ def test_a_server_that_hangs_costs_one_wait_and_no_words(start, machine):
     assert "not available" in use(provider, "search", query="pnpm")["error"]
 
 
+def test_nothing_goes_to_the_server_from_a_project_that_is_off(start, machine):
+    machine.run("off")
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        provider = start(machine, env={"ZMEM_URL": f"http://127.0.0.1:{mute.getsockname()[1]}", "ZMEM_TOKEN": "x"})
+        assert provider.prefetch(CORRECTION) == ""
+        assert "switched off" in use(provider, "add", content=PNPM)["error"]
+        mute.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            mute.accept()
+
+
+def test_a_fork_that_git_distrusts_is_named_by_its_remote(start, machine):
+    machine.git("remote", "rename", "origin", "upstream")
+    provider = start(machine, env={"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"})
+    assert provider.place.for_server() == "git@github.com:acme/shop.git"
+
+
 def test_a_correction_that_the_server_did_not_get_is_named(start, machine):
     told = []
     with socket.create_server(("127.0.0.1", 0)) as mute:

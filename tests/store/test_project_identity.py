@@ -54,6 +54,11 @@ def test_a_shorthand_is_spelt_out_and_the_key_of_1_0_still_opens(machine, url):
     assert seen(machine, repo) == [RULE]
 
 
+def test_an_address_as_a_namespace_opens_the_key_of_1_0(store):
+    saved = store.add(RULE, signal="user", namespace="project:github-work/acme/tool")
+    assert store.recall("deploy", namespace="git@github-work:acme/tool.git") == [saved]
+
+
 def test_a_renamed_remote_keeps_its_memories_and_a_fork_is_offered_them(machine):
     machine.store().add(RULE, signal="user")
     for old, new in (("origin", "acme"), ("acme", "upstream")):

@@ -64,7 +64,8 @@ def init(store: Store, args: Args) -> Reply:
 @command("zmem path")
 def store_path(store: Store, args: Args) -> Reply:
     """Print where the store is."""
-    return Reply(str(store.config.store), {"store": str(store.config.store), "namespace": store.project.namespace})
+    place, enabled = str(store.config.store), not store.config.faults() and store.is_on()
+    return Reply(place, {"store": place, "namespace": store.project.namespace, "enabled": enabled})
 
 
 @command("zmem stats")

@@ -35,8 +35,13 @@ class Where(Body):
     stale: bool = Field(False, description="Only memories whose source has changed.")
 
     def filter(self, store: Store) -> Filter:
-        """A global namespace that the token lacks is left out, since every prompt asks for it."""
-        given = [name for name in self.namespaces or () if name != "user:global" or store.reaches(name)]
+        """Return the filter, without the namespaces that the token lacks and that a client adds by itself.
+
+        Those are the global one, and a project's former keys, which follow a first namespace that the token has.
+        """
+        asked = self.namespaces or []
+        lenient = bool(asked) and asked[0].startswith("project:") and store.reaches(asked[0])
+        given = [name for name in asked if store.reaches(name) or not (lenient or name == "user:global")]
         names = None if self.namespaces is None else tuple({each: 0 for name in given for each in store.names(name)})
         as_of = clock.parse(self.as_of, end_of_day=True) if self.as_of else None
         return Filter(**self.model_dump(include=set(Filter._fields)))._replace(namespaces=names, as_of=as_of)
