@@ -105,7 +105,7 @@ def test_the_remote_names_the_default_branch(machine, store, record):
 
 
 @pytest.mark.parametrize("way", ["records add", "add --record", "before the branch"])
-def test_the_users_own_record_works_at_once_and_still_holds_on_main(machine, store, record, way):
+def test_the_users_own_record_works_at_once_and_still_holds_on_main(backend, machine, store, record, way):
     if way != "before the branch":
         machine.git("checkout", "-qb", "feature")
     machine.run(*(("records", "add", machine.add(CENTS)) if way == "records add" else ("add", CENTS, "--record")))
@@ -160,7 +160,7 @@ def test_of_three_thousand_records_only_the_one_that_was_touched_is_read(machine
     assert later.recall("gadget 7 red")[0].content.startswith("Gadget 7 is red.")
 
 
-def test_the_rows_of_removed_worktrees_are_swept(machine, store, record):
+def test_the_rows_of_removed_worktrees_are_swept(backend, machine, store, record):
     for name in ("kept", "removed", "deleted"):
         machine.git("worktree", "add", "-q", machine.home / name)
         assert live(machine.store(machine.home / name)) == [RABBIT]
