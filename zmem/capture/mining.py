@@ -16,7 +16,7 @@ from zmem.capture.review import meant
 from zmem.errors import InvalidInput
 from zmem.history.events import Event, Session, reader
 from zmem.model import GLOBAL, Progress, encodable, folded, one_line, unreported
-from zmem.redaction import mask, strip_private
+from zmem.redaction import mask_ends, mask_start, strip_private
 from zmem.storage.queue import Candidate
 from zmem.store import Store
 
@@ -110,17 +110,13 @@ class Scan:
 
 
 def _safe(text: str, length: int) -> str:
-    """Masked with a margin before it is cut, so that the cut cannot hide a secret's shape."""
-    return mask(encodable(text[: length + 8_000])).strip()[:length]
+    return encodable(mask_start(text.lstrip(), length)).strip()
 
 
 def _cause(output: str) -> tuple[str, str]:
     """An error's type, and the line that tells most about it."""
-    if len(output) > SCANNED:
-        output = strip_private(output)
-        output = output[: SCANNED // 2] + "\n" + output[-SCANNED // 2 :].partition("\n")[2]
-    text = re.sub(r"\x1b\[[\d;]*m|</?tool_use_error>", "", output)
-    lines = [line.strip()[:SHOWN] for line in _safe(text, SCANNED + 1).splitlines() if line.strip()]
+    text = re.sub(r"\x1b\[[\d;]*m|</?tool_use_error>", "", encodable(mask_ends(output, SCANNED // 2)))
+    lines = [line.strip()[:SHOWN] for line in text.splitlines() if line.strip()]
     for type, pattern in ERROR_TYPES.items():
         matches = re.compile(pattern, re.IGNORECASE).search
         if line := next(filter(matches, reversed(lines)), ""):
@@ -142,7 +138,7 @@ def rejection(found: Found) -> Row:
 def correction(found: Found) -> Row | None:
     if found.event.kind not in ("prompt", "rejection"):
         return None
-    text = strip_private(found.event.text[: MAX_MESSAGE * 4])
+    text = strip_private(found.event.text)[: MAX_MESSAGE * 4]
     if not any(map(str.isalpha, text)):
         return None
     verdict = Verdict("auto", "rejection", 0.85) if found.event.kind == "rejection" else classify(text)

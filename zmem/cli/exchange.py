@@ -27,13 +27,13 @@ from zmem.cli.commands import (
     path,
     said,
 )
-from zmem.cli.terminal import confirmed, progress
+from zmem.cli.terminal import confirmed, displayed, progress
 from zmem.config import Config
-from zmem.context.block import printable
 from zmem.errors import NotFound, Refused
 from zmem.exchange import jsonl
 from zmem.files import read_text, replacing, write_text
 from zmem.model import SIGNALS, Filter
+from zmem.redaction import REDACTED
 from zmem.store import Store
 
 OUT = option("--out", "the file to write (default: standard output)", type=path)
@@ -106,7 +106,7 @@ def ingest_jsonl(store: Store, args: Args) -> Reply:
     THIS_NAMESPACE,
     OUT,
     option("--project-limit", "the most memories from the project", type=count, default=50),
-    option("--global-limit", "the most global ones", type=count, default=15),
+    option("--global-limit", "also write this many of your global memories", type=count, default=0),
     option("--min-confidence", "the floor", type=amount, default=0.6),
     option("--max-bytes", "the most bytes; memories are left out whole", type=count, default=32768),
 )
@@ -161,6 +161,8 @@ def import_notes(store: Store, args: Args) -> Reply:
 
     proposals, known = importing.propose(store, args.paths, args.namespace, args.signal)
     lines = [f"  {p.place} -> {p.fields['namespace']}\n      {views.preview(p.content, 110)}" for p in proposals]
+    if redacted := sum(REDACTED in p.content for p in proposals):
+        store.notices.append(f"secrets were redacted from {redacted:,} of the notes")
     data = {
         "imported": 0,
         "known": known,
@@ -168,7 +170,7 @@ def import_notes(store: Store, args: Args) -> Reply:
         "new": [{"content": p.content, "from": p.place, **p.fields} for p in proposals],
     }
     if proposals and not (args.yes or args.dry_run) and sys.stdin.isatty():
-        print(printable("\n".join(lines)), file=sys.stderr)
+        print(displayed("\n".join(lines)), file=sys.stderr)
         args.yes, lines = confirmed(f"Import these {len(proposals)}?"), []
     if args.dry_run or not args.yes:
         hint = "; add --yes to do it" * bool(proposals)

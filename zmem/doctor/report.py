@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from zmem.config import Config
-from zmem.doctor import activity, hosts, runtime, server, settings, store, upkeep, workspace
+from zmem.doctor import activity, hosts, runtime, secrets, server, settings, store, upkeep, workspace
 from zmem.doctor.case import Case
 from zmem.doctor.findings import Finding, failed
 from zmem.doctor.installs import FINDERS
@@ -29,6 +29,7 @@ CHECKS: dict[str, Callable[[Case], Finding]] = {
     "embeddings": runtime.embeddings,
     "server": server.check,
     "database": server.database,
+    "stored-secrets": secrets.check,
     "canonical-namespace": workspace.namespace,
     "ns-migration": workspace.stranded,
     "tier0-size": workspace.rules,

@@ -16,9 +16,9 @@ from zmem.errors import InvalidInput, NotFound, Refused, ZmemError
 from zmem.exchange.notes import Note, notes_of
 from zmem.files import read_text
 from zmem.homes import claude_home, codex_home, hermes_home
-from zmem.model import GLOBAL, MAX_FIELD, Memory, Progress
+from zmem.model import GLOBAL, MAX_FIELD, Memory, Progress, join_tags
 from zmem.recall.text import terms
-from zmem.redaction import strip_private
+from zmem.redaction import REDACTED, redact, strip_private
 from zmem.store import Store
 
 MAX_FILE = 2 << 20
@@ -141,7 +141,8 @@ def _notes(path: Path) -> Iterator[Note]:
     text = read_text(path, MAX_FILE)
     if "\0" in text or path.suffix.lower() in NOT_NOTES:
         raise InvalidInput(f"{path} is not Markdown or plain text; for an export of zmem, use `zmem ingest-jsonl`")
-    text = strip_private(text, keep_lines=True)  # whole, since a private span may cover several notes
+    # Whole, since a private span or a private key may cover several notes.
+    text = redact(strip_private(text, keep_lines=True), keep_lines=True)
     return (note for note in notes_of(text, markdown=path.suffix.lower() != ".txt") if terms(note.text[:200]))
 
 
@@ -149,7 +150,8 @@ def _proposal(note: Note, path: Path, namespace: str, signal: str) -> Proposal:
     kind, cues = note.type or KIND_OF_FILE.get(_stem(path), "fact"), (note.cue[:MAX_FIELD],)
     topic = "-".join(re.findall(r"\w+", note.topic.lower()))
     draft = Memory("", namespace, kind, note.text, topic, f"import:{path.name}", signal=signal, cues=cues)
-    memory, _ = admit(draft, redacting=True)
+    tags = join_tags(topic, "auto-redacted") if REDACTED in note.text else topic
+    memory, _ = admit(draft._replace(tags=tags), redacting=True)
     fields = {name: getattr(memory, name) for name in ("namespace", "type", "tags", "source_ref", "signal", "cues")}
     return Proposal(memory.content, fields | {"valid_from": _date(note.date)}, f"{path}:{note.line}")
 

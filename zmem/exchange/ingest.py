@@ -11,6 +11,7 @@ from zmem.admission import admit
 from zmem.errors import InvalidInput, Refused, ZmemError
 from zmem.exchange import jsonl
 from zmem.model import Memory, Progress, unreported
+from zmem.redaction import redact
 from zmem.storage.memories import Memories
 from zmem.storage.purged import PurgedTexts
 from zmem.store import Store
@@ -48,7 +49,7 @@ def ingest(
 def _admitted(
     store: Store, path: Path, source_ref: str | None, counts: Counter[str], progress: Progress
 ) -> Iterator[Memory]:
-    redacting, noticed = store.config.text("capture_mode") == "auto", 0
+    redacting, noticed = store.redacts(), 0
     for number, line in jsonl.numbered_lines(path, progress):
         if number == 1 and (line == "[" or line.startswith("[{")):
             raise InvalidInput(
@@ -58,7 +59,10 @@ def _admitted(
             memory = jsonl.memory_of(jsonl.object_of(line), "ingest")
             if source_ref is not None:
                 memory = memory._replace(source_ref=source_ref, source_hash="")
-            memory, warnings = admit(memory, redacting=redacting)
+            source = redact(memory.source_ref) if redacting else memory.source_ref  # refusing it would lose the row
+            told = ["a secret was redacted from the source"] if source != memory.source_ref else []
+            memory, warnings = admit(memory._replace(source_ref=source), redacting=redacting)
+            warnings += told
             yield memory
         except ZmemError as error:
             counts["malformed" if isinstance(error, InvalidInput) else "capture_refused"] += 1
