@@ -101,6 +101,19 @@ def test_a_purge_erases_a_waiting_correction_and_does_not_send_it(laptop, server
     assert "Zanzibar" not in str(server.machine.store().queue.items())
 
 
+def test_a_purge_over_rest_scrubs_the_backups_and_holds_against_a_client_s_import(laptop, server):
+    (laptop.cwd / "notes.md").write_text("- Quokkafjord is billed monthly\n")
+    laptop.run("import", "notes.md", "--yes")
+    (row,) = (row for row in laptop.json("list") if "Quokkafjord" in row["content"])
+    server.machine.run("backup")
+
+    done = server.http("DELETE", f"/api/v1/store/memories/{row['id']}", server.token_for("boss", admin=True)).json()
+
+    assert (done["purged"], len(done["scrubbed"]), done["backups"]) == ([row["id"]], 1, [])
+    assert "purged" in laptop.run("import", "notes.md", "--yes").stderr
+    assert row["content"] not in laptop.contents()
+
+
 def test_a_refused_namespace_holds_up_no_other_and_a_candidate_keeps_what_it_replaces(laptop, server):
     home = "project:example.com/a/b"
     old = server.client().add("The queue is RabbitMQ", namespace=home, signal="user")["id"]

@@ -57,7 +57,15 @@ def key_of(path: Path, label: Label) -> str:
 
 
 def label_of(path: Path) -> Label:
-    with suppress(sqlite3.Error, ValueError), closing(connect(path, WAIT, "ro")) as db:
+    """Return the file's label, and leave no file beside it, as an ordinary reader of ZMem 0.8's WAL mode would."""
+    label = _read_label(path, "ro&immutable=1")
+    if not label.store and os.path.exists(f"{path}-journal"):  # a writer was half way; wait for it
+        return _read_label(path, "ro")
+    return label
+
+
+def _read_label(path: Path, mode: str) -> Label:
+    with suppress(sqlite3.Error, ValueError), closing(connect(path, WAIT, mode)) as db:
         meta = dict(db.execute("SELECT key, value FROM meta WHERE key IN (?, ?, ?)", (STORE_ID, NUMBER, INHERITED)))
         if str(meta.get(STORE_ID, "")).isalnum():  # it becomes part of file names
             return Label(meta[STORE_ID], int(meta.get(NUMBER, 0)), tuple(meta.get(INHERITED, "").split()))

@@ -59,7 +59,9 @@ def back_up(
         if not store.database.exists():
             raise NotFound(f"there is no store at {config.store} to back up yet")
     with locked(config.lock("backup"), store.wait):
-        backup, own = _take(store, folder), identity.identity_of(config)
+        backup = _take(store, folder)
+        label = identity.label_of(backup)
+        own = identity.identity_of(config)._replace(id=label.store, inherited=label.inherited)
         identity.remember(config, own, folder)
         with closing(Database(backup, None)) as copy:  # a long read of the store itself would keep writers waiting
             write_readable(config, copy)

@@ -115,7 +115,11 @@ def _bring_back_core(config: Config, text: str) -> list[str]:
     if current == text or (current is not None and text == template):
         return []
     if current is None or current == template or not current.strip():
-        write_text(config.core.resolve(), text)  # it may be a link into the user's dotfiles
+        try:
+            write_text(config.core.resolve(), text)  # it may be a link into the user's dotfiles
+        except OSError as error:  # the setting may name a place on the lost disk
+            write_text(core_from_backup(config), text)
+            return [f"{config.core} cannot be written ({error.strerror}); its text is in {core_from_backup(config)}"]
         return [f"{config.core} is back"]
     write_text(core_from_backup(config), text)
     return [f"{config.core} differs from the backup's, and stays as it is; that one is in {core_from_backup(config)}"]
