@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from zmem.access import Grant
-from zmem.config import Config
-from zmem.errors import ZmemError
+from zmem.config import Config, moved_marker
+from zmem.errors import Refused, ZmemError
 from zmem.model import (
     CONFIDENCE_FLOOR,
     GLOBAL,
@@ -127,6 +127,8 @@ class Standpoint(ABC):
     @contextmanager
     def _opened(self) -> Iterator[None]:
         if not self.database.exists():
+            if os.path.isfile(moved_marker(self.config.store)) and self.config.fresh().store != self.config.store:
+                raise Refused(f"the store has moved to {self.config.fresh().store}; restart this program")
             from zmem.storage.recovery import rebuild_missing
 
             self.notices += rebuild_missing(self.config, self.wait)

@@ -6,6 +6,7 @@ import pytest
 
 from zmem import clock
 from zmem.config import PLUGIN_OPTION
+from zmem.errors import ZmemError
 
 RULE, CORRECTION = "Deploy with make ship", "remember: we release on Fridays"
 
@@ -40,6 +41,20 @@ def test_nothing_is_left_behind_and_the_old_place_leads_to_the_new(machine):
 
     assert stored_files(machine.data) == []
     assert machine.contents(env={"ZMEM_DATA": str(machine.data)}) == [RULE]
+
+
+def test_a_program_that_was_running_writes_nothing_at_the_old_place(machine, store):
+    store.add(RULE)
+    machine.run("config", "data", "~/new")
+    with pytest.raises(ZmemError, match="has moved"):
+        store.add("Use uv")
+
+
+def test_the_daemon_follows_the_move(machine):
+    machine.with_daemon().add(RULE)
+    machine.run("config", "data", "~/new")
+    machine.add("Use uv")
+    assert sorted(machine.contents()) == [RULE, "Use uv"] and not (machine.data / "store.sqlite").exists()
 
 
 def test_the_users_own_files_are_neither_moved_nor_overwritten(machine):

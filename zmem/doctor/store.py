@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from zmem.config import PLUGIN_OPTION, STORE_NAME
+from zmem.config import STORE_NAME
 from zmem.doctor import facts
 from zmem.doctor.case import Case
 from zmem.doctor.findings import LEFT_OUT, Finding, failed, passed, skipped, warned
@@ -31,7 +31,8 @@ def _views(config: Lenient) -> Iterator[tuple[str, Path]]:
     yield "a host that lacks this shell's variables", Lenient(bare).store
     for name, saved in object_at(claude_home(config) / "settings.json", "pluginConfigs").items():
         if name.startswith("zmem@") and (folder := text_of(field(saved, "options", "storeDirectory"))):
-            yield "Claude Code, by its storeDirectory option,", Lenient(config.env | {PLUGIN_OPTION: folder}).store
+            if not (config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE")):  # these win over the option
+                yield "Claude Code's storeDirectory option", config.expand(folder) / STORE_NAME
 
 
 def _strays(config: Lenient) -> Iterator[Path]:

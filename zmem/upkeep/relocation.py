@@ -77,7 +77,8 @@ def relocate(config: Config, name: str, value: str | None, progress: Progress = 
     client.stop(old)
     with ExitStack() as held:
         if old.data.is_dir():
-            held.enter_context(locked(old.lock("episodes"), WAIT))
+            for work in ("cadence", "dream", "sync", "backup", "restore", "episodes"):
+                held.enter_context(locked(old.lock(work), WAIT))
             held.enter_context(locked(old.data / "queue" / ".lock", WAIT))
         has_store = old.store.is_file()
         if has_store:  # no write can fall between the copy and the switch
