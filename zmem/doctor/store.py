@@ -29,10 +29,11 @@ def _views(config: Lenient) -> Iterator[tuple[str, Path]]:
     """The store of each kind of process that is not started from this shell."""
     bare = {"HOME": str(config.home), "USERPROFILE": str(config.home)}
     yield "a host that lacks this shell's variables", Lenient(bare).store
+    if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):  # these win over the plugin's option
+        return
     for name, saved in object_at(claude_home(config) / "settings.json", "pluginConfigs").items():
         if name.startswith("zmem@") and (folder := text_of(field(saved, "options", "storeDirectory"))):
-            if not (config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE")):  # these win over the option
-                yield "Claude Code's storeDirectory option", config.expand(folder) / STORE_NAME
+            yield "Claude Code's storeDirectory option", config.expand(folder) / STORE_NAME
 
 
 def _strays(config: Lenient) -> Iterator[Path]:
