@@ -47,7 +47,8 @@ def test_an_import_keeps_both_of_each_pair(cli, machine):
     notes = machine.cwd / "NOTES.md"
     for side in zip(*(pair for pair in DIFFERENT if "\n" not in pair[0])):
         notes.write_text("".join(f"- {text}\n" for text in side), encoding="utf-8")
-        cli.run("import", notes, "--yes")
+        told = cli.run("import", notes, "--yes").err
+    assert "NOTES.md:1 is near" in told and "zmem supersede" in told
     assert len(cli.contents()) == 2 * (len(DIFFERENT) - 1)
 
 
@@ -85,3 +86,11 @@ def test_adding_a_stored_text_with_a_type_changes_its_type(cli):
     id = cli.add("Answer briefly")
     assert cli.add("Answer briefly", "--type", "preference") == cli.add("Answer briefly") == id
     assert cli.json("get", id)["type"] == "preference"
+
+
+def test_one_file_or_one_queue_keeps_texts_that_differ_in_case(cli, machine):
+    (machine.cwd / "NOTES.md").write_text("".join(f"- {text}\n" for text in DIFFERENT[6]))
+    assert cli.json("import", machine.cwd / "NOTES.md", "--yes")["imported"] == 2
+    for text in DIFFERENT[5]:
+        machine.prompt(f"remember: {text}")
+    assert cli.json("queue-list")["count"] == 2

@@ -9,7 +9,8 @@ from zmem.capture.purged import without_purged
 from zmem.errors import InvalidInput, ZmemError
 from zmem.exchange.jsonl import strings, text, with_plain_keys
 from zmem.files import read_json
-from zmem.model import Memory, folded
+from zmem.model import Memory
+from zmem.recall.sameness import canonical_form
 from zmem.redaction import redact
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.store import Store
@@ -40,8 +41,8 @@ def ingest_harvest(store: Store, path: Path, source_ref: str | None) -> dict[str
     return {"queued": len(new), "known": len(candidates) - len(new), "rejected": rejected}
 
 
-def _key(candidate: Candidate) -> tuple[str, str]:
-    return candidate["namespace"], folded(candidate["message"])
+def _key(candidate: Candidate) -> tuple[str, tuple[str, ...]]:
+    return candidate["namespace"], canonical_form(candidate["message"])
 
 
 def _candidate(store: Store, row: object, source_ref: str) -> Candidate:

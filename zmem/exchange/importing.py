@@ -17,11 +17,13 @@ from zmem.exchange.notes import Note, notes_of
 from zmem.files import read_text
 from zmem.homes import claude_home, codex_home, hermes_home
 from zmem.model import GLOBAL, MAX_FIELD, Memory, Progress, join_tags
+from zmem.recall.sameness import canonical_form
 from zmem.recall.text import terms
 from zmem.redaction import REDACTED, redact, strip_private
 from zmem.store import Store
 
 MAX_FILE = 2 << 20
+MOST_NAMED = 10
 MAX_NOTES = 5_000
 MAX_READ = 20_000  # notes in a run, with those that are known or repeated
 SUFFIXES = (".md", ".markdown", ".txt")
@@ -56,7 +58,7 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
         store.notices.append("no Markdown or text file was found; name one: zmem import FILE")
     homes = {path: store.names(namespace or _home(store, path, usual)) for path in files}
     notes = _notes_within_limit(files)
-    seen: set[tuple[str, str]] = set()
+    seen: set[tuple[str, tuple[str, ...]]] = set()
     for path in sorted(files, key=lambda path: homes[path][0] != GLOBAL):  # a global note covers a project's copy
         names = homes[path]
         for note in notes[path]:
@@ -65,7 +67,9 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
             except ZmemError as error:
                 store.notices.append(f"{path}, line {note.line}: left out: {error}")
                 continue
-            words = " ".join(proposal.content.replace("*", "").replace("`", "").casefold().split()).rstrip(".")
+            words = canonical_form(
+                re.sub(r"(?<![\w/*])\*\*(\w[^*]*)\*\*(?![\w/*])", r"\1", proposal.content)
+            )  # not bold
             met = bool({(names[0], words), (GLOBAL, words)} & seen)
             repeated = met or store.has_said(proposal.content, (*names, GLOBAL))
             seen.add((names[0], words))
@@ -165,9 +169,16 @@ def _date(text: str) -> str | None:
 
 
 def carry_out(store: Store, proposals: Sequence[Proposal], progress: Progress) -> int:
-    """Returns how many are held for review."""
-    held = 0
+    """Save the notes, and name the stored memories that some are near to. Returns how many are held for review."""
+    held, near_matches = 0, []
     for done, proposal in enumerate(proposals, 1):
-        held += bool(store.save(proposal.content, proposal.fields, origin="import", redacting=True).memory.held)
+        saved = store.save(proposal.content, proposal.fields, origin="import", redacting=True)
+        held += bool(saved.memory.held)
+        if saved.similar:
+            other = saved.similar[0].memory.short_id
+            near_matches.append(f"{proposal.place} is near {other}; if that is out of date: zmem supersede {other}")
         progress(done, len(proposals))
+    store.notices += near_matches[:MOST_NAMED]
+    if len(near_matches) > MOST_NAMED:
+        store.notices.append(f"{len(near_matches) - MOST_NAMED:,} more are near another memory; see `zmem consolidate`")
     return held

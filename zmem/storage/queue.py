@@ -18,7 +18,8 @@ from typing import Any
 from zmem import clock
 from zmem.errors import Busy, InvalidInput
 from zmem.files import locked, read_json, replacing, write_text
-from zmem.model import encodable, folded
+from zmem.model import encodable
+from zmem.recall.sameness import canonical_form
 
 Candidate = dict[str, Any]
 
@@ -162,9 +163,9 @@ def _read(path: Path) -> tuple[list[Candidate], str]:
 def _load(path: Path, arrivals: list[Path]) -> list[Candidate]:
     """A message that was queued twice stands once, at its later place."""
     arrived = [item for arrival in arrivals for item in _read(arrival)[0]]  # first: they may be folded meanwhile
-    items: dict[tuple[str, str], Candidate] = {}
+    items: dict[tuple[str, tuple[str, ...]], Candidate] = {}
     for item in _read(path)[0] + arrived:
-        key = item["namespace"], folded(item["message"])
+        key = item["namespace"], canonical_form(item["message"])
         items.pop(key, None)
         items[key] = item
     return list(items.values())

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from zmem.errors import ZmemError
-from zmem.model import folded
+from zmem.recall.sameness import canonical_form
 from zmem.storage.postgres.database import LOCKS, PostgresDatabase
 from zmem.storage.queue import Candidate, Queue, may_be_dropped, too_old, with_staleness
 from zmem.storage.state import TEXTS, State, Statement
@@ -54,7 +54,7 @@ class PostgresQueue(Queue):
 def _add(db: Any, candidates: Sequence[Candidate]) -> None:
     """A message that was queued twice stands once, at its later place."""
     for each in candidates:
-        key = hashlib.sha256(folded(each["message"]).encode(errors="replace")).hexdigest()
+        key = hashlib.sha256(" ".join(canonical_form(each["message"])).encode(errors="replace")).hexdigest()
         db.execute("DELETE FROM candidate WHERE namespace = ? AND message_key = ?", (each["namespace"], key))
         db.execute(
             "INSERT INTO candidate (id, namespace, message_key, capped, item) VALUES (?, ?, ?, ?, ?)",
