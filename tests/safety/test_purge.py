@@ -128,3 +128,12 @@ def test_a_chain_outlives_the_purge_of_its_middle(machine, store):
     machine.run("purge", "--text", "Quokkafjord", "--yes")
 
     assert set(machine.json("purge", last.id, "--yes")["memories"]) == {first.id, last.id}
+
+
+def test_purging_a_word_of_the_store_s_own_layout_does_not_advise_deleting_the_backups(machine):
+    machine.add("The memory of that host is small")
+    machine.run("backup")
+
+    told = machine.run("purge", "--text", "memory", "--yes").stdout
+
+    assert "no memory there has the text" in told and "delete" not in told

@@ -104,7 +104,10 @@ def _what_is_left(args: Args, outcome: purging.Outcome) -> Iterator[str]:
     if copies.left and args.keep_backups:
         yield "`zmem purge --scrub-backups` erases it there too"
     elif copies.left and not (args.dry_run or outcome.others):
-        yield "those files cannot be scrubbed of it; delete them to be rid of the text"
+        if set(copies.left) <= set(copies.scrubbed):
+            yield "no memory there has the text; what matches is a project's name, a setting or zmem's own word"
+        else:
+            yield "those that were not scrubbed cannot be rewritten; delete them to be rid of the text"
     yield from (f"still in {file}, which is another store's; --also-in scrubs it" for file in copies.foreign)
     yield from (f"cannot reach {file}; when it is back, run `zmem purge --scrub-backups`" for file in copies.unreached)
     if outcome.others:
