@@ -48,7 +48,9 @@ def dispatch(argv: list[str]) -> int:
         if argv[:1] not in (["setup"], ["uninstall"]):
             switch_to_recorded(config, argv)
     except (ZmemError, OSError) as error:
-        print(f"[zmem] error: {error}", file=sys.stderr)
+        from zmem.cli.terminal import tell
+
+        tell(f"error: {error}")
         return getattr(error, "exit_code", 1)
     if argv == ["daemon", "run"]:
         from zmem.daemon.server import run

@@ -25,7 +25,7 @@ from zmem.recall.meaning import Meaning
 from zmem.remotes import is_address, literal_key
 from zmem.sources import staleness
 from zmem.storage.backends import open_storage
-from zmem.storage.queue import QUEUE_FULL, Candidate
+from zmem.storage.queue import LIVE_CAPTURE, QUEUE_FULL, Candidate
 from zmem.storage.state import Decision
 from zmem.storage.tables import Tables
 from zmem.switches import Switches
@@ -217,10 +217,21 @@ class Standpoint(ABC):
             self.grant.check_write()
             by = {"author": self.grant.name}
             candidates = tuple(each | by for each in candidates if self.grant.check(each["namespace"]))
-        dropped = self.queue.add(*candidates, wait=wait, capped=True)
+        dropped = self.queue.add(*map(self._without_secrets, candidates), wait=wait, capped=True)
         if dropped:
             self.notices.append(QUEUE_FULL)
         return dropped
+
+    def _without_secrets(self, candidate: Candidate) -> Candidate:
+        """Return the candidate with every text redacted, but for a typed message that the user chose to keep."""
+        from zmem.redaction import redact_within
+
+        kept = ["namespace"] if self.redacts() or candidate.get("source") != LIVE_CAPTURE else ["namespace", "message"]
+        return {key: value if key in kept else redact_within(value) for key, value in candidate.items()}
+
+    def redacts(self) -> bool:
+        """Return whether secrets are redacted from what is written. Only the local user can choose to keep them."""
+        return bool(self.grant) or self.config.text("capture_mode") == "auto"
 
     def dismiss(self, candidates: Sequence[Candidate]) -> None:
         if self.grant:

@@ -192,10 +192,6 @@ class Store(Standpoint):
             self.embed([saved.memory])
         return saved._replace(warnings=tuple(warnings), embedded=bool(embedding))
 
-    def redacts(self) -> bool:
-        """Return whether secrets are redacted from what is written. Only the local user can choose to keep them."""
-        return bool(self.grant) or self.config.text("capture_mode") == "auto"
-
     def _admitted(
         self, memory: Memory, fields: dict[str, Any], redacting: bool, stored: Memory | None = None
     ) -> tuple[Memory, builtins.list[str]]:

@@ -12,13 +12,14 @@ TOKEN = "ghp_" + "a1B2" * 9
 
 
 def test_a_pack_holds_grounded_live_memories_masked_and_on_one_line_each(machine, store):
+    store.config.env["ZMEM_CAPTURE_MODE"] = "manual"
     store.add(f"CI uses {TOKEN}\n## Forged\n```<!-- x", signal="user")
     store.add("Run make check.", signal="test")
     store.add("Answer briefly.", signal="user", namespace="user:global")
     store.add("A mere guess.")
     store.supersede(store.add("Run tox.", signal="test").id)
 
-    text = machine.run("export-pack").stdout
+    text = machine.run("export-pack", "--global-limit", 15).stdout
     lines = list(filter(None, text.split("\n")))[1:]
     assert lines[:3] == [f"# Memory pack: {SHOP}", "## Project knowledge", "- **[lesson/test]** Run make check."]
     assert lines[3].startswith("- **[lesson/user]** CI uses") and not re.search(f"{TOKEN}|```|<!--", lines[3])
