@@ -28,8 +28,11 @@ MACHINE_SETTINGS = ("data", "store", "python", "models_dir")
 class Config:
     _ignored: tuple[str, ...] = ()
 
-    def __init__(self, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> None:
-        self._cwd = cwd or Path()
+    def __init__(
+        self, env: Mapping[str, str] | None = None, cwd: Path | None = None, *, follow_move: bool = True
+    ) -> None:
+        """With `follow_move`, a variable that names the place from which the store was moved leads to the new one."""
+        self._cwd, self._follow_move = cwd or Path(), follow_move
         self.env = dict(os.environ if env is None else env)
         self.home = Path(self.env.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())
         self.machine_file = self.home / ".zmem" / "config.json"
@@ -52,7 +55,7 @@ class Config:
     def _find_store(self) -> Path:
         named = self.store_at(self.env.get("ZMEM_STORE"), self.env.get("ZMEM_DATA"))
         if named:
-            if not os.path.exists(named) and os.path.isfile(moved_marker(named)):
+            if self._follow_move and not os.path.exists(named) and os.path.isfile(moved_marker(named)):
                 return self.recorded_store
             return named
         option = self.store_at(None, self.env.get(PLUGIN_OPTION))
@@ -81,7 +84,7 @@ class Config:
 
     def fresh(self) -> Config:
         """With what `config.json` says now."""
-        return Config(self.env, self._cwd).without(*self._ignored)
+        return Config(self.env, self._cwd, follow_move=self._follow_move).without(*self._ignored)
 
     def without(self, *names: str) -> Config:
         """With these settings at their defaults, wherever they are set."""

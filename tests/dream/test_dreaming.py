@@ -261,6 +261,7 @@ def test_undo_reverses_a_run_but_keeps_what_the_user_changed(zmem, store):
 def test_secrets_and_projects_that_are_off_reach_no_model(zmem, store):
     store.config.env["ZMEM_CAPTURE_MODE"] = "manual"
     token = "ghp_" + "a1B2" * 9
+    store.config.env["ZMEM_CAPTURE_MODE"] = "manual"
     store.add(f"The deploy token is {token}")
     zmem.session(SAID)
     zmem("off")

@@ -200,7 +200,8 @@ def import_store(store: Store, args: Args) -> Reply:
     if not args.source.is_file():
         raise NotFound(f"{args.source} is not a file")
     if args.dest_dir:
-        store = Store.of(Config(store.config.env | {"ZMEM_STORE": str(args.dest_dir.absolute() / "store.sqlite")}))
+        env = store.config.env | {"ZMEM_STORE": str(args.dest_dir.absolute() / "store.sqlite")}
+        store = Store.of(Config(env, follow_move=False))
     if store.config.store.exists() and args.source.samefile(store.config.store):
         raise Refused(f"{args.source} is the store itself; zmem opens it where it is")
     _, kept, _ = restore(store, args.source, force=args.force)

@@ -15,7 +15,7 @@ def _store_at(config: Config, place: str | None) -> Store:
     if place and "://" in place and not place.startswith("sqlite://"):
         return Store.of(Config(config.env | {"ZMEM_DATABASE": place}).without("url"), embed=False)
     if place:
-        config = Config(config.env | {"ZMEM_STORE": place.removeprefix("sqlite://")})
+        config = Config(config.env | {"ZMEM_STORE": place.removeprefix("sqlite://")}, follow_move=False)
         config = config.without("url", "database", "backup_dir")  # or a new file is "rebuilt" from our backups
     return Store.of(config, embed=False)
 

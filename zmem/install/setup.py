@@ -39,8 +39,8 @@ class Report(NamedTuple):
 def _installation(config: Config) -> Config:
     """Whose data directory holds what setup installs. A setting or a host's option moves the store, not that."""
     if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):
-        return config
-    return Config(config.env | {"ZMEM_DATA": str(config.machine_file.parent)})
+        return Config(config.env, follow_move=False)
+    return Config(config.env | {"ZMEM_DATA": str(config.machine_file.parent)}, follow_move=False)
 
 
 def _record(home: Config) -> Path:

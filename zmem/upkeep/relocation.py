@@ -66,8 +66,7 @@ def relocate(config: Config, name: str, value: str | None, progress: Progress = 
     if os.path.realpath(target) == os.path.realpath(old.store):
         old.save_in(old.machine_file, changes)
         return ""
-    new = Config(env | {"ZMEM_STORE": str(target)})
-    new.store, new.data, new.file = target, target.parent, target.with_name("config.json")  # past any `moved_marker`
+    new = Config(env | {"ZMEM_STORE": str(target)}, follow_move=False)
     if _holds_memories(target):
         old.save_switches(old.projects, old.folders)
         old.save_in(old.machine_file, changes)
