@@ -67,9 +67,7 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
             except ZmemError as error:
                 store.notices.append(f"{path}, line {note.line}: left out: {error}")
                 continue
-            words = canonical_form(
-                re.sub(r"(?<![\w/*])\*\*(\w[^*]*)\*\*(?![\w/*])", r"\1", proposal.content)
-            )  # not bold
+            words = canonical_form(_without_emphasis(proposal.content))
             met = bool({(names[0], words), (GLOBAL, words)} & seen)
             repeated = met or store.has_said(proposal.content, (*names, GLOBAL))
             seen.add((names[0], words))
@@ -79,6 +77,12 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
                 raise InvalidInput(f"there are more than {MAX_NOTES:,} new notes; import fewer files at a time")
     kept = _without_purged(store, proposals)
     return kept, known + len(proposals) - len(kept)
+
+
+def _without_emphasis(text: str) -> str:
+    """Return a note without the Markdown around bold text and one-word code. A glob keeps its stars."""
+    text = re.sub(r"(?<![\w/*])\*\*(\w[^*]*)\*\*(?![\w/*])", r"\1", text)
+    return re.sub(r"`([\w./-]+)`", r"\1", text)
 
 
 def _notes_within_limit(files: Sequence[Path]) -> dict[Path, list[Note]]:
