@@ -233,7 +233,7 @@ RULES = (
         r"(?i)(?:(?<![\w-])--?(?!-?(?:no|ask|skip)-)|(?<=\bENV )|(?<=\bset )|(?<=\bsetx )|(?<=:_))"
         rf"[\w.-]{{0,40}}?(?:{_LABEL}|(?<=-)pass|(?:store|key|require)pass){_GAP}{_ARGUMENT}",
         _is_secret,
-        ("-", "env ", "set", ":_"),
+        ("--", "-pass", "pass ", "-pw", "-secret", "-token", "-cred", "-key", "-api", "env ", "set ", "setx ", ":_"),
     ),
     Rule(
         "password or key",

@@ -176,7 +176,7 @@ def test_a_row_that_redaction_takes_past_a_limit_stops_no_sync(store, remote):
     store.add("The key is AKIA" + "A1" * 8, tags="t" * 2_040)
 
     assert in_turn(remote, store, store) == NOTHING
-    assert "is not synced" in store.notices[0]
+    assert "is not synced" in store.notices[-1]
 
 
 def traces(machine, word):
