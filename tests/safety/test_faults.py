@@ -165,7 +165,7 @@ def test_a_held_lock_stops_neither_recall_nor_capture(any_machine):
         assert machine.contents("recall", "gateway") == [LESSON]
         db.execute("ROLLBACK")
         db.execute("BEGIN EXCLUSIVE")
-        assert machine.prompt("remember: indent with spaces") == ""
+        assert "Save it now" in machine.prompt("remember: indent with spaces")
 
     assert machine.json("queue-list", "--namespace", SHOP)["count"] == 1
     machine.add(SPACES)

@@ -11,7 +11,7 @@ from zmem.context.prompt import inject
 from zmem.errors import StoreTooNew
 from zmem.model import Memory, new_id
 from zmem.storage.state import Decision
-from zmem.upkeep.purge import purge
+from zmem.upkeep import purge
 
 pytestmark = pytest.mark.real
 
@@ -71,7 +71,7 @@ def test_a_purge_succeeds_while_other_servers_log_prompts(machine, operator):
         pool.submit(log_prompts)
         try:
             for memory in doomed:
-                purge(store, [memory.id])
+                purge.carry_out(store, purge.select(store, [memory.id], None))
         finally:
             stop.set()
 

@@ -43,6 +43,8 @@ def try_provider(config: Config, folder: Path) -> None:
         env |= {"ZMEM_DATA": data, "ZMEM_DAEMON": "0", "ZMEM_MODELS_DIR": str(config.models)}
         env["ZMEM_PYTHON"] = config.text("python")
         words = (str(folder / "__init__.py"), trial.MEMORY, trial.CUE, trial.PROMPT)
-        if trial.MEMORY not in output(env, sys.executable, "-IBc", DRIVER, *words, cwd=data):
+        project = Path(data, "project")
+        project.mkdir()
+        if trial.MEMORY not in output(env, sys.executable, "-IBc", DRIVER, *words, cwd=str(project)):
             cause = text_at(Path(data, config.log.name))[-300:] or "it said nothing"
             raise ZmemError(f"the provider did not recall a trial memory: {cause}")

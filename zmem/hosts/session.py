@@ -15,9 +15,10 @@ from zmem.errors import ZmemError
 from zmem.files import touch_private
 from zmem.hosts.call import Call
 from zmem.hosts.native import how_to_switch_off
-from zmem.model import one_line
+from zmem.model import EVERYTHING, one_line
 from zmem.packaged import shell_command
 from zmem.screening import overrides_instructions
+from zmem.store import Store
 from zmem.upkeep.namespaces import notice_changed_remote
 
 UPKEEP_EVERY = 3600  # seconds
@@ -77,7 +78,7 @@ def _check_store_choice(call: Call) -> None:
     chosen = config.store_at(None, config.env.get(PLUGIN_OPTION))
     if not chosen:
         return
-    if chosen != config.store:
+    if chosen != config.store and not _is_unused(call.store):
         notices.append(
             f"the plugin's option names {chosen.parent}, but your memories are in {config.data}, which stays in use. "
             f"To move them: zmem config data {shlex.quote(str(chosen.parent))}"
@@ -85,11 +86,16 @@ def _check_store_choice(call: Call) -> None:
     elif chosen != recorded:
         if config.projects:
             config.save_switches(config.projects, config.folders)
-        config.save_in(config.machine_file, {"data": str(config.data), "store": None})
-        if recorded.exists():
+        config.save_in(config.machine_file, {"data": str(chosen.parent), "store": None})
+        if chosen == config.store and recorded.exists():
             from zmem.upkeep.relocation import left_in
 
             notices.append(left_in(recorded, chosen))
+
+
+def _is_unused(store: Store) -> bool:
+    """Return whether the store holds nothing of the user's, as just after setup has made it."""
+    return not (store.count(EVERYTHING) or store.candidates(None) or core.rules(store.config.core))
 
 
 def _mention_native_memory(call: Call) -> None:
