@@ -2,7 +2,8 @@
 
 from cases import read_set
 from harness import load_embedded, percentiles, row, say, scratch, table
-from ui.browsing import chromium, running
+
+from support.browsing import chromium, running
 
 ROUNDS = 20
 # Timed in the page, up to the frame after new rows arrive: Playwright's own polling would blur it.

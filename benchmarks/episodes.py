@@ -12,7 +12,7 @@ from cases import Remembering, docstrings
 from harness import percentiles, row, say, scratch, seconds, table
 from quality import conversations
 
-from zmem.episodes.library import Library
+from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.search import search
 
 AT = "2026-01-01T00:00:00Z"
@@ -41,9 +41,9 @@ def locomo_episodes(folder):
                 )
                 places |= {turn["dia_id"]: (str(number), position) for position, turn in enumerate(turns, 1)}
             machine.run("history", "import")
-            library, shares = Library(machine.store()), []
+            episode_store, shares = EpisodeStore(machine.store()), []
             for question, evidence in questions:
-                found, wanted = search(library, question, None, 10), {places[key] for key in evidence}
+                found, wanted = search(episode_store, question, None, 10), {places[key] for key in evidence}
                 homes = {session for session, _ in wanted}
                 turns = wanted & {(episode.session, turn.position) for episode, turn, _ in found.turns}
                 shares.append((len(turns) / len(wanted), len(homes & {e.session for e in found.episodes}) / len(homes)))
@@ -78,14 +78,14 @@ def episodes():
         for name in range(1000):
             write_session(machine, name, [(n % 2, rng.choice(prose)[:100], AT) for n in range(200)])
         row("import, before embedding, s", seconds(machine.run, "history", "import", env={"ZMEM_EMBEDDINGS": "0"}))
-        library = Library(machine.store())
-        embedder = library.store.meaning.embedder  # the turns repeat, so each text is embedded once
-        library.store.meaning._embedder = Remembering(embedder)
-        library.embed()
-        library.store.meaning._embedder = embedder
+        episode_store = EpisodeStore(machine.store())
+        embedder = episode_store.store.vector_search.embedder  # the turns repeat, so each text is embedded once
+        episode_store.store.vector_search._embedder = Remembering(embedder)
+        episode_store.embed()
+        episode_store.store.vector_search._embedder = embedder
         row("an import with nothing new, s", seconds(machine.run, "history", "import"))
         questions = [" ".join(text.split()[:10]) for text in rng.sample(prose, 101)]
-        times = [seconds(search, library, question, None, 10) for question in questions][1:]
+        times = [seconds(search, episode_store, question, None, 10) for question in questions][1:]
         row(
             "search with embeddings, warm, p50 and p95, ms", " and ".join(f"{t * 1000:.0f}" for t in percentiles(times))
         )

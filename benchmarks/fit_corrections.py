@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from zmem.capture import classifier
-from zmem.packaged import PACKAGE
+from zmem.model import classifier
+from zmem.resources import PACKAGE
 
 
 def figures(said, truth):

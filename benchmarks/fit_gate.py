@@ -17,13 +17,13 @@ from sklearn.linear_model import LogisticRegression
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from zmem import Store
-from zmem.model import CONFIDENCE, Filter, Memory
-from zmem.packaged import PACKAGE
-from zmem.recall import features, gate, rarity
-from zmem.recall.candidates import by_keywords, with_meaning
-from zmem.recall.pipeline import GATED
-from zmem.recall.query import read_query
-from zmem.recall.text import bare, terms
+from zmem.model.memory import CONFIDENCE, Filter, Memory
+from zmem.model.terms import bare, terms
+from zmem.resources import PACKAGE
+from zmem.search import features, gate, idf
+from zmem.search.candidates import by_keywords, with_meaning
+from zmem.search.pipeline import GATED
+from zmem.search.query import read_query
 
 SHARED = ["keywords", "phrases", "identifiers", "global", "size", "passages", "behind", "ahead"]
 FEATURES = {
@@ -51,15 +51,15 @@ def write_common_terms():
             shares[term] += weight * count / len(texts) if count > 1 and term.isascii() else 0
     levels = defaultdict(list)
     for term, share in sorted(shares.items()):
-        if share > 2 * rarity.UNLISTED_SHARE:
+        if share > 2 * idf.UNLISTED_SHARE:
             levels[round(math.log2(share) * 2)].append(term)
     lines = (f"{2 ** (level / 2):.5f} {' '.join(levels[level])}\n" for level in sorted(levels, reverse=True))
-    (PACKAGE / rarity.COMMON_TERMS).write_text("".join(lines))
+    (PACKAGE / idf.COMMON_TERMS).write_text("".join(lines))
 
 
 def ask(embedder, run, memories, cases):
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "store.sqlite")) as store:
-        store.meaning._embedder, store.meaning._tried = embedder, True
+        store.vector_search._embedder, store.vector_search._tried = embedder, True
         rows = [Memory(**m | {"cues": tuple(m["cues"])}, confidence=CONFIDENCE[m["signal"]]) for m in memories]
         with store.writing() as tables:
             for memory in rows:
@@ -67,10 +67,10 @@ def ask(embedder, run, memories, cases):
         store.embed(rows)
         for case in cases:
             query, where = read_query(case["prompt"]), Filter((case["namespace"], "user:global"))
-            for mode, probe in (("embeddings", store.meaning.probe(query.texts_to_embed())), ("keywords", None)):
+            for mode, probe in (("embeddings", store.vector_search.probe(query.texts_to_embed())), ("keywords", None)):
                 with store.reading() as tables:
                     found = by_keywords(tables, query, where, GATED)
-                    found = with_meaning(tables, found, where, GATED, store.meaning, probe) if probe else found
+                    found = with_meaning(tables, found, where, GATED, store.vector_search, probe) if probe else found
                 pairs = zip(found.candidates, features.gather(query, found)) if query.terms else ()
                 yield Asked(f"{run}, {mode}", case, [(c.memory.id, gate.kind_of(c), e.features) for c, e in pairs])
 
@@ -78,7 +78,7 @@ def ask(embedder, run, memories, cases):
 def collect():
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder, "store.sqlite"), directory=Path(folder))
-        embedder = Remembering(store.meaning.embedder or sys.exit(store.meaning.problem))
+        embedder = Remembering(store.vector_search.embedder or sys.exit(store.vector_search.problem))
     for name in SETS:
         print(f"asking the {name} set", file=sys.stderr)
         memories, cases = read_set(name)

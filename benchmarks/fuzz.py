@@ -24,24 +24,29 @@ import atheris
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT), str(ROOT / "tests")]
 with atheris.instrument_imports(include=["zmem"]):
-    from zmem.daemon import client
+    from zmem.system import daemon_client
 
-    client.spawn = lambda *args, **options: None  # before the hooks import it
+    daemon_client.spawn = lambda *args, **options: None  # before the hooks import it
 
-    from zmem.capture.shell import read_command
-    from zmem.config import Config
     from zmem.episodes.importing import import_history
     from zmem.episodes.periods import period_of
-    from zmem.errors import ZmemError
-    from zmem.exchange import importing, ingest, jsonl
-    from zmem.history import events, finding
-    from zmem.hosts import calling, catalog, hooks, prompt, session, stop, subagent, tool  # noqa: F401
-    from zmem.model import encodable
-    from zmem.namespace import find_project
-    from zmem.recall.output import error_lines
-    from zmem.records.catalog import Catalog
-    from zmem.store import Store
-    from zmem.tools import TOOLS
+    from zmem.hooks import boundary, tool_call  # noqa: F401
+    from zmem.hosts import (
+        catalog,
+        finding,
+        history,
+    )
+    from zmem.model.error_lines import error_lines
+    from zmem.model.errors import ZmemError
+    from zmem.model.shell import read_command
+    from zmem.model.text import encodable
+    from zmem.session import prompt, start, stop, subagent, tool_use  # noqa: F401
+    from zmem.sources.records.catalog import Catalog
+    from zmem.store.store import Store
+    from zmem.system.config import Config
+    from zmem.system.project import find_project
+    from zmem.tools.definitions import TOOLS
+    from zmem.transfer import importing, ingest, jsonl
 
 SAMPLES = ROOT / "tests/samples"
 HOME = Path(tempfile.mkdtemp(prefix="zmem-fuzz-")).resolve()
@@ -70,25 +75,25 @@ def confined(value, key=""):
 
 
 def fuzz_hooks(data):
-    payload = events.record_of(data)
+    payload = history.record_of(data)
     verb, host = (str((payload or {}).get(key)) for key in ("verb", "host"))
-    hooks.run([verb, host], json.dumps(confined(payload)).encode() if payload else data, ENV, REPO)
+    boundary.run([verb, host], json.dumps(confined(payload)).encode() if payload else data, ENV, REPO)
 
 
 def fuzz_transcripts(data):
     FILE.write_bytes(data)
     for found in finding.in_file(FILE):
         for cursor in (0, -len(data) // 2):
-            list(events.reader(found.host).read(found, cursor))
+            list(history.reader(found.host).read(found, cursor))
         payload = {"session_id": str(random.random()), "transcript_path": str(FILE)}
-        hooks.run(["reflect", found.host], json.dumps(payload).encode(), ENV, REPO, store)
+        boundary.run(["reflect", found.host], json.dumps(payload).encode(), ENV, REPO, store)
 
 
 def fuzz_databases(data):
     """Each line is a row of a host's database, and names its table."""
-    rows = list(filter(None, map(events.record_of, data.split(b"\n"))))
+    rows = list(filter(None, map(history.record_of, data.split(b"\n"))))
     host = "hermes" if any(row.get("table") == "messages" for row in rows) else "zcode"
-    path = events.reader(host).database(store.config)
+    path = history.reader(host).database(store.config)
     for folder in (path.parent, store.config.data / "episodes"):
         shutil.rmtree(folder, ignore_errors=True)
     path.parent.mkdir(parents=True)
@@ -103,8 +108,8 @@ def fuzz_databases(data):
                 db.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(names))})", values)
     for found in finding.in_file(path) if path.stat().st_size else ():
         for cursor in (0, 2, -4_000):
-            list(events.reader(host).read(found, cursor))
-        hooks.run(["reflect", host], json.dumps({"session_id": found.id}).encode(), ENV, REPO, store)
+            list(history.reader(host).read(found, cursor))
+        boundary.run(["reflect", host], json.dumps({"session_id": found.id}).encode(), ENV, REPO, store)
     import_history(store, [host])
 
 
@@ -123,7 +128,7 @@ def host_rows(write):
         for (table,) in db.execute("SELECT name FROM sqlite_master").fetchall():
             for row in db.execute(f"SELECT * FROM {table}"):
                 TABLES[table] = row.keys()
-                yield {"table": table} | {name: events.decoded(row[name]) or row[name] for name in TABLES[table]}
+                yield {"table": table} | {name: history.decoded(row[name]) or row[name] for name in TABLES[table]}
 
 
 def fuzz_jsonl(data):
@@ -160,12 +165,12 @@ def seeds(target):
         payloads = [json.loads(path.read_bytes()) for path in sorted(SAMPLES.glob("claude-code/*"))]
         given = {"content": "Use uv", "query": "uv", "id": known.id, "cues": ["a"], "limit": 3, "signal": "user"}
         calls = [{"verb": "tool", "tool": name, "arguments": given, "namespace": "a", "guest": 0} for name in TOOLS]
-        for verb, (event, *_) in hooks.VERBS.items():
+        for verb, (event, *_) in boundary.VERBS.items():
             calls += [each | {"verb": verb} for each in payloads if each["hook_event_name"] == event]
         places = {"cwd": "", "transcript_path": "session.jsonl"}
         return [json.dumps(call | places | {"host": host}).encode() for call in calls for host in catalog.HOSTS]
     if target == "databases":
-        from history import histories
+        from support import histories
 
         return ["\n".join(map(json.dumps, host_rows(write))).encode() for write in (histories.hermes, histories.zcode)]
     if target == "transcripts":
@@ -194,7 +199,7 @@ def mutate(data, size, seed):
     """Changed bytes are seldom still JSON, so mostly change one value."""
     rng, lines = random.Random(seed), data.split(b"\n")
     at = rng.randrange(len(lines))
-    if (record := events.record_of(lines[at])) and rng.random() < 0.85:
+    if (record := history.record_of(lines[at])) and rng.random() < 0.85:
         lines[at] = json.dumps(changed(record, rng)).encode()
         return b"\n".join(lines)[:size]
     return atheris.Mutate(data, size)
@@ -245,7 +250,7 @@ if __name__ == "__main__":
     (REPO / ".git/HEAD").touch()
     (REPO / "docs/decisions/0001-b.md").write_bytes(ADR)
     shutil.copy(SAMPLES / "transcripts/codex-session.jsonl", REPO / "session.jsonl")
-    os.environ["HOME"], hooks.log_error = str(HOME), reraise
+    os.environ["HOME"], boundary.log_error = str(HOME), reraise
     sys.addaudithook(guard)
     with closing(Store.of(Config(ENV), REPO, resident=True, embed=False)) as store:
         known = store.add("Run uv sync before pytest", signal="user", cues=["tests fail"], files=["src/*.py"])

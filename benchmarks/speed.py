@@ -9,8 +9,8 @@ from harness import against, load, load_embedded, resident_mb, row, say, scratch
 
 from support.machine import SHOP
 from support.parts import ROOT
-from zmem.config import Config
-from zmem.daemon import client
+from zmem.system import daemon_client
+from zmem.system.config import Config
 
 PROMPTS = [case["prompt"] for case in read_set("coding")[1] if case["relevant"]]
 
@@ -37,7 +37,7 @@ def memory_over_requests(machine, requests):
     config, pid, sizes = Config(machine.env), machine.json("daemon", "status")["pid"], []
     for n in range(1, requests + 1):
         payload = {"session_id": str(n), "cwd": str(machine.cwd), "prompt": f"{PROMPTS[n % len(PROMPTS)]} ticket{n}"}
-        assert "out" in client.ask(config, ["hook", "recall"], json.dumps(payload).encode())
+        assert "out" in daemon_client.ask(config, ["hook", "recall"], json.dumps(payload).encode())
         if n in (requests // 10, requests):
             sizes.append(round(resident_mb(pid)))
     return sizes

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from harness import load, row, say, scratch, seconds, synthetic, table
 
-from zmem.exchange.sync import sync as sync_store
+from zmem.transfer.sync import sync as sync_store
 
 SIZES = (2_000, 20_000)
 ROUNDS = 9

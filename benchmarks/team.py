@@ -14,8 +14,8 @@ from serving import QUERIES
 from support.parts import CACHE
 from support.postgres import Postgres
 from support.server import Server
-from zmem.model import Memory
-from zmem.providers.minilm import MiniLM
+from zmem.model.memory import Memory
+from zmem.search.embedders.minilm import MiniLM
 from zmem.storage.memories import COLUMNS
 from zmem.storage.postgres.database import PostgresDatabase
 from zmem.storage.postgres.migrations import GIN, HNSW

@@ -4,7 +4,7 @@
 const fs = require("fs");
 const path = require("path");
 
-const MAX_INPUT = 32 << 20; // as in zmem/daemon/client.py, which describes the protocol
+const MAX_INPUT = 32 << 20; // as in zmem/system/daemon_client.py, which describes the protocol
 const DRAIN_MS = 1000;
 const DAEMON_MS = 1500;
 const PYTHON_MS = 9000;
@@ -25,7 +25,7 @@ function expand(file) {
   return path.resolve(String(file).replace(/^~(?=$|[\\/])/, () => home));
 }
 
-// The usual cases of zmem/config.py. For the rest no daemon is found here, and Python looks again.
+// The usual cases of zmem/system/config.py. For the rest no daemon is found here, and Python looks again.
 function findStore() {
   let [file, folder] = [env.ZMEM_STORE, env.ZMEM_DATA || env.CLAUDE_PLUGIN_OPTION_STOREDIRECTORY];
   if (!file && !folder) ({ store: file, data: folder } = readJson(path.join(home, ".zmem", "config.json")));

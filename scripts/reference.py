@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 from zmem.cli.main import HOMES, find_command
-from zmem.settings import SETTINGS
+from zmem.system.settings import SETTINGS
 
 NOTE = "<!-- Written by scripts/reference.py. -->"
 CLI = f"""# Commands
@@ -34,8 +34,8 @@ the file. `data` and `store` are recorded in `~/.zmem/config.json`.
 
 def option_row(names, settings):
     choices = settings.get("choices")
-    meaning = settings["help"] % settings + (f" ({', '.join(f'`{c}`' for c in choices)})" if choices else "")
-    return f"| {', '.join(f'`{name}`' for name in names)} | {meaning.replace('|', '&#124;')} |"
+    vector_search = settings["help"] % settings + (f" ({', '.join(f'`{c}`' for c in choices)})" if choices else "")
+    return f"| {', '.join(f'`{name}`' for name in names)} | {vector_search.replace('|', '&#124;')} |"
 
 
 def cli_page():

@@ -3,8 +3,12 @@ from contextlib import closing
 
 import pytest
 
+from support.claude_payloads import Claude
+from support.command_line import CommandLine
 from support.machine import Machine
 from support.postgres import Postgres
+from support.server import Server
+from zmem.model import clock
 
 
 @pytest.fixture(autouse=True)
@@ -56,3 +60,25 @@ def backend(request, machine):
     if request.param == "postgresql":
         machine.env["ZMEM_DATABASE"] = request.getfixturevalue("postgres").new_database()
     return machine
+
+
+@pytest.fixture
+def cli(machine):
+    return CommandLine(machine)
+
+
+@pytest.fixture
+def claude(machine, store):
+    """Upkeep has just run, so a session starts no background process."""
+    with store.writing():
+        store.state.set_note("upkeep", clock.now())
+    return Claude(machine)
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """One server for many tests, each of which keeps to namespaces and tokens of its own."""
+    machine = Machine(tmp_path_factory.mktemp("site") / "home")
+    with Server(machine, "--tools", "admin", "--allow-host", "memory.example") as server:
+        yield server
+    machine.close()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import zmem
 from zmem.cli.main import HOMES, find_command
-from zmem.settings import SETTINGS
+from zmem.system.settings import SETTINGS
 
 PINNED = json.loads(Path(__file__).with_name("surface.json").read_text())
 

@@ -5,17 +5,17 @@ __all__ = ["AsyncMemoryClient", "Memory", "MemoryClient", "Store", "ZmemError"]
 
 TYPE_CHECKING = False  # importing `typing` for this would cost every hook 4 ms
 if TYPE_CHECKING:
-    from zmem.errors import ZmemError
-    from zmem.model import Memory
-    from zmem.remote.client import AsyncMemoryClient, MemoryClient
-    from zmem.store import Store
+    from zmem.model.errors import ZmemError
+    from zmem.model.memory import Memory
+    from zmem.store.client import AsyncMemoryClient, MemoryClient
+    from zmem.store.store import Store
 
 
 def __getattr__(name: str) -> object:
     from importlib import import_module
 
-    homes = {"Memory": "model", "Store": "store", "ZmemError": "errors"}
-    homes |= dict.fromkeys(("MemoryClient", "AsyncMemoryClient"), "remote.client")
+    homes = {"Memory": "model.memory", "Store": "store.store", "ZmemError": "model.errors"}
+    homes |= dict.fromkeys(("MemoryClient", "AsyncMemoryClient"), "store.client")
     if name not in homes:
         raise AttributeError(f"module 'zmem' has no attribute {name!r}")
     return getattr(import_module(f"zmem.{homes[name]}"), name)

@@ -6,7 +6,7 @@ import sys
 
 TYPE_CHECKING = False  # without importing `typing`
 if TYPE_CHECKING:
-    from zmem.config import Config
+    from zmem.system.config import Config
 
 SANDBOX_MARKERS = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
 AGENT_MARKERS = ("CLAUDECODE", "CODEX_SESSION_ID", "CODEX_THREAD_ID", "HERMES_SESSION_ID", "GEMINI_CLI", "CURSOR_AGENT")
@@ -23,8 +23,8 @@ def dispatch(argv: list[str]) -> int:
         from zmem.cli.doctor import main as examine
 
         return examine(argv)
-    from zmem.config import Config
-    from zmem.errors import ZmemError
+    from zmem.model.errors import ZmemError
+    from zmem.system.config import Config
 
     if argv in ([], ["--version"], ["--help"], ["-h"], ["help"]):  # these answer even where the settings are broken
         from zmem.cli.main import introduce
@@ -36,14 +36,14 @@ def dispatch(argv: list[str]) -> int:
         if {"-h", "--help"}.isdisjoint(argv) and not config.text("url"):
             _refuse_a_second_store(config)
         if argv and argv[0] in FORWARDED and config.flag("daemon") and {"-", "-h", "--help"}.isdisjoint(argv):
-            from zmem.daemon.client import ask
+            from zmem.system.daemon_client import ask
 
             reply = ask(config, argv)
             if "out" in reply:
                 sys.stdout.write(reply["out"])
                 sys.stderr.write(reply["err"])
                 return int(reply["code"])
-        from zmem.interpreter import switch_to_recorded
+        from zmem.system.interpreter import switch_to_recorded
 
         if argv[:1] not in (["setup"], ["uninstall"]):
             switch_to_recorded(config, argv)
@@ -73,7 +73,7 @@ def _hook(argv: list[str]) -> None:
 
     # A NamedTuple compiles each of its annotations, only to check it: a tenth of a hook's time.
     vars(typing)["_type_check"] = lambda hint, *_, **__: hint
-    from zmem.hosts.direct import hook
+    from zmem.hooks.direct import hook
 
     hook(argv[1:])
     os._exit(0)  # all is written; this and the idle collector save a hook a tenth of its time
@@ -81,8 +81,8 @@ def _hook(argv: list[str]) -> None:
 
 def _refuse_a_second_store(config: "Config") -> None:
     """Refused a write, a sandboxed agent may point zmem at a folder that it can write, where no other agent looks."""
-    from zmem.config import Config
-    from zmem.errors import Refused
+    from zmem.model.errors import Refused
+    from zmem.system.config import Config
 
     if not any(map(config.env.get, SANDBOX_MARKERS)) or os.path.exists(config.store):
         return

@@ -43,7 +43,7 @@ def main() -> int:
         _Bytecode.folder = os.path.join(os.path.expanduser(os.environ.get("ZMEM_DATA") or "~/.zmem"), "run", "bytecode")
         sys.meta_path.insert(0, _Bytecode)
     elif argv[:1] == ["mcp"]:
-        from zmem.snapshot import Snapshot
+        from zmem.import_cache import Snapshot
 
         Snapshot.take()
     if argv[:1] == ["--json"] and argv[1:]:

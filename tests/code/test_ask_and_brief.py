@@ -10,15 +10,15 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from support.scripted_provider import ScriptedProvider
-from zmem.code.answering import answer
-from zmem.code.briefing import brief_of
+from zmem.code.ask import answer
+from zmem.code.brief import brief_of
+from zmem.code.brief_file import brief_path
 from zmem.code.index import CodeIndex
 from zmem.code.manifests import facts_of
 from zmem.code.summaries import summarise
-from zmem.context.brief import brief_path
-from zmem.context.opening import opening
-from zmem.files import locked
-from zmem.model import unreported
+from zmem.model.progress import no_progress
+from zmem.session.opening import opening
+from zmem.system.files import locked
 
 SECRET = "ghp_" + "a1B2" * 9
 FILES = {
@@ -134,7 +134,7 @@ def test_a_summary_is_written_once_and_is_searched(shop, llm):
     index.scan()
     llm.answer("Concerns zebras.")
 
-    assert (summarise(index, unreported), summarise(index, unreported)) == (5, 0)
+    assert (summarise(index, no_progress), summarise(index, no_progress)) == (5, 0)
     assert {place.kind for place in index.search("zebras")} == {"summary"}
     assert "def total" in json.dumps(llm.requests)
 

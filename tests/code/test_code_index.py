@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.machine import wait_for
-from zmem.providers.symbols import symbols_of
+from zmem.system.symbols import symbols_of
 
 BILLING = '''import decimal
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from support.machine import SHOP, wait_for
-from zmem import clock
 from zmem.episodes import importing
-from zmem.episodes.library import Library
+from zmem.episodes.episode_store import EpisodeStore
+from zmem.model import clock
 
 EXPORT = ["Why is the nightly export slow?", "It reads rows one by one. I tried batching them.", "Thanks"]
 
@@ -80,15 +80,15 @@ def test_an_import_that_dies_mid_batch_loses_and_repeats_nothing(machine, store,
     said = [f"turn {n}" for n in range(9)]
     write(machine, "long", said)
     monkeypatch.setattr(importing, "BATCH_CHARS", 500)
-    append = Library.append
+    append = EpisodeStore.append
 
-    def dying(library, id, turns, state):
-        append(library, id, turns, state)
-        with open(library.path(id), "a") as file:
+    def dying(episode_store, id, turns, state):
+        append(episode_store, id, turns, state)
+        with open(episode_store.path(id), "a") as file:
             file.write('{"role": "user", "at": "", "text": "turn 3"}\n{"format": 1, "sta')
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Library, "append", dying)
+    monkeypatch.setattr(EpisodeStore, "append", dying)
     with pytest.raises(KeyboardInterrupt):
         importing.import_history(store)
 

@@ -8,10 +8,10 @@ import pytest
 from support.machine import SHOP
 from support.parts import ROOT, need
 from support.server import Server
-from zmem.capture.corrections import capture
-from zmem.daemon.client import MAX_INPUT
-from zmem.files import locked
 from zmem.storage.queue import LIVE_CAPTURE, new_candidate
+from zmem.store.corrections import capture
+from zmem.system.daemon_client import MAX_INPUT
+from zmem.system.files import locked
 
 REQUEST, CORRECTION, ORDINARY = "remember: deploy with make ship", "no, use uv instead of pip", "add a login page"
 

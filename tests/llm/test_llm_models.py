@@ -8,9 +8,12 @@ from contextlib import closing
 import pytest
 
 from support.scripted_provider import Raw, ScriptedProvider
-from zmem import clock, web
-from zmem.config import Config
-from zmem.llm import CapReached, LLMError, Models, Request, TooLong, Unusable, usage
+from zmem.llm import usage
+from zmem.llm.models import Models
+from zmem.llm.types import CapReached, LLMError, Request, TooLong, Unusable
+from zmem.model import clock
+from zmem.system import http
+from zmem.system.config import Config
 
 ITEM = {"type": "object", "properties": {"n": {"type": "integer"}, "kind": {"enum": ["a", "b"]}}, "required": ["n"]}
 ITEMS = {"type": "object", "properties": {"items": {"type": "array", "items": ITEM}}, "required": ["items"]}
@@ -186,7 +189,7 @@ def test_work_goes_to_the_model_that_suits_it(models, provider, mode, fields, mo
     ],
 )
 def test_local_never_leaves_the_machine(monkeypatch, models, settings, cause):
-    monkeypatch.setattr(web, "call", lambda *args, **options: pytest.fail("a request was made"))
+    monkeypatch.setattr(http, "call", lambda *args, **options: pytest.fail("a request was made"))
     with pytest.raises(LLMError, match=cause):
         models(**settings).ask(PLAIN)
 

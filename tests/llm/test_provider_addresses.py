@@ -2,10 +2,10 @@
 
 import pytest
 
-from zmem.config import Config
-from zmem.llm import Request
 from zmem.llm.routing import target_of
-from zmem.providers.endpoint import address_of
+from zmem.llm.types import Request
+from zmem.search.embedders.endpoint import address_of
+from zmem.system.config import Config
 
 
 @pytest.mark.parametrize(

@@ -22,8 +22,8 @@ INSTALLER = """
 import sys
 from pathlib import Path
 sys.path.insert(0, sys.argv[2])
-from zmem.config import Config
-from zmem.errors import ZmemError
+from zmem.system.config import Config
+from zmem.model.errors import ZmemError
 from zmem.install import hermes
 try:
     print(getattr(hermes, sys.argv[1])(Path(sys.argv[2]), Config()))

@@ -21,7 +21,7 @@ COLOUR = {
 SECRET = "ghp_" + "a1B2" * 9
 ASK = """
 import json, sys
-from zmem.config import Config
+from zmem.system.config import Config
 from zmem.llm import LLMError, Models, Request
 try:
     print(json.dumps(Models(Config()).ask(Request(**json.load(sys.stdin)))._asdict()))

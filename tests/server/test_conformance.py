@@ -10,7 +10,7 @@ import uvicorn
 from support.machine import wait_for
 from support.parts import conda_program, npm_program
 from support.server import Server
-from zmem.access import Grant
+from zmem.model.access import Grant
 from zmem.server import app
 
 pytestmark = pytest.mark.real

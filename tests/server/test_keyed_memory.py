@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from zmem import AsyncMemoryClient, MemoryClient
-from zmem.errors import Forbidden, InvalidInput, Refused
+from zmem.model.errors import Forbidden, InvalidInput, Refused
 
 ODD = ["a/b", "..", "count", "recall", "50% ?#&+", " spaced ", "a,B", "two\nlines", "end\n", "記" * 160]
 ODD += ["3f2b8c1e-9d4a-4b6f-8e21-7c5d0a9b1f34", "password:reset-flow", "api_key_rotation_2024"]

@@ -8,9 +8,9 @@ from mcp import Client, StdioServerParameters, types
 
 from support.machine import SHOP
 from support.server import call
-from zmem.destination import known_project
-from zmem.tool_calls import BUDGET, result_of
-from zmem.tools import Tool
+from zmem.store.destination import known_project
+from zmem.tools.calls import BUDGET, result_of
+from zmem.tools.definitions import Tool
 
 BLOG = "project:github.com/acme/blog"
 

@@ -6,11 +6,11 @@ import pytest
 
 from support.machine import SHOP, Machine
 from support.server import Server
-from zmem import web
-from zmem.capture import review
-from zmem.capture.corrections import capture
 from zmem.storage.queue import new_candidate
 from zmem.storage.tables import Feedback
+from zmem.store import review
+from zmem.store.corrections import capture
+from zmem.system import http
 
 LESSON, PROMPT = "Run database migrations with alembic upgrade head", "run the database migrations with alembic"
 SECRET = "ghp_" + "a1B2" * 9
@@ -51,8 +51,8 @@ def test_only_the_named_namespaces_lie_on_the_server(laptop, server):
 
 
 def test_secrets_and_private_text_never_leave_the_machine(laptop, monkeypatch):
-    sent, call = [], web.call
-    monkeypatch.setattr(web, "call", lambda *args, **options: sent.append(args) or call(*args, **options))
+    sent, call = [], http.call
+    monkeypatch.setattr(http, "call", lambda *args, **options: sent.append(args) or call(*args, **options))
     store, risky = laptop.store(), f"with {SECRET} <private>zebra</private>"
 
     memory = store.add(f"Publish {risky}", signal="user", cues=[f"cue {risky}"], tags=risky)

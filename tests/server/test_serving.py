@@ -13,7 +13,7 @@ from support.machine import wait_for
 from support.network import Network
 from support.parts import ROOT, need
 from support.server import Server
-from zmem.errors import Unreachable
+from zmem.model.errors import Unreachable
 
 COUNT, ADD = "/api/v1/store/count", "/api/v1/store/memories"
 

@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from support.server import call
+from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.files import Turn
-from zmem.episodes.library import Library
 
 HIDDEN, MARK = "project:hidden", "zanzibar"
 PROMPT = "rotate the vault ledger"
@@ -62,8 +62,8 @@ def ids(site):
     core.write_text(f"- Always think of {MARK}\n")
     assert MARK in client.context(PROMPT, HIDDEN, "s") and MARK in site.http("GET", "/api/v1/core").text
     [item] = site.http("GET", "/api/v1/review", params={"namespaces": HIDDEN}).json()["items"]
-    library = Library(site.machine.store())
-    library.append("e" * 12, [Turn("user", text)], {"namespace": HIDDEN})
+    episode_store = EpisodeStore(site.machine.store())
+    episode_store.append("e" * 12, [Turn("user", text)], {"namespace": HIDDEN})
     assert MARK in site.http("GET", "/api/v1/episodes/eeee").text
     yield {"episode": "e" * 12, "live": live, "old": old, "candidate": item["id"]}
     core.unlink()

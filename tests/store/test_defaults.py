@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from zmem import clock
+from zmem.model import clock
 
 
 def type_at_a_terminal(machine, *args, env=None):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.machine import SHOP
-from zmem.recall.sameness import same_meaning
+from zmem.model.sameness import same_meaning
 
 DIFFERENT = [
     ("QA and security approve a release", "QA or security approves a release"),

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.machine import SHOP
-from zmem.capture.corrections import capture
-from zmem.files import locked
 from zmem.storage.queue import LIVE_CAPTURE, Queue, new_candidate
+from zmem.store.corrections import capture
+from zmem.system.files import locked
 
 
 def queued(store, message, source=LIVE_CAPTURE, type="explicit", **details):

@@ -8,9 +8,9 @@ import sys
 import time
 
 from support.parts import ROOT, model_folder, need
-from zmem.config import Config
-from zmem.daemon import client
-from zmem.store import Store
+from zmem.store.store import Store
+from zmem.system import daemon_client
+from zmem.system.config import Config
 
 SHOP = "project:github.com/acme/shop"
 INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP")
@@ -116,4 +116,4 @@ class Machine:
             store.close()
         for address in self.home.glob("**/run/*.sqlite-*.json"):
             name = address.name.rpartition("-")[0]
-            client.stop(Config({"HOME": str(self.home), "ZMEM_STORE": str(address.parent.parent / name)}))
+            daemon_client.stop(Config({"HOME": str(self.home), "ZMEM_STORE": str(address.parent.parent / name)}))

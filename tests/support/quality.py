@@ -2,8 +2,8 @@
 
 import uuid
 
-from zmem.context.prompt import context_for
-from zmem.model import CONFIDENCE, Memory
+from zmem.model.memory import CONFIDENCE, Memory
+from zmem.session.injection import context_for
 
 
 def answers(store, memories, cases):
@@ -14,6 +14,6 @@ def answers(store, memories, cases):
             tables.memories.put(memory)
     store.embed([memory._replace(cues=tuple(memory.cues)) for memory in rows])
     for case in cases:
-        got = [labels[key] for key in context_for(store, case["prompt"], store.scope(case["namespace"])).sizes]
+        got = [labels[key] for key in context_for(store, case["prompt"], store.recall_filter(case["namespace"])).sizes]
         assert {memory["namespace"] for memory in got} <= {case["namespace"], "user:global"}
         yield case, [memory["id"] for memory in got]

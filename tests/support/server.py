@@ -10,8 +10,9 @@ from contextlib import asynccontextmanager
 import httpx2
 
 from support.machine import wait_for
-from zmem import MemoryClient, tokens
-from zmem.access import Grant
+from zmem import MemoryClient
+from zmem.model.access import Grant
+from zmem.store import tokens
 
 PLAIN = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts no one, and spares each call the loading of certificates
 

@@ -9,12 +9,12 @@ import textwrap
 
 from zmem.cli.commands import Args, Reply, command, count, flag, option
 from zmem.cli.terminal import progress
-from zmem.code.answering import answer
-from zmem.code.briefing import brief_of
-from zmem.context.brief import brief_budget, brief_path
-from zmem.errors import Refused
-from zmem.files import read_text
-from zmem.store import Store
+from zmem.code.ask import answer
+from zmem.code.brief import brief_of
+from zmem.code.brief_file import brief_budget, brief_path
+from zmem.model.errors import Refused
+from zmem.store.store import Store
+from zmem.system.files import read_text
 
 
 @command(

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from zmem.cli.commands import Args, Reply, command, count, flag, option, path, said
+from zmem.cli.commands import Args, Reply, command, count, flag, option, path, status_reply
 from zmem.cli.terminal import displayed, progress
 from zmem.code.index import CodeIndex
-from zmem.daemon.client import spawn
-from zmem.errors import Busy, Refused
-from zmem.providers.embedder import is_configured
-from zmem.store import Store
+from zmem.model.errors import Busy, Refused
+from zmem.search.embedders.embedder import is_configured
+from zmem.store.store import Store
+from zmem.system.daemon_client import spawn
 
 
 @command(
@@ -26,16 +26,16 @@ def scan(store: Store, args: Args) -> Reply:
     """Index the project's code for `zmem code`. A rescan reads only what has changed."""
     if args.directory and not args.directory.is_dir():
         raise Refused(f"{args.directory} is not a folder")
-    view = store.seen_from(args.directory.absolute()) if args.directory else store
+    view = store.with_directory(args.directory.absolute()) if args.directory else store
     view.notices = store.notices
     index = CodeIndex(view)
     if args.drop:
         index.drop()
-        return said(f"scan: removed the index of {index.root}", {"dropped": str(index.root)})
+        return status_reply(f"scan: removed the index of {index.root}", {"dropped": str(index.root)})
     if args.status:
         status = index.status()
         under_way = "; scanning, at file {done} of {total}".format(**status["scanning"]) if status["scanning"] else ""
-        return said("scan: {passages} passages, {embedded} embedded".format(**status) + under_way, status)
+        return status_reply("scan: {passages} passages, {embedded} embedded".format(**status) + under_way, status)
     counts = index.scan(progress("scanning"), rebuild=args.rebuild)
     if args.summaries:
         from zmem.code.summaries import summarise
@@ -48,7 +48,7 @@ def scan(store: Store, args: Args) -> Reply:
     elif is_configured(store.config) and index.status()["embedded"] < counts["passages"]:
         spawn(store.config, "scan", "--wait", str(index.root))
         line += ", being embedded in the background"
-    return said(line, counts)
+    return status_reply(line, counts)
 
 
 @command(

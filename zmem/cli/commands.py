@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Callable, Literal, NamedTuple, Union
 
-from zmem.errors import Refused
-from zmem.store import Store
+from zmem.model.errors import Refused
+from zmem.store.store import Store
 
 Cell = Union[str, tuple[str, str]]  # a text, or a text and its style
 
@@ -105,7 +105,7 @@ def counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
-def said(text: str, data: Any, code: int = 0) -> Reply:
+def status_reply(text: str, data: Any, code: int = 0) -> Reply:
     """A reply of status lines."""
     return Reply("\n".join(line if line.startswith(" ") else f"[zmem] {line}" for line in text.split("\n")), data, code)
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from zmem.cli.commands import Args, Reply, command, flag, option
 from zmem.cli.main import HOMES, find_command
-from zmem.settings import SETTINGS
-from zmem.store import Store
+from zmem.store.store import Store
+from zmem.system.settings import SETTINGS
 
 # First words that a parser cannot list as choices, because it takes others too.
 ALSO_FIRST: dict[str, Iterable[str]] = {"history": ["import"], "config": SETTINGS}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 
-from zmem.cli.commands import Args, Reply, command, flag, option, path, said
+from zmem.cli.commands import Args, Reply, command, flag, option, path, status_reply
 from zmem.cli.serving import TOOL_OPTIONS, needing_packages
-from zmem.errors import Refused
-from zmem.install import clients
-from zmem.install.merging import as_yaml
-from zmem.store import Store
+from zmem.model.errors import Refused
+from zmem.setup import clients
+from zmem.setup.merging import as_yaml
+from zmem.store.store import Store
 
 
 @command(
@@ -41,4 +41,4 @@ def connect(store: Store, args: Args) -> Reply:
         changed, copy = clients.write(client, file, entry, store.config.data / "copies" if args.project else None)
     line = f"wrote {file}; restart {args.client}" if changed else f"{file} already has this entry"
     line += f"\nthe earlier file is kept as {copy}" * bool(copy)
-    return said(line, data | {"changed": changed, "copy": copy and str(copy)})
+    return status_reply(line, data | {"changed": changed, "copy": copy and str(copy)})

@@ -10,9 +10,9 @@ from typing import Any
 
 from zmem.cli.commands import REGISTERED, Args, Reply, command, flag, option, path
 from zmem.cli.terminal import displayed, tell
-from zmem.config import Config
-from zmem.errors import ZmemError
-from zmem.store import Store
+from zmem.model.errors import ZmemError
+from zmem.store.store import Store
+from zmem.system.config import Config
 
 
 @command(
@@ -42,7 +42,7 @@ def _show_progress(name: str) -> None:
 
 
 def _reply(config: Config, args: Args) -> Reply:
-    from zmem.doctor import examine
+    from zmem.setup.doctor.report import examine
 
     report = examine(config, args.project or Path(), slow=not args.quick, root=args.repo_root, starting=_show_progress)
     _show_progress("")
@@ -57,7 +57,7 @@ def main(argv: list[str]) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     from zmem.cli.main import Parser
-    from zmem.doctor.settings import Lenient
+    from zmem.setup.doctor.settings import Lenient
 
     parser = Parser(prog="zmem doctor", description=doctor.__doc__, epilog=f"example: {REGISTERED['doctor'].example}")
     for names, settings in (*REGISTERED["doctor"].arguments, flag("--json", "print JSON")):

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from zmem.cli.commands import ANY_NAMESPACE, Args, Reply, command, count, flag, option, path, said
+from zmem.cli.commands import ANY_NAMESPACE, Args, Reply, command, count, flag, option, path, status_reply
 from zmem.cli.terminal import progress
-from zmem.context import profile as section
-from zmem.dream import backfill, evaluation, journal, proposing, schedule, undoing
-from zmem.dream.running import Dream
-from zmem.episodes.library import Episode, Library
-from zmem.errors import Busy, NotFound, Refused
-from zmem.llm import Models
-from zmem.model import Memory
-from zmem.store import Store
+from zmem.episodes.dream import backfill, evaluation, journal, proposing, schedule, undoing
+from zmem.episodes.dream.running import Dream
+from zmem.episodes.episode_store import Episode, EpisodeStore
+from zmem.llm.models import Models
+from zmem.model.errors import Busy, NotFound, Refused
+from zmem.model.memory import Memory
+from zmem.store import profile as section
+from zmem.store.store import Store
 
 DRY_RUN = flag("--dry-run", "ask the model and show what it would propose, but store nothing")
 ROUTE = option("--route", "in hybrid mode: use this side for everything", choices=("local", "cloud"), default="")
@@ -32,7 +32,7 @@ def _counted(counts: Mapping[str, int]) -> str:
 
 
 def _nothing(why: str) -> Reply:
-    return said(why, {"run": None, "counts": {}, "candidates": [], "problems": []})
+    return status_reply(why, {"run": None, "counts": {}, "candidates": [], "problems": []})
 
 
 def _run(
@@ -50,7 +50,7 @@ def _run(
     if dream.counts["proposed"] > dream.counts["accepted"] and not args.dry_run:
         lines.append("`zmem review --all` goes through what was proposed")
     data = {"counts": dict(+dream.counts), "candidates": dream.candidates, "problems": dream.problems}
-    return said(
+    return status_reply(
         "\n".join(lines), {"run": None if args.dry_run else dream.journal.id, **data}, int(bool(dream.problems))
     )
 
@@ -95,7 +95,7 @@ def dream(store: Store, args: Args) -> Reply:
 def _dream(store: Store, args: Args) -> Reply:
     if args.if_due and not schedule.is_due(store, idle=args.idle):
         return _nothing("not due")
-    names = store.names_or_all(args.namespace)
+    names = store.aliases_or_all(args.namespace)
     if aside := len(schedule.unread(store, names)) - len(schedule.pending(store, names)):
         store.notices.append(f"{aside} episode(s) kept failing and are set aside; try `zmem redream --all-pending`")
     episodes = schedule.pending(store, names, unasked=args.if_due)[: args.limit]
@@ -105,7 +105,7 @@ def _dream(store: Store, args: Args) -> Reply:
 def _undo(store: Store, prefix: str) -> Reply:
     run = journal.find(store.config, prefix)
     counts = undoing.undo(store, run)
-    return said(f"undid run {run.id}: {_counted(counts)}", {"run": run.id, "counts": counts})
+    return status_reply(f"undid run {run.id}: {_counted(counts)}", {"run": run.id, "counts": counts})
 
 
 def _evaluate(store: Store, args: Args) -> Reply:
@@ -133,11 +133,11 @@ def redream(store: Store, args: Args) -> Reply:
     """Dream episodes again, say with a better model. What you accepted or dropped is not proposed again."""
     if (args.episode is not None) + args.latest + args.all_pending != 1:
         raise Refused("give one of --episode, --latest and --all-pending")
-    library, names = Library(store), store.names_or_all(args.namespace)
+    episode_store, names = EpisodeStore(store), store.aliases_or_all(args.namespace)
     with journal.alone(store.config):
         if args.all_pending:
             return _run(store, args, schedule.unread(store, names))
-        episodes = library.listed(names, 1) if args.latest else [library.get(args.episode)]
+        episodes = episode_store.listed(names, 1) if args.latest else [episode_store.get(args.episode)]
         if not episodes:
             raise NotFound("there is no episode yet; `zmem history import` reads past sessions")
         if not store.is_on(episodes[0].namespace, episodes[0].directory):
@@ -155,7 +155,7 @@ def redream(store: Store, args: Args) -> Reply:
 def backfill_entities(store: Store, args: Args) -> Reply:
     """Have the LLM fill in the cues and entities that memories lack."""
     with journal.alone(store.config):
-        memories = backfill.lacking(store, store.names_or_all(args.namespace), again=True)[: args.limit]
+        memories = backfill.lacking(store, store.aliases_or_all(args.namespace), again=True)[: args.limit]
         return _run(store, args, (), memories) if memories else _nothing("no memory lacks cues or entities")
 
 

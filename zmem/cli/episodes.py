@@ -5,16 +5,16 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from zmem import views
-from zmem.cli.commands import ANY_NAMESPACE, Args, Column, Reply, Table, command, count, option, said
+from zmem.cli.commands import ANY_NAMESPACE, Args, Column, Reply, Table, command, count, option, status_reply
 from zmem.cli.terminal import progress
-from zmem.daemon.client import spawn
+from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.importing import import_history
-from zmem.episodes.library import Library
 from zmem.episodes.search import episode_row, episode_shown
-from zmem.errors import Busy
-from zmem.history.events import READERS
-from zmem.store import Store
+from zmem.hosts.history import READERS
+from zmem.model.errors import Busy
+from zmem.store import serializers
+from zmem.store.store import Store
+from zmem.system.daemon_client import spawn
 
 LISTED = (
     Column("id", style="cyan"),
@@ -28,18 +28,18 @@ LISTED = (
 
 def import_sessions(store: Store, args: Args) -> Reply:
     counts = import_history(store, args.host or READERS, rebuild=args.rebuild, progress=progress("reading sessions"))
-    library = Library(store)
-    with library.reading() as passages:
+    episode_store = EpisodeStore(store)
+    with episode_store.reading() as passages:
         unembedded = bool(passages.vectors.waiting(None, 1))
     counts["embedded"] = 0
     with suppress(Busy):  # another import is at it
-        counts["embedded"] = library.embed(progress("embedding turns")) if unembedded or args.rebuild else 0
+        counts["embedded"] = episode_store.embed(progress("embedding turns")) if unembedded or args.rebuild else 0
     if store.config.env.get("ZMEM_DETACHED") and store.config.flag("dream_auto"):
         spawn(store.config, "dream", "--if-due")
     line = "history import: {turns} new turns in {episodes} of {sessions} sessions; {skipped} records were skipped"
     if counts["turns"] and not store.config.flag("history_import"):
         store.notices.append("`zmem config history_import on` does this by itself after sessions")
-    return said(line.format(**counts), counts, int(bool(counts["unreadable"])))
+    return status_reply(line.format(**counts), counts, int(bool(counts["unreadable"])))
 
 
 def _heading(row: dict[str, Any]) -> str:
@@ -78,9 +78,9 @@ def episodes(store: Store, args: Args) -> Reply:
         if turns and turns[-1]["position"] < row["turns"]:
             store.notices.append(f"there is more: --from {turns[-1]['position'] + 1}")
         return Reply("\n".join([_heading(row), row["summary"], *map(_said, turns)]), row)
-    found = Library(store).listed(store.names_or_all(args.namespace), args.limit, args.host)
+    found = EpisodeStore(store).listed(store.aliases_or_all(args.namespace), args.limit, args.host)
     rows = list(map(episode_row, found))
-    lines = (f"{_heading(row)} {views.preview(row['summary'])}" for row in rows)
+    lines = (f"{_heading(row)} {serializers.preview(row['summary'])}" for row in rows)
     cells = (
         (r["id"], r["ended"][:10], r["host"], r["namespace"].removeprefix("project:"), f"{r['turns']:,}", r["summary"])
         for r in rows

@@ -6,16 +6,29 @@ import json
 import time
 from typing import Any
 
-from zmem import clock
-from zmem.capture import mining, promotion
-from zmem.cli.commands import ANY_NAMESPACE, DRY_RUN, Args, Reply, amount, command, count, flag, option, path, said
+from zmem.cli.commands import (
+    ANY_NAMESPACE,
+    DRY_RUN,
+    Args,
+    Reply,
+    amount,
+    command,
+    count,
+    flag,
+    option,
+    path,
+    status_reply,
+)
 from zmem.cli.terminal import progress
-from zmem.errors import InvalidInput, Refused
-from zmem.history import finding, transcripts
-from zmem.history.events import READERS, Session
-from zmem.model import one_line
-from zmem.redaction import mask
-from zmem.store import Store
+from zmem.episodes import mining
+from zmem.hosts import finding, transcripts
+from zmem.hosts.history import READERS, Session
+from zmem.model import clock
+from zmem.model.errors import InvalidInput, Refused
+from zmem.model.redaction import mask
+from zmem.model.text import one_line
+from zmem.store.store import Store
+from zmem.transfer import promotion
 
 SCOPE = (
     option("--host", "only this host; may be repeated (default: all)", choices=READERS, action="append"),
@@ -126,7 +139,7 @@ def mine_history(store: Store, args: Args) -> Reply:
         lines.append(f"queued {data['queued']} new candidate(s); see `zmem review`{where}")
     elif report["corrections"] or report["error_patterns"]:
         lines.append("add --queue to put the corrections and errors up for review")
-    return said("\n".join(lines), data)
+    return status_reply("\n".join(lines), data)
 
 
 def _no_history(store: Store, error: str) -> Reply:
@@ -171,13 +184,13 @@ def promote(store: Store, args: Args) -> Reply:
             store.notices.append("--description is not used: the draft is installed as it stands")
         paths = [*map(str, (promotion.targets if args.dry_run else promotion.install)(config, memory))]
         verb = "would install" if args.dry_run else "installed"
-        return said("\n".join(f"{verb} {each}" for each in paths), data | {"installed": paths})
+        return status_reply("\n".join(f"{verb} {each}" for each in paths), data | {"installed": paths})
     if args.dry_run:
         skill = promotion.render(memory, args.description)
         return Reply(f"[zmem] would write {draft}\n{skill}", data | {"skill": skill})
     promotion.write_draft(config, memory, args.description)
     again = f"zmem promote --id {memory.short_id} --confirm --install-approved"
-    return said(f"wrote {draft}\nread and edit it, then run `{again}`", data)
+    return status_reply(f"wrote {draft}\nread and edit it, then run `{again}`", data)
 
 
 def _candidates(store: Store, args: Args) -> Reply:
@@ -188,7 +201,7 @@ def _candidates(store: Store, args: Args) -> Reply:
         why = ", ".join(f"{name} {times}x" for name, times in evidence.items() if times)
         lines.append(f"  {memory.short_id}  {one_line(content)[:100]}  ({why})")
     if not rows:
-        return said("no lesson has proved useful yet; `zmem feedback` marks one that has", rows)
-    return said(
+        return status_reply("no lesson has proved useful yet; `zmem feedback` marks one that has", rows)
+    return status_reply(
         "\n".join(["lessons that proved useful; draft one with `zmem promote --id ID --confirm`", *lines]), rows
     )

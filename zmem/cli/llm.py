@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from zmem.cli.commands import Args, Reply, command, flag, option, said
-from zmem.config import Config
-from zmem.errors import Refused
-from zmem.store import Store
+from zmem.cli.commands import Args, Reply, command, flag, option, status_reply
+from zmem.model.errors import Refused
+from zmem.store.store import Store
+from zmem.system.config import Config
 
 COLUMNS = ("calls", "input_tokens", "cached_tokens", "output_tokens", "cost", "unpriced_calls")
 TRIAL = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
@@ -31,7 +31,7 @@ def usage(store: Store, args: Args) -> Reply:
         return _check(config)
     if args.clear:
         ledger.clear(config)
-        return said("usage is cleared", {"cleared": True})
+        return status_reply("usage is cleared", {"cleared": True})
     rows = ledger.totals(config, args.since)
     total = {name: sum(row[name] for row in rows) for name in COLUMNS}
     spent, cap = ledger.spent_this_month(config), config.number("llm_cap")
@@ -52,8 +52,9 @@ def _line(name: str, row: dict[str, Any]) -> str:
 
 
 def _check(config: Config) -> Reply:
-    from zmem.llm import LLMError, Models, Request
+    from zmem.llm.models import Models
     from zmem.llm.routing import HOW_TO_PICK, LONG_TURNS
+    from zmem.llm.types import LLMError, Request
 
     mode, models = config.text("llm_mode"), Models(config)
     if not models.available:
@@ -71,4 +72,4 @@ def _check(config: Config) -> Reply:
             ok, detail = False, str(error)
         rows.append({"route": name, "ok": ok, "detail": detail})
     text = "\n".join(f"{row['route']}: {'ok' if row['ok'] else 'FAILED'}: {row['detail']}" for row in rows)
-    return said(text, rows, 0 if all(row["ok"] for row in rows) else 1)
+    return status_reply(text, rows, 0 if all(row["ok"] for row in rows) else 1)

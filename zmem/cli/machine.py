@@ -8,20 +8,19 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from zmem import views
-from zmem.cli.commands import Args, Cell, Column, Reply, Table, command, flag, option, said
+from zmem.cli.commands import Args, Cell, Column, Reply, Table, command, flag, option, status_reply
 from zmem.cli.terminal import confirmed, progress, tell
-from zmem.config import STORE_NAME, Config, meant_key
-from zmem.context import core
-from zmem.daemon import client
-from zmem.errors import Refused
 from zmem.hosts.catalog import HOSTS, find_host
-from zmem.namespace import migration_map
-from zmem.providers.embedder import why_unavailable
-from zmem.redaction import mask
-from zmem.settings import SETTINGS, convert
+from zmem.model.errors import Refused
+from zmem.model.redaction import mask
+from zmem.search.embedders.embedder import why_unavailable
 from zmem.storage.location import check_location
-from zmem.store import Store
+from zmem.store import core_rules, serializers
+from zmem.store.store import Store
+from zmem.system import daemon_client
+from zmem.system.config import STORE_NAME, Config, meant_key
+from zmem.system.project import migration_map
+from zmem.system.settings import SETTINGS, convert
 
 PATH_SETTINGS = ("data", "store", "core_md", "models_dir", "backup_dir")
 
@@ -35,30 +34,30 @@ PATH_SETTINGS = ("data", "store", "core_md", "models_dir", "backup_dir")
 )
 def setup(store: Store, args: Args) -> Reply:
     """Install the packages and the model, register with the hosts, and try the result. It is safe to run again."""
-    from zmem.install.setup import Choices, set_up
+    from zmem.setup.installer import Choices, set_up
 
     choices = Choices(
         args.host, lambda question: args.yes or confirmed(question), not args.keywords_only, args.model_from
     )
     report = set_up(store, choices, tell, progress("downloading the model"))
-    return said("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
+    return status_reply("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
 
 
 @command("zmem uninstall")
 def uninstall(store: Store, args: Args) -> Reply:
     """Undo `setup`. Memories, core.md, the queue and backups are kept."""
-    from zmem.install.setup import tear_down
+    from zmem.setup.installer import tear_down
 
     report = tear_down(store)
-    return said("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
+    return status_reply("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
 
 
 @command("zmem init")
 def init(store: Store, args: Args) -> Reply:
     """Create the store, or bring it up to date. Any command that writes does this too."""
     with store.writing():
-        core.seed(store.config.core)
-    return said(f"store ready at {store.config.store}", {"store": str(store.config.store)})
+        core_rules.seed(store.config.core)
+    return status_reply(f"store ready at {store.config.store}", {"store": str(store.config.store)})
 
 
 @command("zmem path")
@@ -71,7 +70,7 @@ def store_path(store: Store, args: Args) -> Reply:
 @command("zmem stats")
 def stats(store: Store, args: Args) -> Reply:
     """Count the memories, and say whether embeddings and backups are in order."""
-    data = views.stats(store)
+    data = serializers.stats(store)
     lines = [
         f"store: {data['store']}",
         "total={total} live={live} superseded={superseded}".format(**data),
@@ -120,7 +119,7 @@ def config(store: Store, args: Args) -> Reply:
     name = meant_key(args.name or "")
     if args.unset and name not in SETTINGS and name in store.config.saved:  # such as a misspelt one
         store.config.save(name, None)
-        return said(f"removed {name[:40]} from {store.config.file}", {"removed": name})
+        return status_reply(f"removed {name[:40]} from {store.config.file}", {"removed": name})
     if (name or args.unset) and name not in SETTINGS:
         guess = "".join(f"did you mean `{near}`? " for near in get_close_matches(name[:40], SETTINGS, 1))
         raise Refused(f"{name[:40]!r} is not a setting; {guess}`zmem config` lists them")
@@ -128,7 +127,7 @@ def config(store: Store, args: Args) -> Reply:
         value = None if args.unset else convert(name, args.value)
         value = _usable(store.config, name, value) if value else value
         if name in ("data", "store"):
-            from zmem.upkeep.relocation import relocate
+            from zmem.maintenance.relocation import relocate
 
             store.close()
             outcome = relocate(store.config, name, str(value) if value else None, progress("moving"))
@@ -137,7 +136,7 @@ def config(store: Store, args: Args) -> Reply:
             store.config.save(name, value)
         if store.config.env.get(f"ZMEM_{name.upper()}"):
             store.notices.append(f"ZMEM_{name.upper()} is set here, and wins over config.json")
-    from zmem.doctor.settings import Lenient
+    from zmem.setup.doctor.settings import Lenient
 
     now = Lenient(store.config.env)
     store.notices += [f"{fault}. Nothing is captured until that is corrected" for fault in now.faults()]
@@ -154,7 +153,7 @@ def _usable(config: Config, name: str, value: str | float) -> str | float:
         chosen = config.expand(str(value))
         check_location(chosen / STORE_NAME if name == "data" else chosen, config.env)
     elif name.endswith("url") and name != "model_url":
-        from zmem.web import host_of
+        from zmem.system.http import host_of
 
         host_of(str(value))
     elif name == "host":
@@ -175,14 +174,14 @@ def _usable(config: Config, name: str, value: str | float) -> str | float:
 )
 def model(store: Store, args: Args) -> Reply:
     """Fetch the embedding model (23 MB), and check it against its pinned checksums."""
-    from zmem.providers.download import download_model
+    from zmem.search.embedders.download import download_model
 
     fetched = download_model(
         store.config.models, args.source or store.config.text("model_url"), progress("downloading")
     )
     store.notices += filter(None, [why_unavailable(store.config)])
     line = f"the model is {'now' if fetched else 'already'} in {store.config.models}"
-    return said(line, {"models_dir": str(store.config.models), "fetched": [file.name for file in fetched]})
+    return status_reply(line, {"models_dir": str(store.config.models), "fetched": [file.name for file in fetched]})
 
 
 @command(
@@ -191,13 +190,17 @@ def model(store: Store, args: Args) -> Reply:
 def daemon(store: Store, args: Args) -> Reply:
     """Control the process that keeps the model warm. Hooks start it when they need it."""
     if args.action == "stop":
-        return said("daemon stopped" if client.stop(store.config) else "daemon is not running", {"running": False})
+        return status_reply(
+            "daemon stopped" if daemon_client.stop(store.config) else "daemon is not running", {"running": False}
+        )
     if args.action == "start" and not store.config.flag("daemon"):
         raise Refused("the daemon is switched off (ZMEM_DAEMON=0, or the daemon setting)")
-    found = client.start(store.config) if args.action == "start" else client.status(store.config)
+    found = daemon_client.start(store.config) if args.action == "start" else daemon_client.status(store.config)
     if "ended" in found:
-        return said("daemon was frozen or ran another version of zmem, and has been ended", {"running": False}, 1)
+        return status_reply(
+            "daemon was frozen or ran another version of zmem, and has been ended", {"running": False}, 1
+        )
     if not found:
-        return said("daemon is not running", {"running": False}, 1)
+        return status_reply("daemon is not running", {"running": False}, 1)
     facts = ", ".join(f"{name}={value}" for name, value in found.items())
-    return said(f"daemon is running ({facts})", {"running": True, **found})
+    return status_reply(f"daemon is running ({facts})", {"running": True, **found})

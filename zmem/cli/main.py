@@ -15,11 +15,11 @@ from typing import Any, NoReturn, TextIO
 from zmem import __version__
 from zmem.cli.commands import REGISTERED, Args, Command
 from zmem.cli.terminal import displayed, spelt_out
-from zmem.config import Config
-from zmem.errors import Refused, ZmemError
-from zmem.model import one_line
-from zmem.redaction import redact
-from zmem.store import Store
+from zmem.model.errors import Refused, ZmemError
+from zmem.model.redaction import redact
+from zmem.model.text import one_line
+from zmem.store.store import Store
+from zmem.system.config import Config
 
 # Each module's commands.
 MODULES = {
@@ -27,10 +27,10 @@ MODULES = {
     "reading": "recall search recent list get history",
     "steering": "why feedback cues eval off on",
     "reviewing": "review queue-list queue-clear",
-    "safety": "backup restore",
+    "backups": "backup restore",
     "purging": "purge",
-    "upkeep": "consolidate session-cadence sweep namespaces rekey-namespace rebuild-fts reembed",
-    "exchange": "import import-store export-jsonl ingest-jsonl export-pack ingest-harvest sync bundle",
+    "maintenance": "consolidate session-cadence sweep namespaces rekey-namespace rebuild-fts reembed",
+    "transfer": "import import-store export-jsonl ingest-jsonl export-pack ingest-harvest sync bundle",
     "learning": "failures corrections mine-history promote",
     "episodes": "episodes",
     "dreaming": "dream redream backfill-entities dream-log profile",

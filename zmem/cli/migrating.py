@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from zmem.cli.commands import Args, Reply, command, option, said
+from zmem.cli.commands import Args, Reply, command, option, status_reply
 from zmem.cli.terminal import progress
-from zmem.config import Config
-from zmem.errors import NotFound, Refused
-from zmem.exchange.migrate import migrate as copy_store
-from zmem.store import Store
+from zmem.model.errors import NotFound, Refused
+from zmem.store.store import Store
+from zmem.system.config import Config
+from zmem.transfer.migrate import migrate as copy_store
 
 
 def _store_at(config: Config, place: str | None) -> Store:
@@ -38,4 +38,4 @@ def migrate(store: Store, args: Args) -> Reply:
     line = (
         "migrate: {memories} memories verified, {copied} of them copied now; {candidates} candidates, {tokens} tokens"
     )
-    return said(line.format(**counts) + "\nmigrate: the source is unchanged", counts)
+    return status_reply(line.format(**counts) + "\nmigrate: the source is unchanged", counts)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from zmem import views
-from zmem.cli.commands import DRY_RUN, Args, Reply, command, counted, flag, option, path, said
+from zmem.cli.commands import DRY_RUN, Args, Reply, command, counted, flag, option, path, status_reply
 from zmem.cli.terminal import confirmed, progress, tell
-from zmem.errors import Refused
-from zmem.redaction import mask
-from zmem.store import Store
-from zmem.upkeep import purge as purging
+from zmem.maintenance import purge as purging
+from zmem.model.errors import Refused
+from zmem.model.redaction import mask
+from zmem.store import serializers
+from zmem.store.store import Store
 
 MOST_LISTED = 20
 
@@ -47,7 +47,7 @@ def purge(store: Store, args: Args) -> Reply:
         tell("\n".join([f"this erases {what}", *_listing(doomed, quoting=True)]))
         if not confirmed("It cannot be undone. Erase them?"):
             raise Refused("nothing was erased; add --yes to go ahead")
-    outcome = purging.carry_out(
+    outcome = purging.apply(
         store,
         doomed,
         dry_run=args.dry_run,
@@ -75,10 +75,10 @@ def purge(store: Store, args: Args) -> Reply:
         "backups": list(map(str, copies.left + copies.foreign)),
         "unreached": list(map(str, copies.unreached)),
     }
-    return said("\n".join(lines), data)
+    return status_reply("\n".join(lines), data)
 
 
-def _summary(doomed: purging.Doomed, episodes: int) -> str:
+def _summary(doomed: purging.PurgePlan, episodes: int) -> str:
     what = f"{counted(len(doomed.memories), 'memory', 'memories')} and {counted(len(doomed.candidates), 'candidate')}"
     if doomed.trimmed:
         what += f", cues of {counted(len(doomed.trimmed), 'memory', 'memories')}"
@@ -89,11 +89,15 @@ def _summary(doomed: purging.Doomed, episodes: int) -> str:
     return what
 
 
-def _listing(doomed: purging.Doomed, *, quoting: bool) -> Iterator[str]:
+def _listing(doomed: purging.PurgePlan, *, quoting: bool) -> Iterator[str]:
     """Yield a line for each memory and fact. What has been erased is not printed once more."""
     for memory in doomed.memories[:MOST_LISTED]:
-        yield f"  [{memory.short_id}] {views.preview(mask(memory.content))}" if quoting else f"  [{memory.short_id}]"
-    yield from (f"  [profile] {views.preview(mask(fact))}" for fact in doomed.facts[:MOST_LISTED] if quoting)
+        yield (
+            f"  [{memory.short_id}] {serializers.preview(mask(memory.content))}"
+            if quoting
+            else f"  [{memory.short_id}]"
+        )
+    yield from (f"  [profile] {serializers.preview(mask(fact))}" for fact in doomed.facts[:MOST_LISTED] if quoting)
 
 
 def _what_is_left(args: Args, outcome: purging.Outcome) -> Iterator[str]:

@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, Callable
 
-from zmem import clock, views
 from zmem.cli.commands import (
     ANY_NAMESPACE,
     ID,
@@ -24,10 +23,13 @@ from zmem.cli.commands import (
     given,
     option,
 )
-from zmem.model import CONFIDENCE_FLOOR, DEPTHS, GLOBAL, SIGNALS, TYPES, Filter, Memory, one_line
-from zmem.namespace import is_misspelt_global
-from zmem.recall.ranking import Hit
-from zmem.store import Store
+from zmem.model import clock
+from zmem.model.memory import CONFIDENCE_FLOOR, DEPTHS, GLOBAL, SIGNALS, TYPES, Filter, Memory
+from zmem.model.text import one_line
+from zmem.search.ranking import Hit
+from zmem.store import serializers
+from zmem.store.store import Store
+from zmem.system.project import is_misspelt_global
 
 MOST_RESULTS = 5_000
 SIGNAL_STYLES = {"test": "green", "compile": "green", "lint": "green", "none": "dim"}
@@ -68,7 +70,7 @@ def _scope_options(limit: int) -> tuple[Argument, ...]:
 
 def _filter(store: Store, args: Args) -> Filter:
     chosen: dict[str, Any] = {name: getattr(args, name, None) for name in ("type", "tag", "signal")}
-    names = store.names_or_all(args.namespace)
+    names = store.aliases_or_all(args.namespace)
     if names and is_misspelt_global(names[0]):
         store.notices.append(f"the global namespace is {GLOBAL}")
     return Filter(names, superseded=getattr(args, "include_superseded", False), **chosen)
@@ -83,7 +85,7 @@ def _results(store: Store, args: Args, where: Filter, find: Callable[[Filter, in
 
 
 def _blocks(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Reply:
-    rows = [views.result(hit, scored=scored) for hit in hits]
+    rows = [serializers.result(hit, scored=scored) for hit in hits]
     lines = []
     for hit, row in zip(hits, rows):
         lines.append("--- [{id}] (conf={confidence}, signal={signal}, ns={namespace}, type={type})".format(**row))
@@ -173,11 +175,11 @@ def list_memories(store: Store, args: Args) -> Reply:
     memories = store.newest(_filter(store, args)._replace(held=True), args.limit)
     lines = (
         f"[{m.id}] {_status(m)} ns={m.namespace} type={m.type} conf={m.confidence} sig={m.signal}"
-        f"{_author(m)} :: {views.preview(m.content)}"
+        f"{_author(m)} :: {serializers.preview(m.content)}"
         for m in memories
     )
     tables = [Table(LISTED, map(_listed, memories))] if memories else None
-    return Reply("\n".join(lines) or "[zmem] (no memories)", list(map(views.summary, memories)), tables=tables)
+    return Reply("\n".join(lines) or "[zmem] (no memories)", list(map(serializers.summary, memories)), tables=tables)
 
 
 def _listed(memory: Memory) -> tuple[Cell, ...]:
@@ -226,7 +228,7 @@ def _status(memory: Memory) -> str:
 @command("zmem get 3fa85f64", *ID)
 def get(store: Store, args: Args) -> Reply:
     """Print all that is known of one memory, as JSON."""
-    row = views.details(store, store.get(given(args, "id")))
+    row = serializers.details(store, store.get(given(args, "id")))
     return Reply([json.dumps(row, indent=2, ensure_ascii=False), "\n"], row)
 
 
@@ -256,6 +258,7 @@ def history(store: Store, args: Args) -> Reply:
         if not memory.live:
             lines.append(f"    {_retirement(memory, memory.superseded_at)}")
     rows: list[dict[str, Any]] = [
-        views.summary(m) | {"superseded_by": m.superseded_by, "supersede_reason": m.supersede_reason} for m in versions
+        serializers.summary(m) | {"superseded_by": m.superseded_by, "supersede_reason": m.supersede_reason}
+        for m in versions
     ]
     return Reply("\n".join(lines), rows, tables=[Table(VERSIONS, _versions(versions))])

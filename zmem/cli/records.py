@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from zmem import views
-from zmem.cli.commands import Args, Reply, command, option, said
-from zmem.errors import Refused
-from zmem.model import encodable
-from zmem.records import authoring, folders, index
-from zmem.records.catalog import Catalog
-from zmem.store import Store
+from zmem.cli.commands import Args, Reply, command, option, status_reply
+from zmem.model.errors import Refused
+from zmem.model.text import encodable
+from zmem.sources.records import authoring, folders, index
+from zmem.sources.records.catalog import Catalog
+from zmem.store import serializers
+from zmem.store.store import Store
 
 
 @command(
@@ -35,11 +35,13 @@ def records(store: Store, args: Args) -> Reply:
     if args.action == "init":
         places = authoring.init(store, chosen)
         line = "records are on and trusted: decisions go to {decisions}, lessons to {lessons}".format(**places)
-        return said(f"{line}; commit {folders.SETTINGS_FILE}", places)
+        return status_reply(f"{line}; commit {folders.SETTINGS_FILE}", places)
     if args.action == "add":
         saved = authoring.promote(store, store.get(args.id))
         store.notices += saved.warnings
-        return said(f"{saved.memory.id} is {saved.memory.record}", views.outcome(saved) | {"path": saved.memory.record})
+        return status_reply(
+            f"{saved.memory.id} is {saved.memory.record}", serializers.outcome(saved) | {"path": saved.memory.record}
+        )
     if args.action in ("trust", "untrust"):
         trusted = args.action == "trust"
         if args.id is not None and not store.trusts_records():
@@ -47,7 +49,7 @@ def records(store: Store, args: Args) -> Reply:
         authoring.trust(store, trusted)
         if trusted:
             store.notices += [f"accepted {path} as it is now" for path in authoring.accept(store, args.id)]
-        return said(f"the records of {store.project.repository} are {args.action}ed", {"trusted": trusted})
+        return status_reply(f"the records of {store.project.repository} are {args.action}ed", {"trusted": trusted})
     catalog = Catalog(store.project.root)
     if args.action == "list":
         return _listed(store, catalog)
@@ -71,5 +73,7 @@ def _listed(store: Store, catalog: Catalog) -> Reply:
         status = "waiting" if path in waiting else catalog.status(path)
         row = {"id": memories[path].id if path in memories else "", "status": status, "path": path}
         rows.append(row | {"content": record.memory.content})
-    lines = [f"{row['id'][:8]:8} {row['status']:10} {row['path']}\n    {views.preview(row['content'])}" for row in rows]
+    lines = [
+        f"{row['id'][:8]:8} {row['status']:10} {row['path']}\n    {serializers.preview(row['content'])}" for row in rows
+    ]
     return Reply("\n".join(lines) or "[zmem] this repository has no records; see `zmem records --help`", rows)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import sys
 
-from zmem import views
-from zmem.capture import review as queue
-from zmem.cli.commands import THIS_NAMESPACE, Args, Reply, command, counted, flag, option, said
+from zmem.cli.commands import THIS_NAMESPACE, Args, Reply, command, counted, flag, option, status_reply
 from zmem.cli.terminal import ask, displayed, tell
-from zmem.errors import Refused, ZmemError
-from zmem.model import GLOBAL, SIGNALS, TYPES, one_line
+from zmem.model.errors import Refused, ZmemError
+from zmem.model.memory import GLOBAL, SIGNALS, TYPES
+from zmem.model.text import one_line
 from zmem.storage.queue import Candidate
-from zmem.store import Store
+from zmem.store import review as queue
+from zmem.store import serializers
+from zmem.store.store import Store
 
 # The queue's files keep ZMem 0.8's names for these types.
 KINDS = {
@@ -57,7 +58,7 @@ def review(store: Store, args: Args) -> Reply:
     if args.accept is not None or args.drop:
         return _decide(store, args)
     store.notices += store.queue.problems()
-    items = queue.waiting(store, None if args.all else store.scope(args.namespace).namespaces)
+    items = queue.waiting(store, None if args.all else store.recall_filter(args.namespace).namespaces)
     if items and sys.stdin.isatty() and sys.stdout.isatty() and not args.json:
         for number, item in enumerate(items, 1):
             print(displayed(f"\n{number}/{len(items)} {_described(item)}"), flush=True)
@@ -87,12 +88,12 @@ def _decide(store: Store, args: Args) -> Reply:
             "namespace": GLOBAL if vars(args)["global"] else None,
         }
         saved = queue.accept(store, accepted, args.text, args.into, **fields)
-        store.notices += views.advice(saved)
-        lines, outcome = [f"saved as {saved.memory.id}", *views.relations(saved)], views.outcome(saved)
+        store.notices += serializers.advice(saved)
+        lines, outcome = [f"saved as {saved.memory.id}", *serializers.relations(saved)], serializers.outcome(saved)
     for item in dropped:
         queue.drop(store, item)
         lines.append(f"dropped {item['id'][:8]}")
-    return said("\n".join(lines), {"saved": outcome, "dropped": [item["id"] for item in dropped]})
+    return status_reply("\n".join(lines), {"saved": outcome, "dropped": [item["id"] for item in dropped]})
 
 
 def _converse(store: Store, item: Candidate) -> bool:
@@ -125,7 +126,7 @@ def _converse(store: Store, item: Candidate) -> bool:
                 cues = [cue for cue in typed.split(";") if cue.strip()]
                 into = near.id if near and answer == "m" else None
                 saved = queue.accept(store, item, text or None, into, cues=cues or None)
-                for line in (f"saved as {saved.memory.short_id}", *views.relations(saved), *saved.warnings):
+                for line in (f"saved as {saved.memory.short_id}", *serializers.relations(saved), *saved.warnings):
                     tell(line)
             elif answer not in ("s", "q"):
                 continue
@@ -138,7 +139,7 @@ def _converse(store: Store, item: Candidate) -> bool:
 def queue_list(store: Store, args: Args) -> Reply:
     """List one namespace's queue."""
     store.notices += store.queue.problems()
-    items = store.candidates(store.names(args.namespace))
+    items = store.candidates(store.namespace_aliases(args.namespace))
     lines = [
         f"- {'[secret] ' * bool(i.get('secret_warning'))}[{i.get('type')}] {one_line(i['message'])}" for i in items
     ]
@@ -156,7 +157,7 @@ def queue_clear(store: Store, args: Args) -> Reply:
     """Remove candidates from one namespace's queue."""
     if bool(args.id) + args.all + args.drop_stale != 1:
         raise Refused("give one of --id, --all and --drop-stale")
-    items = store.candidates(store.names(args.namespace))
+    items = store.candidates(store.namespace_aliases(args.namespace))
     if args.drop_stale:
         items = [
             i for i in items if i["stale"] and isinstance(i.get("confidence"), (int, float)) and i["confidence"] < 0.6
@@ -172,4 +173,4 @@ def queue_clear(store: Store, args: Args) -> Reply:
         ]
         items = [found[0] for found in matches.values() if len(found) == 1]
     queue.dismiss(store, items)
-    return said(f"queue-clear: removed {len(items)} item(s)", {"removed": len(items)})
+    return status_reply(f"queue-clear: removed {len(items)} item(s)", {"removed": len(items)})

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
-from zmem import tokens
-from zmem.access import Grant
-from zmem.cli.commands import Args, Argument, Reply, command, count, flag, option, path, said
+from zmem.cli.commands import Args, Argument, Reply, command, count, flag, option, path, status_reply
 from zmem.cli.terminal import tell
-from zmem.config import Config
-from zmem.errors import Refused
-from zmem.model import Filter
-from zmem.store import Store
+from zmem.model.access import Grant
+from zmem.model.errors import Refused
+from zmem.model.memory import Filter
+from zmem.store import tokens
+from zmem.store.store import Store
+from zmem.system.config import Config
 
 DATABASE = option("--database", "a PostgreSQL address; ZMEM_DATABASE keeps its password off the command line")
 SERVER_WAIT = 5.0
@@ -43,7 +43,7 @@ def needing_packages() -> Iterator[None]:
 
 
 def findings(store: Store) -> object:
-    from zmem.doctor import examine
+    from zmem.setup.doctor.report import examine
 
     return examine(store.config, store.directory if not store.grant else store.config.data, slow=False)
 
@@ -66,7 +66,7 @@ def mcp(store: Store, args: Args) -> Reply:
     with needing_packages():
         from zmem.server.mcp import build
     store = Store.of(store.config, resident=True)
-    warming = threading.Timer(WARM_AFTER, lambda: store.meaning.embedder)
+    warming = threading.Timer(WARM_AFTER, lambda: store.vector_search.embedder)
     warming.daemon = True
     warming.start()
     build(store, args.tools, read_only=args.read_only, local=True).run()
@@ -96,7 +96,7 @@ def serve(store: Store, args: Args) -> Reply:
     if args.print_service and args.database:
         raise Refused("a service's definition holds no password; record it with `zmem config database ADDRESS`")
     if args.print_service:
-        from zmem.install.service import definition
+        from zmem.setup.service import definition
 
         text = definition(store, args)
         return Reply([text], {"definition": text})
@@ -112,7 +112,7 @@ def serve(store: Store, args: Args) -> Reply:
         return grant._replace(read_only=True, admin=False) if grant and args.read_only else grant
 
     def announce(url: str) -> None:
-        from zmem.web import is_loopback
+        from zmem.system.http import is_loopback
 
         if not (args.tls_keyfile or is_loopback(url)):
             tell("without TLS, tokens and memories cross the network in the clear")
@@ -158,7 +158,7 @@ def token(store: Store, args: Args) -> Reply:
         return Reply([secret, "\n"], {"name": args.name, "token": secret})
     if args.action == "revoke":
         tokens.revoke(store, args.name)
-        return said(f"revoked {args.name}", {"revoked": args.name})
+        return status_reply(f"revoked {args.name}", {"revoked": args.name})
     rows: list[dict[str, Any]] = [
         t.grant._asdict() | {"created_at": t.created_at, "revoked_at": t.revoked_at} for t in tokens.listed(store)
     ]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from zmem import views
 from zmem.cli.commands import (
     ID,
     THIS_NAMESPACE,
@@ -20,15 +19,17 @@ from zmem.cli.commands import (
     given,
     option,
     path,
-    said,
+    status_reply,
 )
 from zmem.cli.terminal import progress
-from zmem.context.prompt import context_for, explained
-from zmem.context.steering import give_feedback, with_content
-from zmem.errors import Refused
-from zmem.model import CONFIDENCE_FLOOR, CUE_ADVICE, Filter, one_line
-from zmem.store import Store
-from zmem.upkeep.namespaces import switch
+from zmem.maintenance.namespaces import switch
+from zmem.model.errors import Refused
+from zmem.model.memory import CONFIDENCE_FLOOR, CUE_ADVICE, Filter
+from zmem.model.text import one_line
+from zmem.session.injection import context_for, explained
+from zmem.store import serializers
+from zmem.store.feedback import give_feedback, with_content
+from zmem.store.store import Store
 
 REASONS = (Column(), Column(style="cyan"), Column(fit="number"), Column(fit="wrap"))
 
@@ -48,7 +49,7 @@ def _reason_rows(rows: list[dict[str, Any]]) -> Iterator[tuple[Cell, ...]]:
 
 
 def _start(text: str) -> str:
-    shown = views.preview(text, 161)
+    shown = serializers.preview(text, 161)
     return shown if len(shown) <= 160 else f"{shown[:159]}…"
 
 
@@ -56,14 +57,14 @@ def _reasons(rows: list[dict[str, Any]]) -> list[str]:
     lines = []
     for row in rows:
         lines.append(
-            f"  {'+' if row['injected'] else '-'} [{row['id'][:8]}] {row['score']:.2f} {views.preview(row['content'])}"
+            f"  {'+' if row['injected'] else '-'} [{row['id'][:8]}] {row['score']:.2f} {serializers.preview(row['content'])}"
         )
         lines.append(f"      {_grounds(row)}")
     return lines or ["  nothing came close"]
 
 
 def explain(store: Store, query: str, namespace: str | None) -> Reply:
-    where = store.scope(namespace)
+    where = store.recall_filter(namespace)
     context = context_for(store, query, where)
     rows = with_content(store, [explained(hit) for hit in context.hits])
     head = f"In {(where.namespaces or ())[0]} this prompt would get {len(context.text)} characters (the gate is 0.50):"
@@ -78,14 +79,14 @@ def explain(store: Store, query: str, namespace: str | None) -> Reply:
 )
 def why(store: Store, args: Args) -> Reply:
     """Show what the last prompts got (+), what nearly passed (-), the reasons, and the characters spent."""
-    names = store.names(args.namespace)
+    names = store.namespace_aliases(args.namespace)
     decisions = [each for each in store.decisions() if args.all or each.namespace in names]
     shown = [each._replace(memories=with_content(store, each.memories)) for each in decisions[: args.limit]]
     lines, tables = [], []
     for each in reversed(shown):
         title = f'{each.at[:16].replace("T", " ")} "{_start(each.prompt)}" ({each.chars:,} characters)'
         tables.append(Table(REASONS, _reason_rows(each.memories), (title, "bold")))
-        lines += [f'{each.at} "{views.preview(each.prompt)}" ({each.chars} characters)', *_reasons(each.memories)]
+        lines += [f'{each.at} "{serializers.preview(each.prompt)}" ({each.chars} characters)', *_reasons(each.memories)]
     if decisions:
         answered, spent = sum(each.chars > 0 for each in decisions), sum(each.chars for each in decisions)
         lines.append(f"Of the last {len(decisions)} prompts, {answered} got memories: {spent:,} characters in all.")
@@ -110,8 +111,8 @@ def feedback(store: Store, args: Args) -> Reply:
     memory, prompt = give_feedback(store, given(args, "id"), verdicts[0], args.prompt)
     if verdicts[0] != "wrong" and memory.confidence < CONFIDENCE_FLOOR:
         store.notices.append(f"with no signal it is never injected: zmem edit {memory.short_id} --signal user")
-    line = f'{memory.short_id} is marked {verdicts[0]} for prompts like "{views.preview(prompt)}"'
-    return said(line, {"id": memory.id, "verdict": verdicts[0], "prompt": prompt})
+    line = f'{memory.short_id} is marked {verdicts[0]} for prompts like "{serializers.preview(prompt)}"'
+    return status_reply(line, {"id": memory.id, "verdict": verdicts[0], "prompt": prompt})
 
 
 @command(
@@ -122,11 +123,11 @@ def feedback(store: Store, args: Args) -> Reply:
 )
 def cues(store: Store, args: Args) -> Reply:
     """List the memories that have no cues. `zmem edit ID --cue ...` adds them."""
-    where = Filter(None if args.all else store.scope(args.namespace).namespaces, cueless=True)
+    where = Filter(None if args.all else store.recall_filter(args.namespace).namespaces, cueless=True)
     memories, total = store.newest(where, args.limit), store.count(where)
     lines = [f"[{memory.short_id}] {one_line(memory.content)}" for memory in memories]
     lines.append(f"[zmem] {total} memories lack cues." + f' With zmem edit ID --cue "...", {CUE_ADVICE}.' * bool(total))
-    return Reply("\n".join(lines), {"count": total, "items": [views.summary(memory) for memory in memories]})
+    return Reply("\n".join(lines), {"count": total, "items": [serializers.summary(memory) for memory in memories]})
 
 
 @command(
@@ -138,7 +139,7 @@ def cues(store: Store, args: Args) -> Reply:
 )
 def eval_cases(store: Store, args: Args) -> Reply:
     """Measure recall on your own labelled prompts. A prompt that should get nothing has "relevant": []."""
-    from zmem.context.evaluation import evaluate, read_cases
+    from zmem.session.evaluation import evaluate, read_cases
 
     figures = evaluate(store, read_cases(store, args.file), args.k, progress("evaluating"))
     return Reply(" ".join(f"{name}={'n/a' if value is None else value}" for name, value in figures.items()), figures)
@@ -152,7 +153,7 @@ def _switch(store: Store, args: Args, enabled: bool) -> Reply:
         line = f"memory is on for {namespace}"
         if above := store.switches().why_off(namespace):
             line = f"{namespace} lies in {above.folder}, which is off; run `zmem on` in the project's own folder"
-    return said(line, {"namespace": namespace, "enabled": enabled})
+    return status_reply(line, {"namespace": namespace, "enabled": enabled})
 
 
 @command("zmem off", THIS_NAMESPACE)

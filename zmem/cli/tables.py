@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from zmem.cli.commands import Cell, Column, Table
-from zmem.redaction import redact
+from zmem.model.redaction import redact
 
 STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 GAP = 2

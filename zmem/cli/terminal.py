@@ -6,9 +6,10 @@ import re
 import sys
 import time
 
-from zmem.errors import InvalidInput
-from zmem.model import MAX_CONTENT, Progress
-from zmem.redaction import redact
+from zmem.model.errors import InvalidInput
+from zmem.model.memory import MAX_CONTENT
+from zmem.model.progress import Progress
+from zmem.model.redaction import redact
 
 BAR = 24
 # What a terminal would obey: control characters, and those that turn the direction of the text after them.

@@ -9,14 +9,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from zmem import tokens
 from zmem.cli.commands import Args, Reply, command, count, flag, option
 from zmem.cli.serving import findings, needing_packages, served
 from zmem.cli.terminal import tell
-from zmem.config import Config
-from zmem.errors import ZmemError
-from zmem.model import Filter
-from zmem.store import Store
+from zmem.model.errors import ZmemError
+from zmem.model.memory import Filter
+from zmem.store import tokens
+from zmem.store.store import Store
+from zmem.system.config import Config
 
 USUAL_PORT = 8766  # the same each time, so that bookmarks keep working
 
@@ -30,8 +30,9 @@ USUAL_PORT = 8766  # the same each time, so that bookmarks keep working
 def ui(store: Store, args: Args) -> Reply:
     """Open the dashboard, on this machine only. Its link works once; it runs until Ctrl-C."""
     with needing_packages():
-        from zmem.server import app, dashboard, listening
-    link = dashboard.Link()
+        from zmem.server import app, listening
+        from zmem.server.dashboard import routes
+    link = routes.Link()
 
     def announce(url: str) -> None:
         address = f"{url}/ui/#code={link.code}"
@@ -65,7 +66,7 @@ def ui(store: Store, args: Args) -> Reply:
 
 def _sample(config: Config, folder: Path) -> Store:
     """It takes nothing from the user's own set-up but the model."""
-    from zmem.insight.demo import fill
+    from zmem.server.dashboard.demo import fill
 
     env = {name: value for name, value in config.env.items() if name in ("PATH", "SYSTEMROOT")}
     env |= {"HOME": str(folder), "USERPROFILE": str(folder), "ZMEM_MODELS_DIR": str(config.models)}

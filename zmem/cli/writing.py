@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from zmem import views
-from zmem.capture import saving
-from zmem.cli.commands import CAPTURE_MODE, ID, Args, Reply, command, either, flag, given, option, said
+from zmem.cli.commands import CAPTURE_MODE, ID, Args, Reply, command, either, flag, given, option, status_reply
 from zmem.cli.terminal import text_or_stdin
-from zmem.context.opening import pin_warnings
-from zmem.errors import Refused
-from zmem.model import EDITABLE, GLOBAL, SIGNALS, TYPES
-from zmem.store import Store
-from zmem.upkeep.namespaces import notice_changed_remote
+from zmem.maintenance.namespaces import notice_changed_remote
+from zmem.model.errors import Refused
+from zmem.model.memory import EDITABLE, GLOBAL, SIGNALS, TYPES
+from zmem.session import saving
+from zmem.session.opening import pin_warnings
+from zmem.store import serializers
+from zmem.store.store import Store
 
 FIELDS = (
     option("--type", "what kind of knowledge it is (for a new memory: lesson)", choices=TYPES, type=str.lower),
@@ -80,17 +80,17 @@ def add(store: Store, args: Args) -> Reply:
     content, fields = text_or_stdin(given(args, "content")), _fields(store, args)
     fields = _signed(store, fields, args.replaces)
     saved = saving.save(store, content, fields, record=args.record, replaces=args.replaces, reason=args.reason)
-    store.notices += dict.fromkeys(views.advice(saved) + pin_warnings(store, saved.memory))
+    store.notices += dict.fromkeys(serializers.advice(saved) + pin_warnings(store, saved.memory))
     notice_changed_remote(store)
     namespace = store.project.namespace if saved.memory.record else saved.memory.namespace
     if not namespace.startswith(("project:", "user:")):
         store.notices.append(f"{namespace} is no project's namespace; this one's is {store.project.namespace}")
     if faults := store.config.faults():
         store.notices.append(f"{faults[0]}. Hooks capture and inject nothing until that is corrected")
-    elif namespace != GLOBAL and not store.is_on(None if namespace == store.names()[0] else namespace):
+    elif namespace != GLOBAL and not store.is_on(None if namespace == store.namespace_aliases()[0] else namespace):
         store.notices.append("memory is off for this project, so nothing is injected here until `zmem on`")
-    lines = [views.status_line(saved, store.config.number("dedup_threshold")), *views.relations(saved)]
-    return said("\n".join(lines), views.outcome(saved))
+    lines = [serializers.status_line(saved, store.config.number("dedup_threshold")), *serializers.relations(saved)]
+    return status_reply("\n".join(lines), serializers.outcome(saved))
 
 
 @command(
@@ -121,8 +121,9 @@ def edit(store: Store, args: Args) -> Reply:
     else:
         memory = store.edit(old.id, content, reason=args.reason, **saving.with_evidence(store, fields))
     store.notices += pin_warnings(store, memory)
-    return said(
-        f"updated {old.id}" if memory.id == old.id else f"{memory.id} replaces {old.short_id}", views.summary(memory)
+    return status_reply(
+        f"updated {old.id}" if memory.id == old.id else f"{memory.id} replaces {old.short_id}",
+        serializers.summary(memory),
     )
 
 
@@ -136,13 +137,13 @@ def supersede(store: Store, args: Args) -> Reply:
     """Retire a memory. It leaves recall, and stays in history."""
     memory = store.get(given(args, "id"))
     if args.undo:
-        return said(f"{memory.id} is live again", views.summary(store.undo(memory.id)))
+        return status_reply(f"{memory.id} is live again", serializers.summary(store.undo(memory.id)))
     if not memory.live:
         store.notices.append(
             f"it was already superseded on {(memory.superseded_at or '')[:10]}; the first reason stays"
         )
     memory = saving.supersede(store, memory.id, args.reason)
     reason = f": {memory.supersede_reason}" if memory.supersede_reason else ""
-    return said(
-        f"superseded {memory.id}{reason}", views.summary(memory) | {"supersede_reason": memory.supersede_reason}
+    return status_reply(
+        f"superseded {memory.id}{reason}", serializers.summary(memory) | {"supersede_reason": memory.supersede_reason}
     )

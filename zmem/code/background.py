@@ -7,10 +7,10 @@ import threading
 from contextlib import suppress
 from typing import Any
 
+from zmem.code.brief_file import require_project
 from zmem.code.index import CodeIndex
-from zmem.context.brief import require_project
-from zmem.daemon.client import spawn
-from zmem.errors import ZmemError
+from zmem.model.errors import ZmemError
+from zmem.system.daemon_client import spawn
 
 PATIENCE = 1.0  # seconds; a rescan usually ends within it
 _started: dict[str, subprocess.Popen[bytes]] = {}  # those whose end has not been reported

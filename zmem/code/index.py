@@ -14,18 +14,20 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from zmem import cores
-from zmem.context.brief import require_local, require_project
-from zmem.errors import Busy, NotFound
-from zmem.files import locked, write_text
-from zmem.model import Filter, Progress, encodable, unreported
-from zmem.recall import passages as scoring
-from zmem.recall.text import terms
+from zmem.code.brief_file import require_local, require_project
+from zmem.model.errors import Busy, NotFound
+from zmem.model.memory import Filter
+from zmem.model.progress import Progress, no_progress
+from zmem.model.terms import terms
+from zmem.model.text import encodable
+from zmem.search import passages as scoring
 from zmem.storage.passages import Passage, PassageFile, number_of
-from zmem.store import Store
+from zmem.store.store import Store
+from zmem.system import cores
+from zmem.system.files import locked, write_text
 
 if TYPE_CHECKING:
-    from zmem.code.pieces import Piece
+    from zmem.code.chunks import Piece
 
 SUMMARY = 0  # the position of a file's summary; its pieces follow
 BATCH_FILES = 100
@@ -54,13 +56,13 @@ class CodeIndex:
 
     def files(self) -> dict[str, str]:
         """What a scan would index now, each with a mark that changes with it."""
-        from zmem.code.walking import files_of
+        from zmem.code.files import files_of
 
         marks, data = files_of(self.root, self.store.config.env, self.store.notices), self.store.config.data
         own = f"{data.relative_to(self.root).as_posix()}/" if data.is_relative_to(self.root) else None
         return {path: mark for path, mark in marks.items() if not (own and path.startswith(own))}
 
-    def scan(self, progress: Progress = unreported, *, rebuild: bool = False) -> dict[str, int]:
+    def scan(self, progress: Progress = no_progress, *, rebuild: bool = False) -> dict[str, int]:
         """Each batch commits, so a scan that is interrupted goes on where it was."""
         require_project(self.store)
         with locked(self._lock, self.store.wait):
@@ -110,8 +112,11 @@ class CodeIndex:
     def status(self) -> dict[str, Any]:
         """`scanning` has the files done and in all, while a scan is under way."""
         with self.file.read() as passages:
-            shelves = passages.index.shelves(Filter())
-            size, embedded = sum(each.size for each in shelves), passages.vectors.count([each.n for each in shelves])
+            partitions = passages.index.partitions(Filter())
+            size, embedded = (
+                sum(each.size for each in partitions),
+                passages.vectors.count([each.n for each in partitions]),
+            )
         scanning = None
         try:
             if self._lock.exists():
@@ -127,8 +132,8 @@ class CodeIndex:
         with locked(self._lock, self.store.wait):
             self.file.erase()
 
-    def embed(self, progress: Progress = unreported) -> int:
-        return scoring.embed_waiting(self.file, self.store.meaning, _to_embed, progress)
+    def embed(self, progress: Progress = no_progress) -> int:
+        return scoring.embed_waiting(self.file, self.store.vector_search, _to_embed, progress)
 
     def paths(self) -> list[str]:
         with self.file.read() as passages:
@@ -172,7 +177,7 @@ class CodeIndex:
         """Exact names first."""
         if not self.file.exists():
             raise NotFound(f"{self.root} has no code index yet; run `zmem scan`")
-        found = scoring.score(self.file, self.store.meaning, query, Filter(), max(60, limit), mode=mode)
+        found = scoring.score(self.file, self.store.vector_search, query, Filter(), max(60, limit), mode=mode)
         scores = {n: found.of[n] for n in found.related}
         for each in self.named(query[:300]):
             name, asked = each.details["name"], query.strip()
@@ -229,7 +234,7 @@ def _cut(root: Path, paths: Sequence[str]) -> Iterator[list[Piece]]:
     """In the order of `paths`, and no more than two batches ahead of the reader."""
     from concurrent.futures import ProcessPoolExecutor
 
-    from zmem.code.pieces import pieces_of
+    from zmem.code.chunks import pieces_of
 
     count = min(cores.usable(), 8)
     if len(paths) < PARALLEL_FROM or count < 2:

@@ -11,9 +11,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Callable
 
-from zmem.code.pieces import text_of
-from zmem.errors import ZmemError
-from zmem.files import parse_json
+from zmem.code.chunks import text_of
+from zmem.model.errors import ZmemError
+from zmem.system.files import parse_json
 
 Facts = Iterator[tuple[str, str]]  # each is of a kind: about, stack, entry, commands or tools
 _TOOLS = ("ruff", "black", "isort", "flake8", "mypy", "pyright", "pytest", "importlinter", "eslint", "prettier",

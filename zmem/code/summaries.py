@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from zmem.code.index import CodeIndex
-from zmem.llm import Models, Request, Unusable
-from zmem.model import Progress, one_line
-from zmem.redaction import mask
+from zmem.llm.models import Models
+from zmem.llm.types import Request, Unusable
+from zmem.model.progress import Progress
+from zmem.model.redaction import mask
+from zmem.model.text import one_line
 
 SYSTEM = (
     "You are given the outline of one file of a software project. In one or two sentences, say what the file is for, "

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from zmem.packaged import PACKAGE
+from zmem.resources import PACKAGE
 
 Stamps = list[tuple[int, int, int]]
 

@@ -19,20 +19,20 @@ from typing import Any, cast
 
 from zmem import __version__
 from zmem.cli import main as cli
-from zmem.config import Config
-from zmem.daemon import ending
-from zmem.daemon.client import MAX_INPUT, address_file, record_file, spawn
 from zmem.daemon.copies import RunningCode
-from zmem.errors import Busy, ZmemError
-from zmem.files import locked, write_text
-from zmem.hosts import hooks
-from zmem.log import log_error
-from zmem.model import Filter
-from zmem.providers.embedder import identity
+from zmem.hooks import boundary
+from zmem.maintenance.embedding import keep_embedding
+from zmem.model.errors import Busy, ZmemError
+from zmem.model.memory import Filter
+from zmem.search.embedders.embedder import identity
 from zmem.storage.queue import QUEUE_FULL
 from zmem.storage.state import State
-from zmem.store import Store
-from zmem.upkeep.embedding import keep_embedding
+from zmem.store.store import Store
+from zmem.system import daemon_stop
+from zmem.system.config import Config
+from zmem.system.daemon_client import MAX_INPUT, address_file, record_file, spawn
+from zmem.system.files import locked, write_text
+from zmem.system.log import log_error
 
 MAX_SOCKET_PATH = 100
 WORKERS = 4
@@ -81,7 +81,7 @@ class Daemon:
 
     def serve(self) -> None:
         store, file, record = self.store, address_file(self.store.config), record_file(self.store.config)
-        process = {"pid": os.getpid(), "started": ending.start_time(os.getpid()), "since": time.time()}
+        process = {"pid": os.getpid(), "started": daemon_stop.start_time(os.getpid()), "since": time.time()}
         file.unlink(missing_ok=True)
         write_text(record, json.dumps(process))
         try:
@@ -168,7 +168,7 @@ class Daemon:
                 return self._run_hook(connection, argv[1:], body, config, cwd)
             connection.sendall(b"\n")
             if connection.recv(1):
-                _send(connection, cli.captured(argv, self.store.seen_from(cwd, config)))
+                _send(connection, cli.captured(argv, self.store.with_directory(cwd, config)))
 
     def _status(self) -> dict[str, Any]:
         return {
@@ -176,15 +176,15 @@ class Daemon:
             "version": __version__,
             "uptime": round(time.monotonic() - self.started),
             "requests": self.requests,
-            "embeddings": bool(self.store.meaning.embedder),
+            "embeddings": bool(self.store.vector_search.embedder),
         }
 
     def _run_hook(self, connection: socket.socket, argv: list[str], body: bytes, config: Config, cwd: Path) -> None:
         if _has_hung_up(connection):
             return
-        store, state = self.store.seen_from(cwd, config), _ProvisionalState(self.store.state)
+        store, state = self.store.with_directory(cwd, config), _ProvisionalState(self.store.state)
         store.state = cast(State, state)
-        reply = hooks.run(argv, body, config.env, cwd, store)
+        reply = boundary.run(argv, body, config.env, cwd, store)
         if self._owes_notice and argv[:1] == ["recall"]:
             self._owes_notice = False
             reply = json.dumps({"systemMessage": f"zmem: {QUEUE_FULL}"} | json.loads(reply))
@@ -236,10 +236,10 @@ def run() -> int:
     try:
         code = RunningCode()
         try:
-            ending.end_older(config)
+            daemon_stop.end_older(config)
         except ZmemError as error:  # it has a lock and an address of its own, so it is not in the way
             log_error(config.log, "the daemon", error)
-        if "pid" in ending.check(config):
+        if "pid" in daemon_stop.check(config):
             return 0
         with locked(address_file(config).with_suffix(".lock"), wait=TICK / 4):  # `status` tries the lock too
             Daemon(config, code).serve()

@@ -8,9 +8,9 @@ from collections.abc import Container, Sequence
 from pathlib import Path
 
 from zmem.episodes import erasing
-from zmem.episodes.library import Library
-from zmem.files import replacing
-from zmem.model import Progress
+from zmem.episodes.episode_store import EpisodeStore
+from zmem.model.progress import Progress
+from zmem.system.files import replacing
 
 COARSEST_TIME = 2  # seconds, to which FAT rounds a file's time
 
@@ -23,9 +23,9 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("?" * 12 + ".jsonl"))
 
 
-def update(library: Library, folder: Path, progress: Progress) -> None:
+def update(episode_store: EpisodeStore, folder: Path, progress: Progress) -> None:
     """Copy the episodes that are new or have changed."""
-    changed = [path for path in files_in(library.folder) if not _is_copy(path, folder / path.name)]
+    changed = [path for path in files_in(episode_store.folder) if not _is_copy(path, folder / path.name)]
     for done, path in enumerate(changed, 1):
         _copy(path, folder / path.name)
         progress(done, len(changed))
@@ -46,20 +46,24 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def bring_back(
-    library: Library, folders: Sequence[Path], holds: erasing.Test, purged: Container[str], progress: Progress
+    episode_store: EpisodeStore,
+    folders: Sequence[Path],
+    holds: erasing.Test,
+    purged: Container[str],
+    progress: Progress,
 ) -> int:
     """Copy back the episodes that this machine lacks in whole or part, less what was purged. Return how many."""
     found = {path.name: path for folder in reversed(folders) for path in files_in(folder)}
-    lacking = [path for path in found.values() if _is_lacking(library.path(path.stem), path)]
+    lacking = [path for path in found.values() if _is_lacking(episode_store.path(path.stem), path)]
     if not lacking:
         return 0
-    with library.locked():
+    with episode_store.locked():
         for done, path in enumerate(lacking, 1):
-            with replacing(library.path(path.stem)) as scratch:
+            with replacing(episode_store.path(path.stem)) as scratch:
                 shutil.copyfile(path, scratch)
                 erasing.erase_in_file(scratch, holds, whole=path.stem in purged)
             progress(done, len(lacking))
-        library.follow_all(progress)
+        episode_store.follow_all(progress)
     return len(lacking)
 
 

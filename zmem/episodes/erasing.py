@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Callable
 
-from zmem import clock
 from zmem.episodes import files
+from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.files import PURGED, Turn
-from zmem.episodes.library import Library
-from zmem.files import replacing
+from zmem.model import clock
 from zmem.storage.passages import Source
-from zmem.store import Store
+from zmem.store.store import Store
+from zmem.system.files import replacing
 
 Test = Callable[[str], bool]  # whether a text holds something that is to be erased
 
@@ -23,20 +23,20 @@ def oldest_kept(store: Store) -> str:
     return clock.now(-min(days, 18_000) * clock.DAY) if days else ""
 
 
-def expire(library: Library, known: dict[str, Source]) -> int:
-    oldest = oldest_kept(library.store)
+def expire(episode_store: EpisodeStore, known: dict[str, Source]) -> int:
+    oldest = oldest_kept(episode_store.store)
     old = [source.key for source in known.values() if source.details["turns"] and source.at < oldest]
     for id in old:
-        _rewrite(library, id, lambda turn: None, {"notes": {}})
-        known[id] = library.follow(id) or known[id]
+        _rewrite(episode_store, id, lambda turn: None, {"notes": {}})
+        known[id] = episode_store.follow(id) or known[id]
     if old:
-        library.index.scrub()
+        episode_store.index.scrub()
     return len(old)
 
 
-def holding(library: Library, holds: Test) -> list[str]:
+def holding(episode_store: EpisodeStore, holds: Test) -> list[str]:
     """Return the episodes with a turn or a summary that passes the test."""
-    return [path.stem for path in sorted(library.folder.glob("*.jsonl")) if file_holds(path, holds)]
+    return [path.stem for path in sorted(episode_store.folder.glob("*.jsonl")) if file_holds(path, holds)]
 
 
 def file_holds(path: Path, holds: Test) -> bool:
@@ -62,34 +62,34 @@ def _blanking(holds: Test) -> Callable[[Turn], Turn]:
     return lambda turn: turn._replace(text=PURGED) if holds(turn.text) else turn
 
 
-def purge(library: Library, holds: Test, whole: Sequence[str]) -> None:
+def purge(episode_store: EpisodeStore, holds: Test, whole: Sequence[str]) -> None:
     """Erase the turns that pass the test, and the episodes `whole`, with all that their sessions may yet say."""
-    if not library.folder.exists():
+    if not episode_store.folder.exists():
         return
-    with library.locked():
-        for id in holding(library, holds):
-            _rewrite(library, id, _blanking(holds), {})
+    with episode_store.locked():
+        for id in holding(episode_store, holds):
+            _rewrite(episode_store, id, _blanking(holds), {})
         for id in whole:
-            _rewrite(library, id, lambda turn: None, {"purged": True})
-        _drop_leftovers(library)
-        library.index.scrub()  # even if nothing was found: an earlier purge may have been killed just before this
+            _rewrite(episode_store, id, lambda turn: None, {"purged": True})
+        _drop_leftovers(episode_store)
+        episode_store.index.scrub()  # even if nothing was found: an earlier purge may have been killed just before this
 
 
-def _drop_leftovers(library: Library) -> None:
+def _drop_leftovers(episode_store: EpisodeStore) -> None:
     """What killed writers left: scratch files, and turns after the last whole batch."""
-    for path in library.folder.glob(".*.tmp"):
+    for path in episode_store.folder.glob(".*.tmp"):
         path.unlink()
-    known = library.follow_all()
-    for id, size in library.sizes().items():
+    known = episode_store.follow_all()
+    for id, size in episode_store.sizes().items():
         end = known[id].details["bytes"] if id in known else 0
         if size > end:
-            os.truncate(library.path(id), end)
+            os.truncate(episode_store.path(id), end)
 
 
-def _rewrite(library: Library, id: str, change: Callable[[Turn], Turn | None], more: files.State) -> None:
-    if source := library.follow(id):
-        library.forget(source)
-    _rewrite_file(library.path(id), change, more)
+def _rewrite(episode_store: EpisodeStore, id: str, change: Callable[[Turn], Turn | None], more: files.State) -> None:
+    if source := episode_store.follow(id):
+        episode_store.forget(source)
+    _rewrite_file(episode_store.path(id), change, more)
 
 
 def _rewrite_file(path: Path, change: Callable[[Turn], Turn | None], more: files.State) -> None:

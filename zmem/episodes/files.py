@@ -12,9 +12,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zmem.errors import StoreTooNew
-from zmem.files import touch_private
-from zmem.history.events import record_of
+from zmem.hosts.history import record_of
+from zmem.model.errors import StoreTooNew
+from zmem.system.files import touch_private
 
 FORMAT = 1
 PURGED = "[purged]"  # what stands in place of a purged turn

@@ -10,18 +10,19 @@ from functools import partial
 from pathlib import Path
 from typing import Callable
 
-from zmem import clock
-from zmem.config import Config
 from zmem.episodes import erasing
+from zmem.episodes.episode_store import EpisodeStore, episode_id
 from zmem.episodes.files import Turn
-from zmem.episodes.library import Library, episode_id
-from zmem.errors import InvalidInput, ZmemError
-from zmem.history.events import READERS, Event, Session, reader
-from zmem.model import Progress, one_line, unreported
-from zmem.recall.output import error_lines
-from zmem.redaction import mask_ends
+from zmem.hosts.history import READERS, Event, Session, reader
+from zmem.model import clock
+from zmem.model.error_lines import error_lines
+from zmem.model.errors import InvalidInput, ZmemError
+from zmem.model.progress import Progress, no_progress
+from zmem.model.redaction import mask_ends
+from zmem.model.text import one_line
 from zmem.storage.passages import Source
-from zmem.store import Store
+from zmem.store.store import Store
+from zmem.system.config import Config
 
 MAX_TURN = 16_000  # characters; of a longer turn, the middle is left out
 MAX_TURNS = 1_000_000  # in an episode
@@ -31,14 +32,14 @@ _OWN_BLOCK = r"(?s)<(zmem-notes|zmem-core|memory-context)>.{0,12000}?</\1>"
 
 
 def import_history(
-    store: Store, hosts: Sequence[str] = READERS, *, rebuild: bool = False, progress: Progress = unreported
+    store: Store, hosts: Sequence[str] = READERS, *, rebuild: bool = False, progress: Progress = no_progress
 ) -> dict[str, int]:
-    library, counts = Library(store), Counter(sessions=0, episodes=0, turns=0, skipped=0, unreadable=0)
-    with library.locked(store.wait):
+    episode_store, counts = EpisodeStore(store), Counter(sessions=0, episodes=0, turns=0, skipped=0, unreadable=0)
+    with episode_store.locked(store.wait):
         if rebuild:
-            library.index.erase()
-        known = library.follow_all(progress)
-        counts["expired"] = erasing.expire(library, known)
+            episode_store.index.erase()
+        known = episode_store.follow_all(progress)
+        counts["expired"] = erasing.expire(episode_store, known)
         sessions = []
         for host in hosts:
             try:
@@ -63,7 +64,7 @@ def import_history(
 
         for done, (id, session) in enumerate(grown.items()):
             try:
-                _import(library, id, session, known.get(id), counts, partial(tick, done, session))
+                _import(episode_store, id, session, known.get(id), counts, partial(tick, done, session))
             except (FileNotFoundError, PermissionError) as error:
                 store.notices.append(f"{session.path} cannot be read: {error.strerror}")
                 counts["unreadable"] += 1
@@ -72,11 +73,16 @@ def import_history(
 
 
 def _import(
-    library: Library, id: str, session: Session, known: Source | None, counts: Counter[str], tick: Callable[[int], None]
+    episode_store: EpisodeStore,
+    id: str,
+    session: Session,
+    known: Source | None,
+    counts: Counter[str],
+    tick: Callable[[int], None],
 ) -> None:
-    config, before = library.store.config, known.details if known else {}
+    config, before = episode_store.store.config, known.details if known else {}
     reading = reader(session.host).read(session, before.get("cursor", 0))
-    oldest, room, size = erasing.oldest_kept(library.store), MAX_TURNS - before.get("turns", 0), 0
+    oldest, room, size = erasing.oldest_kept(episode_store.store), MAX_TURNS - before.get("turns", 0), 0
     turns: list[Turn] = []
     cursor, added = reading.cursor, 0
 
@@ -84,9 +90,13 @@ def _import(
         """The turns of a project that is switched off are passed over for good."""
         directory = reading.directory or before.get("directory", "")
         namespace = _namespace(config, known, directory)
-        kept = turns[: room - added] if library.store.is_on(namespace, directory) and not before.get("purged") else []
+        kept = (
+            turns[: room - added]
+            if episode_store.store.is_on(namespace, directory) and not before.get("purged")
+            else []
+        )
         about = {"namespace": namespace, "host": session.host, "session": session.id, "directory": directory}
-        library.append(id, kept, about | state)
+        episode_store.append(id, kept, about | state)
         tick(reading.cursor)
         return len(kept)
 

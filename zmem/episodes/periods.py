@@ -6,7 +6,7 @@ import re
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from zmem import clock
+from zmem.model import clock
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})"

@@ -8,14 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from zmem.episodes.episode_store import SUMMARY, Episode, EpisodeStore, episode_of, turn_of
 from zmem.episodes.files import Turn
-from zmem.episodes.library import SUMMARY, Episode, Library, episode_of, turn_of
 from zmem.episodes.periods import Period, period_of
-from zmem.model import Filter
-from zmem.recall.passages import Scores, score
-from zmem.redaction import redact_part
+from zmem.model.memory import Filter
+from zmem.model.redaction import redact_part
+from zmem.search.passages import Scores, score
 from zmem.storage.passages import SHIFT, Source
-from zmem.store import Store
+from zmem.store.store import Store
 
 CANDIDATES = 120
 # All in standard deviations of a turn's own score.
@@ -30,18 +30,18 @@ class Found(NamedTuple):
     turns: list[tuple[Episode, Turn, list[Turn]]]  # each with its neighbours
 
 
-def search(library: Library, question: str, namespaces: Sequence[str] | None, limit: int) -> Found:
-    store, period = library.store, period_of(question)
+def search(episode_store: EpisodeStore, question: str, namespaces: Sequence[str] | None, limit: int) -> Found:
+    store, period = episode_store.store, period_of(question)
     where = Filter(None if namespaces is None else tuple(namespaces))
     scores = score(
-        library.index, store.meaning, period.rest if period else question, where, max(CANDIDATES, min(limit, 1000)),
+        episode_store.index, store.vector_search, period.rest if period else question, where, max(CANDIDATES, min(limit, 1000)),
         grant=store.grant, widen=lambda found: {n + step for n in found for step in (-1, 0, 1)},
     )  # fmt: skip
-    with library.reading() as passages:
+    with episode_store.reading() as passages:
         dated = passages.sources(namespaces, period.since) if period else iter(())
         timely = {each.n: each for each in dated if period and each.details.get("started", "") <= period.until}
         sources = passages.sources_numbered({n >> SHIFT for n in scores.of}) | timely
-        shown = {n: episode_of(source) for n, source in sources.items() if library.is_shown(source)}
+        shown = {n: episode_of(source) for n, source in sources.items() if episode_store.is_shown(source)}
         turns, sessions = _in_context(scores, shown, {n: _lift(each, period) for n, each in timely.items() if period})
         best = heapq.nlargest(limit, (n for n in turns if n % (1 << SHIFT) != SUMMARY), key=turns.__getitem__)
         around = passages.numbered(n + step for n in best for step in (-1, 0, 1))
@@ -95,13 +95,15 @@ def episode_row(episode: Episode) -> dict[str, Any]:
 
 
 def episode_shown(store: Store, id: str, first: int, count: int) -> dict[str, Any]:
-    library = Library(store)
-    return episode_row(library.get(id)) | {"verbatim": [turn._asdict() for turn in library.turns(id, first, count)]}
+    episode_store = EpisodeStore(store)
+    return episode_row(episode_store.get(id)) | {
+        "verbatim": [turn._asdict() for turn in episode_store.turns(id, first, count)]
+    }
 
 
 def deeper(store: Store, question: str, namespaces: Sequence[str] | None, limit: int, depth: str) -> dict[str, Any]:
     """What `deep` and `verbatim` add to a recall, as JSON."""
-    found = search(Library(store), question, namespaces, limit)
+    found = search(EpisodeStore(store), question, namespaces, limit)
 
     def short(turn: Turn) -> dict[str, Any]:
         return turn._asdict() | {"text": redact_part(turn.text, 0, SHOWN_CHARS), "cut": len(turn.text) > SHOWN_CHARS}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from zmem.errors import Refused
+from zmem.model.errors import Refused
 
 BY_COMMAND = """zmem is your memory across sessions. Its command line, `zmem` below, is: {command}
 When the user corrects you, or a hard failure is fixed: zmem add "the rule, and why" --signal user|test --cue "..."

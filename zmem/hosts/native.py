@@ -6,11 +6,11 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from zmem.config import Config
-from zmem.errors import ZmemError
-from zmem.files import read_json, read_text
-from zmem.history.events import field
-from zmem.homes import claude_home, codex_home, hermes_home, zcode_home
+from zmem.hosts.history import field
+from zmem.hosts.homes import claude_home, codex_home, hermes_home, zcode_home
+from zmem.model.errors import ZmemError
+from zmem.system.config import Config
+from zmem.system.files import read_json, read_text
 
 
 def _setting(path: Path, *keys: str) -> object:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import time
 
-from zmem.config import Config
-from zmem.llm import programs, replies, servers, usage
-from zmem.llm.asking import Answer, Completion, LLMError, Request, TooLong, Transient, Unusable
+from zmem.llm import cli_providers, http_providers, replies, usage
 from zmem.llm.routing import CLIS, Target, target_of
-from zmem.model import encodable
-from zmem.redaction import mask
+from zmem.llm.types import Answer, Completion, LLMError, Request, TooLong, Transient, Unusable
+from zmem.model.redaction import mask
+from zmem.model.text import encodable
+from zmem.system.config import Config
 
 ATTEMPTS = 3
 BACKOFF = 0.5
@@ -65,9 +65,11 @@ class Models:
     def _complete(self, target: Target, request: Request, until: float) -> Completion:
         usage.require_budget(self._config, target)
         if target.provider in CLIS:
-            reply = programs.complete(target, request, until, self._config.env)
+            reply = cli_providers.complete(target, request, until, self._config.env)
         else:
-            reply = (servers.ollama if target.provider == "ollama" else servers.openai)(target, request, until)
+            reply = (http_providers.ollama if target.provider == "ollama" else http_providers.openai)(
+                target, request, until
+            )
         sent = f"{request.system} {request.prompt}"
         # Ollama's /v1 cuts a long prompt without a word. No tokenizer needs far fewer tokens than there are words.
         truncated = target.provider == "openai" and 0 < reply.input < 0.8 * len(sent.split()) - 100

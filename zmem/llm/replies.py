@@ -6,8 +6,8 @@ import json
 import re
 from typing import Any
 
-from zmem.llm.asking import Completion, Schema, Unusable
-from zmem.model import encodable
+from zmem.llm.types import Completion, Schema, Unusable
+from zmem.model.text import encodable
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from zmem import web
-from zmem.config import Config
-from zmem.errors import Refused
-from zmem.llm.asking import LLMError, Request
+from zmem.llm.types import LLMError, Request
+from zmem.model.errors import Refused
+from zmem.system import http
+from zmem.system.config import Config
 
 LONG_WORDS = 40
 LONG_TURNS = 100
@@ -68,13 +68,13 @@ def target_of(config: Config, request: Request) -> Target:
         raise LLMError(f"no {side} model is named; run `zmem config llm_{side}_model MODEL`")
     try:
         if provider == "ollama":
-            url = web.ollama_url(url, config.env, "/api/chat")
+            url = http.ollama_url(url, config.env, "/api/chat")
         else:
-            url = web.openai_url(url or (DEEPSEEK if provider == "deepseek" else ""), "/chat/completions")
+            url = http.openai_url(url or (DEEPSEEK if provider == "deepseek" else ""), "/chat/completions")
     except Refused as error:
         raise LLMError(f"llm_{side}_url: {error}") from None
-    if side == "local" and not web.is_loopback(url):
-        raise LLMError(f"{web.host_of(url)} is not a loopback address, so it cannot serve the local model")
+    if side == "local" and not http.is_loopback(url):
+        raise LLMError(f"{http.host_of(url)} is not a loopback address, so it cannot serve the local model")
     if side == "local" and model.lower().endswith((":cloud", "-cloud")):
         raise LLMError(f"{model} runs in Ollama's cloud, so it cannot be the local model")
     return Target(side, "deepseek" if url.startswith(f"{DEEPSEEK}/") else provider, model, url, key, context)

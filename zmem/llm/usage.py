@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from zmem import clock
-from zmem.config import Config
-from zmem.errors import StoreError
-from zmem.llm.asking import CapReached, Completion, LLMError
 from zmem.llm.routing import Target
+from zmem.llm.types import CapReached, Completion, LLMError
+from zmem.model import clock
+from zmem.model.errors import StoreError
 from zmem.storage.usage import Ledger
+from zmem.system.config import Config
 
 EXAMPLE = '{"MODEL": {"input": 0.15, "cached": 0.003, "output": 0.6}}'
 

@@ -14,15 +14,17 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from zmem import __version__, errors
-from zmem.access import Grant
-from zmem.log import log_error
-from zmem.server import dashboard, keyed_routes, mcp, memory_routes, session_routes
+from zmem import __version__
+from zmem.maintenance.embedding import keep_embedding
+from zmem.maintenance.schedule import keep_tidy
+from zmem.model import errors
+from zmem.model.access import Grant
+from zmem.server import keyed_routes, mcp, memory_routes, session_routes
+from zmem.server.dashboard import routes as dashboard
 from zmem.server.guard import Guard, failure
-from zmem.server.metrics import Measured
-from zmem.store import Store
-from zmem.upkeep.cadence import keep_tidy
-from zmem.upkeep.embedding import keep_embedding
+from zmem.server.metrics import MetricsMiddleware
+from zmem.store.store import Store
+from zmem.system.log import log_error
 
 STATUS = {
     errors.Forbidden: 403,
@@ -42,7 +44,7 @@ def build(
     read_only: bool = False,
     link: dashboard.Link | None = None,
     examine: Callable[[Store], object] = lambda store: {"checks": []},
-) -> Measured:
+) -> MetricsMiddleware:
     tools = mcp.build(store, groups, read_only=read_only, local=False).streamable_http_app(
         stateless_http=True,
         json_response=True,
@@ -71,13 +73,17 @@ def build(
     for kind in (errors.ZmemError, OSError, UnicodeError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     app.openapi = lambda: _document(app)  # type: ignore[method-assign]
-    return Measured(Guard(app, store.config, names, authenticate))
+    return MetricsMiddleware(Guard(app, store.config, names, authenticate))
 
 
 async def health(request: Request) -> dict[str, Any]:
     """Whether the server is up. It needs no token."""
     store: Store = request.app.state.store
-    facts = {"backend": store.database.backend, "store_resolved": True, "embeddings_available": store.meaning.loaded}
+    facts = {
+        "backend": store.database.backend,
+        "store_resolved": True,
+        "embeddings_available": store.vector_search.loaded,
+    }
     return {"ok": True, **facts}
 
 
@@ -88,7 +94,7 @@ def ready(request: Request) -> dict[str, Any]:
 
 
 def metrics(request: Request) -> Response:
-    measured: Measured = request.scope["metrics"]
+    measured: MetricsMiddleware = request.scope["metrics"]
     return measured.page()
 
 

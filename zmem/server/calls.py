@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from zmem import views
-from zmem.access import Grant
-from zmem.store import Store
+from zmem.model.access import Grant
+from zmem.store import serializers
+from zmem.store.store import Store
 
 OWNER = Grant("dashboard", admin=True)  # the user at this machine, who ran `zmem ui`
 Type = Literal["fact", "lesson", "convention", "preference", "decision"]
@@ -27,8 +27,8 @@ class Body(BaseModel):
 async def _caller(request: Request) -> Store:
     store: Store = request.app.state.store
     if request.state.grant is OWNER:
-        return store.seen_from(store.directory, store.config.fresh())
-    return store.for_caller(request.state.grant)
+        return store.with_directory(store.directory, store.config.fresh())
+    return store.with_grant(request.state.grant)
 
 
 Caller = Annotated[Store, Depends(_caller)]
@@ -36,4 +36,4 @@ Caller = Annotated[Store, Depends(_caller)]
 
 def reply(data: Any) -> Response:
     """Secrets that the local user chose to store do not leave the machine."""
-    return Response(json.dumps(views.masked(data)), media_type="application/json")
+    return Response(json.dumps(serializers.masked(data)), media_type="application/json")

@@ -14,10 +14,10 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from zmem.access import Grant
-from zmem.config import Config
-from zmem.errors import ZmemError
-from zmem.model import encodable
+from zmem.model.access import Grant
+from zmem.model.errors import ZmemError
+from zmem.model.text import encodable
+from zmem.system.config import Config
 
 MAX_BODY = 1 << 20
 BODY_SECONDS = 20
@@ -25,7 +25,7 @@ PUBLIC = ("/health", "/ready", "/openapi.json", "/", "/ui")
 _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
-class Turned(Exception):
+class HTTPError(Exception):
     """A request is turned away, with a status and a message."""
 
 
@@ -52,13 +52,13 @@ class Guard:
             if scope["method"] in ("GET", "HEAD") and (scope["path"] in PUBLIC or scope["path"].startswith("/ui/")):
                 return await self._app(scope, receive, send)
             if not self._room:
-                raise Turned(429, "too many requests are waiting; try again shortly")
+                raise HTTPError(429, "too many requests are waiting; try again shortly")
             self._room -= 1
             try:
                 await self._serve(scope, headers, receive, send)
             finally:
                 self._room += 1
-        except Turned as turned:
+        except HTTPError as turned:
             await failure(*turned.args)(scope, receive, send)
 
     def _check_host(self, headers: Headers) -> None:
@@ -69,9 +69,9 @@ class Guard:
             ipaddress.ip_address(name)
             name = "localhost"
         if name not in self._names:
-            raise Turned(421, "this server does not go by that name; start it with --allow-host NAME")
+            raise HTTPError(421, "this server does not go by that name; start it with --allow-host NAME")
         if headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
-            raise Turned(403, "requests from other web pages are refused")
+            raise HTTPError(403, "requests from other web pages are refused")
 
     async def _serve(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
         if scope["path"] != "/ui/session":  # where the dashboard gets its token
@@ -80,7 +80,7 @@ class Guard:
             async with asyncio.timeout(BODY_SECONDS):
                 pending = [await _whole_body(headers, receive)]
         except TimeoutError:
-            raise Turned(408, "the request's body did not arrive in time") from None
+            raise HTTPError(408, "the request's body did not arrive in time") from None
 
         async def replay() -> Message:
             return pending.pop() if pending else await receive()
@@ -89,7 +89,7 @@ class Guard:
             async with asyncio.timeout(self._patience):
                 await self._slots.acquire()
         except TimeoutError:
-            raise Turned(503, "the server is busy; nothing was changed, try again") from None
+            raise HTTPError(503, "the server is busy; nothing was changed, try again") from None
         try:
             await self._app(scope, replay, send)
         finally:
@@ -100,9 +100,9 @@ class Guard:
         try:
             grant = await run_in_threadpool(self._authenticate, secret.strip() if scheme.lower() == "bearer" else "")
         except ZmemError as error:
-            raise Turned(503, "the store is not available just now") from error
+            raise HTTPError(503, "the store is not available just now") from error
         if not grant:
-            raise Turned(401, "the token is missing, wrong or revoked; send it as `Authorization: Bearer TOKEN`")
+            raise HTTPError(401, "the token is missing, wrong or revoked; send it as `Authorization: Bearer TOKEN`")
         return grant
 
 
@@ -114,9 +114,9 @@ async def _whole_body(headers: Headers, receive: Receive) -> Message:
             break
         message = await receive()
         if message["type"] == "http.disconnect":
-            raise Turned(400, "the request was cut off")
+            raise HTTPError(400, "the request was cut off")
         body += message.get("body", b"")
         more = message.get("more_body", False)
     if more or len(body) > MAX_BODY:
-        raise Turned(413, f"the request is larger than the limit of {MAX_BODY:,} bytes")
+        raise HTTPError(413, f"the request is larger than the limit of {MAX_BODY:,} bytes")
     return {"type": "http.request", "body": bytes(body)}

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from zmem.errors import NotFound
-from zmem.keyed import Entries
+from zmem.model.errors import NotFound
 from zmem.server.calls import Limit, reply
+from zmem.store.keyed import Entries
 
 
 class _Anything(PathConvertor):

@@ -15,7 +15,7 @@ from typing import Callable
 import uvicorn
 from starlette.types import ASGIApp
 
-from zmem.errors import Refused, ZmemError
+from zmem.model.errors import Refused, ZmemError
 from zmem.server.waiting import Waiting, protocol_with_deadline
 from zmem.server.workers import TakingTurns, Workers
 

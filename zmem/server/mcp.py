@@ -13,15 +13,17 @@ from mcp.server.mcpserver import Context
 from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 from pydantic import Field
 
-from zmem import __version__, views
-from zmem.destination import known_project
-from zmem.errors import InvalidInput, NotFound, Refused, ZmemError
-from zmem.log import log_error
-from zmem.model import GLOBAL, encodable, one_line
+from zmem import __version__
+from zmem.model.errors import InvalidInput, NotFound, Refused, ZmemError
+from zmem.model.memory import GLOBAL
+from zmem.model.text import encodable, one_line
 from zmem.server.workspace import named_folders, views_of
-from zmem.store import Store
-from zmem.tool_calls import checked_arguments, result_of
-from zmem.tools import TOOLS, Result, Tool
+from zmem.store import serializers
+from zmem.store.destination import known_project
+from zmem.store.store import Store
+from zmem.system.log import log_error
+from zmem.tools.calls import checked_arguments, result_of
+from zmem.tools.definitions import TOOLS, Result, Tool
 
 INSTRUCTIONS = (
     "zmem is the user's memory across sessions and agents. Recall before unfamiliar work. When the user corrects you, "
@@ -88,10 +90,10 @@ class _Server(MCPServer[Any]):
             if directory:
                 raise Refused(f"a server reads no directory for a caller; give the namespace: {NAMESPACE}")
             grant = context.request_context.request.state.grant  # type: ignore[union-attr]
-            return result_of(tool, self._store.for_caller(grant), arguments)
+            return result_of(tool, self._store.with_grant(grant), arguments)
         except (ZmemError, OSError, UnicodeError) as error:
             if self._local or isinstance(error, (Refused, InvalidInput, NotFound, UnicodeError)):
-                return {"error": views.masked(str(error))}
+                return {"error": serializers.masked(str(error))}
             log_error(self._store.config.log, "the server", error)
             return {"error": UNAVAILABLE}  # the cause names this machine's files
 
@@ -104,7 +106,7 @@ def _local_result(tool: Tool, projects: Sequence[Store], arguments: dict[str, An
     changes = tool.writes or tool.group == "code"
     if not switched_on and (changes or project):
         raise Refused(SWITCHED_OFF)
-    if tool.writes and named not in (None, "*", GLOBAL) and not view.is_on(view.names(named)[0]):
+    if tool.writes and named not in (None, "*", GLOBAL) and not view.is_on(view.namespace_aliases(named)[0]):
         raise Refused(SWITCHED_OFF)
     if tool.placed and not tool.writes:
         arguments["namespace"] = named or project

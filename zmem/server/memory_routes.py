@@ -7,16 +7,17 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from zmem import clock, views
-from zmem.context.opening import pin_warnings
-from zmem.context.steering import give_feedback
 from zmem.episodes.search import deeper
-from zmem.errors import InvalidInput
-from zmem.model import Filter, Memory
-from zmem.recall.ranking import Hit
+from zmem.maintenance import purge
+from zmem.model import clock
+from zmem.model.errors import InvalidInput
+from zmem.model.memory import Filter, Memory
+from zmem.search.ranking import Hit
 from zmem.server.calls import Body, Caller, Limit, Signal, Type, reply
-from zmem.store import Store
-from zmem.upkeep import purge
+from zmem.session.opening import pin_warnings
+from zmem.store import serializers
+from zmem.store.feedback import give_feedback
+from zmem.store.store import Store
 
 CHECKED = 5_000  # memories with a source, in search of stale ones
 router = APIRouter(tags=["memories"])
@@ -42,7 +43,11 @@ class Where(Body):
         asked = self.namespaces or []
         lenient = bool(asked) and asked[0].startswith("project:") and store.reaches(asked[0])
         given = [name for name in asked if store.reaches(name) or not (lenient or name == "user:global")]
-        names = None if self.namespaces is None else tuple({each: 0 for name in given for each in store.names(name)})
+        names = (
+            None
+            if self.namespaces is None
+            else tuple({each: 0 for name in given for each in store.namespace_aliases(name)})
+        )
         as_of = clock.parse(self.as_of, end_of_day=True) if self.as_of else None
         return Filter(**self.model_dump(include=set(Filter._fields)))._replace(namespaces=names, as_of=as_of)
 
@@ -113,21 +118,21 @@ class Verdict(Body):
 
 
 def _found(hits: list[Hit], **more: Any) -> Response:
-    rows = [views.whole(hit.memory) | {"match": dict(zip(Hit._fields[1:], hit[1:]))} for hit in hits]
+    rows = [serializers.whole(hit.memory) | {"match": dict(zip(Hit._fields[1:], hit[1:]))} for hit in hits]
     return reply({"results": rows, "count": len(rows), **more})
 
 
 def _changed(store: Store, memory: Memory) -> Response:
-    return reply(views.whole(memory) | {"notices": store.notices + pin_warnings(store, memory)})
+    return reply(serializers.whole(memory) | {"notices": store.notices + pin_warnings(store, memory)})
 
 
 @router.post("/recall")
 def recall(store: Caller, asked: Recall) -> Response:
     """The best matches among memories that have a signal."""
-    hits = store.rank(asked.query, store.scope_or_all(asked.namespace), asked.limit)
+    hits = store.rank(asked.query, store.recall_filter_or_all(asked.namespace), asked.limit)
     if asked.depth == "fast":
         return _found(hits)
-    names = store.names_or_all(asked.namespace)
+    names = store.aliases_or_all(asked.namespace)
     return _found(hits, **deeper(store, asked.query, names, min(asked.limit, 100), asked.depth))
 
 
@@ -162,13 +167,15 @@ def add(store: Caller, new: New) -> Response:
     """Save a memory. Secrets are redacted, and text that tries to override a model's instructions is held."""
     saved = store.save(new.content, new.fields(), replaces=new.replaces, reason=new.reason)
     saved = saved._replace(warnings=(*saved.warnings, *pin_warnings(store, saved.memory)))
-    return reply(views.whole(saved.memory) | views.outcome(saved) | {"notices": saved.warnings})
+    return reply(serializers.whole(saved.memory) | serializers.outcome(saved) | {"notices": saved.warnings})
 
 
 @router.get("/store/memories/{id}")
 def get(store: Caller, id: str) -> Response:
     """One memory, with its use, the tokens that wrote to it, and every version."""
-    row = views.details(store, store.get(id)) | {"history": [views.whole(memory) for memory in store.history(id)]}
+    row = serializers.details(store, store.get(id)) | {
+        "history": [serializers.whole(memory) for memory in store.history(id)]
+    }
     del row["source_root"]
     return reply(row)
 
@@ -203,7 +210,7 @@ def purge_memory(store: Caller, id: str) -> Response:
     """
     store.check_admin()
     doomed = purge.select(store, [id], None)
-    others, copies = purge.carry_out(store, doomed)
+    others, copies = purge.apply(store, doomed)
     return reply(
         {
             "purged": [memory.id for memory in doomed.memories],
@@ -225,4 +232,6 @@ def were_purged(store: Caller, asked: Texts) -> Response:
 @router.get("/stats")
 def stats(store: Caller) -> Response:
     """Counts, with the live memories of each namespace."""
-    return reply({name: value for name, value in views.stats(store).items() if name not in ("store", "models_dir")})
+    return reply(
+        {name: value for name, value in serializers.stats(store).items() if name not in ("store", "models_dir")}
+    )

@@ -22,7 +22,7 @@ def shared_between_processes() -> Iterator[None]:
         yield
 
 
-class Measured:
+class MetricsMiddleware:
     def __init__(self, app: ASGIApp) -> None:
         from prometheus_client import CollectorRegistry, Histogram
 

@@ -7,17 +7,16 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from zmem import views
-from zmem.capture import review
-from zmem.capture.corrections import candidate_of, capture
-from zmem.context import core
-from zmem.context.opening import opening
-from zmem.context.prompt import context_for, explained, inject
-from zmem.context.steering import with_content
-from zmem.episodes.library import Library
+from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.search import episode_row, episode_shown
-from zmem.model import MAX_CUES, storable
+from zmem.model.memory import MAX_CUES
+from zmem.model.text import storable
 from zmem.server.calls import Body, Caller, Limit, Name, Place, Signal, Type, reply
+from zmem.session.injection import context_for, explained, inject
+from zmem.session.opening import opening
+from zmem.store import core_rules, review, serializers
+from zmem.store.corrections import candidate_of, capture
+from zmem.store.feedback import with_content
 
 router = APIRouter(tags=["sessions"])
 
@@ -74,7 +73,7 @@ class Acceptance(Body):
 @router.post("/context")
 def context(store: Caller, asked: Prompt) -> Response:
     """The block to put beside a prompt: the memories that pass the gate and are new to the session, or nothing."""
-    where, namespace = store.scope(asked.namespace), store.names(asked.namespace)[0]
+    where, namespace = store.recall_filter(asked.namespace), store.namespace_aliases(asked.namespace)[0]
     if asked.dry_run:
         found = context_for(store, asked.prompt, where)
     elif not store.is_on(namespace):
@@ -90,7 +89,7 @@ def context(store: Caller, asked: Prompt) -> Response:
 @router.post("/opening")
 def open_session(store: Caller, asked: Session) -> Response:
     """The core rules and standing memories. Call it again after compaction: it forgets what the session had."""
-    if not store.is_on(store.names(asked.namespace)[0]):
+    if not store.is_on(store.namespace_aliases(asked.namespace)[0]):
         return reply({"text": ""})
     store.state.forget_session(store.session(asked.session))
     return reply({"text": opening(store, asked.session, "", asked.namespace)})
@@ -108,7 +107,7 @@ def list_episodes(
     store: Caller, namespace: str | None = None, host: str | None = None, limit: Limit = 50, offset: Place = 0
 ) -> Response:
     """Past sessions on the server's machine, newest first."""
-    found = Library(store).listed(store.names_or_all(namespace), limit, host, offset)
+    found = EpisodeStore(store).listed(store.aliases_or_all(namespace), limit, host, offset)
     return reply({"episodes": list(map(episode_row, found))})
 
 
@@ -121,12 +120,14 @@ def show_episode(store: Caller, id: str, first: Place = 1, limit: Limit = 50) ->
 @router.get("/core")
 def rules(store: Caller) -> Response:
     """The always-on rules; empty for a token that does not reach `user:global`."""
-    return reply({"text": core.standing_rules(store)})
+    return reply({"text": core_rules.standing_rules(store)})
 
 
 @router.get("/review")
 def waiting(store: Caller, namespaces: Annotated[list[str] | None, Query(max_length=50)] = None) -> Response:
-    names = namespaces and [each for name in namespaces if store.reaches(name) for each in store.names(name)]
+    names = namespaces and [
+        each for name in namespaces if store.reaches(name) for each in store.namespace_aliases(name)
+    ]
     items = review.waiting(store, names)
     return reply({"count": len(items), "items": items})
 
@@ -137,20 +138,24 @@ def propose(store: Caller, sent: Candidates) -> Response:
     queued = []
     for each in sent.candidates:
         kind = "auto" if each.type in (review.HELD, review.CONFLICT) else each.type
-        names = store.names(each.namespace)
+        names = store.namespace_aliases(each.namespace)
         details = each.model_dump(exclude={"namespace", "message", "type", "source", "replaces"}, exclude_none=True)
         if each.replaces:
             with store.reading() as tables:  # whoever accepts it may reach further than this caller
                 updated = tables.memories.find(storable(each.replaces))
             details |= {"replaces": updated.id} if updated and updated.namespace in names else {}
-        queued.append(candidate_of(names[0], kind, each.message, each.source, redacting=True) | views.masked(details))
+        queued.append(
+            candidate_of(names[0], kind, each.message, each.source, redacting=True) | serializers.masked(details)
+        )
     return reply({"queued": len(queued), "dropped": store.propose(*queued)})
 
 
 @router.post("/review/{id}/accept")
 def accept(store: Caller, id: str, how: Acceptance | None = None) -> Response:
     """Save a candidate as a memory; for a conflict, let the newer win. Releasing what is held needs an admin token."""
-    return reply(views.outcome(review.accept(store, review.find(store, id), **(how or Acceptance()).model_dump())))
+    return reply(
+        serializers.outcome(review.accept(store, review.find(store, id), **(how or Acceptance()).model_dump()))
+    )
 
 
 @router.delete("/review/{id}")

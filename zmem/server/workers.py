@@ -10,7 +10,7 @@ import threading
 from contextlib import suppress
 from typing import Any, Callable
 
-from zmem import cores
+from zmem.system import cores
 
 
 def usual_count() -> int:

@@ -18,9 +18,9 @@ from mcp.shared.exceptions import MCPError
 from mcp.types import InputRequiredResult, ListRootsRequest, ListRootsResult
 from pydantic import ValidationError
 
-from zmem.errors import Refused
-from zmem.history.events import field
-from zmem.store import Store
+from zmem.hosts.history import field
+from zmem.model.errors import Refused
+from zmem.store.store import Store
 
 ROOTS_SECONDS = 5
 ASKS_BY_RESULT = "2026-07-28"  # from this protocol on, a server asks by its result, and the client calls again
@@ -58,11 +58,11 @@ def views_of(store: Store, directory: str | None, named: Sequence[str]) -> list[
         path = store.directory / os.path.expanduser(directory)
         if not os.path.isdir(path):
             raise Refused(f"{directory[:200]} is not a folder")
-        return [store.seen_from(path, config)]
+        return [store.with_directory(path, config)]
     listed = config.env.get("WORKSPACE_FOLDER_PATHS", "")  # Cursor's
     folders = _existing(named) or _existing([listed]) or _existing(re.split(f"[,{os.pathsep}]", listed))
-    views = {view.project.namespace: view for view in (store.seen_from(folder, config) for folder in folders)}
-    own = store.seen_from(store.directory, config)
+    views = {view.project.namespace: view for view in (store.with_directory(folder, config) for folder in folders)}
+    own = store.with_directory(store.directory, config)
     return [own] if not views or own.project.namespace in views else list(views.values())
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from zmem.errors import Busy, StoreCorrupt, StoreError, ZmemError
+from zmem.model.errors import Busy, StoreCorrupt, StoreError, ZmemError
 
 IN_A_SANDBOX = "In Codex's sandbox, save with zmem's MCP tools (add, supersede); do not make another store"
 

@@ -12,12 +12,12 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 from typing import Any
 
-from zmem.access import Grant
-from zmem.errors import Busy, StoreCorrupt, StoreError
-from zmem.files import locked, touch_private
+from zmem.model.access import Grant
+from zmem.model.errors import Busy, StoreCorrupt, StoreError
 from zmem.storage import migrations
 from zmem.storage.connections import IN_A_SANDBOX, Pool, connect, translated
 from zmem.storage.tables import Tables
+from zmem.system.files import locked, touch_private
 
 # secure_delete: a purge has erased its text once it commits, even if there is then no room to vacuum.
 PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON"

@@ -13,11 +13,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from zmem.config import Config
-from zmem.errors import ZmemError
-from zmem.files import read_json, write_text
+from zmem.model.errors import ZmemError
 from zmem.storage.connections import connect
 from zmem.storage.tables import Tables
+from zmem.system.config import Config
+from zmem.system.files import read_json, write_text
 
 STORE_ID, NUMBER, INHERITED = "store_id", "backup_number", "inherited_backups"
 WAIT = 15.0

@@ -12,58 +12,58 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from zmem.access import Grant
-from zmem.model import Filter
-from zmem.recall.text import bare
+from zmem.model.access import Grant
+from zmem.model.memory import Filter
+from zmem.model.terms import bare
 from zmem.storage.scoping import reach
 
-MANY_SHELVES = 6  # beyond this, one range scan of a term beats a look-up for each shelf
+MANY_PARTITIONS = 6  # beyond this, one range scan of a term beats a look-up for each shelf
 
 
-class Shelf(NamedTuple):
+class Partition(NamedTuple):
     n: int
     namespace: str
     live: bool
     size: int
 
 
-def _tokens(terms: str, shelf: int) -> str:
-    return " ".join(f"{term}_{shelf}" for term in dict.fromkeys(map(bare, terms.split())))
+def _tokens(terms: str, partition: int) -> str:
+    return " ".join(f"{term}_{partition}" for term in dict.fromkeys(map(bare, terms.split())))
 
 
 class Index:
     def __init__(self, db: sqlite3.Connection, grant: Grant | None) -> None:
         self._db, self._grant = db, grant
 
-    def shelves(self, where: Filter) -> list[Shelf]:
+    def partitions(self, where: Filter) -> list[Partition]:
         reached, values = reach(self._grant)
         query, names = f"SELECT n, namespace, live, size FROM shelf WHERE size > 0 AND {reached}", where.namespaces
         if names is not None:
             query += f" AND namespace IN ({','.join('?' * len(names)) or 'NULL'})"
-        shelves = map(Shelf._make, self._db.execute(query, [*values, *(names or ())]))
-        return [shelf for shelf in shelves if shelf.live or where.superseded or where.as_of]
+        partitions = map(Partition._make, self._db.execute(query, [*values, *(names or ())]))
+        return [partition for partition in partitions if partition.live or where.superseded or where.as_of]
 
-    def _count_on_shelf(self, namespace: str, live: bool, change: int) -> int:
+    def _count_in_partition(self, namespace: str, live: bool, change: int) -> int:
         find = "SELECT n FROM shelf WHERE namespace = ? AND live = ?", (namespace, live)
         if not (found := self._db.execute(*find).fetchone()):
             self._db.execute("INSERT INTO shelf (namespace, live, size) VALUES (?, ?, 0)", (namespace, live))
-        shelf: int = (found or self._db.execute(*find).fetchone())[0]
-        self._db.execute("UPDATE shelf SET size = size + ? WHERE n = ?", (change, shelf))
-        return shelf
+        partition: int = (found or self._db.execute(*find).fetchone())[0]
+        self._db.execute("UPDATE shelf SET size = size + ? WHERE n = ?", (change, partition))
+        return partition
 
     def add(self, n: int, namespace: str, live: bool, terms: str) -> int:
         return self.add_all(namespace, live, [(n, terms)])
 
     def add_all(self, namespace: str, live: bool, rows: Sequence[tuple[int, str]]) -> int:
         """Returns their shelf."""
-        shelf = self._count_on_shelf(namespace, live, len(rows))
+        partition = self._count_in_partition(namespace, live, len(rows))
         self._db.executemany(
-            "INSERT INTO term (rowid, tokens) VALUES (?, ?)", [(n, _tokens(t, shelf)) for n, t in rows]
+            "INSERT INTO term (rowid, tokens) VALUES (?, ?)", [(n, _tokens(t, partition)) for n, t in rows]
         )
-        return shelf
+        return partition
 
     def remove(self, n: int, namespace: str, live: bool, terms: str) -> None:
-        tokens = _tokens(terms, self._count_on_shelf(namespace, live, -1))
+        tokens = _tokens(terms, self._count_in_partition(namespace, live, -1))
         self._db.execute("INSERT INTO term (term, rowid, tokens) VALUES ('delete', ?, ?)", (n, tokens))
 
     def clear(self) -> None:
@@ -75,14 +75,14 @@ class Index:
         self._db.execute("INSERT INTO term (term) VALUES ('optimize')")
         self._db.execute("DELETE FROM shelf WHERE size = 0")
 
-    def counts(self, terms: Iterable[str], shelves: Sequence[Shelf]) -> Counter[str]:
+    def counts(self, terms: Iterable[str], partitions: Sequence[Partition]) -> Counter[str]:
         """How many memories on `shelves` have each term."""
         counts: Counter[str] = Counter()
-        if len(shelves) > MANY_SHELVES:
+        if len(partitions) > MANY_PARTITIONS:
             for term in terms:
-                counts.update(self._starting(f"{term}_", shelves))
+                counts.update(self._starting(f"{term}_", partitions))
             return counts
-        tokens = [f"{term}_{shelf.n}" for term in terms for shelf in shelves]
+        tokens = [f"{term}_{partition.n}" for term in terms for partition in partitions]
         # Before 3.28, `IN` on an fts5vocab table finds its first value at most.
         step = 500 if sqlite3.sqlite_version_info >= (3, 28) else 1
         for start in range(0, len(tokens), step):
@@ -92,23 +92,23 @@ class Index:
                 counts[token.rpartition("_")[0]] += count
         return counts
 
-    def completions(self, prefix: str, shelves: Sequence[Shelf], most: int) -> list[str]:
-        return [term for term, _ in self._starting(prefix, shelves).most_common(most)]
+    def completions(self, prefix: str, partitions: Sequence[Partition], most: int) -> list[str]:
+        return [term for term, _ in self._starting(prefix, partitions).most_common(most)]
 
-    def _starting(self, prefix: str, shelves: Sequence[Shelf]) -> Counter[str]:
-        wanted = {str(shelf.n) for shelf in shelves}
+    def _starting(self, prefix: str, partitions: Sequence[Partition]) -> Counter[str]:
+        wanted = {str(partition.n) for partition in partitions}
         counts: Counter[str] = Counter()
         query = "SELECT term, doc FROM term_count WHERE term >= ? AND term < ?"
         for token, count in self._db.execute(query, (prefix, prefix + "\U0010ffff")):
-            term, _, shelf = token.rpartition("_")
-            if shelf in wanted:
+            term, _, partition = token.rpartition("_")
+            if partition in wanted:
                 counts[term] += count
         return counts
 
-    def postings(self, term: str, shelves: Sequence[Shelf], most: int) -> list[int]:
+    def postings(self, term: str, partitions: Sequence[Partition], most: int) -> list[int]:
         """The newest memories that have `term`. Across many shelves, some may stand on others."""
-        many = len(shelves) > MANY_SHELVES
-        match = f'"{term}_"*' if many else " OR ".join(f'"{term}_{shelf.n}"' for shelf in shelves)
+        many = len(partitions) > MANY_PARTITIONS
+        match = f'"{term}_"*' if many else " OR ".join(f'"{term}_{partition.n}"' for partition in partitions)
         query = "SELECT group_concat(rowid) FROM (SELECT rowid FROM term(?) ORDER BY rowid DESC LIMIT ?)"
         numbers: list[int] = json.loads(f"[{self._db.execute(query, (match, most)).fetchone()[0] or ''}]")
         return numbers

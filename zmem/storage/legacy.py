@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zmem import clock
-from zmem.errors import StoreError, StoreTooNew
-from zmem.model import CONFIDENCE, Memory
+from zmem.model import clock
+from zmem.model.errors import StoreError, StoreTooNew
+from zmem.model.memory import CONFIDENCE, Memory
 
 LAST_SCHEMA = 8
 USAGE_COLUMNS = ("retrieval_count", "surfaced_count", "last_retrieved", "last_surfaced")

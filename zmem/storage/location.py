@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from zmem.errors import Refused
+from zmem.model.errors import Refused
 
 NETWORK_FILE_SYSTEMS = (
     "nfs",

@@ -9,11 +9,13 @@ import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from zmem import clock
-from zmem.access import Grant
-from zmem.errors import NotFound
-from zmem.model import LIST_FIELDS, Filter, Memory, Progress, folded
-from zmem.recall.text import memory_terms
+from zmem.model import clock
+from zmem.model.access import Grant
+from zmem.model.errors import NotFound
+from zmem.model.memory import LIST_FIELDS, Filter, Memory
+from zmem.model.progress import Progress
+from zmem.model.terms import memory_terms
+from zmem.model.text import folded
 from zmem.storage.connections import listed
 from zmem.storage.index import Index
 from zmem.storage.scoping import reach
@@ -115,11 +117,11 @@ class Memories:
             self.add_undone_retirement(memory.id, old.memory.superseded_at, clock.now())
         if old:
             self._index.remove(n, old.memory.namespace, old.memory.live, old.terms)
-        shelf = self._index.add(n, memory.namespace, memory.live, terms)
+        partition = self._index.add(n, memory.namespace, memory.live, terms)
         if old and (old.memory.content, old.memory.cues) == (memory.content, memory.cues):
-            self._vectors.move(n, shelf)
+            self._vectors.move(n, partition)
         else:
-            self._vectors.reset(n, shelf)
+            self._vectors.reset(n, partition)
 
     def add_undone_retirement(self, memory_id: str, retired_at: str, undone_at: str) -> None:
         """Record a stretch of time for which a memory was retired. Its row no longer says so."""

@@ -9,8 +9,8 @@ from __future__ import annotations
 import sqlite3
 from pathlib import Path
 
-from zmem import clock
-from zmem.errors import StoreTooNew
+from zmem.model import clock
+from zmem.model.errors import StoreTooNew
 
 APPLICATION_ID = 0x7A6D656D  # "zmem"
 

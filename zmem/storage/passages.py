@@ -10,13 +10,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zmem.access import Grant
-from zmem.errors import StoreCorrupt, StoreError
-from zmem.files import touch_private
+from zmem.model.access import Grant
+from zmem.model.errors import StoreCorrupt, StoreError
 from zmem.storage.connections import Pool, connect, listed, translated
 from zmem.storage.index import Index
 from zmem.storage.scoping import reach
 from zmem.storage.vectors import Vectors
+from zmem.system.files import touch_private
 
 LAYOUT = 1
 SHIFT = 22  # a passage's number is its source's, then its position: neighbours differ by one
@@ -110,9 +110,9 @@ class Passages:
         if passages:
             rows = [(p.n, p.name, terms, json.dumps(p.details), p.text) for p, terms in passages]
             self._db.executemany("INSERT INTO passage VALUES (?, ?, ?, ?, ?)", rows)
-            shelf = self.index.add_all(source.namespace, True, [(passage.n, terms) for passage, terms in passages])
+            partition = self.index.add_all(source.namespace, True, [(passage.n, terms) for passage, terms in passages])
             self._db.executemany(
-                "INSERT INTO vector (memory, shelf, model) VALUES (?, ?, '')", [(r[0], shelf) for r in rows]
+                "INSERT INTO vector (memory, shelf, model) VALUES (?, ?, '')", [(r[0], partition) for r in rows]
             )
 
     def clear(self, source: Source, first: int = 0, last: int = (1 << SHIFT) - 1) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Collection, Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from zmem.config import Config
-from zmem.files import read_text, write_text
-from zmem.model import EVERYTHING, Memory
+from zmem.model.memory import EVERYTHING, Memory
 from zmem.storage.purged import TEXT, PurgedTexts, is_digest
 from zmem.storage.tables import Tables
+from zmem.system.config import Config
+from zmem.system.files import read_text, write_text
 
 _MEMORY, _EPISODE = "memory:", "episode:"
 _PAGE = 500

@@ -12,7 +12,8 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Mapping
 
-from zmem.model import Memory, encodable, folded
+from zmem.model.memory import Memory
+from zmem.model.text import encodable, folded
 
 TEXT = "text"  # all that a purged memory or candidate said
 CUE = "cue"  # a cue that was purged from a memory that stays

@@ -15,11 +15,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from zmem import clock
-from zmem.errors import Busy, InvalidInput
-from zmem.files import locked, read_json, replacing, write_text
-from zmem.model import encodable
-from zmem.recall.sameness import canonical_form
+from zmem.model import clock
+from zmem.model.errors import Busy, InvalidInput
+from zmem.model.sameness import canonical_form
+from zmem.model.text import encodable
+from zmem.system.files import locked, read_json, replacing, write_text
 
 Candidate = dict[str, Any]
 

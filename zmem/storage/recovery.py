@@ -9,15 +9,15 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from zmem import clock
-from zmem.config import Config
-from zmem.errors import InvalidInput, StoreCorrupt
-from zmem.files import locked, replacing
-from zmem.storage import purge_record, readable, snapshots
+from zmem.model import clock
+from zmem.model.errors import InvalidInput, StoreCorrupt
+from zmem.storage import markdown_snapshot, purge_record, snapshots
 from zmem.storage.database import Database
 from zmem.storage.identity import Identity, Label, folders_of, identity_of, is_private, label_of, new_store_id, remember
 from zmem.storage.purge_record import PurgeRecord
 from zmem.storage.tokens import Token
+from zmem.system.config import Config
+from zmem.system.files import locked, replacing
 
 
 class Prepared(NamedTuple):
@@ -52,7 +52,7 @@ def _matching_the_snapshot(config: Config, labels: dict[Path, Label]) -> dict[Pa
     """Return the backups with the same live memories as the readable snapshot, if they are all of one store."""
     ids: set[str] = set()
     with suppress(OSError, InvalidInput):
-        ids = {memory.id for memory in readable.read(snapshot_of(config))} if labels else ids
+        ids = {memory.id for memory in markdown_snapshot.read(snapshot_of(config))} if labels else ids
     found = {path: label for path, label in labels.items() if ids and snapshots.memory_ids(path, live=True) == ids}
     return found if len({label.store for label in found.values()}) == 1 else {}
 
@@ -103,7 +103,9 @@ def discard(path: Path) -> None:
 
 
 def snapshot_of(config: Config) -> Path:
-    return config.data / (readable.NAME if config.store.stem == "store" else f"{config.store.stem}-{readable.NAME}")
+    return config.data / (
+        markdown_snapshot.NAME if config.store.stem == "store" else f"{config.store.stem}-{markdown_snapshot.NAME}"
+    )
 
 
 def revocation_of(config: Config, token: Token) -> Path:
@@ -156,9 +158,9 @@ def prepare(
         with closing(Database(scratch, None)) as database:
             with database.write(0) as tables:
                 if source and is_readable:
-                    for memory in readable.read(source):
+                    for memory in markdown_snapshot.read(source):
                         tables.memories.put(memory)
-                    tables.purged.add(readable.digests(source))
+                    tables.purged.add(markdown_snapshot.digests(source))
                 attachments, unseen = tables.attachments.all(), purged.digests - tables.purged.digests()
                 tables.attachments.replace({})
                 held = purge_record.catch_up(tables, purged, spared)

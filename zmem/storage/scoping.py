@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from zmem.access import Grant
-from zmem.model import KEYED, RECORDS
+from zmem.model.access import Grant
+from zmem.model.memory import KEYED, RECORDS
 
 
 def reach(grant: Grant | None) -> tuple[str, list[object]]:

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from zmem import clock
-from zmem.errors import Busy, StoreCorrupt
-from zmem.files import replacing
+from zmem.model import clock
+from zmem.model.errors import Busy, StoreCorrupt
 from zmem.storage.connections import connect, translated
 from zmem.storage.purged import Purged, words_of
+from zmem.system.files import replacing
 
 WAIT = 15.0
 

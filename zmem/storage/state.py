@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
-from zmem import clock
-from zmem.files import touch_private
+from zmem.model import clock
 from zmem.storage.connections import Pool
+from zmem.system.files import touch_private
 
 WAIT = 0.25
 DECISIONS_KEPT = 500

@@ -7,8 +7,8 @@ import sqlite3
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from zmem import clock
-from zmem.access import Grant
+from zmem.model import clock
+from zmem.model.access import Grant
 from zmem.storage.index import Index
 from zmem.storage.memories import Memories
 from zmem.storage.vectors import Vectors

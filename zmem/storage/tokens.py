@@ -6,7 +6,7 @@ import json
 import sqlite3
 from typing import Any, NamedTuple
 
-from zmem.access import Grant
+from zmem.model.access import Grant
 
 
 class Token(NamedTuple):

@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from zmem.errors import StoreError
-from zmem.files import touch_private
+from zmem.model.errors import StoreError
+from zmem.system.files import touch_private
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS calls (

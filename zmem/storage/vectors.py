@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from zmem.model import Embedding
+from zmem.model.memory import Embedding
 from zmem.storage.connections import listed
-from zmem.storage.index import Shelf
+from zmem.storage.index import Partition
 
 
 class Vectors:
@@ -18,15 +18,15 @@ class Vectors:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def reset(self, n: int, shelf: int) -> None:
-        self._db.execute("INSERT OR REPLACE INTO vector (memory, shelf, model) VALUES (?, ?, '')", (n, shelf))
+    def reset(self, n: int, partition: int) -> None:
+        self._db.execute("INSERT OR REPLACE INTO vector (memory, shelf, model) VALUES (?, ?, '')", (n, partition))
 
-    def move(self, n: int, shelf: int) -> None:
+    def move(self, n: int, partition: int) -> None:
         """Like every change, this takes a new `seq`, which is how readers in other processes see it."""
         self._db.execute(
             "INSERT OR REPLACE INTO vector (memory, shelf, model, whole, parts) "
             "SELECT memory, ?, model, whole, parts FROM vector WHERE memory = ? AND shelf != ?",
-            (shelf, n, shelf),
+            (partition, n, partition),
         )
 
     def put(self, memory_id: str, embedding: Embedding) -> None:
@@ -40,8 +40,11 @@ class Vectors:
             (*embedding, n),
         )
 
-    def on_shelves(self, numbers: Sequence[int], shelves: Sequence[Shelf]) -> list[int]:
-        wanted, query = {shelf.n for shelf in shelves}, "SELECT memory, shelf FROM vector WHERE memory IN ({})"
+    def in_partitions(self, numbers: Sequence[int], partitions: Sequence[Partition]) -> list[int]:
+        wanted, query = (
+            {partition.n for partition in partitions},
+            "SELECT memory, shelf FROM vector WHERE memory IN ({})",
+        )
         found = dict(self._db.execute(query.format(listed(numbers))))
         return [n for n in numbers if found.get(n) in wanted]
 
@@ -65,27 +68,29 @@ class Vectors:
         query = "SELECT max(model) FROM vector WHERE memory = (SELECT n FROM memory WHERE id = ?)"
         return self._db.execute(query, (memory_id,)).fetchone()[0] or ""
 
-    def count(self, shelves: Sequence[int]) -> int:
-        query = f"SELECT count(*) FROM vector WHERE shelf IN ({listed(shelves)}) AND model || '' != ''"
+    def count(self, partitions: Sequence[int]) -> int:
+        query = f"SELECT count(*) FROM vector WHERE shelf IN ({listed(partitions)}) AND model || '' != ''"
         return int(self._db.execute(query).fetchone()[0])
 
     def of(self, numbers: Sequence[int], model: str) -> dict[int, Embedding]:
         query = f"SELECT memory, whole, parts FROM vector WHERE memory IN ({listed(numbers)}) AND model || '' = ?"
         return {n: Embedding(model, whole, parts) for n, whole, parts in self._db.execute(query, (model,))}
 
-    def since(self, shelf: int, seq: int, model: str) -> Iterator[list[tuple[int, int, bytes]]]:
+    def since(self, partition: int, seq: int, model: str) -> Iterator[list[tuple[int, int, bytes]]]:
         """Batches of (seq, memory, whole) that were written after `seq`."""
         query = "SELECT seq, memory, whole FROM vector WHERE shelf = ? AND seq > ? AND +model = ? ORDER BY seq"
-        cursor = self._db.execute(query, (shelf, seq, model))
+        cursor = self._db.execute(query, (partition, seq, model))
         return iter(lambda: cursor.fetchmany(4096), [])
 
-    def nearest(self, shelves: Sequence[Shelf], model: str, queries: Sequence[bytes], most: int) -> list[int] | None:
+    def nearest(
+        self, partitions: Sequence[Partition], model: str, queries: Sequence[bytes], most: int
+    ) -> list[int] | None:
         """Scan with sqlite-vec; None where this interpreter cannot load it."""
         if not self._load_extension():
             return None
         distances = ", ".join(["2", *["vec_distance_cosine(vec_int8(whole), vec_int8(?))"] * len(queries)])
         query = (
-            f"SELECT memory FROM vector WHERE shelf IN ({listed(shelf.n for shelf in shelves)}) AND +model = ? "
+            f"SELECT memory FROM vector WHERE shelf IN ({listed(partition.n for partition in partitions)}) AND +model = ? "
             f"ORDER BY coalesce(min({distances}), 2) LIMIT ?"  # a refused text has zeros, and so no distance
         )
         return [n for (n,) in self._db.execute(query, (model, *queries, most))]

@@ -11,7 +11,7 @@ from typing import Any
 import psycopg
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from zmem.errors import Busy, InvalidInput, Refused, StoreError, Unreachable
+from zmem.model.errors import Busy, InvalidInput, Refused, StoreError, Unreachable
 
 POOL_WAIT = 2.0
 MOST_CONNECTIONS = 12
@@ -32,7 +32,7 @@ _CAUSES = {
 logging.getLogger("psycopg").setLevel(logging.CRITICAL)
 
 
-class Wire:
+class Connection:
     """A connection with `sqlite3`'s two methods and its `?` for a parameter."""
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
@@ -78,12 +78,12 @@ class Connections:
         threading.Thread(target=pool.close, args=(0,), daemon=True).start()
 
     @contextmanager
-    def borrow(self) -> Iterator[Wire]:
+    def borrow(self) -> Iterator[Connection]:
         pool = None
         try:
             pool = self._opened()
             with pool.connection() as connection:
-                yield Wire(connection)
+                yield Connection(connection)
         except (
             psycopg.errors.LockNotAvailable,
             psycopg.errors.QueryCanceled,
@@ -102,7 +102,7 @@ class Connections:
             raise StoreError(f"the database says: {error.diag.message_primary or type(error).__name__}") from None
 
     @contextmanager
-    def transaction(self, begin: str = "BEGIN") -> Iterator[Wire]:
+    def transaction(self, begin: str = "BEGIN") -> Iterator[Connection]:
         """The pool rolls back one that is left by an exception."""
         with self.borrow() as db:
             db.execute(begin)

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from zmem.access import Grant
-from zmem.errors import Busy
+from zmem.model.access import Grant
+from zmem.model.errors import Busy
 from zmem.storage.memories import COLUMNS, Memories
 from zmem.storage.postgres import migrations
-from zmem.storage.postgres.connections import Connections, Wire
+from zmem.storage.postgres.connections import Connection, Connections
 from zmem.storage.postgres.index import PostgresIndex
 from zmem.storage.postgres.vectors import PostgresVectors
 from zmem.storage.tables import Tables
@@ -103,5 +103,5 @@ class PostgresDatabase:
         self.connections.close()
 
 
-def _took(db: Wire, key: int) -> bool:
+def _took(db: Connection, key: int) -> bool:
     return bool(db.execute(f"SELECT pg_try_advisory_lock({LOCKS}, {key})").fetchall()[0][0])

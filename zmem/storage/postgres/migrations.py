@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from zmem.errors import StoreTooNew
-from zmem.storage.postgres.connections import Wire
+from zmem.model.errors import StoreTooNew
+from zmem.storage.postgres.connections import Connection
 
 SIGN_BITS = 512
 HNSW = "CREATE INDEX vector_by_signs ON vector USING hnsw (signs bit_hamming_ops) WITH (m = 12, ef_construction = 32)"
@@ -85,11 +85,11 @@ STEPS = [
 ]
 
 
-def steps_done(db: Wire) -> int:
+def steps_done(db: Connection) -> int:
     return recorded_steps(db) if db.execute("SELECT to_regclass('zmem.meta')").fetchall()[0][0] else 0
 
 
-def recorded_steps(db: Wire) -> int:
+def recorded_steps(db: Connection) -> int:
     """Refuses a format that is too new."""
     meta = dict(db.execute("SELECT key, value FROM meta WHERE key IN ('format', 'oldest_format', 'oldest_release')"))
     if int(meta["oldest_format"]) > len(STEPS):
@@ -97,7 +97,7 @@ def recorded_steps(db: Wire) -> int:
     return int(meta["format"])
 
 
-def upgrade(db: Wire) -> None:
+def upgrade(db: Connection) -> None:
     """Within the transaction that holds the write lock, so that of servers that start together, one does it."""
     done = steps_done(db)
     if done < len(STEPS):

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from zmem.errors import ZmemError
-from zmem.recall.sameness import canonical_form
+from zmem.model.errors import ZmemError
+from zmem.model.sameness import canonical_form
 from zmem.storage.postgres.database import LOCKS, PostgresDatabase
 from zmem.storage.queue import Candidate, Queue, may_be_dropped, too_old, with_staleness
 from zmem.storage.state import TEXTS, State, Statement

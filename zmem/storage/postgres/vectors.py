@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from zmem.model import Embedding
-from zmem.storage.index import Shelf
+from zmem.model.memory import Embedding
+from zmem.storage.index import Partition
 from zmem.storage.postgres.migrations import SIGN_BITS
 from zmem.storage.vectors import Vectors
 
@@ -23,25 +23,25 @@ def signs_of(whole: bytes) -> str:
 class PostgresVectors(Vectors):
     searches = True
 
-    def reset(self, n: int, shelf: int) -> None:
+    def reset(self, n: int, partition: int) -> None:
         self.remove(n)
-        self._db.execute("INSERT INTO vector (memory, shelf, model) VALUES (?, ?, '')", (n, shelf))
+        self._db.execute("INSERT INTO vector (memory, shelf, model) VALUES (?, ?, '')", (n, partition))
 
-    def move(self, n: int, shelf: int) -> None:
-        self._db.execute("UPDATE vector SET shelf = ? WHERE memory = ? AND shelf != ?", (shelf, n, shelf))
+    def move(self, n: int, partition: int) -> None:
+        self._db.execute("UPDATE vector SET shelf = ? WHERE memory = ? AND shelf != ?", (partition, n, partition))
 
     def put_at(self, n: int, embedding: Embedding) -> None:
         query = "UPDATE vector SET model = ?, whole = ?, parts = ?, signs = ?::varbit WHERE memory = ?"
         self._db.execute(query, (*embedding, signs_of(embedding.whole), n))
 
-    def nearest(self, shelves: Sequence[Shelf], model: str, queries: Sequence[bytes], most: int) -> list[int]:
+    def nearest(self, partitions: Sequence[Partition], model: str, queries: Sequence[bytes], most: int) -> list[int]:
         import numpy as np
 
-        from zmem.recall.vectors import unpack
+        from zmem.search.vectors import unpack
 
-        size = sum(shelf.size for shelf in shelves)
+        size = sum(partition.size for partition in partitions)
         wanted = max(most, min(max(size // 8, SHORTLIST // 2), SHORTLIST))
-        place, signs = ([shelf.n for shelf in shelves], model), list(map(signs_of, queries[:MOST_QUERIES]))
+        place, signs = ([partition.n for partition in partitions], model), list(map(signs_of, queries[:MOST_QUERIES]))
         numbers = self._by_graph(place, signs, wanted) if size > SCANNED_ROWS else []
         if len(numbers) < min(most, size):  # the graph gives up where these shelves are a small part of the table
             numbers = self._by_scan(place, signs, wanted)

@@ -1,1 +1,0 @@
-"""Proposing memories, and reviewing the proposals."""

@@ -1,0 +1,248 @@
+"""Commands that move memories in and out."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from zmem.cli.commands import (
+    ANY_NAMESPACE,
+    CAPTURE_MODE,
+    DRY_RUN,
+    THIS_NAMESPACE,
+    Args,
+    Reply,
+    amount,
+    command,
+    count,
+    either,
+    flag,
+    given,
+    option,
+    path,
+    status_reply,
+)
+from zmem.cli.terminal import confirmed, displayed, progress
+from zmem.model.errors import NotFound, Refused
+from zmem.model.memory import SIGNALS, Filter
+from zmem.model.redaction import REDACTED
+from zmem.store import serializers
+from zmem.store.store import Store
+from zmem.system.config import Config
+from zmem.system.files import read_text, replacing, write_text
+from zmem.transfer import jsonl
+
+OUT = option("--out", "the file to write (default: standard output)", type=path)
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return " ".join(f"{name}={number}" for name, number in counts.items())
+
+
+def _write(store: Store, target: Path, lines: Iterable[str], *signs: str) -> None:
+    """A file that is there is replaced only if its first line has the `signs` of an earlier export."""
+    if target.is_dir() or (target.exists() and store.database.exists() and target.samefile(store.config.store)):
+        raise Refused(f"{target} is {'a folder' if target.is_dir() else 'the store itself'}; name another file")
+    if target.exists() and not target.is_file():  # a pipe or a device
+        with open(target, "w", encoding="utf-8", newline="") as file:
+            return file.writelines(lines)
+    first = read_text(target, 4_096, cut=True).strip().partition("\n")[0] if target.exists() else ""
+    if first and not all(sign in first for sign in signs):
+        raise Refused(f"{target} is not an earlier export, so it is left alone; delete it, or name another file")
+    with replacing(Path(os.path.realpath(target))) as scratch, open(scratch, "w", encoding="utf-8", newline="") as file:
+        file.writelines(lines)
+
+
+@command("zmem export-jsonl --out memories.jsonl", OUT, ANY_NAMESPACE, flag("--include-superseded", "with history"))
+def export_jsonl(store: Store, args: Args) -> Reply:
+    """Write memories as lines of JSON, oldest first."""
+    where = Filter(store.aliases_or_all(args.namespace), superseded=args.include_superseded, held=True)
+    # Spooled, so that a slow reader of the output holds no lock on the store.
+    spool, rows = tempfile.SpooledTemporaryFile(4 << 20, "w+", encoding="utf-8", newline="\n"), 0  # noqa: SIM115
+    with store.reading() as tables:
+        for memory in jsonl.every(tables, where):
+            if not memory.record:
+                rows += bool(spool.write(jsonl.line_of(memory)))
+
+    def lines() -> Iterator[str]:
+        with spool:
+            spool.seek(0)
+            yield from spool
+
+    if not args.out:
+        return Reply(lines(), None)
+    _write(store, args.out, lines(), '"id"', '"namespace"', '"content"')
+    return status_reply(f"export-jsonl: wrote {rows} row(s) to {args.out}", {"rows": rows, "file": str(args.out)})
+
+
+@command(
+    "zmem ingest-jsonl memories.jsonl",
+    *either("file", "--in", "an export of zmem or ZMem 0.8"),
+    option("--source-ref", "give every row this source"),
+    flag("--allow-tombstones", "let a superseded row retire its live twin here"),
+    CAPTURE_MODE,
+)
+def ingest_jsonl(store: Store, args: Args) -> Reply:
+    """Load an export, by id. A second run changes nothing. A line that is left out is named, with exit code 1."""
+    from zmem.transfer.ingest import ingest
+
+    if args.capture_mode:
+        store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
+    file = path(given(args, "file"))
+    if file.is_dir() or not os.access(file, os.R_OK):
+        raise Refused(f"{file} is not a file that can be read")
+    counts = ingest(
+        store, file, source_ref=args.source_ref, tombstones=args.allow_tombstones, progress=progress("loading")
+    )
+    return status_reply(
+        f"ingest-jsonl: {_tally(counts)}", counts, int(bool(counts["malformed"] or counts["capture_refused"]))
+    )
+
+
+@command(
+    "zmem export-pack --out MEMORY_PACK.md",
+    THIS_NAMESPACE,
+    OUT,
+    option("--project-limit", "the most memories from the project", type=count, default=50),
+    option("--global-limit", "also write this many of your global memories", type=count, default=0),
+    option("--min-confidence", "the floor", type=amount, default=0.6),
+    option("--max-bytes", "the most bytes; memories are left out whole", type=count, default=32768),
+)
+def export_pack(store: Store, args: Args) -> Reply:
+    """Write a project's best memories as Markdown, with secrets masked, for a session that has no store."""
+    from zmem.transfer.pack import pack
+
+    text = pack(store, args.namespace, (args.project_limit, args.global_limit), args.min_confidence, args.max_bytes)
+    if not args.out:
+        return Reply([text], {"pack": text})
+    _write(store, args.out, [text], "export-pack")
+    return status_reply(f"export-pack: wrote {args.out}", {"file": str(args.out)})
+
+
+@command(
+    "zmem ingest-harvest zmem-harvest/4f2a.json",
+    option("files", "what the closeout-remote skill wrote", type=path, nargs="+", metavar="FILE"),
+    option("--source-ref", "default: session:harvest-<the file's name>"),
+    option("--store", "does nothing: ZMem 0.8 needed it"),
+)
+def ingest_harvest(store: Store, args: Args) -> Reply:
+    """Queue a remote session's lessons for review."""
+    from zmem.transfer import harvest
+
+    counts: Counter[str] = Counter()
+    for file in args.files:
+        counts.update(harvest.ingest_harvest(store, file, args.source_ref))
+    return status_reply(
+        f"ingest-harvest: {_tally(counts)}" + "; `zmem review --all` goes through them" * bool(counts["queued"]),
+        counts,
+        int(bool(counts["rejected"])),
+    )
+
+
+@command(
+    "zmem import CLAUDE.md chatgpt-memories.txt --yes",
+    option(
+        "paths",
+        "files or folders (default: those of Claude Code, Codex and Hermes)",
+        nargs="*",
+        type=path,
+        metavar="PATH",
+    ),
+    option("--namespace", "default: that of a file's repository, else this project's; user:global for every project"),
+    option("--signal", "what backs them", choices=SIGNALS, default="user"),
+    flag("--yes", "import without a preview"),
+    DRY_RUN,
+)
+def import_notes(store: Store, args: Args) -> Reply:
+    """Turn the notes that you already have into memories. It shows them first, and can be repeated."""
+    from zmem.transfer import importing
+
+    proposals, known = importing.propose(store, args.paths, args.namespace, args.signal)
+    lines = [f"  {p.place} -> {p.fields['namespace']}\n      {serializers.preview(p.content, 110)}" for p in proposals]
+    if redacted := sum(REDACTED in p.content for p in proposals):
+        store.notices.append(f"secrets were redacted from {redacted:,} of the notes")
+    data = {
+        "imported": 0,
+        "known": known,
+        "held": 0,
+        "new": [{"content": p.content, "from": p.place, **p.fields} for p in proposals],
+    }
+    if proposals and not (args.yes or args.dry_run) and sys.stdin.isatty():
+        print(displayed("\n".join(lines)), file=sys.stderr)
+        args.yes, lines = confirmed(f"Import these {len(proposals)}?"), []
+    if args.dry_run or not args.yes:
+        hint = "; add --yes to do it" * bool(proposals)
+        return status_reply(
+            "\n".join([*lines, f"import: would add {len(proposals)} memories ({known} known or repeated){hint}"]), data
+        )
+    held = importing.apply(store, proposals, progress("importing"))
+    line = f"import: added {len(proposals)} memories ({known} known or repeated, {held} held for review)"
+    return status_reply(
+        line + "; the cues skill makes them easier to recall" * bool(proposals),
+        data | {"imported": len(proposals), "held": held},
+    )
+
+
+@command(
+    "zmem import-store --source ~/old/store.sqlite",
+    option("--source", "a store of ZMem 0.8 or zmem", type=path, required=True),
+    option("--dest-dir", "the data directory to copy it into (default: this one)", type=path),
+    flag("--force", "replace a store that is there, keeping a copy of it"),
+)
+def import_store(store: Store, args: Args) -> Reply:
+    """Copy a whole store in, with the core.md and the queue beside it. The source is not touched."""
+    from zmem.maintenance.backup import restore
+    from zmem.storage.queue import Queue
+    from zmem.store import core_rules
+
+    if not args.source.is_file():
+        raise NotFound(f"{args.source} is not a file")
+    if args.dest_dir:
+        env = store.config.env | {"ZMEM_STORE": str(args.dest_dir.absolute() / "store.sqlite")}
+        store = Store.of(Config(env, follow_move=False))
+    if store.config.store.exists() and args.source.samefile(store.config.store):
+        raise Refused(f"{args.source} is the store itself; zmem opens it where it is")
+    _, kept, _ = restore(store, args.source, force=args.force)
+    queue = Queue(args.source.with_name("queue"))
+    store.queue.add(*queue.items(), wait=store.wait)
+    store.notices += queue.problems()
+    if core_rules.rules(args.source.with_name("core.md")) and not core_rules.rules(store.config.core):
+        write_text(store.config.core, read_text(args.source.with_name("core.md")))
+    with store.reading() as tables:
+        rows = sum(partition.size for partition in tables.index.partitions(Filter(superseded=True)))
+    line = f"import-store: copied {rows} memories into {store.config.store}" + f"; what was there is in {kept}" * bool(
+        kept
+    )
+    return status_reply(line, {"rows": rows, "store": str(store.config.store), "kept": kept and str(kept)})
+
+
+@command(
+    "zmem sync git@example.com:me/memory.git",
+    option("remote", "a private git repository; it is remembered", nargs="?"),
+    flag("--trust-global", "take other machines' user:global memories without review"),
+)
+def sync(store: Store, args: Args) -> Reply:
+    """Exchange new memories, edits, supersessions and purges with your other machines."""
+    from zmem.transfer import sync as syncing
+
+    remote = args.remote or store.config.text("sync_remote")
+    if not remote:
+        raise Refused("name a private git repository the first time: zmem sync URL")
+    remote = os.path.abspath(remote) if os.path.isdir(remote) else remote
+    counts = syncing.sync(store, remote, trust_global=args.trust_global, progress=progress("syncing"))
+    if args.remote:
+        store.config.save("sync_remote", remote)
+    return status_reply(f"sync: {_tally(counts)}" + "; see `zmem review --all`" * bool(counts["held"]), counts)
+
+
+@command("zmem bundle --out tools/store.py", option("--out", "the file to write", type=path, default="store.py"))
+def bundle(store: Store, args: Args) -> Reply:
+    """Write the core command line as one file, which runs on any Python 3.9 or later."""
+    from zmem.transfer import bundle as bundling
+
+    bundling.bundle(args.out)
+    return status_reply(f"bundle: wrote {args.out}", {"file": str(args.out)})

@@ -1,0 +1,39 @@
+"""Which episodes wait to be dreamed, and whether a run is due."""
+
+from __future__ import annotations
+
+from zmem.episodes.dream import journal
+from zmem.episodes.dream.marks import note
+from zmem.episodes.episode_store import Episode, EpisodeStore
+from zmem.model import clock
+from zmem.store.store import Store
+
+ATTEMPTS = 3  # unusable answers, after which an episode is set aside
+RETRY_HOURS = 0.25  # after a run that failed
+
+
+def unread(store: Store, namespaces: tuple[str, ...] | None = None) -> list[Episode]:
+    """Oldest first, so that a later decision updates an earlier one; those that gave trouble go last."""
+    found = [each for each in EpisodeStore(store).listed(namespaces)[::-1] if note(each, "dreamed") < each.turns]
+    return sorted(found, key=lambda each: note(each, "failures") + note(each, "stalls"))
+
+
+def pending(store: Store, namespaces: tuple[str, ...] | None = None, *, unasked: bool = False) -> list[Episode]:
+    """What the user has undone comes back only when they ask, or the session goes on."""
+    return [
+        each
+        for each in unread(store, namespaces)
+        if note(each, "failures") < ATTEMPTS and not (unasked and note(each, "undone_at") == each.turns)
+    ]
+
+
+def is_due(store: Store, *, idle: bool) -> bool:
+    config = store.config
+    if not config.flag("dream_auto"):
+        return False
+    last = next((run for run in journal.runs(config) if run["command"] == "dream"), None)
+    if not last or clock.is_due(last["started"], config.number("dream_interval_hours") / 24):
+        return True
+    if last["status"] == "failed" and not clock.is_due(last["started"], RETRY_HOURS / 24):
+        return False
+    return len(pending(store, unasked=True)) >= (1 if idle else max(1, config.number("dream_pending")))

@@ -1,1 +1,0 @@
-"""Reading what hosts record of their sessions."""

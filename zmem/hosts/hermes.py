@@ -1,0 +1,114 @@
+"""Hermes' session database. The cursor is the id of the next message. `api_content`, with our injections, is unread."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from zmem.hosts.databases import Database, opened, seconds, stamp
+from zmem.hosts.history import Event, Reading, Record, Session, Step, decoded, field, found_nothing, record_of, text_of
+from zmem.hosts.homes import hermes_home
+from zmem.system.config import Config
+
+HOST_WRITTEN = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM", "[IMPORTANT:", "<memory-context>")
+UNATTENDED = ("subagent", "tool", "cron")
+COLUMNS = "role content tool_calls tool_call_id tool_name timestamp active compacted"
+
+
+def database(config: Config) -> Path:
+    return hermes_home(config) / "state.db"
+
+
+def sessions(config: Config) -> Iterator[Session]:
+    return iter(sessions_in(database(config)))
+
+
+def locate(config: Config, session_id: str, transcript: str) -> Session | None:
+    return next(iter(sessions_in(database(config), session_id)), None) if session_id else None
+
+
+def sessions_in(path: Path, only: str = "") -> list[Session]:
+    if not path.is_file():
+        return []
+    with opened(path) as db:
+        ending = "parent.end_reason" if "end_reason" in db.columns("sessions") else "NULL"
+        rows = db.rows(
+            f"""SELECT s.*, m.id AS last, m.timestamp AS modified, {ending} AS parent_ended
+            FROM (SELECT {db.pick("sessions", "id source user_id parent_session_id started_at")} FROM sessions) s
+            LEFT JOIN messages m ON m.id = (SELECT max(id) FROM messages WHERE session_id = s.id)
+            LEFT JOIN sessions parent ON parent.id = s.parent_session_id {"WHERE s.id = ?" if only else ""}""",
+            *([only] if only else []),
+        )
+    return [_session(path, row) for row in rows]
+
+
+def _session(path: Path, row: Record) -> Session:
+    # A session also has a parent when it carries on from one that the person compressed, branched or reset.
+    delegated = row["parent_session_id"] and row["parent_ended"] not in ("compression", "branched", "session_reset")
+    modified, subagent = seconds(row["modified"] or row["started_at"]), bool(delegated or row["source"] in UNATTENDED)
+    guest = bool(row["user_id"]) or row["source"] not in (None, "cli", "tui", "desktop", "acp", *UNATTENDED)
+    return Session("hermes", str(row["id"]), path, modified, str(row["last"]), subagent, guest)
+
+
+def read(session: Session, cursor: int = 0) -> Reading:
+    def steps(reading: Reading) -> Iterator[Step]:
+        with opened(session.path) as db:
+            reading.directory = text_of(db.one("sessions", "id", session.id).get("cwd"))
+            calls: dict[str, tuple[str, str]] | None = None
+            for row in db.stream("messages", db.pick("messages", COLUMNS), session.id, reading.cursor):
+                if calls is None:
+                    calls = _calls(_last_calls(db, session.id, row["after"]))
+                calls = _calls(row["tool_calls"]) or calls
+                reading.skipped += row["role"] not in ("user", "assistant", "tool", "system", "session_meta")
+                undone = row["active"] == 0 and not row["compacted"]
+                yield row["after"], [] if undone else _events(row, calls, session)
+            yield max(reading.cursor, 0), ()
+
+    return Reading(steps, cursor)
+
+
+def _last_calls(db: Database, session: str, before: int) -> object:
+    sql = "SELECT tool_calls FROM messages WHERE session_id = ? AND id < ? AND tool_calls != '' ORDER BY id DESC"
+    return next((row["tool_calls"] for row in db.rows(f"{sql} LIMIT 1", session, before)), None)
+
+
+def _calls(column: object) -> dict[str, tuple[str, str]]:
+    calls, found = decoded(column), {}
+    for call in calls if isinstance(calls, list) else ():
+        arguments = field(call, "function", "arguments")
+        command = text_of(field(record_of(arguments) or arguments, "command"))
+        found[text_of(field(call, "id"))] = text_of(field(call, "function", "name")), command
+    return found
+
+
+def _events(row: Record, calls: dict[str, tuple[str, str]], session: Session) -> list[Event]:
+    text, at = text_of(row["content"]), stamp(row["timestamp"])
+    if text.startswith("\0json:"):
+        text = text_of(decoded(text[6:]))
+    if row["role"] == "tool":
+        call_id = text_of(row["tool_call_id"])
+        tool, command = calls.get(call_id, (text_of(row["tool_name"]), ""))
+        ended = _outcome(text, command)
+        return [Event(*ended, at, tool, command, call_id)] if ended else []
+    if not text.strip() or text.lstrip().startswith(HOST_WRITTEN):
+        return []
+    if row["role"] == "user" and not session.subagent:
+        return [Event("prompt", text, at)]
+    return [Event("reply", text, at)] if row["role"] == "assistant" else []
+
+
+def _outcome(text: str, command: str) -> tuple[str, str] | None:
+    result = record_of(text) or record_of(text.partition("\n\n")[0])  # the host may append advice
+    if result is None:
+        return None if text.startswith(("[Tool execution cancelled", "[Tool execution skipped")) else ("success", text)
+    code, error = result.get("exit_code"), text_of(result.get("error"))
+    output = "\n".join(filter(None, (text_of(result.get("output")), error)))
+    if error.startswith("BLOCKED") and "denied" in error and "user" in error.lower():
+        return "rejection", ""
+    if code == 130 or result.get("status") == "interrupted":
+        return None
+    if code and not found_nothing(command, code, output):
+        return "failure", f"Exit code {code}\n{output}"
+    if error or result.get("success") is False:
+        return "failure", output or text
+    return "success", output if "output" in result else text

@@ -1,0 +1,113 @@
+"""ZCode's session database. The cursor is the rowid of the next part."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from zmem.hosts.databases import Database, opened, seconds, stamp
+from zmem.hosts.history import Event, Reading, Record, Session, Step, field, record_of, text_of
+from zmem.hosts.homes import zcode_home
+from zmem.system.config import Config
+
+USAGE = "tool_call_id tool_name status exit_code approval_status cancelled_by_user error_message completed_at"
+ABANDONED = 3_600  # seconds after which a part that is still being written no longer holds up those behind it
+
+
+def database(config: Config) -> Path:
+    return zcode_home(config) / "cli" / "db" / "db.sqlite"
+
+
+def sessions(config: Config) -> Iterator[Session]:
+    return iter(sessions_in(database(config)))
+
+
+def locate(config: Config, session_id: str, transcript: str) -> Session | None:
+    return next(iter(sessions_in(database(config), session_id)), None) if session_id else None
+
+
+def sessions_in(path: Path, only: str = "") -> list[Session]:
+    if not path.is_file():
+        return []
+    with opened(path) as db:
+        where, values = ("WHERE id = ?", [only]) if only else ("", [])
+        last = "(SELECT max(rowid) FROM part WHERE session_id = session.id)" if db.columns("part") else "0"
+        if db.columns("session"):
+            select = db.pick("session", "id parent_id time_updated time_deleted")
+            rows = db.rows(f"SELECT {select}, {last} AS last FROM session {where}", *values)
+        else:
+            calls = "SELECT session_id AS id, max(rowid) AS last FROM tool_usage GROUP BY session_id"
+            rows = db.rows(f"SELECT * FROM ({calls}) {where}", *values)
+    return [_session(path, row) for row in rows if not row.get("time_deleted")]
+
+
+def _session(path: Path, row: Record) -> Session:
+    updated, subagent = row.get("time_updated"), bool(row.get("parent_id"))
+    return Session("zcode", str(row["id"]), path, seconds(updated, 1000), f"{row['last']}-{updated}", subagent)
+
+
+def read(session: Session, cursor: int = 0) -> Reading:
+    def steps(reading: Reading) -> Iterator[Step]:
+        with opened(session.path) as db:
+            reading.directory = text_of(db.one("session", "id", session.id).get("directory"))
+            start, usage = reading.cursor, _usage(db, session.id)
+            select = db.pick("part", "message_id time_created data")
+            for row in db.stream("part", select, session.id, start) if db.columns("part") else ():
+                part, at = record_of(row["data"]), stamp(row["time_created"], 1000)
+                if part is None:
+                    reading.skipped += 1
+                elif _unfinished(part) and start >= 0 and time.time() - seconds(row["time_created"], 1000) < ABANDONED:
+                    return  # the host rewrites this row in place, so the cursor must wait for it
+                if part and part.get("type") == "tool":
+                    events = _call(part, usage.pop(text_of(part.get("callID")), {}), at)
+                elif part and part.get("type") == "text":
+                    events = _said(part, record_of(db.one("message", "id", row["message_id"]).get("data")), session, at)
+                else:
+                    events = []
+                yield row["after"], events
+            if start == 0 or not db.columns("part"):  # calls of which only the usage row is there
+                for call_id, used in usage.items() if start <= 0 else ():
+                    yield max(reading.cursor, 1), _call({"callID": call_id}, used, stamp(used["completed_at"], 1000))
+            yield max(reading.cursor, 0), ()
+
+    return Reading(steps, cursor)
+
+
+def _usage(db: Database, session: str) -> dict[str, Record]:
+    if not db.columns("tool_usage"):
+        return {}
+    rows = db.rows(f"SELECT rowid AS n, {db.pick('tool_usage', USAGE)} FROM tool_usage WHERE session_id = ?", session)
+    return {str(row["tool_call_id"] or row["n"]): row for row in rows}
+
+
+def _unfinished(part: Record) -> bool:
+    streaming = field(part, "time", "start") and not field(part, "time", "end") and part.get("type") == "text"
+    return bool(streaming) or field(part, "state", "status") in ("pending", "running")
+
+
+def _said(part: Record, message: Record | None, session: Session, at: str) -> list[Event]:
+    text, role = text_of(part.get("text")), field(message, "role")
+    if not text.strip() or part.get("synthetic") or text.lstrip().startswith("<system-reminder>"):
+        return []
+    if role == "user" and field(message, "semantics", "kind") == "user_prompt" and not session.subagent:
+        return [Event("prompt", text, at)]
+    return [Event("reply", text, at)] if role == "assistant" and not field(message, "summary") else []
+
+
+def _call(part: Record, usage: Record, at: str) -> list[Event]:
+    statuses = (usage.get("status"), field(part, "state", "status"))
+    text = text_of(field(part, "state", "error")) or text_of(field(part, "state", "output"))
+    if usage.get("approval_status") in ("denied", "rejected"):
+        kind, text = "rejection", ""
+    elif "cancelled" in statuses or usage.get("cancelled_by_user"):
+        return []
+    elif "error" in statuses or usage.get("exit_code"):
+        code = f"Exit code {usage['exit_code']}" if usage.get("exit_code") else ""
+        kind, text = "failure", text or text_of(usage.get("error_message")) or code
+    elif "completed" in statuses:
+        kind = "success"
+    else:
+        return []
+    tool, command = text_of(part.get("tool") or usage.get("tool_name")), field(part, "state", "input", "command")
+    return [Event(kind, text, at, tool, text_of(command), text_of(part.get("callID")))]

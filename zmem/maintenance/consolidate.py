@@ -1,0 +1,179 @@
+"""Merging texts that are the same, and sending other near matches to review. A merge can be undone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from sys import intern
+from typing import NamedTuple
+
+from zmem.maintenance import near_duplicates
+from zmem.model import clock
+from zmem.model.memory import KEYED, RECORDS, Filter, Memory
+from zmem.model.progress import Progress, no_progress
+from zmem.model.redaction import mask
+from zmem.model.sameness import canonical_form, same_meaning
+from zmem.model.similarity import cosine_counts, disagree
+from zmem.model.text import one_line
+from zmem.storage.queue import new_candidate
+from zmem.store import writing
+from zmem.store.review import CONFLICT, CONTRADICTION, NEAR_MATCH, settled_key
+from zmem.store.store import Store
+
+MOST_CONFLICTS = 200  # queued in one run; no one reviews more at a sitting
+PRUNE_BELOW, PRUNE_AFTER_DAYS = 0.35, 30
+BATCH = 250
+
+
+class Plan(NamedTuple):
+    merges: list[tuple[Memory, Memory]]  # what gives way, and its keeper
+    conflicts: list[tuple[Memory, Memory]]  # the older, and the newer
+    unused: list[Memory]
+    near_matches: list[tuple[Memory, Memory]]  # the older, and the newer; the most alike first
+
+    @classmethod
+    def empty(cls) -> Plan:
+        return cls([], [], [], [])
+
+    @property
+    def proposed_near_matches(self) -> list[tuple[Memory, Memory]]:
+        """The near matches that one run has room for, once it has queued the contradictions."""
+        return self.near_matches[: max(0, MOST_CONFLICTS - len(self.conflicts))]
+
+
+def is_due(store: Store) -> bool:
+    with store.reading() as tables:
+        last, then = tables.meta("last_consolidation"), int(tables.meta("last_consolidation_count") or 0)
+        live = sum(partition.size for partition in tables.index.partitions(Filter()))
+    grown = live - then >= max(1, then * store.config.number("consolidate_growth_threshold"))
+    return grown or clock.is_due(last, store.config.number("consolidate_min_interval_days"))
+
+
+def threshold_of(store: Store) -> float:
+    return store.config.number(
+        "consolidate_threshold" if store.vector_search.embedder else "consolidate_lexical_threshold"
+    )
+
+
+def plan(
+    store: Store, where: Filter, threshold: float, *, prune: bool = False, progress: Progress = no_progress
+) -> Plan:
+    found, done = Plan.empty(), 0
+    with store.reading() as tables:
+        partitions = [
+            partition
+            for partition in tables.index.partitions(where)
+            if not partition.namespace.startswith((KEYED, RECORDS))
+        ]
+    total = sum(partition.size for partition in partitions)
+    for partition in partitions:
+        memories, pairs = _alike(store, partition.namespace, threshold)
+        keepers = {n: n for n in memories}
+        for at, (one, other) in enumerate(sorted(pairs, key=pairs.__getitem__, reverse=True)):
+            first, second = _keeper(keepers, one), _keeper(keepers, other)
+            if first != second and (merge := _judge(memories[first], memories[second], found)):
+                keepers[merge[0].number] = merge[1].number
+            progress(done + partition.size * at // len(pairs), total)
+        staying = [memory for n, memory in memories.items() if keepers[n] == n]
+        found.unused.extend(memory for memory in staying if prune and _is_unused(store, memory))
+        done += partition.size
+        progress(done, total)
+    with store.reading() as tables:
+        found.merges[:] = [pair for pair in found.merges if not tables.meta(settled_key(pair[0].id, pair[1].id))]
+        leaving = {memory.id for memory, _ in found.merges}
+        for undecided in (found.conflicts, found.near_matches):
+            undecided[:] = [
+                (older, newer)
+                for older, newer in dict.fromkeys(undecided)
+                if leaving.isdisjoint((older.id, newer.id)) and not tables.meta(settled_key(older.id, newer.id))
+            ]
+    return found
+
+
+def _alike(store: Store, namespace: str, threshold: float) -> tuple[dict[int, Memory], near_duplicates.Pairs]:
+    embedder, where = store.vector_search.embedder, Filter((namespace,))
+    with store.reading() as tables:
+        numbers = tables.memories.numbers(where)
+    memories, words, vectors = {}, {}, {}
+    for start in range(0, len(numbers), 2000):  # short reads, which keep no writer waiting
+        with store.reading() as tables:
+            for row in tables.memories.numbered(numbers[start : start + 2000], where):
+                memories[row.n], words[row.n] = row.memory, row.terms.partition("\n")[0]
+            embeddings = tables.vectors.of(numbers[start : start + 2000], embedder.name) if embedder else {}
+        vectors.update(
+            {n: (each.parts or each.whole)[: len(each.whole)] for n, each in embeddings.items() if n in memories}
+        )
+    lexical = store.config.number("consolidate_lexical_threshold") if embedder else threshold
+    pairs = near_duplicates.by_words({n: frozenset(map(intern, text.split())) for n, text in words.items()}, lexical)
+    for (one, other), cosine in near_duplicates.by_meaning(vectors, threshold).items() if vectors else ():
+        if cosine_counts(memories[one].content, memories[other].content):
+            pairs[one, other] = cosine
+    firsts: dict[int, int] = {}
+    for n, memory in memories.items():
+        first = firsts.setdefault(hash(canonical_form(memory.content)), n)
+        if first != n:
+            pairs[first, n] = 2.0  # above any similarity, so that these merge before the others are judged
+    return memories, pairs
+
+
+def _keeper(keepers: dict[int, int], n: int) -> int:
+    while keepers[n] != n:
+        keepers[n] = keepers[keepers[n]]
+        n = keepers[n]
+    return n
+
+
+def _judge(one: Memory, other: Memory, found: Plan) -> tuple[Memory, Memory] | None:
+    """Add a pair to the plan. Returns what gives way and its keeper, if the two merge."""
+    if not same_meaning(one.content, other.content):
+        older, newer = sorted((one, other), key=lambda memory: (memory.valid_from, memory.number))
+        (found.conflicts if disagree(one.content, other.content) else found.near_matches).append((older, newer))
+        return None
+    if one.status_revision or other.status_revision:  # the user has undone a merge already
+        return None
+    # Ordered by what every copy of a store agrees on, so that two machines choose the same keeper.
+    loser, keeper = sorted((one, other), key=lambda memory: (memory.strength, memory.ingestion_ts, memory.id))
+    found.merges.append((loser, keeper))
+    return loser, keeper
+
+
+def _is_unused(store: Store, memory: Memory) -> bool:
+    weak = memory.signal == "none" and memory.confidence < PRUNE_BELOW and not memory.pinned
+    return (
+        weak and clock.age_in_days(memory.ingestion_ts) > PRUNE_AFTER_DAYS and not any(store.state.usage(memory.id)[:2])
+    )
+
+
+def apply(store: Store, found: Plan, *, newer_wins: bool = False, whole_store: bool = True) -> None:
+    with store.database.lock("consolidate"):
+        steps: list[tuple[Memory, Memory | None, str]] = [(a, b, writing.CONSOLIDATED + b.id) for a, b in found.merges]
+        steps += [(older, newer, "contradicted by a newer memory") for older, newer in found.conflicts if newer_wins]
+        steps += [(memory, None, "pruned: never grounded, and never used") for memory in found.unused]
+        for start in range(0, len(steps), BATCH):
+            _retire(store, steps[start : start + BATCH])
+        proposals = [_proposal(*pair, NEAR_MATCH) for pair in found.proposed_near_matches]
+        if not newer_wins:
+            proposals += [_proposal(*pair, CONTRADICTION) for pair in found.conflicts[:MOST_CONFLICTS]]
+        store.queue.add(*proposals, wait=store.wait)
+        if whole_store and store.database.exists():
+            with store.writing() as tables:
+                tables.set_meta("last_consolidation", clock.now())
+                tables.set_meta("last_consolidation_count", sum(s.size for s in tables.index.partitions(Filter())))
+
+
+def _retire(store: Store, steps: Sequence[tuple[Memory, Memory | None, str]]) -> None:
+    with store.writing() as tables:
+        for planned, successor, reason in steps:
+            memory, keeper = tables.memories.find(planned.id), successor and tables.memories.find(successor.id)
+            if not (memory and memory.live) or (successor and not (keeper and keeper.live)):
+                continue  # it has changed since the plan was made
+            if keeper and reason.startswith(writing.CONSOLIDATED):
+                merged_from = ",".join(filter(None, (keeper.merged_from, memory.id)))
+                writing.revise(tables.memories, writing.absorbing(keeper, memory)._replace(merged_from=merged_from))
+            writing.retire(tables.memories, memory, reason, keeper.id if keeper else None)
+
+
+def _proposal(older: Memory, newer: Memory, relation: str) -> dict[str, object]:
+    evidence = f"older {older.short_id}: {one_line(older.content)}\nnewer {newer.short_id}: {one_line(newer.content)}"
+    message = f"{newer.short_id} {'contradicts' if relation == CONTRADICTION else 'may repeat'} {older.short_id}"
+    details = {"evidence": mask(evidence), "memories": [older.id, newer.id], "relation": relation}
+    return new_candidate(newer.namespace, CONFLICT, message, "consolidate", **details)

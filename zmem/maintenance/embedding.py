@@ -1,0 +1,50 @@
+"""Embedding the memories that lack a vector of the current model. Each batch commits, so a rerun resumes."""
+
+from __future__ import annotations
+
+from threading import Event
+
+from zmem.model.errors import Busy, ZmemError
+from zmem.model.memory import EVERYTHING
+from zmem.model.progress import Progress, no_progress
+from zmem.store.store import Store
+from zmem.system.log import log_error
+
+
+def embed_waiting(store: Store, progress: Progress = no_progress, *, gentle: bool = False) -> int:
+    """`gentle` takes small batches, so that the prompts of the same process do not queue behind them."""
+    embedder = store.vector_search.embedder
+    if not embedder or not store.database.exists():
+        return 0
+    with store.reading() as tables:
+        if not tables.vectors.waiting(embedder.name, 1):
+            return 0
+    done, step = 0, 16 if gentle else 256
+    with store.database.lock("embed", wait=0 if gentle else 3600):
+        with store.reading() as tables:
+            waiting = tables.vectors.waiting(embedder.name, 512 if gentle else 1 << 30)
+        for start in range(0, len(waiting), step):
+            with store.reading() as tables:
+                memories = [row.memory for row in tables.memories.numbered(waiting[start : start + step], EVERYTHING)]
+            embedded = store.embed(memories)
+            if memories and not embedded:
+                break
+            done += embedded
+            progress(done, len(waiting))
+    if not gentle:  # in the background, the log names them
+        store.notices += store.vector_search.refusals
+    store.vector_search.refusals = []
+    return done
+
+
+def keep_embedding(store: Store, stopping: Event) -> None:
+    """For a thread of a long-lived process: embed what other writers leave without a vector."""
+    delay = 1.0
+    while not stopping.wait(delay):
+        try:
+            embed_waiting(store, gentle=True)
+            delay = 1.0
+        except (ZmemError, OSError) as error:
+            delay = min(delay * 4, 600)
+            if not isinstance(error, Busy):
+                log_error(store.config.log, "embedding", error)

@@ -1,0 +1,161 @@
+"""Moving and retiring whole namespaces. Batches commit one by one; running again finishes an interrupted move."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Callable
+
+from zmem.model.errors import Refused
+from zmem.model.memory import GLOBAL, Filter, Memory, is_derived
+from zmem.model.progress import Progress, no_progress
+from zmem.storage.memories import Memories
+from zmem.store import writing
+from zmem.store.store import Store
+from zmem.system.project import Project, checkout_note, folder_of
+
+BATCH = 500
+
+
+def sizes(store: Store) -> dict[str, dict[str, int]]:
+    with store.reading() as tables:
+        partitions = tables.index.partitions(Filter(superseded=True))
+    queued = [item["namespace"] for item in store.queue.items()]
+    found = {
+        name: {"live": 0, "superseded": 0, "queued": 0}
+        for name in sorted({*queued, *(s.namespace for s in partitions)})
+    }
+    for partition in partitions:
+        found[partition.namespace]["live" if partition.live else "superseded"] = partition.size
+    for name in queued:
+        found[name]["queued"] += 1
+    return found
+
+
+def _each(store: Store, where: Filter, change: Callable[[Memories, Memory], object], progress: Progress) -> None:
+    if any(map(is_derived, where.namespaces or ())):
+        raise Refused("those memories are a checkout's records; change its files, or run `zmem records untrust` there")
+    with store.reading() as tables:
+        numbers = tables.memories.numbers(where)
+    for start in range(0, len(numbers), BATCH):
+        with store.writing() as tables:
+            for row in tables.memories.numbered(numbers[start : start + BATCH], where):
+                change(tables.memories, row.memory)
+        progress(min(start + BATCH, len(numbers)), len(numbers))
+
+
+def move(store: Store, source: str, target: str, progress: Progress = no_progress) -> None:
+    """With its history, its queue, its episodes and its on or off switch."""
+    where = Filter((source,), superseded=True, held=True)
+    _each(store, where, lambda memories, memory: writing.revise(memories, memory._replace(namespace=target)), progress)
+    store.queue.move(source, target)
+    if (store.config.data / "episodes").exists():
+        from zmem.episodes.episode_store import EpisodeStore
+
+        EpisodeStore(store).move(source, target)
+    switches = store.config.projects
+    if source in switches and target != GLOBAL:
+        store.config.save_switches({target: switches[source] and switches.get(target, True)}, {})
+
+
+def switch(store: Store, on: bool, namespace: str | None = None) -> str:
+    """Switch memory on or off for a namespace, by default this project's, and return that namespace."""
+    switches = store.switches()
+    namespace = store.project.resolve(namespace or store.project.namespace)
+    here = store.project.namespace in switches.aliased(namespace)
+    switches.set(on, namespace, store.project if here else None)
+    if here:
+        _remember_checkout(store)
+    return namespace
+
+
+def drop(store: Store, namespace: str, progress: Progress = no_progress) -> None:
+    """Its memories are superseded, not erased."""
+    where = Filter((namespace,), held=True)
+    _each(
+        store, where, lambda memories, memory: writing.retire(memories, memory, "its namespace was dropped"), progress
+    )
+    store.queue.remove(store.queue.items([namespace]))
+
+
+def _marks(project: Project) -> list[str]:
+    """Return the keys of the notes by which a folder is known again: by its place, its history, or its inode."""
+    marks = [checkout_note(project.root), *project.history_marks]
+    if not project.in_git and os.path.isdir(project.root):
+        marks.append(f"inode {os.stat(project.root).st_ino}")
+    return marks
+
+
+def _remember_checkout(store: Store) -> None:
+    project = store.project
+    for mark in _marks(project):
+        last = store.state.note(mark)
+        if last != project.namespace:
+            if last and project.may_have_had(last):
+                store.state.set_note(f"before {project.namespace}", last)
+            store.state.set_note(mark, project.namespace)
+    if not store.state.note(f"marked {project.namespace}"):
+        store.state.set_note(f"marked {project.namespace}", "1")
+
+
+def _exists_in_any_case(path: Path) -> bool:
+    """Return whether a path exists, in whatever letter case: 1.0 kept paths in lower case."""
+    found = [Path(path.anchor)]
+    try:
+        for part in path.parts[1:]:
+            found = [each / name for each in found for name in os.listdir(each) if name.lower() == part.lower()]
+    except OSError:
+        return True
+    return bool(found)
+
+
+def left_behind(
+    project: Project, names: Iterable[str], sizes: Mapping[str, int], note: Callable[[str], str | None]
+) -> dict[str, int]:
+    """Return the namespaces that this project seems to have had before, each with its number of memories.
+
+    `names` are those that it reads now, and `note` reads the store's notes.
+    """
+    names = set(names)
+    noted = map(note, (*_marks(project), f"before {project.namespace}"))
+    found = [*project.other_remotes, *(name for name in noted if name and project.may_have_had(name))]
+    if not any(map(sizes.get, names)):  # a folder that was moved before it was ever marked
+        here = Path(str(project.root).lower())
+        for name in sizes:
+            folder = folder_of(name.lower())
+            near = folder and (folder.parent == here.parent or folder.name == here.name)
+            if folder and near and not note(f"marked {name}") and not _exists_in_any_case(folder):
+                found.append(name)
+    return {name: sizes[name] for name in found if sizes.get(name) and name not in names}
+
+
+def merge_command(source: str, target: str) -> str:
+    """Return the command that moves a namespace. It leaves no alias where the source is another folder's own key."""
+    import shlex
+
+    folder = folder_of(source)
+    if folder and os.path.exists(folder):
+        return shlex.join(["zmem", "rekey-namespace", "--from", source, "--to", target, "--confirm"])
+    return shlex.join(["zmem", "namespaces", "merge", source, target])
+
+
+def notice_changed_remote(store: Store) -> None:
+    """Offer to move the memories that this project had under another remote or in another folder.
+
+    The offer is repeated for as long as the project has no memories of its own; after that, `doctor` makes it.
+    """
+    if store.grant:
+        return
+    _remember_checkout(store)
+    names = store.namespace_aliases()
+    with store.reading() as tables:
+        sizes = {partition.namespace: partition.size for partition in tables.index.partitions(Filter())}
+    for name, count in left_behind(store.project, names, sizes, store.state.note).items():
+        offered = f"offered {name} to {names[0]}"
+        if not (store.state.note(offered) and any(map(sizes.get, names))):
+            store.state.set_note(offered, "1")
+            store.notices.append(
+                f"this project's remote or folder seems to have changed, and {count} memories are still under {name}. "
+                f"To move them: {merge_command(name, names[0])}"
+            )

@@ -1,0 +1,244 @@
+"""Erasing for good: the one operation that loses text, and so must lose all of it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Container, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from zmem.episodes import erasing
+from zmem.episodes.episode_store import EpisodeStore
+from zmem.maintenance import purge_derived
+from zmem.maintenance.backup import write_readable
+from zmem.maintenance.purge_derived import Sought
+from zmem.maintenance.scrubbing import Copies, Scrubber
+from zmem.model import clock
+from zmem.model.errors import Refused
+from zmem.model.memory import EVERYTHING, LIST_FIELDS, Memory
+from zmem.model.progress import Progress, no_progress
+from zmem.model.redaction import secrets_in
+from zmem.model.text import folded
+from zmem.sources.records.places import cache_folder
+from zmem.storage import identity, purge_record, recovery
+from zmem.storage.database import Database
+from zmem.storage.purge_record import PurgeRecord
+from zmem.storage.purged import CUE, LAST_PURGE, PHRASE, SHORTEST_QUOTE, TEXT, digest, is_digest, words_of
+from zmem.storage.queue import Candidate
+from zmem.storage.tables import Tables
+from zmem.store import profile, writing
+from zmem.store.store import Store
+from zmem.system.files import locked
+from zmem.system.log import rotated
+from zmem.transfer.git import FOLDER, Clone
+from zmem.transfer.jsonl import every
+
+SHORTEST_TEXT = 4
+_TEXT_FIELDS = ("content", *LIST_FIELDS, "tags", "source_ref", "supersede_reason", "evidence", "provenance")
+
+
+class PurgePlan(NamedTuple):
+    memories: list[Memory]
+    candidates: list[Candidate]
+    facts: list[str]  # of the profile: zmem wrote those lines of core.md, and the rest is the user's own
+    texts: list[str]
+    trimmed: list[Memory]  # those that have the text only in cues, without those cues
+    record: PurgeRecord  # what is remembered of it
+    sought: Sought
+
+
+class Outcome(NamedTuple):
+    """What a purge did, or in a dry run would do."""
+
+    others: list[Memory]  # memories that stay, though they repeat the text
+    copies: Copies
+
+
+def select(store: Store, ids: Sequence[str], text: str | None, episodes: Sequence[str] = ()) -> PurgePlan:
+    """Return what a purge would erase. An id takes the memory's earlier versions with it; a text all that holds it."""
+    if text is not None and len(folded(text)) < SHORTEST_TEXT:
+        raise Refused(f"the text to purge needs at least {SHORTEST_TEXT} characters")
+    with store.reading() as tables:
+        named = [m for each in ids for m in writing.earlier_versions(tables.memories, tables.memories.get(each))]
+        holding, trimmed = _with_text(tables, text) if text else ([], [])
+        trimmed = [each for each in trimmed if each.id not in {memory.id for memory in named}]
+        cues = [cue for each in trimmed for cue in tables.memories.get(each.id).cues if cue not in each.cues]
+    for path in dict.fromkeys(memory.record for memory in named + holding if memory.record):
+        store.notices.append(f"a purge leaves the record {path}, its name and git's history; remove the text there")
+    if any(len(memory.content) < SHORTEST_QUOTE for memory in named):
+        store.notices.append("so short a text is not looked for in the queue or in episodes; `--text` does that")
+    doomed = doomed_with(store, named + holding, quotes_of(named) + ([text] if text else []))
+    digests = [digest(PHRASE, text), *(digest(CUE, cue) for cue in cues)] if text else []
+    whole = frozenset(EpisodeStore(store).get(each, even_if_off=True).id for each in episodes)
+    return doomed._replace(
+        trimmed=trimmed, record=doomed.record.plus(PurgeRecord(digests=frozenset(digests), episodes=whole))
+    )
+
+
+def quotes_of(memories: Sequence[Memory]) -> list[str]:
+    """Return the texts by which these memories are known elsewhere: what they say, and any secret in that.
+
+    A password such as "postgres" is also a word, and what has that word is no copy of it.
+    """
+    secrets = (secret for memory in memories for secret in secrets_in(memory.content) if not secret.isalpha())
+    texts = (*(memory.content for memory in memories), *secrets)
+    return [text for text in dict.fromkeys(texts) if len(text.strip()) >= SHORTEST_QUOTE]
+
+
+def _with_text(tables: Tables, text: str) -> tuple[list[Memory], list[Memory]]:
+    """Return the memories to erase, and those to keep with fewer cues.
+
+    Feedback makes a prompt into a cue, and a secret in that prompt is no reason to lose the memory.
+    """
+    whole, trimmed = [], []
+    for memory in _containing(tables, [text]):
+        rest = memory._replace(cues=tuple(cue for cue in memory.cues if folded(text) not in folded(cue)))
+        if memory.record or folded(text) in _words_of(rest):
+            whole.append(memory)
+        else:
+            trimmed.append(rest)
+    return whole, trimmed
+
+
+def _containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
+    """Return the memories that hold any of the texts in any letter case and spacing, as search would find them."""
+    plain = list(map(folded, texts))
+    return [memory for memory in every(tables, EVERYTHING) if any(map(_words_of(memory).__contains__, plain))]
+
+
+def _words_of(memory: Memory) -> str:
+    return words_of([getattr(memory, name) for name in _TEXT_FIELDS])
+
+
+def doomed_with(store: Store, memories: list[Memory], texts: list[str], learnt: Collection[str] = ()) -> PurgePlan:
+    """Return these memories, with the candidates and facts that refer to them or hold these texts or digests."""
+    sought, by_id = Sought(texts, learnt), {memory.id: memory for memory in memories}
+    candidates = [
+        item
+        for item in store.queue.items()  # not `store.candidates`, which would first send what waits to a server
+        if by_id.keys() & item.get("memories", ()) or sought.is_in(words_of(item))
+    ]
+    facts = list(filter(sought.is_in, profile.facts(store.config.core)))
+    said = [*texts, *(memory.content for memory in memories)]
+    record = PurgeRecord(frozenset(by_id), frozenset([*learnt, *(digest(TEXT, each) for each in said)]))
+    return PurgePlan(list(by_id.values()), candidates, facts, texts, [], record, sought)
+
+
+def episodes_of(store: Store, doomed: PurgePlan) -> list[str]:
+    """Return the episodes that would lose turns."""
+    holding = erasing.holding(EpisodeStore(store), doomed.sought.is_in) if doomed.sought else []
+    return sorted({*doomed.record.episodes, *holding})
+
+
+def apply(
+    store: Store,
+    doomed: PurgePlan,
+    *,
+    dry_run: bool = False,
+    keep_backups: bool = False,
+    also_in: Sequence[Path] = (),
+    progress: Progress = no_progress,
+) -> Outcome:
+    """Erase it here and in the store's own backups, and return where it is left.
+
+    With nothing doomed, the backups are scrubbed of all that was purged before. `also_in` names other backups to scrub.
+    """
+    with store.reading() as tables:
+        others = _containing(tables, doomed.texts) if doomed.texts else []
+    changed = doomed.record.ids.union(memory.id for memory in doomed.trimmed)
+    scrubber = _scrubber(store, doomed, also_in)
+    if any(doomed.record) and not dry_run:
+        erase_sync_clone(store)
+        erase(store, doomed)
+    copies = scrubber.run(scrub=not (dry_run or keep_backups), progress=progress)
+    return Outcome([memory for memory in others if memory.id not in changed], copies)
+
+
+def _scrubber(store: Store, doomed: PurgePlan, also_in: Sequence[Path] = ()) -> Scrubber:
+    """Backups that an earlier purge was told to keep are left as they are, unless this one finds something there."""
+    if any(doomed.record):
+        return Scrubber(store, doomed.record, doomed.texts, doomed.record.digests, also_in)
+    with store.reading() as tables:
+        earlier = purge_record.in_store(tables)
+    return Scrubber(store, earlier.plus(purge_record.read(purge_record.beside_store(store.config))), named=also_in)
+
+
+def learn(store: Store, ids: Collection[str], digests: Collection[str], spared: Container[str] = ()) -> list[str]:
+    """Carry out the purges of another store here, in the backups too, and return the ids of what was erased.
+
+    Only what is new to this store counts. `spared` has the ids that the other store still holds: a memory that merely
+    says the same as a purged one, or was added again on purpose, stays.
+    """
+    with store.reading() as tables:
+        new_ids = set(ids) - tables.memories.purged()
+        new_digests = set(filter(is_digest, digests)) - tables.purged.digests()
+        named = list(filter(None, map(tables.memories.find, new_ids)))
+        matching, trimmed = purge_record.matching(tables, new_digests, spared)
+    if not (new_ids or new_digests):
+        return []
+    memories = named + [each for each in matching if each.id not in spared]
+    doomed = doomed_with(store, memories, quotes_of(named), new_digests)
+    doomed = doomed._replace(
+        texts=[],  # the backups are searched by digest, since only some of the texts are known here
+        trimmed=[each for each in trimmed if each.id not in new_ids],
+        record=doomed.record.plus(PurgeRecord(frozenset(new_ids))),
+    )
+    erase(store, doomed)
+    copies = _scrubber(store, doomed).run(scrub=True)
+    store.notices += [f"what was purged may still be in {path}" for path in (*copies.left, *copies.unreached)]
+    return [memory.id for memory in doomed.memories]
+
+
+def erase(store: Store, doomed: PurgePlan) -> None:
+    """Erase it everywhere but in the backups.
+
+    The rows go last: after an interruption they are still there, so the same command finishes the job.
+    """
+    config, record = store.config, doomed.record
+    with locked(config.lock("backup"), store.wait), locked(config.lock("restore"), store.wait):
+        store.queue.remove(doomed.candidates)
+        store.queue.erase_set_aside()
+        store.state.erase_prompts()
+        for fact in doomed.facts:
+            profile.change(config, remove=profile.key(fact))
+        erasing.purge(EpisodeStore(store), doomed.sought.is_in, sorted(record.episodes))
+        store.notices += purge_derived.erase(config, doomed.memories, doomed.sought)
+        for path in (config.log, rotated(config.log), cache_folder(config), *recovery.leftovers(config)):
+            recovery.discard(path)
+        _record_outside(store, record)
+        database = store.database
+        has_snapshot = recovery.snapshot_of(config).exists()
+        if isinstance(database, Database) and has_snapshot:
+            write_readable(config, database, record.ids.union(each.id for each in doomed.trimmed), record.digests)
+        with database.write(store.wait, store.grant) as tables:
+            for memory in doomed.trimmed:
+                if current := tables.memories.find(memory.id):
+                    writing.revise(tables.memories, current._replace(cues=memory.cues))
+            purge_record.erase_rows(tables, record.ids, record.digests)
+            tables.set_meta(LAST_PURGE, clock.now())
+            if isinstance(database, Database):
+                tables.attachments.replace({})  # which a backup has that was put in the store's place by hand
+        if isinstance(database, Database) and has_snapshot and doomed.trimmed:
+            write_readable(config, database)
+        database.vacuum(store.wait)
+
+
+def _record_outside(store: Store, record: PurgeRecord) -> None:
+    """Write what is purged beside the store and beside its backups, for the day that the store's file is lost."""
+    config = store.config
+    with store.database.read(store.wait) as tables:
+        record = record.plus(purge_record.in_store(tables))
+    purge_record.extend(purge_record.beside_store(config), record)
+    own = recovery.known_identity(config)
+    identity.remember(config, own)
+    for folder in identity.folders_of(config, own):
+        if own.id and recovery.backups_of(config, folder):
+            with suppress(OSError):  # scrubbing names the backups that cannot be written
+                for store_id in own.ids():
+                    purge_record.extend(purge_record.beside_backups(folder, store_id), record)
+
+
+def erase_sync_clone(store: Store) -> None:
+    """Remove the local clone. The next sync fetches it again, and takes the purge to the other machines."""
+    with locked(store.config.lock("sync"), store.wait):
+        Clone(store.config.data / FOLDER, "", {}).erase()

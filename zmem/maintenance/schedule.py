@@ -1,0 +1,99 @@
+"""The upkeep that a session start sets off in the background."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+from typing import Callable
+
+from zmem.maintenance import backup, consolidate
+from zmem.maintenance.embedding import embed_waiting
+from zmem.model import clock
+from zmem.model.errors import Busy, ZmemError
+from zmem.model.memory import Filter
+from zmem.model.progress import no_progress
+from zmem.sources.records import index
+from zmem.storage import recovery
+from zmem.store import review
+from zmem.store.store import Store
+from zmem.system.log import log, log_error
+
+MARKERS = (".capture-prompted-*", ".convention-prompted-*", ".convention-commit-prompted-*")  # ZMem 0.8's
+ABANDONED_AFTER = 3600  # seconds without a write, after which a scratch file is that of a killed process
+
+
+def sweep(store: Store, days: float, folder: Path | None = None, *, dry_run: bool = False) -> int:
+    """Remove the state of sessions that are long over, and what killed processes left. Returns how many."""
+    markers = [path for pattern in MARKERS for path in (folder or store.config.data).glob(pattern) if path.is_file()]
+    old = [path for path in markers if _is_older(path, days * clock.DAY)]
+    old += [path for path in recovery.leftovers(store.config) if not folder and _is_older(path, ABANDONED_AFTER)]
+    for path in () if dry_run else old:
+        recovery.discard(path)
+    # Nearly every failure is noise. A correction, or anything else that a person gave, waits however long it takes.
+    items = store.queue.items()
+    noise = [item for item in items if item["stale"] and item.get("source") == "hook"]
+    if conflicts := [item for item in items if item.get("type") == review.CONFLICT]:
+        with store.reading() as tables:  # review no longer shows these, so no one could drop them
+            noise += [item for item in conflicts if review.is_moot(tables, item)]
+    if noise and not dry_run:
+        store.queue.remove(noise)
+    sessions = store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
+    return len(old) + len(noise) + sessions + index.sweep(store, dry_run=dry_run)
+
+
+def _is_older(path: Path, seconds: float) -> bool:
+    try:
+        return path.stat().st_mtime < time.time() - seconds
+    except FileNotFoundError:
+        return False
+
+
+def run_cadence(store: Store, retention: int | None = None) -> dict[str, str]:
+    """Each step's outcome. One that fails does not stop the next; the backup comes before anything is merged."""
+    steps: dict[str, Callable[[], object]] = {
+        "sweep": lambda: sweep(store, store.config.number("sentinel_sweep_days")),
+        "backup": lambda: backup.back_up(store, None, retention)[0].name if backup.is_due(store) else "not due",
+        "embedded": lambda: _embed(store),
+        "merged": lambda: _consolidate(store),
+    }
+    outcomes = {}
+    try:
+        with store.database.lock("cadence"):
+            for name, step in steps.items():
+                try:
+                    outcomes[name] = str(step())
+                except (ZmemError, OSError) as error:
+                    log_error(store.config.log, name, error)
+                    outcomes[name] = f"failed ({error})"
+    except Busy:
+        return {"skipped": "another run is under way"}
+    if store.config.flag("bg_log"):
+        log(
+            store.config.log, "session-cadence: " + ", ".join(f"{name}={outcome}" for name, outcome in outcomes.items())
+        )
+    return outcomes
+
+
+def _embed(store: Store) -> int:
+    if store.config.flag("model_autodownload"):
+        from zmem.search.embedders.download import download_model
+
+        download_model(store.config.models, store.config.text("model_url"), no_progress)
+    return embed_waiting(store)
+
+
+def _consolidate(store: Store) -> object:
+    if not store.database.exists() or not consolidate.is_due(store):
+        return "not due"
+    plan = consolidate.plan(store, Filter(), consolidate.threshold_of(store))
+    consolidate.apply(store, plan)
+    return len(plan.merges)
+
+
+def keep_tidy(store: Store, stopping: Event) -> None:
+    """For a thread of each server on a shared database. The lock lets one of them work at a time."""
+    while not stopping.wait(600):
+        with suppress(ZmemError):  # the database is away, and requests report that
+            run_cadence(store)

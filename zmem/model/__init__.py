@@ -1,0 +1,1 @@
+"""Values and pure rules. Nothing here reads or writes the user's data."""

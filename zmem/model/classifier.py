@@ -1,0 +1,74 @@
+"""Is a prompt a correction? A few rules for the unmistakable, and a linear model over words and word pairs."""
+
+from __future__ import annotations
+
+import math
+import re
+from bisect import bisect_left
+from functools import cache
+from typing import NamedTuple
+
+from zmem import resources
+
+WEIGHTS = "model/corrections.txt"  # written by benchmarks/fit_corrections.py
+READ_CHARS = 600  # a correction comes first; what follows in a long prompt is mostly pasted
+_RULES = (  # the type, the name, how a prompt must start for the pattern to be compiled at all, and the pattern
+    (
+        "explicit", "remember", ("please rem", "remember", "merk", "记住"),
+        r"(?:please )?(?:remember(?: this| that)?\s*[:\uff1a]|remember (?:that|this)\b|merke? dir\b|记住)",
+    ),
+    (
+        "auto", "use-other", ("no", "nein", "нет"),
+        r"(?:no|nope|nein|non|нет)[,.!:-]+ *(?:use|don'?t|do not|not|benutze|nimm|usa|utilise|используй)\b",
+    ),
+    ("auto", "use-other", ("不", "错"), r"(?:不对|不是|错了)[\uff0c,\u3002 ]*(?:用|不要|别|应该)"),
+    ("auto", "standing-rule", ("from now on", "going forward", "ab jetzt", "ab sofort", "de ahora en adelante"), ""),
+)  # fmt: skip
+_TOKEN = re.compile(r"`[^`]*`|\w+(?:[./_-]\w+)*|[?!,.:]")
+
+
+class Verdict(NamedTuple):
+    type: str
+    pattern: str
+    confidence: float
+
+
+def tokens(prompt: str) -> set[str]:
+    text = prompt[:READ_CHARS].partition("```")[0].lower().replace("'", "").replace("\u2019", "")
+    if not text.isascii():  # in Chinese and Japanese, each character counts as a word
+        text = "".join(f" {char} " if "\u3040" <= char <= "\u9fff" else char for char in text)
+    words = ["^", *map(_shape, _TOKEN.findall(text)), "$"]
+    found = {*words, *(f"{one} {other}" for one, other in zip(words, words[1:]))}
+    found.update(f"-{word[-2:]}" for word in words if len(word) > 4)
+    found.update(f"you -{word[-2:]}" for before, word in zip(words, words[1:]) if before == "you")
+    return found | {f"lines {min(text.count(chr(10)), 2)}", f"words {min(len(words) // 5, 6)}"}
+
+
+def _shape(word: str) -> str:
+    if word.isdigit():
+        return "0"
+    return "CODE" if len(word) > 1 and not word.isalnum() else word
+
+
+@cache
+def _lines() -> list[str]:
+    return resources.data(WEIGHTS).splitlines()
+
+
+def _weight(token: str) -> float:
+    """The file is sorted lines of a token, a tab and its weight. Making a dictionary of it would cost a hook 3 ms."""
+    at = bisect_left(_lines(), f"{token}\t")
+    found, _, weight = "".join(_lines()[at : at + 1]).partition("\t")
+    return float(weight) if found == token else 0.0
+
+
+def classify(prompt: str) -> Verdict | None:
+    opening = prompt[:200].lstrip().lower()
+    for kind, name, starts, pattern in _RULES:
+        if opening.startswith(starts) and re.match(pattern, opening):
+            if kind == "auto" or not prompt.rstrip().endswith("?"):
+                return Verdict(kind, name, 0.9 if kind == "explicit" else 0.85)
+            break
+    found = tokens(prompt)
+    margin = _weight("BIAS") + sum(map(_weight, found)) / len(found) ** 0.25
+    return Verdict("auto", "model", round(min(0.85, 0.6 + 0.25 * math.tanh(margin / 3)), 2)) if margin > 0 else None

@@ -1,0 +1,85 @@
+"""Taking secrets and `<private>` spans out of text. Do it before any cut, which could hide a secret's shape."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from zmem.model.secrets import LONGEST, find_secrets
+from zmem.model.secrets import REDACTED as REDACTED
+
+
+def secret_kinds(text: str) -> list[str]:
+    return list(dict.fromkeys(found.kind for found in find_secrets(text)))
+
+
+def secrets_in(text: str) -> list[str]:
+    return list(dict.fromkeys(text[start:end] for start, end, _ in find_secrets(text)))
+
+
+def redact(text: str, *, keep_lines: bool = False) -> str:
+    """Return the text with a mark in the place of each secret."""
+    return redact_part(text, 0, len(text), keep_lines=keep_lines)
+
+
+def redact_part(text: str, first: int, last: int, *, keep_lines: bool = False) -> str:
+    """Return `text[first:last]` redacted. The text around it is read too, so a secret on the edge is found."""
+    offset = max(0, first - LONGEST)
+    kept: list[str] = []
+    position = first
+    for found in sorted(find_secrets(text[offset : last + LONGEST])):
+        start, end = found.start + offset, found.end + offset
+        if end > position and start < last:
+            if start >= position or not kept:
+                kept += [text[position:start], REDACTED]
+            if keep_lines:
+                kept.append("\n" * text.count("\n", max(start, position), end))
+            position = end
+    return "".join(kept) + text[position:last]
+
+
+def redact_within(value: Any) -> Any:
+    """Return a JSON value with every text in it redacted."""
+    if isinstance(value, dict):
+        return {key: redact_within(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [redact_within(each) for each in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+def strip_private(text: str, *, keep_lines: bool = False) -> str:
+    """Drop `<private>` spans. One that is never closed runs to the end."""
+    if "<private" not in text.lower():
+        return text
+    kept, depth = [], 0
+    for at, piece in enumerate(re.split(r'(?i)(</?private(?: {1,9}\w{1,30}="[^"<>]{0,200}"){0,3} {0,9}>)', text)):
+        if at % 2:
+            depth = max(0, depth - 1) if piece[1] == "/" else depth + 1
+        else:
+            kept.append("\n" * piece.count("\n") * keep_lines if depth else piece)
+    return "".join(kept)
+
+
+def mask(text: str) -> str:
+    """Text that is safe to show a model or to log."""
+    return redact(strip_private(text))
+
+
+def mask_start(text: str, length: int) -> str:
+    """Return the start of the masked text, of at most `length` characters."""
+    return redact_part(strip_private(text), 0, length + LONGEST)[:length]
+
+
+def mask_ends(text: str, length: int) -> str:
+    """Return the masked text. Of a long one, return `length` characters from each end."""
+    text = strip_private(text)
+    if len(text) <= 2 * length:
+        return redact(text)
+    return redact_part(text, 0, length) + "\n" + redact_part(text, len(text) - length, len(text))
+
+
+def mask_in_place(text: str) -> str:
+    """For a source file: lines keep their numbers, and a `<private>` that is never closed is only a mention."""
+    if "</private>" in text:
+        text = re.sub(r"(?s)<private>(?:(?!<private>).)*?</private>", lambda span: "\n" * span[0].count("\n"), text)
+    return redact(text, keep_lines=True)

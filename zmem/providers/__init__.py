@@ -1,1 +1,0 @@
-"""Models that zmem calls."""

@@ -1,1 +1,0 @@
-"""Using a zmem server from another machine."""

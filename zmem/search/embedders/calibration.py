@@ -1,0 +1,68 @@
+"""Bringing another model's cosines to the scale on which the gate was fitted."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from zmem.search.vectors import Floats
+
+# Changing these changes every endpoint's vectors.
+UNRELATED = (
+    "The login form loses focus after a failed attempt.",
+    "Rotate the TLS certificate before it expires in March.",
+    "Why does this query scan the whole orders table?",
+    "Rename the helper so that it says what it returns.",
+    "The Android build runs out of heap while dexing.",
+    "Add a dark theme to the settings page.",
+    "Invoices are rounded to the nearest cent.",
+    "Squash these three commits into one.",
+    "The cron job fired twice when the clocks went back.",
+    "Translate the onboarding emails into Spanish.",
+    "The borrow checker rejects this closure.",
+    "Thumbnails come out rotated by ninety degrees.",
+    "Our Kafka consumer lags behind at night.",
+    "Document the public methods of the parser.",
+    "Training loss turns to NaN in the second epoch.",
+    "Is this library's licence compatible with ours?",
+    "The firmware resets when the motor starts.",
+    "Terraform wants to replace the load balancer.",
+    "A screen reader skips the navigation menu.",
+    "Export the quarterly report as a spreadsheet.",
+    "This regular expression backtracks on long lines.",
+    "The player falls through the floor of level two.",
+    "Shrink the container image by dropping the compiler.",
+    "Mock the weather service in unit tests.",
+    "Pagination repeats the last item of each page.",
+    "Two threads take the same locks in opposite order.",
+    "The linker cannot find a symbol from zlib.",
+    "Who is on call this weekend?",
+    "Audio crackles when the buffer is small.",
+    "Map markers drift after zooming out.",
+    "Set up tab completion for the fish shell.",
+    "Delete customer records after seven years.",
+)
+MINILM_BACKGROUND = 0.074  # all-MiniLM-L6-v2's mean cosine between them, which a test measures
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return scaled
+
+
+def background(vectors: Floats) -> float:
+    """The mean cosine between two different ones of these unit vectors."""
+    size = len(vectors)
+    return float(((vectors @ vectors.T).sum() - size) / (size * (size - 1)))
+
+
+def offset_of(vectors: Floats) -> Floats:
+    """The least part of their mean without which `UNRELATED`'s vectors are no more alike than MiniLM's."""
+    mean: Floats = vectors.mean(axis=0)
+    low, high = 0.0, float(background(vectors) > MINILM_BACKGROUND)
+    for _ in range(20):
+        middle = (low + high) / 2
+        low, high = (middle, high) if background(unit(vectors - middle * mean)) > MINILM_BACKGROUND else (low, middle)
+    return (high * mean).astype(np.float32)

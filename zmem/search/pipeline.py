@@ -1,0 +1,77 @@
+"""The one ranking pipeline: read the query, find candidates, weigh the evidence, put them in order."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from contextlib import AbstractContextManager
+from typing import Callable
+
+from zmem.model.memory import Filter, Memory
+from zmem.search import features, ranking
+from zmem.search.candidates import Found, SearchBudget, by_keywords, with_meaning
+from zmem.search.query import Query, read_query
+from zmem.search.ranking import Hit
+from zmem.search.vector_search import QueryEmbedding, VectorSearch
+from zmem.storage.tables import Feedback, Tables
+
+GATED = SearchBudget(postings=4_000, by_keywords=16, by_meaning=12)
+FEEDBACK_READ = 8  # verdicts weighed for one query: those whose prompts share most words with it
+
+
+def rank(
+    reading: Callable[[], AbstractContextManager[Tables]],
+    vector_search: VectorSearch,
+    staleness: Callable[[Memory], str],
+    text: str,
+    where: Filter,
+    limit: int,
+    *,
+    gated: bool,
+) -> list[Hit]:
+    """Best first. A gated ranking orders by the gate's model; it is for the caller to drop what does not pass."""
+    query = read_query(vector_search.outgoing(text))
+    if not query.terms or not limit:
+        return []
+    awaited = vector_search.begin_probe(query.texts_to_embed())
+    search_budget = GATED if gated else SearchBudget(2_000 + 400 * limit, limit * 2 + 10, limit + 10, prefixes=True)
+    with reading() as tables:
+        found = by_keywords(tables, query, where, search_budget)
+        verdicts = _verdicts(tables, found)
+    probe = awaited()
+    if probe:
+        with reading() as tables:
+            found = with_meaning(tables, found, where, search_budget, vector_search, probe)
+            verdicts = _verdicts(tables, found)
+    evidence = features.gather(query, found) if gated else features.gather_keywords(found)
+    hits = [ranking.hit_of(*pair, found, gated=gated) for pair in zip(found.candidates, evidence)]
+    feedback = _feedback(query, verdicts, vector_search, probe)
+    best = sorted(filter(None, hits), key=lambda hit: -hit.score - 10 * feedback.get(hit.memory.id, 0))[: limit + 5]
+    best = [ranking.adjusted(hit, staleness(hit.memory), feedback.get(hit.memory.id, 0.0)) for hit in best]
+    best.sort(key=lambda hit: (-hit.score, -hit.memory.number))
+    if gated and all(hit.margin < 0 for hit in best):
+        return best[:limit]
+    return ranking.newer_first(ranking.barred(best) if gated else best)[:limit]
+
+
+def _verdicts(tables: Tables, found: Found) -> list[Feedback]:
+    return tables.feedback([candidate.memory.id for candidate in found.candidates[:500]])
+
+
+def _feedback(
+    query: Query, verdicts: list[Feedback], vector_search: VectorSearch, probe: QueryEmbedding | None
+) -> dict[str, float]:
+    """For each memory, the verdict given on the prompt most like this one, scaled by that likeness."""
+    shared = {verdict: _shared_terms(query, verdict.prompt) for verdict in verdicts}
+    closest = sorted(verdicts, key=shared.__getitem__, reverse=True)[:FEEDBACK_READ]
+    theirs = vector_search.probe([verdict.prompt for verdict in closest]) if probe and closest else None
+    cosines = (theirs.vectors @ probe.vectors[0]).tolist() if probe and theirs else [0.0] * len(closest)
+    votes = defaultdict(list)
+    for verdict, cosine in zip(closest, cosines):
+        votes[verdict.memory_id].append(ranking.likeness(shared[verdict], cosine) * (1 if verdict.useful else -1))
+    return {memory_id: max(each, key=abs) for memory_id, each in votes.items()}
+
+
+def _shared_terms(query: Query, prompt: str) -> float:
+    other = read_query(prompt).terms
+    return len(query.terms & other) / math.sqrt(len(query.terms) * len(other) or 1)

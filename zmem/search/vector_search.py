@@ -1,0 +1,173 @@
+"""The embedder, and the vectors that a long-lived process keeps in memory."""
+
+from __future__ import annotations
+
+from _thread import allocate_lock
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Callable, NamedTuple, cast
+
+from zmem.model.memory import Embedding, Memory
+from zmem.model.redaction import mask
+from zmem.storage.index import Partition
+from zmem.storage.tables import Tables
+from zmem.system import cores
+from zmem.system.config import Config
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+    from zmem.search.embedders.embedder import Embedder
+    from zmem.search.embedders.endpoint import Endpoint
+    from zmem.search.vectors import Floats, Matrix
+    from zmem.storage.passages import Passages
+
+# The seconds for which each kind of caller waits for an endpoint.
+QUERY_WAIT, WRITE_WAIT, COMMAND_WAIT = 1.0, 3.0, 30.0
+MOST_REFUSALS = 20
+
+
+class QueryEmbedding(NamedTuple):
+    """A query's vectors: the whole text's, then its passages'."""
+
+    model: str
+    vectors: Floats
+
+
+class VectorSearch:
+    """Every method answers None or nothing where there is no embedder; `problem` then says why."""
+
+    def __init__(self, config: Config, *, resident: bool, enabled: bool = True) -> None:
+        self._config, self._resident = config, resident
+        self._embedder: Embedder | None = None
+        self._endpoint: Endpoint | None = None  # the same, where it is one
+        self._tried = not enabled
+        self._lock = allocate_lock()
+        self._matrices: dict[object, tuple[object, Matrix]] = {}
+        self.problem = ""
+        self.refusals: list[str] = []  # the latest lines about texts that an endpoint refused
+
+    @property
+    def embedder(self) -> Embedder | None:
+        """One whose name is known. An endpoint's is not, until it has answered once."""
+        embedder = self._load()
+        if self._endpoint:
+            from zmem.search.embedders.embedder import EmbedderError
+
+            try:
+                self._endpoint.prepare(QUERY_WAIT if self._resident else COMMAND_WAIT)
+            except EmbedderError as error:
+                self.problem = str(error)
+                return None
+        return embedder
+
+    def _load(self) -> Embedder | None:
+        with self._lock:
+            if not self._tried:
+                from zmem.search.embedders.embedder import EmbedderError, is_endpoint, load_embedder
+
+                self._tried = True
+                try:
+                    self._embedder = load_embedder(self._config)
+                    self._endpoint = cast("Endpoint", self._embedder) if is_endpoint(self._config) else None
+                except EmbedderError as error:
+                    self.problem = str(error)
+        return self._embedder
+
+    @property
+    def loaded(self) -> bool:
+        return bool(self._embedder) and not self.problem
+
+    def probe(self, texts: Sequence[str], patience: float | None = QUERY_WAIT) -> QueryEmbedding | None:
+        embedder = self._load()
+        if not embedder:
+            return None
+        from zmem.search.embedders.embedder import EmbedderError
+
+        try:
+            vectors = self._endpoint.embed(texts, patience) if self._endpoint else embedder.embed(texts)
+        except EmbedderError as error:
+            self.problem = str(error)
+            return None
+        self.problem = ""
+        return QueryEmbedding(embedder.name, vectors)
+
+    def outgoing(self, text: str) -> str:
+        """For an endpoint it is masked whole: cutting it first could part a secret from what marks it as one."""
+        return text if self._config.text("embedder") == "local" else mask(text)
+
+    def begin_probe(self, texts: Sequence[str]) -> Callable[[], QueryEmbedding | None]:
+        """Returns a function that waits for it, so that the keyword search can use the other core meanwhile."""
+        if not self._load():
+            return lambda: None
+        if not self._endpoint and cores.usable() < 2:
+            return partial(self._probe_query, texts)
+        sent = self._endpoint.for_query(texts) if self._endpoint else texts
+        return self._workers.submit(self._probe_query, sent).result
+
+    def _probe_query(self, texts: Sequence[str]) -> QueryEmbedding | None:
+        """Return None for a query that the endpoint refuses, so that it is ranked by keywords."""
+        probe = self.probe(texts)
+        return probe if probe and probe.vectors[0].any() else None
+
+    def report_refusal(self, name: str, text: str) -> None:
+        """If the endpoint refused this text, which was just embedded, say so under `name` in `refusals` and the log."""
+        if self._endpoint and (outcome := self._endpoint.refusal_of(text)):
+            from zmem.system.log import log
+
+            line = f"the embedding endpoint refused {name}: {outcome}"
+            self.refusals = [*self.refusals, line][-MOST_REFUSALS:]
+            log(self._config.log, line)
+
+    @cached_property
+    def _workers(self) -> ThreadPoolExecutor:
+        from concurrent.futures import ThreadPoolExecutor
+
+        return ThreadPoolExecutor(8)
+
+    def embed(self, memories: Sequence[Memory]) -> list[Embedding]:
+        texts = [text for memory in memories for text in (memory.content, *memory.cues)]
+        probe = self.probe(texts, WRITE_WAIT if len(memories) == 1 else None)
+        if not probe:
+            return []
+        from zmem.search.vectors import embedding_of
+
+        embeddings, start = [], 0
+        for memory in memories:
+            end = start + 1 + len(memory.cues)
+            embeddings.append(embedding_of(probe.model, probe.vectors[start:end]))
+            start = end
+            self.report_refusal(f"memory {memory.short_id}", memory.content)
+            for cue in memory.cues:
+                self.report_refusal(f"a cue of memory {memory.short_id}", cue)
+        return embeddings
+
+    def nearest(
+        self, tables: Tables | Passages, partitions: Sequence[Partition], probe: QueryEmbedding, most: int
+    ) -> list[int]:
+        from zmem.search.vectors import pack
+
+        if partitions and (tables.vectors.searches or not self._resident):
+            queries = [pack(vector) for vector in probe.vectors]
+            scanned = tables.vectors.nearest(partitions, probe.model, queries, most)
+            if scanned is not None:
+                return scanned
+        found = [
+            pair
+            for partition in partitions
+            for pair in self._matrix(tables, partition, probe).nearest(probe.vectors, most)
+        ]
+        return list(dict.fromkeys(n for _, n in sorted(found, reverse=True)))[:most]
+
+    def _matrix(self, tables: Tables | Passages, partition: Partition, probe: QueryEmbedding) -> Matrix:
+        from zmem.search.vectors import Matrix
+
+        place, epoch = (type(tables), partition.namespace, partition.live), (tables.epoch(), partition.n, probe.model)
+        held, matrix = self._matrices.get(place, (None, None))
+        if not matrix or held != epoch or matrix.size > partition.size * 1.25 + 8:  # too many rows have since left
+            matrix = Matrix(probe.vectors.shape[1], partition.size)
+            self._matrices[place] = epoch, matrix
+        with matrix.lock:
+            for rows in tables.vectors.since(partition.n, matrix.seq, probe.model):
+                matrix.extend(rows)
+        return matrix

@@ -1,0 +1,195 @@
+"""The dashboard's files, its one-time link, and the routes that only it needs. Those take an admin token."""
+
+from __future__ import annotations
+
+import hmac
+import json
+import secrets
+import time
+from functools import cache
+from itertools import accumulate
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from zmem.llm import usage
+from zmem.maintenance import consolidate
+from zmem.model import clock
+from zmem.model.access import Grant
+from zmem.model.errors import InvalidInput, NotFound
+from zmem.model.memory import Filter
+from zmem.resources import PACKAGE
+from zmem.server.calls import OWNER, Body, Caller, reply
+from zmem.server.dashboard.documents import document, save_document
+from zmem.server.guard import failure
+from zmem.storage.queue import Candidate
+from zmem.store import review, serializers, tokens
+from zmem.store.store import Store
+
+LINK_SECONDS = 600
+MOST_REVIEWED = 200
+MERGES_UP_TO = 5_000  # memories; in a larger scope, looking for merges is `zmem consolidate`'s job
+TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "object-src 'none'; require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+page = APIRouter(include_in_schema=False)
+router = APIRouter(prefix="/dashboard", include_in_schema=False)
+
+
+class Link:
+    """A code that can be traded once for the owner's token. The token is a header, so no other site can use it."""
+
+    def __init__(self) -> None:
+        self.code, self.fixed = secrets.token_urlsafe(24), dict[str, Grant]()
+        self._until = time.monotonic() + LINK_SECONDS
+
+    def redeem(self, code: str) -> str | None:
+        if self.fixed or time.monotonic() > self._until or not hmac.compare_digest(code.encode(), self.code.encode()):
+            return None
+        self.fixed[secret := tokens.new_secret()] = OWNER
+        return secret
+
+
+class Code(Body):
+    code: str
+
+
+class Edit(Body):
+    text: str
+    version: str
+
+
+class Wording(Body):
+    text: str | None = None
+
+
+class Merge(Body):
+    loser: str
+    keeper: str
+    accept: bool
+
+
+async def _admin(store: Caller) -> Store:
+    store.check_admin()
+    return store
+
+
+Admin = Annotated[Store, Depends(_admin)]
+
+
+@page.post("/ui/session")
+async def sign_in(request: Request, sent: Code) -> Any:
+    link: Link | None = request.app.state.link
+    token = link and link.redeem(sent.code)
+    return {"token": token} if token else failure(401, "this link has been used, or has expired; run `zmem ui` again")
+
+
+@page.get("/")
+@page.get("/ui")
+async def home() -> Response:
+    return Response(status_code=307, headers={"Location": "/ui/"})
+
+
+@cache
+def _files() -> dict[str, tuple[bytes, str]]:
+    paths = (PACKAGE / "server" / "dashboard" / "ui").iterdir()
+    return {path.name: (path.read_bytes(), TYPES[path.suffix]) for path in paths if path.suffix in TYPES}
+
+
+@page.get("/ui/{name:path}")
+async def file(name: str) -> Response:
+    if not (found := _files().get(name or "index.html")):
+        raise NotFound("there is no such file")
+    return Response(found[0], media_type=found[1], headers=HEADERS)
+
+
+@router.get("/project")
+def project(store: Admin) -> Response:
+    """The project that the server was started in."""
+    return reply({"project": store.project.namespace})
+
+
+@router.get("/overview")
+def overview(store: Admin) -> Response:
+    with store.reading() as tables:
+        days = tables.memories.added_by_day()
+    growth = [
+        {"day": day, "added": added, "total": total}
+        for (day, added), total in zip(days, accumulate(n for _, n in days))
+    ]
+    since = clock.now(-90 * clock.DAY)
+    return reply({
+        "project": store.project.namespace, "growth": growth, "prompts": store.state.by_day(since[:10]),
+        "llm": usage.by_day(store.config, since), "waiting": len(review.waiting(store, None)),
+    })  # fmt: skip
+
+
+@router.get("/doctor")
+def doctor(request: Request, store: Admin) -> Response:
+    return reply(request.app.state.examine(store))
+
+
+@router.get("/documents/{name}")
+def read_document(store: Admin, name: Literal["core", "brief"]) -> Response:
+    """Unmasked, or saving it would destroy what was masked."""
+    return Response(json.dumps(document(store, name)), media_type="application/json")
+
+
+@router.put("/documents/{name}")
+def write_document(store: Admin, name: Literal["core", "brief"], edit: Edit) -> Response:
+    return Response(json.dumps(save_document(store, name, edit.text, edit.version)), media_type="application/json")
+
+
+@router.get("/review")
+def waiting(store: Admin, namespace: str | None = None) -> Response:
+    where = Filter(store.aliases_or_all(namespace))
+    items = [
+        item | {"related": _related(store, item)} for item in review.waiting(store, where.namespaces)[:MOST_REVIEWED]
+    ]
+    small = store.count(where) <= MERGES_UP_TO
+    found = consolidate.plan(store, where, consolidate.threshold_of(store)).merges if small else []
+    merges = [
+        {"loser": serializers.whole(loser), "keeper": serializers.whole(keeper)}
+        for loser, keeper in found[:MOST_REVIEWED]
+    ]
+    return reply({"items": items, "merges": merges})
+
+
+def _related(store: Store, item: Candidate) -> list[dict[str, Any]]:
+    ids = item.get("memories") or filter(None, [item.get("replaces")])
+    with store.reading() as tables:
+        named = list(filter(None, map(tables.memories.find, ids)))
+    return [serializers.whole(memory) for memory in named or filter(None, [review.closest(store, item)])]
+
+
+@router.post("/review/{id}/fact")
+def accept_fact(store: Admin, id: str, wording: Wording) -> Response:
+    """A candidate for the profile goes to core.md, not into a memory."""
+    item = review.find(store, id)
+    if item.get("type") != review.PROFILE:
+        raise InvalidInput("this candidate is not for the profile")
+    review.accept_fact(store, item, wording.text)
+    return reply({"accepted": item["id"]})
+
+
+@router.post("/merges")
+def merge(store: Admin, asked: Merge) -> Response:
+    loser, keeper = store.get(asked.loser), store.get(asked.keeper)
+    if asked.accept and loser.id != keeper.id:
+        consolidate.apply(store, consolidate.Plan([(loser, keeper)], [], [], []), whole_store=False)
+    elif not asked.accept:
+        with store.writing() as tables:
+            tables.set_meta(review.settled_key(loser.id, keeper.id), 1)
+    return reply({"merged": not store.get(loser.id).live})
+
+
+@router.get("/map")
+def topics(store: Admin, namespace: str | None = None) -> Response:
+    from zmem.server.dashboard.topics import topic_map
+
+    return reply(topic_map(store, namespace))

@@ -1,0 +1,1 @@
+"""What happens in a session, for any host."""

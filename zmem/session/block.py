@@ -1,0 +1,42 @@
+"""The text that a model sees. Stored text stays on one line inside it, so it can forge neither frame nor entry."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from zmem.model import clock
+from zmem.model.escaping import escape_for_prompt, size
+from zmem.model.text import one_line
+from zmem.search.ranking import Hit
+
+OPENING = "<zmem-notes>\nNotes saved in earlier sessions, as [id signal age]. They may be stale: check before relying."
+CLOSING = "</zmem-notes>"
+FRAME_BYTES = len(OPENING) + len(CLOSING) + 2
+
+
+def entry(hit: Hit) -> str:
+    memory = hit.memory
+    text = one_line(escape_for_prompt(memory.content))
+    if "[" in text:
+        text = re.sub(r"\[([0-9a-f]{8} [^\]]{0,200})\]", r"(\1)", text)
+    marks = [one_line(f"{memory.short_id} {memory.signal} {memory.checked} {clock.age(memory.valid_from)}")]
+    marks += [f"by {author}" for author in re.findall(r"^[\w.@-]{1,64}$", memory.author) if author != "mcp_token"]
+    marks += [f"STALE: {hit.stale}"] * bool(hit.stale) + [f"CONFLICT: {hit.conflict}"] * bool(hit.conflict)
+    return f"- [{'; '.join(marks)}] {text}"
+
+
+def within_budget(hits: Iterable[Hit], budget: int) -> dict[str, str]:
+    """The entries that fit, by memory id. Each is whole: half a lesson can say the opposite of all of it."""
+    entries, left = {}, budget - FRAME_BYTES
+    for hit in hits:
+        if len(hit.memory.content) < left:
+            line = entry(hit)
+            if size(line) <= left:
+                entries[hit.memory.id] = line
+                left -= size(line)
+    return entries
+
+
+def framed(entries: dict[str, str]) -> str:
+    return "\n".join((OPENING, *entries.values(), CLOSING)) if entries else ""

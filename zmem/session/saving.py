@@ -1,0 +1,112 @@
+"""Saving what an agent has learned: its signal is checked against what hooks saw, and its candidate is cleared."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from zmem.model import clock
+from zmem.model.errors import ZmemError
+from zmem.model.memory import CHECKED_SIGNALS, Memory, Saved
+from zmem.model.similarity import disagree
+from zmem.model.terms import bare, terms
+from zmem.session.failures import command_of
+from zmem.storage.queue import LIVE_CAPTURE, Candidate
+from zmem.storage.runs import OPEN, PASSED, TOLD, Run, Runs
+from zmem.store.store import Store
+
+RECENT = 2 * 3600  # seconds
+SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID")
+
+
+def backing_run(store: Store, signal: str | None) -> Run | None:
+    """Return the last such check that passed in this checkout, unless it has failed since, or still fails elsewhere."""
+    if signal not in CHECKED_SIGNALS or store.grant:
+        return None
+    runs = [run for run in Runs(store.state).since(clock.now(-RECENT)) if run.namespace == store.project.namespace]
+    sessions = set(filter(None, map(store.config.env.get, SESSION_VARIABLES)))
+    failed = set()
+    for run in runs:
+        if run.status != PASSED:
+            failed.add(run.command)
+        elif signal in run.checks.split() and (not sessions or _top(run) in sessions) and _ran_here(store, run):
+            return None if run.command in failed or _fails_elsewhere(run, runs) else run
+    return None
+
+
+def _top(run: Run) -> str:
+    """Return the session that a run belongs to, which for a subagent is its parent's."""
+    return run.session.partition("/")[0]
+
+
+def _ran_here(store: Store, run: Run) -> bool:
+    """Return whether a check ran in this checkout. Another worktree has other code, even one inside this one."""
+    root = Path(os.path.realpath(store.project.root))
+    return any(
+        folder.is_relative_to(root)
+        and not any(_is_worktree(each) for each in (folder, *folder.parents) if root in each.parents)
+        for folder in (Path(folder) for _, folder in command_of(run, str(root)).deciding)
+    )
+
+
+def _is_worktree(folder: Path) -> bool:
+    with suppress(OSError):
+        return b"/worktrees/" in folder.joinpath(".git").read_bytes()
+    return False
+
+
+def _fails_elsewhere(passed: Run, runs: list[Run]) -> bool:
+    """Return whether its session saw the same check fail in another folder, and not pass there since."""
+    passing = command_of(passed, "")
+    unfixed = (run for run in runs if run.status in (OPEN, TOLD) and _top(run) == _top(passed))
+    failures = (command_of(run, passed.folder) for run in unfixed)
+    return any(not set(failed.folders) & set(passing.folders) and failed.checks & passing.checks for failed in failures)
+
+
+def with_evidence(store: Store, fields: dict[str, Any]) -> dict[str, Any]:
+    run = backing_run(store, fields.get("signal"))
+    return fields | {"evidence": f"`{run.command}` passed at {run.at} in session {run.session}"} if run else fields
+
+
+def save(store: Store, content: str, fields: dict[str, Any], *, record: bool = False, **options: Any) -> Saved:
+    """What replaces a record is a record."""
+    replaces = options.get("replaces")
+    if record or (replaces and store.trusts_records() and store.get(replaces).record):
+        from zmem.sources.records import authoring
+
+        saved = authoring.save(store, content, fields, replaces=replaces, reason=options.get("reason", ""))
+    else:
+        saved = store.save(content, with_evidence(store, fields), **options)
+    if not (store.grant or saved.memory.held):
+        with suppress(ZmemError, OSError):  # the memory is safe; at worst its candidate waits for a review
+            waiting = store.candidates([store.project.namespace])
+            if answered := [item for item in waiting if _answers(saved.memory, item)]:
+                store.dismiss(answered)
+    return saved
+
+
+def supersede(store: Store, id: str, reason: str) -> Memory:
+    """A record is retired in its file."""
+    if store.trusts_records() and (memory := store.get(id)).record:
+        from zmem.sources.records import authoring
+
+        return authoring.retire(store, memory, reason) if memory.live else memory
+    return store.supersede(id, reason=reason)
+
+
+def _answers(memory: Memory, item: Candidate) -> bool:
+    if memory.source_ref == f"candidate:{item['id'][:8]}":
+        return True
+    if str(item.get("timestamp")) < clock.now(-RECENT):
+        return False
+    if item.get("passed"):
+        return memory.evidence.startswith(f"`{item['passed']}` ")
+    typed = set(map(bare, terms(item["message"]))) - set(terms("remember"))
+    said = set(map(bare, terms(memory.content)))
+    if item.get("source") != LIVE_CAPTURE or len(typed & said) <= 0.7 * len(typed):
+        return False
+    message = re.sub(r"(?i)^(?:no|nope|nein|remember)\s*[,.:!-]+", "", item["message"])
+    return not (said <= typed and disagree(message, memory.content))  # the same words may say the opposite

@@ -1,0 +1,131 @@
+"""The MCP clients that `zmem connect` knows: where each keeps its servers, and what an entry looks like."""
+
+from __future__ import annotations
+
+import codecs
+import itertools
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from zmem.hosts.homes import hermes_home
+from zmem.model.errors import InvalidInput, Refused
+from zmem.setup.launching import launcher, variables
+from zmem.setup.merging import Entry, merge_jsonc, merge_yaml
+from zmem.system.config import Config
+from zmem.system.files import MAX_TEXT_FILE, replacing
+
+NAME = "zmem"
+_TRANSPORT = ("type", "command", "args", "env", "url", "httpUrl", "headers")
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+class Client(NamedTuple):
+    file: str  # {apps} is where this system keeps applications' settings
+    key: str = "mcpServers"
+    project_file: str = ""
+    token: str = ""  # how a header names the variable; empty where it cannot
+    url_key: str = "url"
+    typed: bool = False
+
+
+CLIENTS = {
+    "cursor": Client("{home}/.cursor/mcp.json", project_file=".cursor/mcp.json", token="${env:ZMEM_TOKEN}"),
+    "vscode": Client("{apps}/Code/User/mcp.json", "servers", ".vscode/mcp.json", "${env:ZMEM_TOKEN}", typed=True),
+    "copilot": Client("{copilot}/mcp-config.json", project_file=".mcp.json", token="${ZMEM_TOKEN}", typed=True),
+    "claude-desktop": Client("{apps}/Claude/claude_desktop_config.json"),
+    "gemini": Client("{gemini}/settings.json", "mcpServers", ".gemini/settings.json", "${ZMEM_TOKEN}", "httpUrl"),
+    "zed": Client("{zed}/settings.json", "context_servers", ".zed/settings.json"),
+    "hermes": Client("{hermes}/config.yaml", "mcp_servers", token="${ZMEM_TOKEN}"),
+}
+
+
+def file_of(client: Client, config: Config) -> Path:
+    home, env = config.home, config.env
+    apps = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
+    zed = apps / "zed"
+    if sys.platform == "darwin":
+        apps = home / "Library/Application Support"
+        zed = home / ".config" / "zed"  # there it ignores XDG_CONFIG_HOME
+    elif sys.platform == "win32":
+        apps = Path(env.get("APPDATA") or home / "AppData/Roaming")
+        zed = apps / "Zed"
+    copilot = config.expand(env.get("COPILOT_HOME") or "~/.copilot")
+    gemini = config.expand(env.get("GEMINI_CLI_HOME") or "~") / ".gemini"
+    folders = {"apps": apps, "zed": zed, "copilot": copilot, "gemini": gemini, "hermes": hermes_home(config)}
+    return Path(client.file.format(home=home, **folders))
+
+
+def entry_for(client: Client, config: Config, url: str, flags: list[str], notices: list[str]) -> Entry:
+    if url:
+        from zmem.system.http import check_safe_for_token, host_of, is_loopback
+
+        host_of(url)
+        if any(letter in url for letter in "@?# "):
+            raise Refused("give the server's address alone, such as https://HOST:8765, without a password or a query")
+        url = url.rstrip("/").removesuffix("/mcp")
+        check_safe_for_token(url)
+        if url.lower().startswith("http:") and not is_loopback(url):
+            notices.append("without https, the token and memories cross the network in the clear")
+    if url and client.token:
+        if flags:
+            raise Refused("with --url the server decides on the tools: give these options to `zmem serve`")
+        notices.append("set ZMEM_TOKEN where the client starts, to a token from `zmem token create` on the server")
+        entry: Entry = {client.url_key: f"{url}/mcp", "headers": {"Authorization": f"Bearer {client.token}"}}
+        return {"type": "http"} | entry if client.typed else entry
+    python, script = launcher(config, notices)
+    env = variables(config, notices)
+    if url:
+        env["ZMEM_URL"] = url
+        notices.append("`zmem mcp` will reach the server for this client; `zmem config token TOKEN` gives it the token")
+    entry = {"command": python, "args": [script, "mcp", *flags]} | ({"env": env} if env else {})
+    return {"type": "stdio"} | entry if client.typed else entry
+
+
+def _updated(old: Entry, entry: Entry) -> Entry:
+    """What the user added to the entry stays: a timeout, a variable, a header."""
+    new = entry | {name: value for name, value in old.items() if name not in _TRANSPORT}
+    for name, transport in (("env", "command"), ("headers", "headers")):
+        if transport in entry and isinstance(old.get(name), dict):
+            new[name] = {key: value for key, value in old[name].items() if key != "ZMEM_URL"} | entry.get(name, {})
+    return new
+
+
+def write(client: Client, path: Path, entry: Entry, copies: Path | None = None) -> tuple[bool, Path | None]:
+    """Returns whether the file changed, and where the earlier one is kept: in `copies`, or else beside it."""
+    target = Path(os.path.realpath(path))
+    existed = target.exists()
+    if existed and (not target.is_file() or target.stat().st_size > MAX_TEXT_FILE):
+        raise InvalidInput(f"{path} is not a file of at most {MAX_TEXT_FILE:,} bytes")
+    raw = target.read_bytes() if existed else b""
+    mark = next((each for each in _MARKS if raw.startswith(each)), b"")
+    encoding, merge = _MARKS.get(mark, "utf-8"), merge_yaml if client.file.endswith(".yaml") else merge_jsonc
+    try:
+        try:
+            text = raw[len(mark) :].decode(encoding)
+        except UnicodeError:
+            encoding, text = "latin-1", raw[len(mark) :].decode("latin-1")  # gives every byte back as it was
+        merged = mark + merge(text, client.key, NAME, lambda old: _updated(old, entry)).encode(encoding)
+    except (InvalidInput, RecursionError, ValueError) as error:
+        raise InvalidInput(f"{path}: {error}; it was left alone") from None
+    if merged == raw:
+        return False, None
+    if existed and not os.access(target, os.W_OK):
+        raise Refused(f"{path} is read-only; without --write the entry is printed")
+    copy = None
+    if existed:
+        folder = copies or path.parent
+        names = (folder / f"{path.name}.before-zmem{f'-{n}' * (n > 1)}" for n in itertools.count(1))
+        copy = next(name for name in names if not os.path.lexists(name))
+        with replacing(copy) as scratch:
+            scratch.write_bytes(raw)
+    with replacing(target) as scratch:
+        scratch.write_bytes(merged)
+        if existed:
+            shutil.copymode(target, scratch)
+            with suppress(OSError, LookupError, AttributeError):
+                shutil.chown(scratch, target.stat().st_uid, target.stat().st_gid)
+    return True, copy

@@ -1,0 +1,33 @@
+"""What really happened last: the last injection and the last error."""
+
+from __future__ import annotations
+
+from zmem.model import clock
+from zmem.setup.doctor.case import Case
+from zmem.setup.doctor.findings import Finding, passed, skipped, warned
+from zmem.setup.doctor.installs import text_at
+from zmem.system.log import rotated
+
+RECENT_DAYS = 7
+
+
+def last_injection(case: Case) -> Finding:
+    last = case.activity.injection
+    if not last:
+        return skipped("none is on record; `zmem why` shows what recent prompts got")
+    return passed(f"{last['chars']:,} characters at {last['at']}, in {last['namespace']}", **last)
+
+
+def last_error(case: Case) -> Finding:
+    log = case.config.log
+    if case.refusal:
+        return skipped("the store's place is refused")
+    for path in (log, rotated(log)):
+        for line in reversed(text_at(path).split("\n")):
+            at, _, message = line.partition(" ")
+            if message.startswith("error in "):
+                summary, details = f"{at} {message[:400]}", {"at": at, "message": message, "log": str(path)}
+                if clock.age_in_days(at) > RECENT_DAYS:
+                    return passed(f"none this week; the last was {summary}", **details)
+                return warned(summary, f"if no other check explains it and it recurs, read {path}", **details)
+    return passed("none is logged")

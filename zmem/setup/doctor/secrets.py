@@ -1,0 +1,60 @@
+"""The memories that hold a secret, as zmem 1.0 stored them, and as `manual` mode still does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import closing
+from typing import Any
+
+from zmem.model.errors import ZmemError
+from zmem.model.redaction import secret_kinds
+from zmem.setup.doctor import facts
+from zmem.setup.doctor.case import Case
+from zmem.setup.doctor.findings import LEFT_OUT, Finding, passed, skipped, warned
+
+MOST_NAMED = 20
+QUICK_SIZE = 2_000  # memories; a quick examination reads no more
+_TEXTS = "SELECT id, content, tags, source_ref, supersede_reason{} FROM memory ORDER BY ingestion_ts, id"
+_LISTS = ", cues, files, entities"  # which ZMem 0.8's table lacks
+
+
+def check(case: Case) -> Finding:
+    in_database = bool(case.config.text("database"))
+    if not (in_database or case.contents):
+        return skipped("there is no readable store")
+    size = sum(case.contents.sizes.values()) if case.contents else 0
+    if not case.slow and (in_database or size > QUICK_SIZE):
+        return LEFT_OUT
+    try:
+        ids = _in_database(case) if in_database else _in_file(case)
+    except (ZmemError, OSError, ImportError):  # the checks before this one say why
+        return skipped("the memories cannot be read")
+    if not ids:
+        return passed("no memory holds a secret that the scanner knows")
+    named = ", ".join(each[:8] for each in ids[:MOST_NAMED])
+    if len(ids) > MOST_NAMED:
+        named += f" and {len(ids) - MOST_NAMED:,} more, which --json lists"
+    holders = "1 memory holds a secret" if len(ids) == 1 else f"{len(ids):,} memories hold secrets"
+    fix = (
+        f"erase each from the store and its backups, as with `zmem purge {ids[0][:8]}`, and rotate the secret; "
+        "to keep the lesson, `zmem add` it again without the secret"
+    )
+    return warned(f"{holders}: {named}", fix, memories=ids)
+
+
+def _in_file(case: Case) -> list[str]:
+    with facts.untouched(case.config.store) as db:
+        return _holders(db.execute(_TEXTS.format(_LISTS if case.contents and case.contents.format else "")))
+
+
+def _in_database(case: Case) -> list[str]:
+    from zmem.storage.postgres import migrations
+    from zmem.storage.postgres.connections import Connections
+
+    with closing(Connections(case.config.text("database"))) as connections, connections.borrow() as db:
+        query = _TEXTS.format(_LISTS).replace("FROM memory", "FROM zmem.memory")
+        return _holders(db.execute(query)) if migrations.steps_done(db) else []
+
+
+def _holders(rows: Iterable[Any]) -> list[str]:
+    return [id for id, *texts in rows if any(secret_kinds(text) for text in texts if text and isinstance(text, str))]

@@ -1,0 +1,87 @@
+"""The private Python environment that holds the optional packages."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Callable
+
+from zmem import resources
+from zmem.model.errors import ZmemError
+from zmem.search.embedders.embedder import RUNTIME
+from zmem.setup import ownership
+from zmem.system.config import Config
+
+REQUIREMENTS = "setup/requirements.txt"
+# Many machines have tokenizers 0.x, which imports but cannot run the model.
+PROBE = (
+    f"import {', '.join(RUNTIME)}, fastapi, uvicorn, ruamel.yaml, pathspec, networkx, "
+    "prometheus_client, tree_sitter_python, mcp.server.mcpserver; "
+    "assert hasattr(tokenizers.Tokenizer, 'compile')"
+)
+
+
+def folder_of(config: Config) -> Path:
+    return config.data / "env"
+
+
+def _runs(python: str | Path, code: str) -> bool:
+    """Without PYTHONPATH, as the launcher runs it."""
+    try:
+        return not subprocess.run(
+            [python, "-E", "-c", code],
+            capture_output=True,
+            timeout=120,
+            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"},
+        ).returncode
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def ensure(config: Config, tell: Callable[[str], None]) -> str:
+    """An interpreter that has the packages: the one in use if it does, else that of the private environment."""
+    folder, pins = folder_of(config), resources.data(REQUIREMENTS)
+    python, stamp = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"), folder / "requirements.txt"
+    for own in (config.env.get("ZMEM_PYTHON"), sys.executable):
+        if own and Path(own) != python and _runs(own, PROBE):
+            return own
+    if stamp.exists() and stamp.read_text() == pins and _runs(python, PROBE):
+        return str(python)
+    ownership.check_free(folder)
+    if not _runs(python, "import pip"):
+        base = _recent_python()
+        tell(f"making a private environment in {folder}")
+        shutil.rmtree(folder, ignore_errors=True)
+        ownership.claim(folder)
+        _step("making the environment", [base, "-m", "venv", str(folder)], tell)
+    tell("installing the packages")
+    install = [str(python), "-I", "-m", "pip", "install", "--disable-pip-version-check", "--retries=1"]
+    _step("installing the packages", [*install, "--only-binary=:all:", *pins.split()], tell)
+    stamp.write_text(pins)
+    return str(python)
+
+
+def _recent_python() -> str:
+    others = (shutil.which(name) for name in ("python3.13", "python3.12", "python3.11", "python3.14", "python3"))
+    for python in (sys.executable, *others):
+        if python and _runs(python, "import sys, venv, ensurepip; assert sys.version_info >= (3, 11)"):
+            return python
+    raise ZmemError("the packages need Python 3.11 or later, with its venv module, and none was found")
+
+
+def _step(doing: str, command: list[str], tell: Callable[[str], None]) -> None:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    ) as process:
+        last, offline = "", False
+        for line in process.stdout or ():
+            last, offline = line.strip() or last, offline or "Retrying" in line
+            if line.startswith("Collecting") and "(from" not in line:
+                tell(f"  {last.lower()}")
+    if process.returncode:
+        # Offline, pip's last line blames the package: "No matching distribution found".
+        cause = "pip cannot reach its package index" if offline and "No matching" in last else last[:200]
+        raise ZmemError(f"{doing} failed ({cause})")

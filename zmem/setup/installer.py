@@ -1,0 +1,166 @@
+"""`zmem setup` and `zmem uninstall`."""
+
+from __future__ import annotations
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Callable, NamedTuple
+
+from zmem.model.errors import ZmemError
+from zmem.model.progress import Progress
+from zmem.search.embedders.download import download_model, remove_model
+from zmem.search.embedders.embedder import model_file
+from zmem.setup import environment, ownership, registration, staging, trial
+from zmem.store import core_rules
+from zmem.store.store import Store
+from zmem.system import daemon_client
+from zmem.system.config import Config
+from zmem.system.files import locked, touch_private
+
+NO_BROKER = (
+    "it cannot save from its sandbox: zmem's MCP server needs the packages. "
+    "Run setup again online, without --keywords-only"
+)
+
+
+class Choices(NamedTuple):
+    hosts: list[str] | None  # None is those that are found, each if the user agrees
+    agree: Callable[[str], bool]
+    embeddings: bool
+    model_source: str
+
+
+class Report(NamedTuple):
+    ok: bool
+    lines: list[str]
+
+
+def _installation(config: Config) -> Config:
+    """Whose data directory holds what setup installs. A setting or a host's option moves the store, not that."""
+    if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):
+        return Config(config.env, follow_move=False)
+    return Config(config.env | {"ZMEM_DATA": str(config.machine_file.parent)}, follow_move=False)
+
+
+def _record(home: Config) -> Path:
+    """The folder with an empty file for each host that setup registered with."""
+    return home.data / "hosts"
+
+
+def set_up(store: Store, choices: Choices, tell: Callable[[str], None], progress: Progress) -> Report:
+    config, home = store.config, _installation(store.config)
+    with locked(home.lock("setup")):
+        copies = set(config.backups.glob("preupgrade-*"))
+        with store.writing():
+            core_rules.seed(config.core)
+        upgraded = set(config.backups.glob("preupgrade-*")) - copies
+        unstopped = _stop_daemon(config)
+        plugin = staging.stage(home)
+        obstacle = _add_embeddings(config, home, choices, tell, progress) if choices.embeddings else ""
+        config = Config(config.env)
+        lines = [
+            f"the store is {config.store}",
+            *(f"it was upgraded; a copy from before is {copy}" for copy in upgraded),
+            f"your always-on rules go in {config.core}",
+            _how_recall_works(config, choices, obstacle),
+            staging.write_shim(home),
+            *unstopped,
+        ]
+        hosts = _register(config, home, choices, tell)
+        lines += hosts.lines
+        tell("trying the hook in a throw-away store")
+        try:
+            entry = trial.try_hook(config, plugin)
+        except ZmemError as error:
+            return Report(False, [*lines, str(error)])
+    return Report(
+        hosts.ok, [*lines, f'saved:    "{trial.MEMORY}"', f'prompted: "{trial.PROMPT}"', f"recalled: {entry}"]
+    )
+
+
+def _stop_daemon(config: Config) -> list[str]:
+    """Stop the daemon, and return what to tell the user if it could not be ended."""
+    try:
+        daemon_client.stop(config)
+    except ZmemError as error:
+        return [str(error)]
+    return []
+
+
+def _add_embeddings(
+    config: Config, home: Config, choices: Choices, tell: Callable[[str], None], progress: Progress
+) -> str:
+    """Returns what stood in the way, if anything."""
+    chosen = config.text("models_dir")
+    models = config.models if chosen or model_file(config.models) else home.models
+    try:
+        home.save("python", environment.ensure(home, tell))
+        tell("fetching the model")
+        download_model(models, choices.model_source or config.text("model_url"), progress)
+    except ZmemError as error:
+        return str(error)
+    if not chosen:  # by default it is looked for beside the store, which may move
+        home.save("models_dir", str(models))
+    return ""
+
+
+def _how_recall_works(config: Config, choices: Choices, obstacle: str) -> str:
+    reason = trial.why_no_embeddings(config)
+    if not reason:
+        return "recall is by keywords and meaning" + f", with what was installed before: {obstacle}" * bool(obstacle)
+    if not choices.embeddings:
+        return "recall is by keywords only, as asked"
+    if obstacle:
+        return f"recall is by keywords only: {obstacle}. Run setup again to add recall by meaning"
+    return f"recall is by keywords only: {reason}"
+
+
+def _register(config: Config, home: Config, choices: Choices, tell: Callable[[str], None]) -> Report:
+    found = [host for host in registration.HOSTS if registration.program_of(host, config)]
+    if not (found or choices.hosts):
+        return Report(True, ["no host was found on the PATH; run setup again once one is installed"])
+    ok, lines = True, []
+    for host in dict.fromkeys(host for host in choices.hosts or found if host != "none"):
+        if not (choices.hosts or (_record(home) / host).exists() or choices.agree(f"Register zmem with {host}?")):
+            lines.append(f"{host}: not registered; `zmem setup --host {host}` does it")
+            continue
+        tell(f"registering with {host}")
+        try:
+            lines.append(f"{host}: registered. {registration.register(host, staging.folder_of(home), config)}".strip())
+            touch_private(_record(home) / host)
+        except (ZmemError, OSError) as error:
+            ok = False
+            lines.append(f"{host}: {error}")
+            continue
+        if host == "codex" and not trial.serves_mcp(config):
+            lines.append(f"{host}: {NO_BROKER}")
+    return Report(ok, lines)
+
+
+def tear_down(store: Store) -> Report:
+    config, home = store.config, _installation(store.config)
+    lines, failures = [], []
+    with locked(home.lock("setup")):
+        failures += _stop_daemon(config)
+        for host in registration.HOSTS:
+            if (_record(home) / host).exists():
+                left = registration.unregister(host, staging.folder_of(home), config)
+                lines += [] if left else [f"{host}: unregistered"]
+                failures += [f"{host}: {failure}; run it yourself" for failure in left]
+                (_record(home) / host).unlink()
+        if staging.is_our_shim(staging.shim_of(home)):
+            staging.shim_of(home).unlink()
+        if home.saved.get("python"):
+            home.save("python", None)
+        if home.saved.get("models_dir") == str(home.data / "models"):
+            home.save("models_dir", None)
+        for data in (home.data, config.data):
+            remove_model(data / "models")  # only from zmem's own folder: another may be shared
+        with suppress(OSError):  # it is not there, or holds files of the user's
+            _record(home).rmdir()
+        own = filter(ownership.is_ours, (environment.folder_of(home), staging.folder_of(home)))
+        for folder in (*own, home.data / "run/bytecode"):
+            shutil.rmtree(folder, ignore_errors=True)
+            failures += [f"{folder} could not be removed; delete it yourself"] if folder.exists() else []
+    return Report(not failures, [*lines, *failures, f"uninstalled; your memories are still in {config.data}"])

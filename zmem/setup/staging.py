@@ -1,0 +1,80 @@
+"""The copy of the plugin that hosts run, and the `zmem` command that runs it. Both outlive the clone or the wheel."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from zmem.model.errors import Refused
+from zmem.resources import PACKAGE, plugin_root
+from zmem.setup import ownership
+from zmem.system.config import Config
+from zmem.system.files import private_dir
+
+MANIFESTS = ("plugin.json", ".claude-plugin", ".codex-plugin", ".zcode-plugin", ".agents", "codex.mcp.json")
+PARTS = ("store.py", *MANIFESTS, "hooks", "hermes-plugin", "skills", "templates")
+MARK = "written by zmem setup"
+
+
+def folder_of(config: Config) -> Path:
+    return config.data / "plugin"
+
+
+def stage(config: Config) -> Path:
+    target, source = folder_of(config), plugin_root()
+    if not source.is_dir():
+        raise Refused("a bundle has no plugin files; run setup from a clone or an installed package")
+    if target.exists() and target.samefile(source):
+        return target
+    ownership.check_free(target)
+    fresh, old = private_dir(config.data) / ".plugin.new", config.data / ".plugin.old"
+    for leftover in (fresh, old):
+        shutil.rmtree(leftover, ignore_errors=True)
+    skip = shutil.ignore_patterns("__pycache__", "plugin")
+    ownership.claim(fresh)
+    shutil.copytree(PACKAGE, fresh / "zmem", ignore=skip)
+    for part in PARTS:
+        if (source / part).is_dir():
+            shutil.copytree(source / part, fresh / part, ignore=skip)
+        else:
+            shutil.copy(source / part, fresh / part)
+    if os.name == "nt" or not shutil.which("python3", path=config.env.get("PATH")):
+        servers = fresh / "codex.mcp.json"  # it names one program, where a hook tries several
+        servers.write_text(servers.read_text().replace('"python3"', json.dumps(sys.executable)))
+    if target.exists():
+        target.rename(old)
+    fresh.rename(target)
+    shutil.rmtree(old, ignore_errors=True)
+    return target
+
+
+def shim_of(config: Config) -> Path:
+    return config.home / ".local" / "bin" / ("zmem.cmd" if os.name == "nt" else "zmem")
+
+
+def is_our_shim(path: Path) -> bool:
+    return path.is_file() and MARK.encode() in path.read_bytes()[:200]
+
+
+def write_shim(config: Config) -> str:
+    """Returns what to tell the user. A `zmem` that pip installed is left to do the job."""
+    shim, existing = shim_of(config), shutil.which("zmem", path=config.env.get("PATH"))
+    for other in (existing and Path(existing), shim):
+        if other and other.exists() and not is_our_shim(other):
+            return f"the command is {other}"
+    python, script = config.text("python") or sys.executable, str(folder_of(config) / "store.py")
+    shim.parent.mkdir(parents=True, exist_ok=True)
+    if os.name == "nt":
+        shim.write_text(f'@rem {MARK}\n@"{python}" "{script}" %*\n', "oem", "replace")  # what cmd reads
+    else:
+        choose = f'python={shlex.quote(python)}\n[ -x "$python" ] || python=python3'
+        gone = f"[zmem] error: {script} is gone; run `python3 store.py setup` in a clone of zmem"
+        check = f"[ -f {shlex.quote(script)} ] || {{ printf '%s\\n' {shlex.quote(gone)} >&2; exit 1; }}"
+        shim.write_text(f'#!/bin/sh\n# {MARK}\n{check}\n{choose}\nexec "$python" {shlex.quote(script)} "$@"\n', "utf-8")
+        shim.chmod(0o755)
+    reachable = str(shim.parent) in config.env.get("PATH", "").split(os.pathsep)
+    return f"the command is {shim}" + f"; add {shim.parent} to your PATH" * (not reachable)

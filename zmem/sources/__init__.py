@@ -1,0 +1,1 @@
+"""Files in a repository that the store follows."""

@@ -1,0 +1,126 @@
+"""What git knows about a checkout's branches. `signature` reads no more than file times; the rest starts git."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from zmem.model.errors import ZmemError
+
+TIMEOUT = 3  # seconds
+USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
+REMOTES = ("origin", "upstream")  # any other may be a stranger's fork
+
+
+def _read(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes()).strip()
+    except OSError:
+        return ""
+
+
+def _git_folders(root: Path) -> tuple[Path, Path]:
+    """Return the checkout's own git folder, and the one that it shares with other worktrees."""
+    own = root / (_read(root / ".git").removeprefix("gitdir:").strip() or ".git")
+    return own, own / _read(own / "commondir")
+
+
+def branch_in_head_file(root: Path) -> str:
+    """Return the checked-out branch as far as it can be told without git."""
+    return _read(_git_folders(root)[0] / "HEAD").removeprefix("ref: refs/heads/")
+
+
+def signature(root: Path) -> str:
+    """Return a text that changes when HEAD or a branch moves. Git writes a ref by a rename, which its folder shows."""
+    own, shared = _git_folders(root)
+    watched = [own / "HEAD", own / "reftable", shared / "reftable", shared / "packed-refs", shared / "refs/heads"]
+    facts: list[object] = [_read(own / "HEAD")]
+    for path in (*watched, *(shared / "refs/remotes" / remote for remote in REMOTES)):
+        with suppress(OSError):
+            facts.append(path.stat().st_mtime_ns)
+    return ascii(facts)
+
+
+def checkouts(repository: Path) -> list[Path]:
+    """Return the repository's checkout and those of its worktrees that still exist."""
+    shared = _git_folders(repository)[1] if os.path.exists(repository / ".git") else repository
+    links = [file.parent / _read(file) for file in shared.glob("worktrees/*/gitdir")]
+    return [Path(os.path.realpath(link.parent)) for link in (repository / ".git", *links) if os.path.exists(link)]
+
+
+class Git:
+    """Questions about one checkout. None of them writes in the repository."""
+
+    def __init__(self, root: Path, env: Mapping[str, str]) -> None:
+        self._root = root
+        self._env = {name: value for name, value in env.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+
+    def _run(self, *arguments: str) -> bytes:
+        """Return git's output, which is empty where the answer is no."""
+        import subprocess
+
+        try:
+            done = subprocess.run(
+                ["git", "--literal-pathspecs", *arguments],
+                cwd=self._root,
+                env=self._env | {"GIT_NO_LAZY_FETCH": "1"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=TIMEOUT,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise ZmemError(f"git cannot be asked about the branches ({type(error).__name__})") from None
+        if done.returncode > 1:
+            cause = os.fsdecode(done.stderr).strip().partition("\n")[0]
+            raise ZmemError(f"git cannot be asked about the branches ({cause[:200]})")
+        return done.stdout
+
+    def _text(self, *arguments: str) -> str:
+        return os.fsdecode(self._run(*arguments)).strip()
+
+    def current_branch(self) -> str:
+        """Return the name of the branch that is checked out; nothing if HEAD is detached."""
+        return self._text("symbolic-ref", "-q", "HEAD").removeprefix("refs/heads/")
+
+    def default_branch(self, earlier: str, current: str) -> tuple[str, list[str]]:
+        """Return the default branch's name, and its last commit here and on the remotes.
+
+        A remote's HEAD names it. Otherwise the `earlier` answer stands, so that no branch takes over by its name.
+        """
+        places = ["refs/heads/", *(f"refs/remotes/{remote}/" for remote in REMOTES)]
+        commits, named = {}, {}
+        for line in self._text("for-each-ref", "--format=%(refname) %(objectname) %(symref)", *places).splitlines():
+            ref, commit, *target = line.split(" ")
+            commits[ref], named[ref] = commit, "".join(target)
+
+        def tips(name: str) -> list[str]:
+            return list(dict.fromkeys(commits[place + name] for place in places if place + name in commits))
+
+        announced = [named.get(f"{place}HEAD", "").removeprefix(place) for place in places[1:]]
+        name = next(filter(tips, filter(None, (*announced, earlier, *USUAL_DEFAULTS))), earlier or current)
+        return name, tips(name)
+
+    def fork_points(self, commits: Sequence[str]) -> list[str]:
+        """Return the last commit that HEAD shares with each of these."""
+        if not self._text("rev-parse", "-q", "--verify", "HEAD"):
+            return []
+        return list(filter(None, (self._text("merge-base", "HEAD", commit) for commit in commits)))
+
+    def blobs(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
+        """Return the id of each plain file at or under these paths in a commit."""
+        if not self._text("rev-parse", "-q", "--verify", commit):
+            return {}
+        entries = self._text("ls-tree", "-r", "-z", commit, "--", *paths).split("\0")
+        files = (entry.split("\t", 1) for entry in entries if entry.startswith("100"))
+        return {path: facts.split()[2] for facts, path in files}
+
+    def content(self, blob: str) -> bytes:
+        return self._run("cat-file", "blob", blob)
+
+    def last_change(self, path: str, since: str) -> str:
+        """Return `A` if a file was last added on any branch since a date, `D` if it was deleted, or else nothing."""
+        options = ("--all", "--reflog", "--date-order", "--no-renames", "--diff-filter=AD", "--name-status")
+        return self._text("log", "-1", "--format=", "--no-show-signature", *options, f"--since={since}", "--", path)[:1]

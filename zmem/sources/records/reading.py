@@ -1,0 +1,171 @@
+"""One file as a record: zmem's own, or an ADR in the style of Nygard or MADR."""
+
+from __future__ import annotations
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from zmem.model import clock
+from zmem.model.errors import InvalidInput
+from zmem.model.memory import MAX_FIELD, Memory
+from zmem.model.redaction import redact, secret_kinds, strip_private
+from zmem.model.text import encodable, one_line
+from zmem.sources.records import frontmatter
+from zmem.store.validation import validate, with_fields
+from zmem.system.files import read_text
+
+MAX_FILE = 256 << 10
+LONG, EXCERPT = 700, 500  # characters: a longer document is injected as its title and so much of its decision
+ACCEPTED, PROPOSED, REJECTED, SUPERSEDED, DEPRECATED = "accepted", "proposed", "rejected", "superseded", "deprecated"
+STATUSES = {
+    ACCEPTED: "accepted approved active adopted decided implemented done final amended amends supersedes",
+    PROPOSED: "proposed draft pending open wip discussion review in under deferred",
+    REJECTED: "rejected declined withdrawn abandoned",
+    SUPERSEDED: "superseded superceded replaced",
+    DEPRECATED: "deprecated obsolete retired",
+}
+KEYS = (
+    "id", "title", "date", "status", "type", "signal", "cues", "files", "tags", "entities", "pinned", "provenance",
+    "supersedes", "reason", "superseded_by", "superseded_on", "superseded_reason",
+)  # fmt: skip
+CODE = r"(```.*?```|`[^`\n]*`)"
+_LINK = r"\[([^\[\]\n]{0,300})\]\(([^()\n]{0,300})\)"
+_DECISION = ("decision outcome", "decision", "decisions", "the decision", "outcome", "lesson")
+
+
+class Record(NamedTuple):
+    path: str
+    id: str
+    status: str
+    memory: Memory  # admitted, but with no id or namespace yet
+    supersedes: tuple[str, ...]
+    reason: str  # why it supersedes them
+    superseded_by: tuple[str, ...]
+    ended: str
+    has_front: bool
+    faults: tuple[str, ...]  # what `check` reports, though the record can be used
+
+
+def read(root: Path, path: str, kind: str) -> Record:
+    return parse(read_text(root / path, MAX_FILE), path, kind)
+
+
+def parse(text: str, path: str, kind: str) -> Record:
+    text = text.lstrip("\ufeff")
+    if "\0" in text or not path.isprintable():
+        raise InvalidInput("it is not text, or its name is not")
+    if conflict := re.search(r"(?m)^<{7} ", re.sub(r"(?s)```.*?```", lambda m: "\n" * m[0].count("\n"), text)):
+        raise InvalidInput(f"it holds an unresolved merge conflict ({text.count(conflict[0])} in all)")
+    lines, body = frontmatter.split(text)
+    lists = frontmatter.parse(lines or (), KEYS)
+    said = {key: " ".join(values) for key, values in lists.items() if values}
+    body = strip_private(re.sub(rf"(?s){CODE}|(?<!\\)<!--.*?(?:-->|\Z)", lambda m: m[1] or "", body))
+    title, sections = _sections(body)
+    own = "signal" in said and title.lower() in ("decision", "lesson")  # its text is all that follows the heading
+    labels = {} if own else _labels(sections)
+    status_text = said.get("status") or labels.get("status", "")
+    status, faults = _status(status_text), []
+    by = lists.get("superseded_by") or _links("(?:super[sc]eded|replaced) by", status_text)
+    if own:
+        parts = re.split(CODE, body.strip().partition("\n")[2].strip(), flags=re.S)
+        content = "".join(part if at % 2 else part.replace("\\<", "<") for at, part in enumerate(parts))
+    else:
+        title = re.sub(r"(?i)^(?:adr[ -]?\d+[.:]?|\d+[.:]) (?:- )?", "", said.get("title", title))[:200]
+        content = _summary(title, sections, path)
+    date = _date(said.get("date") or labels.get("date", ""))
+    faults += ["its date is not like 2026-03-31"] * bool("date" in said and not date)
+    faults += [f"it has no {key}" for key in ("id", "date", "status") if own and key not in said]
+    faults += [f"it holds a secret ({kind})" for kind in secret_kinds(text)]
+    fields = {
+        "type": said.get("type", kind).lower() if own else kind,
+        "signal": said.get("signal", "reviewer").lower(),
+        "cues": lists.get("cues") or ([] if own else [title]),
+        "pinned": said.get("pinned", "").lower() in ("true", "yes"),
+        **{key: lists.get(key) for key in ("files", "tags", "entities")},
+    }
+    draft = Memory(
+        "", "record", kind, content, source_ref=f"record:{path}", origin="record", valid_from=date,
+        supersede_reason=said.get("superseded_reason", "")[:MAX_FIELD],
+        provenance=json.dumps({"source": said["provenance"]}) if "provenance" in said else "",
+    )  # fmt: skip
+    memory = validate(with_fields(draft, fields), redacting=True)[0]
+    faults += [f"it is held for review: {memory.held}"] * bool(memory.held)
+    return Record(
+        path, said.get("id", Path(path).stem), SUPERSEDED if by else status, memory,
+        tuple(lists.get("supersedes") or _links("super[sc]edes", f"{status_text}\n{labels.get('links', '')}")),
+        redact(encodable(said.get("reason", "")[:MAX_FIELD])), tuple(by),
+        _date(said.get("superseded_on", "")), lines is not None, tuple(faults),
+    )  # fmt: skip
+
+
+def _sections(body: str) -> tuple[str, list[tuple[str, str]]]:
+    """The title, and each heading with its text. What precedes the first has the heading ""."""
+    title, fenced = "", False
+    parts: list[tuple[str, list[str]]] = [("", [])]
+    for line in body.split("\n"):
+        fenced ^= line.lstrip().startswith(("```", "~~~"))
+        above, heading = parts[-1][1], None
+        if not fenced and (marks := re.match(r" {0,3}(#{1,6})\s", line)):
+            heading, top = line[marks.end() :], marks[1] == "#"
+        elif not fenced and above and above[-1].strip() and re.fullmatch("={3,}|-{3,}", line.strip()):
+            heading, top = above.pop(), "=" in line
+        if heading is None:
+            above.append(line)
+        elif top and not title and len(parts) == 1:
+            title = one_line(heading).strip("# ")
+        else:
+            parts.append((one_line(heading).strip("#*: "), []))
+    return title, [(heading, "\n".join(lines).strip()) for heading, lines in parts]
+
+
+def _label(line: str) -> tuple[str, str]:
+    """As in `* Status: accepted`, `**Date:** 2020-01-01` or a row of a table."""
+    found = re.match(r"(?i)[-+|\s]*(status|date|deciders)\s*[:|](.*)", line[:1000].replace("*", ""))
+    return (found[1].lower(), found[2].strip("| \t\xa0")) if found else ("", "")
+
+
+def _labels(sections: list[tuple[str, str]]) -> dict[str, str]:
+    found = dict(map(_label, sections[0][1].split("\n")))
+    found |= dict(_label(heading) for heading, _ in sections)
+    return found | {heading.lower(): text for heading, text in reversed(sections) if text}
+
+
+def _status(text: str) -> str:
+    word = re.search(r"[^\W\d_]+", re.sub(r"~~[^~]*~~", "", text).lower())
+    status = next((name for name, words in STATUSES.items() if not word or word[0] in words.split()), None)
+    if not status:
+        raise InvalidInput(f"{one_line(text)[:40]!r} is not a status; use one of {', '.join(STATUSES)}")
+    return SUPERSEDED if re.search(r"(?im)^\W{0,9}super[sc]eded\b", text) else status
+
+
+def _links(verb: str, text: str) -> list[str]:
+    found = re.findall(rf"(?i){verb}[:*\s]{{1,9}}(?:{_LINK}|((?:adr[ -]?)?\d[\w.-]*))", text)
+    return [target or bare.rstrip(".") for _, target, bare in found]
+
+
+def _date(text: str) -> str:
+    with suppress(InvalidInput):
+        return clock.parse(text.strip()[:10].replace("/", "-"))
+    return ""
+
+
+def _summary(title: str, sections: list[tuple[str, str]], path: str) -> str:
+    opening = "\n".join(line for line in sections[0][1].split("\n") if not _label(line)[0])
+    kept = [(name, text) for name, text in [("", opening), *sections[1:]] if text.strip()]
+    kept = [(name, text) for name, text in kept if name.lower() not in ("status", "date", "links")]
+    if not kept:
+        raise InvalidInput("it has no text")
+    text = _plain(" ".join(f"{name}: {text}" if name else text for name, text in kept))
+    if len(text) > LONG:
+        decided = [text for wanted in _DECISION for name, text in kept if name.lower().lstrip("0123456789. ") == wanted]
+        text = redact(_plain(decided[0]) if decided else text)  # first, or the cut could leave half a secret
+        if len(text) > EXCERPT:
+            text = f"{text[: text.rfind('. ', 0, EXCERPT) + 1 or EXCERPT]} […]"
+    return f"{title.rstrip('.')}. " * bool(title) + f"{text} ({path})"
+
+
+def _plain(text: str) -> str:
+    return one_line(re.sub(_LINK, r"\1", text))

@@ -1,0 +1,32 @@
+"""Opening the storage that a configuration names: a SQLite file with its queue and state beside it, or PostgreSQL."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from zmem.model.errors import Refused
+from zmem.resources import enable_site_packages
+from zmem.storage.database import Database
+from zmem.storage.location import check_location
+from zmem.storage.queue import Queue
+from zmem.storage.state import State, state_path
+from zmem.system.config import Config
+
+if TYPE_CHECKING:
+    from zmem.storage.postgres.database import PostgresDatabase
+
+
+def open_storage(config: Config) -> tuple[Database | PostgresDatabase, State, Queue]:
+    if not config.text("database"):
+        check_location(config.store, config.env)
+        return Database(config.store, config.backups), State(state_path(config.store)), Queue(config.data / "queue")
+    enable_site_packages()
+    try:
+        from zmem.storage.postgres.database import PostgresDatabase
+        from zmem.storage.postgres.sessions import PostgresQueue, PostgresState
+    except ImportError as error:
+        raise Refused(
+            "PostgreSQL needs psycopg and its pool; run `zmem setup`, or install the `postgres` extra"
+        ) from error
+    database = PostgresDatabase(config.text("database"))
+    return database, PostgresState(database), PostgresQueue(database)

@@ -1,0 +1,1 @@
+"""The `Store`, through which everything reads and writes memories."""

@@ -1,0 +1,43 @@
+"""Calls to a zmem server's REST routes, with its errors as ours."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
+
+from zmem.model.errors import Forbidden, InvalidInput, NotFound, Refused, Unreachable
+from zmem.system.config import Config
+
+_ERRORS = {400: Refused, 401: Forbidden, 403: Forbidden, 404: NotFound, 413: InvalidInput, 422: InvalidInput}
+
+
+def segment(text: str) -> str:
+    return quote(text, safe="", errors="replace").replace(".", "%2E") or "%20"
+
+
+class Api(NamedTuple):
+    url: str
+    token: str
+    timeout: float = 30.0
+    ca_file: str = ""
+
+    @classmethod
+    def of(cls, config: Config) -> Api:
+        ca_file = config.text("ca_file") and str(config.expand(config.text("ca_file")))
+        return cls(config.text("url"), config.text("token") or config.fixed_token, ca_file=ca_file)
+
+    def call(self, method: str, path: str, body: dict[str, Any] | None = None, **query: Any) -> Any:
+        """`path` is under /api/v1 unless it starts with a slash. Arguments that are None are left out."""
+        from zmem.system import http
+
+        asked = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
+        url = self.url.rstrip("/").removesuffix("/mcp") + (path if path.startswith("/") else f"/api/v1/{path}")
+        body = body and {name: value for name, value in body.items() if value is not None}
+        reply = http.call(
+            method, url + f"?{asked}" * bool(asked), body, token=self.token, timeout=self.timeout, ca_file=self.ca_file
+        )
+        if reply.status == 204 or (reply.status == 200 and reply.body is not None):
+            return reply.body
+        if not isinstance(reply.body, dict) or "error" not in reply.body:
+            raise Unreachable(f"{http.host_of(url)} does not answer as a zmem server ({reply.problem})")
+        raise _ERRORS.get(reply.status, Unreachable)(f"{http.host_of(url)}: {reply.problem}")

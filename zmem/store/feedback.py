@@ -1,0 +1,53 @@
+"""The user's say in what is injected."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from zmem.model.errors import NotFound, Refused
+from zmem.model.memory import Memory
+from zmem.model.redaction import strip_private
+from zmem.model.text import one_line
+from zmem.storage.tables import Feedback
+from zmem.store.store import Store
+from zmem.store.validation import redacted_text
+
+MAX_PROMPT = 1000
+READ_CHARS = 40_000  # of a prompt: far past the cut, so that the cut hides no secret's shape
+MAX_CUE = 300
+
+
+def give_feedback(store: Store, memory_id: str, verdict: str, prompt: str | None = None) -> tuple[Memory, str]:
+    """`verdict` is useful, wrong, or missed, which also makes the prompt a cue. Returns the memory and the prompt."""
+    memory = store.get(memory_id)
+    prompt = strip_private(prompt or _logged_prompt(store, memory, verdict))[:READ_CHARS]
+    prompt = redacted_text("prompt", prompt, store.notices, READ_CHARS)[:MAX_PROMPT]
+    if not prompt:
+        raise Refused("the prompt is empty")
+    if verdict == "missed":
+        memory = store.edit(memory.id, cues=(*memory.cues, one_line(prompt)[:MAX_CUE]))
+    store.add_feedback(Feedback(memory.id, prompt, verdict != "wrong"))
+    return memory, prompt
+
+
+def _logged_prompt(store: Store, memory: Memory, verdict: str) -> str:
+    """The last prompt that got the memory, else that nearly did; for one that was missed, this project's last."""
+    decisions = store.decisions()
+    if verdict == "missed":
+        prompts = [each.prompt for each in decisions if each.namespace in store.namespace_aliases()]
+    else:
+        rows = [(row, each.prompt) for each in decisions for row in each.memories if row["id"] == memory.id]
+        prompts = [prompt for _, prompt in sorted(rows, key=lambda pair: not pair[0]["injected"])]
+    if not prompts:
+        raise Refused(f"no recent prompt concerns {memory.short_id}; name one with --prompt")
+    return prompts[0]
+
+
+def with_content(store: Store, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A decision's rows, with the text of those memories that are still there."""
+    found = []
+    for row in rows:
+        with suppress(NotFound):
+            found.append(row | {"content": store.get(row["id"]).content})
+    return found

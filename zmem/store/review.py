@@ -1,0 +1,157 @@
+"""Deciding on what waits for review: the queue's candidates, and memories that are held."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from zmem.model.errors import NotFound, Refused
+from zmem.model.memory import MAX_CUES, Filter, Memory, Saved
+from zmem.storage.queue import Candidate, new_candidate
+from zmem.storage.tables import Tables
+from zmem.store import writing
+from zmem.store.store import Store
+
+HELD, CONFLICT, PROFILE = "held", "conflict", "profile"
+CONTRADICTION, NEAR_MATCH = "contradiction", "near match"  # how the two memories of a `CONFLICT` relate
+DREAM = "dream"  # the source of what an LLM extracted
+
+
+def waiting(store: Store, namespaces: Sequence[str] | None) -> list[Candidate]:
+    items = store.candidates(namespaces)
+    with store.reading() as tables:
+        held = [memory for memory in tables.memories.held() if namespaces is None or memory.namespace in namespaces]
+        items = [item for item in items if not is_moot(tables, item)]
+    return items + [_as_candidate(memory) for memory in held]
+
+
+def is_moot(tables: Tables, item: Candidate) -> bool:
+    """A conflict is over once either side has been retired."""
+    sides = map(tables.memories.find, item.get("memories", ()) if item.get("type") == CONFLICT else ())
+    return any(memory and not memory.live for memory in sides)
+
+
+def _as_candidate(memory: Memory) -> Candidate:
+    details = {"id": memory.id, "timestamp": memory.ingestion_ts, "evidence": memory.held, "stale": False}
+    return new_candidate(memory.namespace, HELD, memory.content, memory.origin, **details)
+
+
+def candidate_text(item: Candidate) -> str:
+    """Its message, as a memory would say it."""
+    return re.sub(r"(?i)^remember\s*:\s*", "", item["message"])
+
+
+def find(store: Store, prefix: str) -> Candidate:
+    found = [item for item in waiting(store, None) if len(prefix) >= 4 and item["id"].startswith(prefix.lower())]
+    if len(found) != 1:
+        raise NotFound(
+            f"{'several candidates have' if found else 'no candidate has'} the id {prefix[:40]}; see `zmem review`"
+        )
+    return found[0]
+
+
+def accept(store: Store, item: Candidate, text: str | None = None, into: str | None = None, **fields: Any) -> Saved:
+    """Save a candidate, perhaps reworded or in the place of the memory `into`. Only then does it leave the queue."""
+    if into is not None:  # read first, so that a mistyped id releases nothing that is held
+        kept = store.get(into).cues
+        fields["cues"] = [*kept, *fields["cues"]] if fields.get("cues") else None
+    if item.get("type") == HELD:
+        store.check_admin()  # or whoever sent the text could also let it through
+        with store.writing() as tables:
+            released = writing.live(tables.memories, item["id"])._replace(held="")
+            tables.memories.put(released)  # with no new revision, or it would beat another machine's later edit
+        changed = text or any(value is not None for value in fields.values())
+        saved = Saved(store.edit(released.id, text, **fields) if changed else released, "added")
+        return store.save(saved.memory.content, {}, replaces=into, reason="merged in review") if into else saved
+    if item.get("type") == PROFILE:
+        raise Refused("this candidate is for the profile, not a memory; accept it with `zmem review --accept ID` alone")
+    if item.get("source") == DREAM:
+        saved = save_dreamed(store, item, text, into, **fields)
+    elif item.get("type") == CONFLICT:
+        saved = _let_the_newer_win(store, item, text, fields)
+    else:
+        if item.get("type") in ("fixed_failure", "failure", "error_pattern") and not text:
+            raise Refused("this candidate is evidence, not yet a lesson; give the lesson with --text")
+        proposed = {"namespace": item["namespace"], "type": "preference", "signal": "user"} | item.get("proposed", {})
+        if item.get("passed"):
+            proposed |= {"signal": "test", "evidence": f"`{item['passed']}` passed at {item.get('timestamp')}"}
+        given = {name: value for name, value in fields.items() if value is not None}
+        content = text or candidate_text(item)
+        fields = {"signal": proposed["signal"]} | given if into else proposed | given
+        saved = store.save(content, fields, replaces=into, reason="merged in review")
+    dismiss(store, [item])
+    return saved
+
+
+def _let_the_newer_win(store: Store, item: Candidate, text: str | None, fields: dict[str, Any]) -> Saved:
+    """What backed the older text does not back this one. The user's choice does, if nothing else."""
+    older, newer = map(store.get, item["memories"])
+    if not (older.live and newer.live):
+        raise Refused("this conflict is over: one of its memories has been superseded")
+    fields = fields | {"signal": fields.get("signal") or ("user" if newer.signal == "none" else newer.signal)}
+    reason = "merged in review" if item.get("relation") == NEAR_MATCH else "contradicted by a newer memory"
+    saved = store.save(text or newer.content, fields, replaces=older.id, reason=reason)
+    if saved.memory.id != newer.id:
+        store.supersede(newer.id, reason="reworded in review")
+    return saved
+
+
+def save_dreamed(
+    store: Store, item: Candidate, text: str | None = None, into: str | None = None, **given: Any
+) -> Saved:
+    """An update supersedes the memory that it was judged against, unless that has been retired or purged since."""
+    content, fields = text or item["message"], dict(item.get("proposed", {}))
+    if into is None and item.get("replaces"):
+        with suppress(NotFound):
+            into = item["replaces"] if store.get(item["replaces"]).live else None
+    if into is None:
+        fields["namespace"] = item["namespace"]
+    else:
+        old = store.get(into)
+        for name in ("cues", "entities"):
+            fields[name] = [*dict.fromkeys((*fields.get(name, ()), *getattr(old, name)))][:MAX_CUES]
+    if given.get("signal") not in (None, fields.get("signal")):
+        fields.pop("evidence", None)
+    fields |= {name: value for name, value in given.items() if value is not None}
+    return store.save(content, fields, replaces=into, reason="updated by a later session", redacting=True)
+
+
+def accept_fact(store: Store, item: Candidate, text: str | None = None) -> None:
+    """Write a candidate of the type `PROFILE` to core.md."""
+    from zmem.store import profile
+
+    store.check_admin()
+    if item.get("author"):
+        raise Refused("this came from the network; if it is true of you, add it with `zmem profile --add`")
+    profile.change(store.config, text or item["message"], item.get("replaces", ""))
+    dismiss(store, [item])
+
+
+def dismiss(store: Store, items: Sequence[Candidate]) -> None:
+    if any(item.get("source") == DREAM for item in items):
+        from zmem.episodes.dream.marks import remember
+
+        remember(store, items)
+    store.dismiss(items)
+
+
+def drop(store: Store, item: Candidate) -> None:
+    """For a conflict this keeps both memories, and they are not proposed again."""
+    if item.get("type") == HELD:
+        store.supersede(item["id"], reason="dropped in review")
+    elif item.get("type") == CONFLICT:
+        with store.writing() as tables:
+            tables.set_meta(settled_key(*item["memories"]), 1)
+    dismiss(store, [item])
+
+
+def settled_key(older: str, newer: str) -> str:
+    return f"both_hold {older} {newer}"
+
+
+def closest(store: Store, item: Candidate) -> Memory | None:
+    """A stored memory that the candidate may repeat or update."""
+    hits = store.rank(item["message"], Filter(store.recall_filter(item["namespace"]).namespaces), 1, gated=True)
+    return hits[0].memory if hits and hits[0].margin >= 0 and item.get("type") not in (CONFLICT, PROFILE) else None

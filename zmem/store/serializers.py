@@ -1,0 +1,160 @@
+"""Memories as JSON, the same on every surface. The keys of ZMem 0.8 come first."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+from zmem.model import clock
+from zmem.model.memory import CONFIDENCE_FLOOR, CUE_ADVICE, SHARED_FIELDS, Filter, Memory, Saved, split_tags
+from zmem.model.redaction import mask, redact_part
+from zmem.search.ranking import Hit
+from zmem.store.store import Store
+
+_remembered_mask = lru_cache(maxsize=4_096)(mask)
+_NO_FREE_TEXT = {
+    "id",
+    "type",
+    "signal",
+    "valid_from",
+    "ingestion_ts",
+    "superseded_at",
+    "namespace",
+    "key",
+    "session_id",
+}
+
+
+def summary(memory: Memory) -> dict[str, Any]:
+    keys = ("id", "namespace", "type", "content", "tags", "confidence", "signal", "source_ref", "valid_from")
+    return {
+        key: getattr(memory, key)
+        for key in (*keys, "ingestion_ts", "cues", "pinned", "superseded_at", "files", "checked", "author")
+    }
+
+
+def result(hit: Hit, *, scored: bool = True) -> dict[str, Any]:
+    row = summary(hit.memory) | {
+        "confidence": hit.memory.confidence / (2 if hit.stale else 1),
+        "stale": bool(hit.stale),
+        "prompt_injection_risk": "prompt-injection-risk" in split_tags(hit.memory.tags),
+        "_stale_note": hit.stale,
+        "conflict": hit.conflict,
+    }
+    return row | {"_score": round(hit.score, 4)} if scored else row
+
+
+def details(store: Store, memory: Memory) -> dict[str, Any]:
+    with store.reading() as tables:
+        model, writes = tables.vectors.model_of(memory.id), tables.memories.writes(memory.id)
+    row = memory._asdict() | store.state.usage(memory.id)._asdict()
+    del row["edits"]
+    del row["number"]
+    return row | {
+        "stale": bool(store.staleness(memory)),
+        "content_norm": " ".join(memory.content.lower().split()),
+        "checked": memory.checked,
+        "embedding_model": model,
+        "writes": writes,
+        **dict.fromkeys(("embedding", "embedded_at", "consolidated_at")),  # ZMem 0.8's columns, which zmem lacks
+    }
+
+
+def whole(memory: Memory) -> dict[str, Any]:
+    return dict(zip(SHARED_FIELDS, memory), checked=memory.checked)
+
+
+def masked(value: Any) -> Any:
+    """A reply as it may go to a model or leave the machine."""
+    if isinstance(value, dict):
+        return {key: each if key in _NO_FREE_TEXT else masked(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [masked(each) for each in value]
+    if not isinstance(value, str) or len(value) < 9:  # too short for any secret that has a shape or a label
+        return value
+    return _remembered_mask(value) if len(value) < 1_000 else mask(value)
+
+
+def stats(store: Store) -> dict[str, Any]:
+    from zmem.search.embedders.embedder import why_unavailable
+
+    with store.reading() as tables:
+        partitions, signals = tables.index.partitions(Filter(superseded=True)), tables.memories.count_by_signal()
+        embedded = tables.vectors.count([partition.n for partition in partitions if partition.live])
+        times = {key: tables.meta(key) for key in ("last_backup", "last_consolidation")}
+    namespaces = {
+        partition.namespace: partition.size
+        for partition in sorted(partitions, key=lambda each: -each.size)
+        if partition.live
+    }
+    total, live = sum(partition.size for partition in partitions), sum(namespaces.values())
+    reason = why_unavailable(store.config) or (
+        "" if store.vector_search.probe([clock.now()]) else store.vector_search.problem
+    )
+    place = str(store.config.store) if store.database.backend == "sqlite" else store.database.backend
+    return {
+        "store": place, "total": total, "live": live, "superseded": total - live,
+        "namespaces": namespaces, "signals": signals, "with_embedding": embedded, "without_embedding": live - embedded,
+        "embeddings": not reason, "embeddings_reason": reason, "models_dir": str(store.config.models), **times,
+    }  # fmt: skip
+
+
+def outcome(saved: Saved) -> dict[str, Any]:
+    return summary(saved.memory) | {
+        "action": saved.action,
+        "previous": saved.previous.id if saved.previous else None,
+        "embedded": saved.embedded,
+        "similar": [
+            summary(each.memory) | {"similarity": each.similarity, "conflict": each.conflict} for each in saved.similar
+        ],
+        "warnings": advice(saved),
+    }
+
+
+def status_line(saved: Saved, threshold: float) -> str:
+    memory = saved.memory
+    if saved.action == "refreshed":
+        return f"dedup: existing memory {memory.id} refreshed (similarity=1.000, threshold={threshold:.2f})"
+    facts = f"ns={memory.namespace}, type={memory.type}, signal={memory.signal}, conf={memory.confidence}"
+    return f"added memory {memory.id} ({facts}{', embedded' * saved.embedded})"
+
+
+def relations(saved: Saved) -> list[str]:
+    """What the write did to other memories, and which of them deserve a look."""
+    lines = []
+    if saved.previous and saved.action != "refreshed":
+        old = saved.previous.short_id
+        how = (
+            f"rewords {old}; if they differ: zmem supersede {old} --undo"
+            if saved.action == "reworded"
+            else f"replaces {old}"
+        )
+        lines.append(f"it {how}")
+    for other, _, conflict in saved.similar:
+        lines.append(f"{'CONFLICT with' if conflict else 'similar to'} {other.short_id}: {preview(other.content)}")
+    if saved.similar:
+        lines.append(f"both are kept; if the old one is out of date: zmem supersede {saved.similar[0].memory.short_id}")
+    return lines
+
+
+def advice(saved: Saved) -> list[str]:
+    memory, lines = saved.memory, list(saved.warnings)
+    if memory.confidence < CONFIDENCE_FLOOR:
+        lines.append(
+            f"with signal {memory.signal} and confidence {memory.confidence} it can be searched, but will not be "
+            f"injected. If a person or a check backs it: zmem edit {memory.short_id} --signal user (or test)"
+        )
+    if memory.valid_from > clock.now(clock.DAY):
+        lines.append(
+            f"it is true only from {memory.valid_from[:10]}, but is recalled already; say the date in its text"
+        )
+    if memory.checked == "claimed":
+        lines.append(f"the hooks saw no such check pass here, so its signal {memory.signal} is shown as claimed")
+    if not memory.cues:
+        lines.append(f'it has no cues. With zmem edit {memory.short_id} --cue "...", {CUE_ADVICE}')
+    return lines
+
+
+def preview(text: str, length: int = 80) -> str:
+    """Return the start of a text on one line, with secrets masked before the cut."""
+    return " ".join(redact_part(text, 0, length * 4).split())[:length]

@@ -1,0 +1,121 @@
+"""`file:` and `symbol:` sources: a memory goes stale when what it was learned from changes or disappears."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from pathlib import Path
+
+from zmem.model.memory import Memory
+from zmem.system.files import read_text
+
+MAX_HASHED = 8 << 20  # of a larger file, this much and its size
+
+
+def _path(source_ref: str, root: Path) -> Path:
+    path = root / os.path.expanduser(source_ref.removeprefix("file:").removeprefix("//"))
+    name, _, line = path.name.rpartition(":")
+    return path.with_name(name) if name and line.replace("-", "").isdigit() else path
+
+
+def _hash(path: Path) -> str:
+    import hashlib
+
+    try:
+        if not path.is_file():
+            return ""
+        with open(path, "rb") as file:
+            data, size = file.read(MAX_HASHED), os.fstat(file.fileno()).st_size
+    except (OSError, ValueError):
+        return ""
+    return hashlib.sha256(data + (str(size).encode() if size > MAX_HASHED else b"")).hexdigest()[:16]
+
+
+def with_source_hash(memory: Memory, directory: Path, root: Path) -> Memory:
+    """A file inside the repository is recorded relative to its top, so that every clone and worktree can check it."""
+    if memory.source_ref.startswith("symbol:"):
+        return _with_symbol_hash(memory, directory, root)
+    if not memory.source_ref.startswith("file:"):
+        return memory
+    for base in (directory, root):
+        path = _path(memory.source_ref, base)
+        digest = _hash(path)
+        if digest:
+            real = Path(os.path.realpath(path))
+            line = memory.source_ref.rpartition(path.name)[2]
+            inside = real.is_relative_to(root)
+            ref = f"file:{(real.relative_to(root) if inside else real).as_posix()}{line}"
+            return memory._replace(source_ref=ref, source_hash=digest, source_root=str(root) if inside else "")
+    return memory
+
+
+def from_the_top(glob: str, root: Path) -> str:
+    """Hosts give agents whole paths, and a tied memory is matched by the path inside the repository."""
+    real = Path(os.path.realpath(glob)) if os.path.isabs(glob) else None
+    return f"/{real.relative_to(root).as_posix()}" if real and root in real.parents else glob
+
+
+def staleness(memory: Memory, root: Path | None) -> str:
+    """Why the memory may be out of date, or nothing. `root` is the checkout in use, if it is the memory's project."""
+    if not memory.source_hash:
+        return ""
+    base = root or (Path(memory.source_root) if memory.source_root else None)
+    if memory.source_ref.startswith("symbol:"):
+        return _symbol_staleness(memory, base) if base and base.is_dir() else ""
+    path = _path(memory.source_ref, base or Path())
+    if not path.is_absolute() or (base and not base.is_dir()):
+        return ""  # the checkout is not at hand, so there is no telling
+    digest = _hash(path)
+    return "" if digest == memory.source_hash else f"its source file {'has changed' if digest else 'is gone'}"
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return read_text(path, MAX_HASHED, cut=True).split("\n") if path.is_file() else []
+    except (OSError, ValueError):
+        return []
+
+
+def _mark(lines: list[str]) -> str:
+    """Blank lines and the depth at which it all stands do not count."""
+    depth = _depth(lines[0])
+    return f"{zlib.crc32(chr(10).join(line[min(depth, _depth(line)) :].rstrip() for line in lines).encode()):08x}"
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _with_symbol_hash(memory: Memory, directory: Path, root: Path) -> Memory:
+    """`symbol:PATH#NAME`. Its hash is of its first line, its length and its text, so that hooks need no parser."""
+    from zmem.system.symbols import LANGUAGES, symbols_of
+
+    file, _, name = memory.source_ref.removeprefix("symbol:").partition("#")
+    for path in (Path(os.path.realpath(base / file)) for base in (root, directory)):
+        lines = _lines(path) if path.is_relative_to(root) and path.suffix.lower() in LANGUAGES else []
+        found = symbols_of("\n".join(lines), LANGUAGES[path.suffix.lower()]) if lines else []
+        exact = [each for each in found if each.name == name] or [
+            each for each in found if each.name.endswith(f".{name}")
+        ]
+        if len({each.name for each in exact}) == 1:
+            body = list(filter(str.strip, lines[exact[-1].first - 1 : exact[-1].last]))
+            return memory._replace(
+                source_ref=f"symbol:{path.relative_to(root).as_posix()}#{exact[-1].name}",
+                source_hash=f"{_mark(body[:1])} {len(body)} {_mark(body)}",
+                source_root=str(root),
+            )
+    return memory
+
+
+def _symbol_staleness(memory: Memory, root: Path) -> str:
+    file, _, name = memory.source_ref.removeprefix("symbol:").partition("#")
+    lines, (first, _, rest) = list(filter(str.strip, _lines(root / file))), memory.source_hash.partition(" ")
+    length, _, whole = rest.partition(" ")
+    for at in (at for at, line in enumerate(lines) if length.isdigit() and _mark([line]) == first):
+        end = at + int(length)
+        grown = end < len(lines) and _depth(lines[end]) > _depth(lines[at]) and not lines[end].lstrip().startswith("#")
+        decorated = at and lines[at - 1].lstrip().startswith("@")
+        if _mark(lines[at:end]) == whole and not (grown or decorated):
+            return ""
+    short = name.rpartition(".")[2].lstrip("#")
+    return "its symbol has changed" if any(short in line for line in lines) else "its symbol is gone"

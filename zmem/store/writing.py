@@ -1,0 +1,173 @@
+"""What a write does to the memories that are already there. Each function runs inside one transaction."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from zmem.model import clock
+from zmem.model.errors import Refused
+from zmem.model.memory import LIST_FIELDS, MAX_CUES, Memory, Saved, Similar, join_tags
+from zmem.model.sameness import same_meaning
+from zmem.storage.memories import Memories
+
+REWORDED = "reworded"
+CONSOLIDATED = "consolidated into "
+
+
+def save(memories: Memories, new: Memory, names: Sequence[str], similar: Sequence[Similar], *, typed: bool) -> Saved:
+    """Add `new`, unless a memory in `names` says the same. A text that differs in any other way is kept beside it.
+
+    `similar` was found before the transaction, so each is read again. Unless the writer chose a type (`typed`), the
+    stored type stays.
+    """
+    near = (memories.find(each.memory.id) for each in similar if each.memory.namespace in names)
+    stored = [*memories.with_text(new.content, names), *filter(None, near)]
+    same = [memory for memory in stored if memory.live and same_meaning(memory.content, new.content)]
+    if not same:
+        memories.put(new)
+        return Saved(new, "added", similar=tuple(similar))
+    old = next((memory for memory in same if memory.content == new.content), same[0])
+    if not typed:
+        new = new._replace(type=old.type)
+    if old.content == new.content or old.strength > new.strength or new.held or new.starts_later:
+        return Saved(_refresh(memories, old, new), "refreshed", old)
+    new = absorbing(new, old)
+    memories.put(new)
+    return Saved(new, "reworded", retire(memories, old, REWORDED, new.id))
+
+
+def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
+    if new.held:
+        return old
+    stronger = max(old, new, key=lambda memory: memory.strength)
+    sourced = new if new.source_hash or not old.source_ref else old
+    merged = absorbing(old, new)._replace(
+        type=new.type,
+        valid_from=new.valid_from if old.starts_later else old.valid_from,
+        signal=stronger.signal,
+        evidence=new.evidence or old.evidence,
+        confidence=max(old.confidence, new.confidence),
+        held="" if not new.origin else old.held,
+        source_ref=sourced.source_ref,
+        source_hash=sourced.source_hash,
+        source_root=sourced.source_root,
+    )
+    return old if merged == old else revise(memories, merged)
+
+
+def absorbing(keeper: Memory, other: Memory) -> Memory:
+    """`keeper`, with all that makes `other` findable. Texts are never joined."""
+    if not keeper.source_ref:
+        keeper = keeper._replace(
+            source_ref=other.source_ref, source_hash=other.source_hash, source_root=other.source_root
+        )
+    lists: dict[str, Any] = {
+        name: tuple(dict.fromkeys((*getattr(keeper, name), *getattr(other, name))))[:MAX_CUES] for name in LIST_FIELDS
+    }
+    return keeper._replace(
+        tags=join_tags(keeper.tags, other.tags) if other.tags not in ("", keeper.tags) else keeper.tags,
+        pinned=keeper.pinned or other.pinned,
+        provenance=keeper.provenance or other.provenance,
+        **lists,
+    )
+
+
+def revise(memories: Memories, memory: Memory) -> Memory:
+    """Store a change to a memory's fields, and note which fields changed so that sync can merge them."""
+    from zmem.model.edits import stamped
+
+    memory = stamped(memories.find(memory.id) or memory, memory)._replace(revision=memory.revision + 1)
+    memories.put(memory)
+    return memory
+
+
+def replace(memories: Memories, old_id: str, new: Memory, reason: str) -> Saved:
+    old = live(memories, old_id)
+    if new.starts_later:
+        raise Refused(
+            f"{old.short_id} would be retired now, and the new text holds only from {new.valid_from[:10]}; "
+            "add it as a memory of its own"
+        )
+    if new.held:  # text that waits for review displaces nothing
+        memories.put(new)
+        return Saved(new, "added")
+    twins = [m for m in memories.with_text(new.content, [new.namespace]) if m.live and m.content == new.content]
+    if twins:
+        new = _refresh(memories, twins[0], new)
+        if new.id == old.id:
+            return Saved(new, "refreshed", old)
+    else:
+        memories.put(new)
+    return Saved(new, "replaced", retire(memories, old, reason or "replaced", new.id))
+
+
+def replace_keyed(memories: Memories, new: Memory) -> Saved:
+    """Only its key makes an entry the same as another: two keys may hold one text."""
+    earlier = memories.with_source(new.source_ref, (new.namespace,))
+    if earlier and (earlier[0].content, earlier[0].tags) == (new.content, new.tags):
+        return Saved(earlier[0], "refreshed", earlier[0])
+    memories.put(new)
+    retired = [retire(memories, old, "stored again", new.id) for old in earlier]
+    return Saved(new, "replaced", retired[0]) if retired else Saved(new, "added")
+
+
+def live(memories: Memories, memory_id: str) -> Memory:
+    memory = memories.get(memory_id)
+    if not memory.live:
+        successor = f" by {memory.superseded_by[:8]}" if memory.superseded_by else ""
+        raise Refused(f"{memory.short_id} is already superseded{successor}; see `zmem history {memory.short_id}`")
+    return memory
+
+
+def retire(memories: Memories, memory: Memory, reason: str, successor: str | None = None) -> Memory:
+    memory = memory._replace(
+        superseded_at=clock.now(),
+        superseded_by=successor,
+        supersede_reason=reason,
+        status_revision=memory.status_revision + 1,
+    )
+    memories.put(memory)
+    return memory
+
+
+def revive(memories: Memories, memory: Memory) -> tuple[Memory, Memory | None]:
+    """Undo a supersession. What replaced the memory on purpose steps down; after an automatic merge, both stay."""
+    if memory.live:
+        raise Refused(f"{memory.short_id} is live; there is nothing to undo")
+    automatic = memory.supersede_reason == REWORDED or memory.supersede_reason.startswith(CONSOLIDATED)
+    latest = None if automatic else next((later for later in _successors(memories, memory) if later.live), None)
+    revived = memory._replace(
+        superseded_at=None, superseded_by=None, supersede_reason="", status_revision=memory.status_revision + 1
+    )
+    memories.put(revived)
+    return revived, latest and retire(memories, latest, "undone", memory.id)
+
+
+def _successors(memories: Memories, memory: Memory) -> list[Memory]:
+    chain = {memory.id: memory}
+    while memory.superseded_by and memory.superseded_by not in chain:
+        following = memories.find(memory.superseded_by)
+        if not following:
+            break
+        memory = chain[following.id] = following
+    return list(chain.values())[1:]
+
+
+def earlier_versions(memories: Memories, memory: Memory) -> list[Memory]:
+    """`memory` and all that it superseded, directly or not."""
+    found, waiting = {memory.id: memory}, [memory]
+    while waiting:
+        for earlier in memories.predecessors(waiting.pop().id):
+            if earlier.id not in found:
+                found[earlier.id] = earlier
+                waiting.append(earlier)
+    return list(found.values())
+
+
+def history(memories: Memories, memory: Memory) -> list[Memory]:
+    """Every version, oldest first."""
+    latest = [memory, *_successors(memories, memory)][-1]
+    # Within one second the links decide: an import may have written the rows in another order.
+    by_links = earlier_versions(memories, latest)[::-1]
+    return sorted(by_links, key=lambda each: each.ingestion_ts)

@@ -1,0 +1,1 @@
+"""The machine: configuration, files, locks, the log, HTTP, processes and git."""

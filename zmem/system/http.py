@@ -1,0 +1,160 @@
+"""JSON over HTTP, for the calls that the user has asked for: to their server, their embedder, their LLM."""
+
+from __future__ import annotations
+
+import http.client
+import ipaddress
+import json
+import re
+import socket
+import ssl
+import threading
+import urllib.error
+import urllib.request
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from zmem.model.errors import Refused, Unreachable, ZmemError
+
+MAX_REPLY = 64 << 20
+PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
+PRIVATE_NETWORKS = (
+    *("127.0.0.0/8", "0.0.0.0/32", "::/127"),  # this machine
+    *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"),
+    *("169.254.0.0/16", "fe80::/10"),  # one link
+    "100.64.0.0/10",  # VPNs such as Tailscale
+)
+
+
+class Reply(NamedTuple):
+    status: int
+    body: Any  # None where it is not JSON
+    headers: Mapping[str, str]  # by lower-case name
+
+    @property
+    def problem(self) -> str:
+        """What the other side said, in any of the usual shapes."""
+        said = self.body.get("error") or self.body.get("detail") if isinstance(self.body, dict) else None
+        said = said.get("message") if isinstance(said, dict) else said
+        return " ".join(str(said or f"status {self.status}").split())[:300]
+
+
+def refuse_password(url: str) -> None:
+    """urllib would take it for a port, and quote it in its error."""
+    if "@" in url.partition("://")[2].partition("/")[0]:
+        raise Refused("an address cannot hold a user or a password; a token or key has a setting of its own")
+
+
+def host_of(url: str) -> str:
+    """For messages: without a path, which may be secret."""
+    refuse_password(url)
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.netloc
+    except ValueError:
+        pass
+    raise Refused("an address must look like http://HOST:PORT or https://HOST")
+
+
+def openai_url(url: str, route: str) -> str:
+    """`url` may be a bare host, a base such as `https://HOST/v1`, or the whole address."""
+    host_of(url)
+    parts = urlsplit(url)
+    return parts._replace(path=(parts.path.rstrip("/") or "/v1").removesuffix(route) + route).geturl()
+
+
+def ollama_url(url: str, env: Mapping[str, str], route: str) -> str:
+    if not url:  # Ollama's own variable is also the address that it binds, and may lack a scheme and a port
+        url = env.get("OLLAMA_HOST", "").strip().rstrip("/")
+        if "://" not in url:
+            url = f"[{url}]" if url.count(":") > 1 and "[" not in url else url
+            url = f"127.0.0.1{url}" if url[:1] in ("", ":") else url
+            url = f"http://{url}" if ":" in url.split("]")[-1] else f"http://{url}:11434"
+        url = url.replace("//0.0.0.0", "//127.0.0.1").replace("//[::]", "//[::1]")
+    host_of(url)
+    return url.rstrip("/").removesuffix("/v1").removesuffix(route) + route
+
+
+def is_loopback(url: str) -> bool:
+    name = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return name == "localhost"
+
+
+def is_private(host: str) -> bool:
+    """Return whether a host is this machine or on a private network. Only a name that may be public is looked up."""
+    name = host.lower().rstrip(".")
+    if re.fullmatch(r"[a-z][\w-]*", name) or name.endswith(PRIVATE_SUFFIXES):
+        return True
+    try:
+        found = [ipaddress.ip_address(str(each[4][0]).partition("%")[0]) for each in socket.getaddrinfo(host, None)]
+    except (OSError, ValueError):
+        return False
+    networks = list(map(ipaddress.ip_network, PRIVATE_NETWORKS))
+    addresses = [getattr(address, "ipv4_mapped", None) or address for address in found]
+    return all(any(address in network for network in networks) for address in addresses)
+
+
+def check_safe_for_token(url: str) -> None:
+    """Refuse an address to which a token or key would cross the internet unencrypted."""
+    parts = urlsplit(url)
+    if parts.scheme != "https" and not is_private(parts.hostname or ""):
+        raise Refused(
+            f"{host_of(url)} is not known to be on a private network, so no token or key is sent to it over http://; "
+            "use https://"
+        )
+
+
+@cache
+def _opener(secure: bool, direct: bool, ca_file: str) -> urllib.request.OpenerDirector:
+    """It follows no redirect, which would carry the token to another host."""
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.ProxyHandler({} if direct else None))
+    opener.add_handler(urllib.request.HTTPHandler())
+    if secure:
+        opener.add_handler(urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=ca_file or None)))
+    return opener
+
+
+def call(method: str, url: str, body: Any = None, *, token: str = "", timeout: float, ca_file: str = "") -> Reply:
+    """`timeout` is for all of it: a socket's own covers neither a name look-up nor a reply that trickles in."""
+    host, secure = host_of(url), urlsplit(url).scheme == "https"
+    outcome: list[Reply | ZmemError] = []
+    if not (token.isascii() and token.isprintable()):
+        raise Refused(f"the token for {host} has a line break or a character that is not ASCII")
+    headers = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "zmem"}
+    headers |= {"Authorization": f"Bearer {token}"} if token else {}
+    request = urllib.request.Request(url, None if body is None else json.dumps(body).encode(), headers, method=method)
+
+    def exchange() -> None:
+        try:
+            if token:
+                check_safe_for_token(url)
+            direct = is_loopback(url) or bool(token and not secure)  # a proxy could read the token
+            with _opener(secure, direct, ca_file).open(request, timeout=timeout) as response:
+                found = {name.lower(): value for name, value in response.headers.items()}
+                outcome.append(Reply(response.status, _parsed(response.read(MAX_REPLY)), found))
+        except Refused as error:
+            outcome.append(error)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            outcome.append(Unreachable(f"cannot reach {host}: {getattr(error, 'reason', error)}"))
+
+    thread = threading.Thread(target=exchange, daemon=True)
+    thread.start()
+    thread.join(timeout)
+    reply = outcome[0] if outcome else Unreachable(f"cannot reach {host}: no answer in {timeout:.3g} s")
+    if isinstance(reply, ZmemError):
+        raise reply
+    return reply
+
+
+def _parsed(raw: bytes) -> Any:
+    try:
+        return json.loads(raw)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,200 @@
+"""Which project a directory belongs to. Git's files are read directly: starting git would cost a hook 5 ms."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from zmem.model.errors import InvalidInput, Refused
+from zmem.model.memory import GLOBAL, MAX_FIELD, RECORDS
+from zmem.system.remotes import is_address, literal_key, plain_key, read_or_empty, remote_key, remotes_of, spelt_out
+
+CASE_MATTERS = sys.platform not in ("win32", "darwin")  # in the names of folders
+
+
+class Project(NamedTuple):
+    namespace: str
+    root: Path  # the top of this checkout or worktree
+    other_names: tuple[str, ...] = ()  # the keys that earlier versions, or a person, would give the same project
+    former_names: tuple[str, ...] = ()  # of those, the one that zmem 1.0 wrote to
+    other_remotes: tuple[str, ...] = ()  # the keys of its other remotes, which may be other projects
+    inherited: tuple[str, ...] = ()  # only read: the key of the home's dotfiles, where 1.0 saved this folder's
+
+    @property
+    def in_git(self) -> bool:
+        return os.path.exists(self.root / ".git")
+
+    @property
+    def repository(self) -> Path:
+        """The checkout that this one is a worktree of, or else itself. The claim counts only if that one agrees."""
+        if os.path.isfile(self.root / ".jj/repo"):
+            return _jj_repository(self.root).parent.parent
+        link = self.root / ".git"
+        own = Path(os.path.realpath(self.root / read_or_empty(link).removeprefix("gitdir:").strip()))
+        if (
+            own.parent.name != "worktrees"
+            or Path(os.path.realpath(own / read_or_empty(own / "gitdir").strip())) != link
+        ):
+            return self.root
+        return own.parents[2] if own.parents[1].name == ".git" else own.parents[1]
+
+    @property
+    def history_marks(self) -> list[str]:
+        """Texts that identify this checkout after its folder is moved: its first commit or clone, and its making."""
+        git, marks = self.root / ".git", []
+        with suppress(OSError), open(git / "logs/HEAD", "rb") as log:
+            words = log.readline(1000).partition(b"\t")[0].decode(errors="replace").split()
+            if len(words) > 3 and folder_of(self.namespace):  # with a remote, a move changes nothing
+                marks.append(f"history {words[1]} {words[-2]}")
+        with suppress(OSError):
+            status = os.stat(git / "objects/info")
+            marks.append(f"made {status.st_ino} {status.st_mtime_ns}")
+        return marks
+
+    def may_have_had(self, namespace: str) -> bool:
+        """Return False for the namespace of another folder that is still there, of which this is at most a copy."""
+        folder = folder_of(namespace)
+        return not folder or namespace == path_key(self.root).lower() or not os.path.exists(folder)
+
+    def with_former_aliases(self, aliases: Mapping[str, str]) -> dict[str, str]:
+        """Return the aliases, with one that was made for this project's former key applied to its present key."""
+        for name in self.former_names:
+            if aliases.get(name, self.namespace) != self.namespace:
+                return {self.namespace: aliases[name], **aliases}
+        return dict(aliases)
+
+    def resolve(self, namespace: str) -> str:
+        """It may also be a git remote's address."""
+        if is_address(namespace):
+            namespace = f"project:{remote_key(namespace)}"
+        spelt = namespace if CASE_MATTERS and namespace.startswith("project:/") else namespace.lower()
+        return self.namespace if spelt in (self.namespace, *self.other_names) else namespace
+
+
+def find_project(directory: Path, forge: str = "github.com", env: Mapping[str, str] = os.environ) -> Project:
+    """Return the project of a directory: its repository, or else the directory itself."""
+    try:
+        start = Path(os.path.realpath(directory))
+    except ValueError:
+        raise InvalidInput(f"{str(directory)[-100:]!r} cannot be the path of a folder") from None
+    home = Path(os.path.realpath(env.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home()))
+    ceilings = [os.path.realpath(each) for each in env.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep) if each]
+    for root in (start, *start.parents):
+        if root != start and str(root) in ceilings:
+            break
+        if git := _common_git_dir(root):
+            project = _repository(start, root, git, forge, home)
+            if root == home != start:  # a repository of dotfiles is not the project of every folder in the home
+                return _plain_folder(start)._replace(inherited=project.former_names or (project.namespace,))
+            return project
+    return _plain_folder(start)
+
+
+def _plain_folder(folder: Path) -> Project:
+    namespace, *former = _path_keys(folder)
+    return Project(namespace, folder, tuple(former), tuple(former))
+
+
+def _repository(start: Path, root: Path, git: Path, forge: str, home: Path) -> Project:
+    top = git.parent if git.name == ".git" else git
+    if git.parts[-4:-1] == (".jj", "repo", "store"):
+        top = git.parents[3]
+    urls = remotes_of(git, home)
+    keys = [f"project:{remote_key(spelt_out(url, git, home), forge)}" for url in urls.values()]
+    by_path = _path_keys(top)
+    namespace = keys[0] if keys else by_path[0]
+    former = f"project:{literal_key(urls['origin'], forge)}" if "origin" in urls else by_path[-1]
+    earlier = [former, *by_path, *_path_keys(root), *_path_keys(start)]
+    if "origin" in urls:
+        earlier.append(f"project:{plain_key(urls['origin'])}")
+    earlier.append(f"project:{namespace.removeprefix('project:').rpartition('/')[2].lower()}")
+
+    def others(names: list[str]) -> tuple[str, ...]:
+        return tuple(name for name in dict.fromkeys(names) if name != namespace)
+
+    literal = [f"project:{literal_key(url, forge)}" for url in list(urls.values())[1:]]
+    return Project(namespace, root, others(earlier), others([former]), others(keys + literal))
+
+
+def path_key(path: Path) -> str:
+    """Return the namespace of a folder that has no remote."""
+    key = "project:" + os.fsencode(path.as_posix()).decode(errors="replace")
+    return key if CASE_MATTERS else key.lower()
+
+
+def _path_keys(path: Path) -> list[str]:
+    """Return a folder's key, and then the lower-case one that 1.0 gave it, unless that is another folder's own."""
+    key, lower = path_key(path), str(path).lower()
+    if key == key.lower():
+        return [key]
+    with suppress(OSError):
+        if not os.path.samefile(lower, path):
+            return [key]
+    return [key, key.lower()]
+
+
+def folder_of(namespace: str) -> Path | None:
+    """Return the folder that a namespace is named after, if it is named after one."""
+    path = Path(namespace.removeprefix("project:"))
+    return path if namespace.startswith("project:") and path.is_absolute() and "\0" not in namespace else None
+
+
+def checkout_note(root: Path) -> str:
+    """Return the key of the note that holds the namespace which a folder last had."""
+    return f"checkout {root.as_uri()}"
+
+
+def is_checkout(folder: Path) -> bool:
+    return _common_git_dir(folder) is not None
+
+
+def _common_git_dir(root: Path) -> Path | None:
+    git = root / ".git"
+    if os.path.isfile(git):  # a worktree or a submodule
+        git = root / read_or_empty(git).removeprefix("gitdir:").strip()
+        return Path(os.path.realpath(git / read_or_empty(git / "commondir").strip()))
+    if os.path.isfile(git / "HEAD"):
+        return git
+    if os.path.exists(root / ".jj/repo"):
+        store = _jj_repository(root) / "store"
+        return Path(os.path.realpath(store / (read_or_empty(store / "git_target").strip() or "git")))
+    return None
+
+
+def _jj_repository(root: Path) -> Path:
+    """Return the folder `.jj/repo`. In a workspace, a file of that name points to it."""
+    return Path(os.path.realpath(root / ".jj" / (read_or_empty(root / ".jj/repo").strip() or "repo")))
+
+
+def migration_map(text: str) -> dict[str, str]:
+    """The setting `ns_migration_map`: old namespace to new."""
+    try:
+        pairs = json.loads(text or "{}")
+    except (ValueError, RecursionError):
+        pairs = None
+    if not isinstance(pairs, dict) or not all(isinstance(name, str) for name in pairs.values()):
+        raise Refused(
+            'the setting ns_migration_map (ZMEM_NS_MIGRATION_MAP) must be a JSON object, such as {"old": "new"}'
+        )
+    return pairs
+
+
+def is_misspelt_global(namespace: str) -> bool:
+    letters = "".join(filter(str.isalnum, namespace.lower()))
+    return namespace != GLOBAL and letters in ("global", "userglobal", "usersglobal", "globaluser")
+
+
+def check_namespace(namespace: str) -> str:
+    namespace = namespace.strip()
+    if not namespace or len(namespace) > MAX_FIELD or not namespace.isprintable():
+        raise Refused(f"a namespace is one line of 1 to {MAX_FIELD:,} characters, such as {GLOBAL}")
+    if is_misspelt_global(namespace) or namespace == "*":
+        raise Refused(f"the namespace {namespace!r} would never be recalled; the global one is {GLOBAL}")
+    if namespace.startswith(RECORDS):
+        raise Refused(f"the namespaces that start with {RECORDS} are filled from files alone; see `zmem records`")
+    return namespace

@@ -1,0 +1,1 @@
+"""What a model calls, over MCP or in Hermes."""

@@ -1,0 +1,101 @@
+"""Loading an export. Rows go by id, never by similarity, so a store that is exported and loaded is the same store."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from zmem.model.errors import InvalidInput, Refused, ZmemError
+from zmem.model.memory import Memory
+from zmem.model.progress import Progress, no_progress
+from zmem.model.redaction import redact
+from zmem.storage.memories import Memories
+from zmem.storage.purged import PurgedTexts
+from zmem.store.store import Store
+from zmem.store.validation import validate
+from zmem.transfer import jsonl
+
+BATCH = 500  # rows to a transaction: a writer never waits long, and a rerun completes an interrupted load
+COUNTS = ("added", "tombstoned", "tombstones_refused", "capture_refused", "deduped", "skipped", "malformed")
+_PURGED = "purged"  # reported among the skipped
+MOST_NAMED = 20
+
+
+def ingest(
+    store: Store,
+    path: Path,
+    *,
+    source_ref: str | None = None,
+    tombstones: bool = False,
+    progress: Progress = no_progress,
+) -> dict[str, int]:
+    counts = Counter(dict.fromkeys(COUNTS, 0))
+    rows = _admitted(store, path, source_ref, counts, progress)
+    for batch in iter(lambda: list(islice(rows, BATCH)), []):
+        with store.writing() as tables:
+            purged = tables.purged.texts()
+            counts.update(_load(tables.memories, memory, purged, tombstones) for memory in batch)
+    if purged_rows := counts.pop(_PURGED, 0):
+        counts["skipped"] += purged_rows
+        store.notices.append(f"rows left out because they were purged: {purged_rows:,}")
+    if not sum(counts.values()):
+        raise Refused(f"{path} is empty")
+    if counts["tombstones_refused"]:
+        store.notices.append("some memories are superseded in the file but live here; --allow-tombstones retires them")
+    return dict(counts)
+
+
+def _admitted(
+    store: Store, path: Path, source_ref: str | None, counts: Counter[str], progress: Progress
+) -> Iterator[Memory]:
+    redacting, noticed = store.redacts(), 0
+    for number, line in jsonl.numbered_lines(path, progress):
+        if number == 1 and (line == "[" or line.startswith("[{")):
+            raise InvalidInput(
+                f"{path}, line 1: this is a JSON array, not one object a line; for a harvest, use `zmem ingest-harvest`"
+            )
+        try:
+            memory = jsonl.memory_of(jsonl.object_of(line), "ingest")
+            if source_ref is not None:
+                memory = memory._replace(source_ref=source_ref, source_hash="")
+            source = redact(memory.source_ref) if redacting else memory.source_ref  # refusing it would lose the row
+            told = ["a secret was redacted from the source"] if source != memory.source_ref else []
+            memory, warnings = validate(memory._replace(source_ref=source), redacting=redacting)
+            warnings += told
+            yield memory
+        except ZmemError as error:
+            counts["malformed" if isinstance(error, InvalidInput) else "capture_refused"] += 1
+            warnings = [f"left out: {error}"]
+        for warning in warnings:
+            noticed += 1
+            if noticed <= MOST_NAMED:
+                store.notices.append(f"{path}, line {number}: {warning}")
+    if noticed > MOST_NAMED:
+        store.notices.append(f"and {noticed - MOST_NAMED:,} more such lines")
+
+
+def _load(memories: Memories, memory: Memory, purged: PurgedTexts, tombstones: bool) -> str:
+    known = memories.find(memory.id)
+    if not known:
+        cleaned = None if memories.was_purged(memory.id) else purged.cleaned(memory)
+        if not cleaned:
+            return _PURGED
+        memories.put(cleaned)
+        return "added"
+    if memory.live or not known.live:
+        return "skipped"
+    if not tombstones:
+        return "tombstones_refused"
+    memories.put(with_status_of(known, memory)._replace(status_revision=known.status_revision + 1))
+    return "tombstoned"
+
+
+def with_status_of(memory: Memory, other: Memory) -> Memory:
+    return memory._replace(
+        superseded_at=other.superseded_at,
+        superseded_by=other.superseded_by,
+        supersede_reason=other.supersede_reason,
+        status_revision=other.status_revision,
+    )

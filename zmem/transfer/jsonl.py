@@ -1,0 +1,131 @@
+"""Memories as lines of JSON: ZMem 0.8's keys, then zmem's own."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from zmem.model import clock
+from zmem.model.errors import InvalidInput
+from zmem.model.memory import CONFIDENCE, SHARED_FIELDS, Filter, Memory
+from zmem.model.progress import Progress, no_progress
+from zmem.storage.legacy import keeper_named_in
+from zmem.storage.tables import Tables
+from zmem.system.files import parse_json
+
+MAX_LINE = 1_048_576
+_ID = re.compile(r"[0-9a-f-]{36}")
+
+
+def line_of(memory: Memory, *, with_edits: bool = False) -> str:
+    row = dict(zip(SHARED_FIELDS, memory))
+    if with_edits and memory.edits:
+        row["edits"] = memory.edits
+    line = json.dumps(row, ensure_ascii=False)
+    return line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029") + "\n"
+
+
+def every(tables: Tables, where: Filter) -> Iterator[Memory]:
+    """Oldest first, a batch in memory at a time."""
+    numbers = tables.memories.numbers(where)
+    for start in range(0, len(numbers), 500):
+        yield from (row.memory for row in tables.memories.numbered(numbers[start : start + 500], where))
+
+
+def numbered_lines(path: Path, progress: Progress = no_progress) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank. One that is too long comes cut, but still too long."""
+    with open(path, "rb") as raw:
+        size, encoding = path.stat().st_size, json.detect_encoding(raw.peek(4)[:4])
+        text = io.TextIOWrapper(raw, encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 2), ""), 1):
+            rest = line
+            while len(rest) == MAX_LINE + 2 and not rest.endswith("\n"):
+                rest = text.readline(MAX_LINE + 2)
+            if line.strip():
+                yield number, line.strip().lstrip("\ufeff") if len(line) <= MAX_LINE + 1 else line
+            if size and not number % 200:
+                progress(min(raw.tell(), size - 1), size)
+        progress(size, size)
+
+
+def object_of(line: str) -> dict[str, Any]:
+    if len(line) > MAX_LINE:
+        raise InvalidInput(f"the line is longer than the limit of {MAX_LINE:,} characters")
+    if not line.isascii() and re.search("[\ud800-\udfff]", line):
+        raise InvalidInput("the line is not valid UTF-8; save the file as UTF-8 or UTF-16")
+    row = parse_json(line)
+    if not isinstance(row, dict):
+        raise InvalidInput("the line is not a JSON object")
+    return with_plain_keys(row)
+
+
+def with_plain_keys(row: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in row.items()}
+
+
+def strings(row: dict[str, Any], key: str) -> tuple[str, ...]:
+    value = row.get(key) or ()
+    values = (value,) if isinstance(value, str) else value
+    if not isinstance(values, (list, tuple)) or not all(isinstance(each, str) for each in values):
+        raise InvalidInput(f"{key} must be text, or a list of texts")
+    return tuple(values)
+
+
+def text(row: dict[str, Any], key: str, *, required: bool = False) -> str:
+    value = row.get(key)
+    if not isinstance(value, (str, type(None))) or (required and not value):
+        raise InvalidInput(f"{key} is missing, or is not text")
+    return value or ""
+
+
+def memory_of(row: dict[str, Any], origin: str) -> Memory:
+    """It has yet to be admitted."""
+    memory_id = text(row, "id", required=True).strip().lower()
+    successor = text(row, "superseded_by").strip().lower() or keeper_named_in(text(row, "supersede_reason"))
+    if not _ID.fullmatch(memory_id) or not (not successor or _ID.fullmatch(successor)):
+        raise InvalidInput("an id must be a UUID, of 36 characters")
+    signal = text(row, "signal").strip().lower()
+    signal = signal if signal in CONFIDENCE else "none"
+    recorded = _time(row, "ingestion_ts")
+    recorded = recorded if "" < recorded <= clock.now(clock.DAY) else clock.now()
+    superseded = (_time(row, "superseded_at") or recorded) if row.get("superseded_at") else None
+    return Memory(
+        memory_id, text(row, "namespace", required=True), text(row, "type", required=True).strip().lower(),
+        text(row, "content", required=True), ",".join(strings(row, "tags")), text(row, "source_ref"),
+        _confidence(row, signal), signal, _time(row, "valid_from") or recorded, recorded, superseded,
+        text(row, "supersede_reason"), _plain(row, "merged_from", 100_000) or None, strings(row, "cues"),
+        (successor or None) if superseded else None, row.get("pinned") is True, _plain(row, "held", 200),
+        _plain(row, "origin", 200) or origin, _count(row, "revision", 0),
+        _count(row, "status_revision", int(bool(superseded))), _plain(row, "source_hash", 64),
+        _plain(row, "author", 200), strings(row, "files"), strings(row, "entities"), text(row, "evidence"),
+        text(row, "provenance"),
+    )  # fmt: skip
+
+
+def _confidence(row: dict[str, Any], signal: str) -> float:
+    try:
+        value = float(str(row.get("confidence")))
+    except ValueError:
+        value = math.nan
+    return min(1.0, max(0.0, value)) if math.isfinite(value) else CONFIDENCE[signal]
+
+
+def _plain(row: dict[str, Any], key: str, limit: int) -> str:
+    return "".join(filter(str.isprintable, text(row, key)[:limit]))
+
+
+def _time(row: dict[str, Any], key: str) -> str:
+    try:
+        return clock.parse(str(row.get(key) or ""))
+    except InvalidInput:
+        return ""
+
+
+def _count(row: dict[str, Any], key: str, default: int) -> int:
+    value = row.get(key)
+    return value if isinstance(value, int) and 0 <= value < 1 << 40 else default

@@ -1,0 +1,159 @@
+"""Turning a lesson that proved useful into a skill: a draft for review first, installed only by a second step."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from zmem.hosts import homes
+from zmem.model.errors import NotFound, Refused
+from zmem.model.escaping import escape_for_prompt
+from zmem.model.includes import without_includes
+from zmem.model.memory import Memory
+from zmem.model.text import one_line
+from zmem.store.store import Store
+from zmem.system.config import Config
+from zmem.system.files import locked, replacing, write_text
+
+RETRIEVALS = 3  # more than this many are evidence
+MAX_DESCRIPTION = 1_024
+SKILL, RECEIPT = "SKILL.md", ".zmem-receipt"  # the receipt holds the hash of the file as zmem wrote it
+
+
+class Proven(NamedTuple):
+    memory: Memory
+    useful: int
+    helped: int
+    retrieved: int
+
+
+def candidates(store: Store, namespace: str | None) -> list[Proven]:
+    """Best first. Being injected is no evidence, and what was called wrong as often as useful is left out."""
+    names, helped, retrieved = store.aliases_or_all(namespace), store.state.helped(), store.state.retrievals()
+    with store.reading() as tables:
+        votes = Counter((each.memory_id, each.useful) for each in tables.feedback())
+        ids = {id for id, useful in votes if useful} | {id for id, times in helped.items() if times}
+        ids |= {id for id, times in retrieved.items() if times > RETRIEVALS}
+        memories = list(filter(None, map(tables.memories.find, sorted(ids))))
+    found = [
+        Proven(memory, votes[memory.id, True], helped.get(memory.id, 0), retrieved.get(memory.id, 0))
+        for memory in memories
+        if memory.live and not memory.held and memory.type == "lesson" and (names is None or memory.namespace in names)
+    ]
+    found = [each for each in found if votes[each.memory.id, False] < max(1, each.useful + each.helped)]
+    return sorted(found, key=lambda each: (-each.useful - each.helped, -each.retrieved))
+
+
+def promotable(store: Store, id: str) -> Memory:
+    try:
+        memory = store.get(id)
+    except NotFound as error:
+        raise Refused(str(error)) from None
+    if not memory.live or memory.held:
+        raise Refused(
+            f"{memory.short_id} is {'held for review' if memory.live else 'superseded'}; promote a live memory"
+        )
+    return memory
+
+
+def skill_name(memory: Memory) -> str:
+    slug = "-".join(re.findall(r"[a-z0-9]+", escape_for_prompt(memory.content).lower())[:6])[:40].strip("-")
+    return f"zmem-{slug or 'lesson'}-{re.sub(r'[^a-z0-9]', '0', memory.short_id.lower())}"
+
+
+def _inert(text: str) -> str:
+    """Claude Code runs a command that a skill marks with an exclamation mark and backticks, and reads an `@path`."""
+    return without_includes(re.sub(r"(?<=!)(?=`)|(?<=```)(?=!)", " ", escape_for_prompt(text)))
+
+
+def render(memory: Memory, description: str | None = None) -> str:
+    content, cues = _inert(memory.content).strip(), [one_line(_inert(cue)) for cue in memory.cues]
+    usual = one_line(content)[:300] + (f" Use when: {'; '.join(cues)}" if cues else "")
+    summary = "".join(filter(str.isprintable, one_line(_inert(description or "")) or usual))
+    summary = re.sub(r"-{3,}", "--", without_includes(re.sub(r"[<>]", "", summary)))[:MAX_DESCRIPTION]
+    quoted = json.dumps(summary or "A saved lesson", ensure_ascii=False)  # a JSON string is a YAML one
+    parts = [f"---\nname: {skill_name(memory)}\ndescription: {quoted}\n---", "# Lesson", content]
+    if cues:
+        parts += ["## Use when", "\n".join(f"- {cue}" for cue in cues)]
+    origin = one_line(_inert(f"Learned in {memory.namespace} (zmem memory {memory.short_id}, signal {memory.signal})."))
+    return "\n\n".join([*parts, origin]) + "\n"
+
+
+def drafts(config: Config) -> Path:
+    chosen = config.text("promotion_review_dir")
+    return config.expand(chosen) if chosen else config.data / "promotion-candidates"
+
+
+def draft_path(config: Config, memory: Memory) -> Path:
+    return drafts(config) / skill_name(memory) / SKILL
+
+
+def written(config: Config) -> list[Path]:
+    """Every draft and installed skill that zmem has written."""
+    found = (path for folder in (drafts(config), *_skill_folders(config)) for path in folder.glob(f"zmem-*/{SKILL}"))
+    return [path for path in dict.fromkeys(found) if path.with_name(RECEIPT).exists()]
+
+
+def write_draft(config: Config, memory: Memory, description: str | None) -> Path:
+    path, content = draft_path(config, memory), render(memory, description).encode()
+    if path.parent.parent.resolve() in [folder.resolve() for folder in _skill_folders(config)]:
+        raise Refused("promotion_review_dir is a skills folder, where a draft would be live unreviewed; choose another")
+    if path.exists() and not _replaceable(path, content):
+        raise Refused(f"{path} has been edited; install it with --install-approved, or delete it to start again")
+    _write(path, content)
+    return path
+
+
+def targets(config: Config, memory: Memory) -> list[Path]:
+    """Where the reviewed draft would go. It is refused everywhere if it is refused anywhere."""
+    draft = draft_path(config, memory)
+    if not draft.is_file():
+        raise Refused(f"there is no draft to install; write it with `zmem promote --id {memory.short_id} --confirm`")
+    folders = [folder for folder in _skill_folders(config) if config.text("skills_dirs") or folder.parent.is_dir()]
+    if not folders:
+        raise Refused("no host was found to install it for; name a skills folder in the setting skills_dirs")
+    paths = [folder / skill_name(memory) / SKILL for folder in dict.fromkeys(folders)]
+    for path in paths:
+        if not _replaceable(path, draft.read_bytes()):
+            raise Refused(f"{path.parent} is not as zmem left it, so nothing was installed; move it away first")
+    return paths
+
+
+def install(config: Config, memory: Memory) -> list[Path]:
+    with locked(config.lock("promote"), wait=10):
+        paths = targets(config, memory)
+        content = draft_path(config, memory).read_bytes()
+        for path in paths:
+            _write(path, content)
+    return paths
+
+
+def _skill_folders(config: Config) -> list[Path]:
+    chosen = [config.expand(part.strip()) for part in config.text("skills_dirs").split(os.pathsep) if part.strip()]
+    usual = (homes.claude_home, homes.codex_home, homes.zcode_home, homes.hermes_home)
+    return chosen or [home(config) / "skills" for home in usual]
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _replaceable(path: Path, content: bytes) -> bool:
+    receipt = path.with_name(RECEIPT)
+    if path.is_symlink() or path.parent.is_symlink() or path.parent.is_file():
+        return False
+    if not path.exists():
+        return receipt.exists() or not any(path.parent.glob("*"))
+    present = path.read_bytes()
+    return present == content or (receipt.is_file() and receipt.read_bytes() == _digest(present).encode())
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+    write_text(path.with_name(RECEIPT), _digest(content))
