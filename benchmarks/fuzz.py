@@ -31,18 +31,14 @@ with atheris.instrument_imports(include=["zmem"]):
     from zmem.episodes.importing import import_history
     from zmem.episodes.periods import period_of
     from zmem.hooks import boundary, tool_call  # noqa: F401
-    from zmem.hosts import (
-        catalog,
-        finding,
-        history,
-    )
+    from zmem.hosts import catalog, finding, history
     from zmem.model.error_lines import error_lines
     from zmem.model.errors import ZmemError
     from zmem.model.shell import read_command
     from zmem.model.text import encodable
     from zmem.session import prompt, start, stop, subagent, tool_use  # noqa: F401
     from zmem.sources.records.catalog import Catalog
-    from zmem.store.store import Store
+    from zmem.store.store import open_store
     from zmem.system.config import Config
     from zmem.system.project import find_project
     from zmem.tools.definitions import TOOLS
@@ -252,7 +248,7 @@ if __name__ == "__main__":
     shutil.copy(SAMPLES / "transcripts/codex-session.jsonl", REPO / "session.jsonl")
     os.environ["HOME"], boundary.log_error = str(HOME), reraise
     sys.addaudithook(guard)
-    with closing(Store.of(Config(ENV), REPO, resident=True, embed=False)) as store:
+    with closing(open_store(Config(ENV), REPO, resident=True, embed=False)) as store:
         known = store.add("Run uv sync before pytest", signal="user", cues=["tests fail"], files=["src/*.py"])
         for number, seed in enumerate([*seeds(target), *(Path(name).read_bytes() for name in sys.argv[3:])]):
             (corpus / str(number)).write_bytes(seed)

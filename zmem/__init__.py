@@ -5,16 +5,16 @@ __all__ = ["AsyncMemoryClient", "Memory", "MemoryClient", "Store", "ZmemError"]
 
 TYPE_CHECKING = False  # importing `typing` for this would cost every hook 4 ms
 if TYPE_CHECKING:
+    from zmem.library import Store
     from zmem.model.errors import ZmemError
     from zmem.model.memory import Memory
     from zmem.store.client import AsyncMemoryClient, MemoryClient
-    from zmem.store.store import Store
 
 
 def __getattr__(name: str) -> object:
     from importlib import import_module
 
-    homes = {"Memory": "model.memory", "Store": "store.store", "ZmemError": "model.errors"}
+    homes = {"Memory": "model.memory", "Store": "library", "ZmemError": "model.errors"}
     homes |= dict.fromkeys(("MemoryClient", "AsyncMemoryClient"), "store.client")
     if name not in homes:
         raise AttributeError(f"module 'zmem' has no attribute {name!r}")

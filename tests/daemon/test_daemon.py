@@ -14,6 +14,7 @@ import pytest
 from support.machine import SHOP, wait_for
 from support.parts import ROOT, need
 from zmem.model.errors import Busy
+from zmem.session.feedback import decisions_for
 from zmem.storage.queue import LIVE_CAPTURE, new_candidate
 from zmem.system import daemon_client
 from zmem.system.files import locked
@@ -156,7 +157,7 @@ def test_a_late_daemon_costs_no_memory_and_does_nothing_twice(machine, store):
     assert wait_for(address.exists) and status(machine)["pid"] == pid
     machine.run("daemon", "stop")
     assert machine.contents() == [LESSON] and store.queue.items() == []
-    assert len(store.decisions()) == 1
+    assert len(decisions_for(store)) == 1
 
 
 @posix

@@ -80,8 +80,8 @@ def test_hooks_stay_silent_and_a_correction_arrives_later(laptop, server, fault)
 
     laptop.prompt(PROMPT)
 
-    assert f"the {fault} check" in str(server.machine.store().queue.items())
-    assert laptop.store().queue.items() == []
+    assert f"the {fault} check" in str(server.machine.store().local().queue.items())
+    assert laptop.store().local().queue.items() == []
 
 
 def test_the_agent_is_asked_to_save_while_the_server_answers(laptop):
@@ -97,8 +97,8 @@ def test_a_purge_erases_a_waiting_correction_and_does_not_send_it(laptop, server
 
         erased = laptop.json("purge", "--text", "zanzibar", "--yes", env={} if reachable else away)
 
-    assert erased["candidates"] == 1 and laptop.store().queue.items() == []
-    assert "Zanzibar" not in str(server.machine.store().queue.items())
+    assert erased["candidates"] == 1 and laptop.store().local().queue.items() == []
+    assert "Zanzibar" not in str(server.machine.store().local().queue.items())
 
 
 def test_a_purge_over_rest_scrubs_the_backups_and_holds_against_a_client_s_import(laptop, server):
@@ -124,7 +124,7 @@ def test_a_refused_namespace_holds_up_no_other_and_a_candidate_keeps_what_it_rep
     store.propose(new_candidate(home, "decision", "Jobs go through NATS", "dream", replaces=old))
     review.accept(store, *store.candidates([home]))
 
-    assert [item["namespace"] for item in store.queue.items()] == ["project:aaa"]
+    assert [item["namespace"] for item in store.local().queue.items()] == ["project:aaa"]
     assert "project:aaa stay on this machine" in store.notices[0]
     assert not store.get(old).live
 

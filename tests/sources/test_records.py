@@ -11,7 +11,7 @@ from zmem.model.errors import NotFound, Refused
 from zmem.model.memory import GLOBAL, Filter
 from zmem.sources.records import authoring
 from zmem.sources.records.catalog import Catalog
-from zmem.store.store import Store
+from zmem.store.store import open_store
 from zmem.system.config import Config
 
 RABBIT, NATS = "Background jobs go through RabbitMQ.", "Background jobs go through NATS JetStream."
@@ -121,7 +121,7 @@ def test_records_stay_on_this_machine(machine, store, record):
     assert machine.run("export-jsonl").stdout == ""
     machine.git("init", "-q", "--bare", machine.home / "sync.git")
     assert machine.json("sync", machine.home / "sync.git")["sent"] == 0
-    with Store.of(Config(machine.env | {"ZMEM_URL": "http://127.0.0.1:9"}), machine.cwd) as shared:
+    with open_store(Config(machine.env | {"ZMEM_URL": "http://127.0.0.1:9"}), machine.cwd) as shared:
         assert [name for name in shared.namespace_aliases() if not shared.is_remote(name)] == [record.namespace]
 
 

@@ -18,7 +18,7 @@ from support.machine import SHOP, wait_for
 from support.parts import need
 from zmem.cli.main import run
 from zmem.model.memory import new_id
-from zmem.store.store import Store
+from zmem.store.store import open_store
 from zmem.system.config import Config
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -38,7 +38,7 @@ def is_sound(path):
 def here(machine, *argv):
     """Run a command in this process."""
     errors = io.StringIO()
-    with Store.of(Config(machine.env), machine.cwd) as store:
+    with open_store(Config(machine.env), machine.cwd) as store:
         assert run(list(map(str, argv)), store, io.StringIO(), errors) == 0, errors.getvalue()
         return {memory.content for memory in store.list()}
 
@@ -87,7 +87,7 @@ def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(machine, monkeypatc
     monkeypatch.chdir(machine.cwd)
     here(machine, "add", LESSON)
     here(machine, "backup")
-    with Store.of(Config(machine.env), machine.cwd) as store:
+    with open_store(Config(machine.env), machine.cwd) as store:
         tabs = store.add(TABS).id
     rows = machine.home / "rows.jsonl"
     rows.write_text(json.dumps({"id": new_id(), "namespace": SHOP, "type": "fact", "content": SPACES}))

@@ -10,6 +10,7 @@ from support.machine import SHOP, wait_for
 from zmem.maintenance import purge
 from zmem.model.errors import StoreTooNew
 from zmem.model.memory import Memory, new_id
+from zmem.session.feedback import decisions_for
 from zmem.session.injection import inject
 from zmem.storage.state import Decision
 
@@ -75,4 +76,4 @@ def test_a_purge_succeeds_while_other_servers_log_prompts(machine, operator):
         finally:
             stop.set()
 
-    assert store.list() == [] and "zanzibar" not in str(store.decisions())
+    assert store.list() == [] and "zanzibar" not in str(decisions_for(store))

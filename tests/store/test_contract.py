@@ -9,11 +9,11 @@ from support.machine import SHOP
 from zmem.model.access import Grant
 from zmem.model.errors import Busy, Forbidden, NotFound, Refused
 from zmem.model.memory import Filter
+from zmem.session.feedback import give_feedback
 from zmem.session.injection import inject
 from zmem.storage.queue import LIVE_CAPTURE, new_candidate
 from zmem.store import tokens
 from zmem.store.corrections import capture
-from zmem.store.feedback import give_feedback
 from zmem.store.keyed import Entries
 
 LESSON, PROMPT = "Run make migrate before starting the API", "run the migrations and start the API"
@@ -37,8 +37,8 @@ def test_every_field_comes_back_and_history_is_kept(store):
     assert store.recall("rabbitmq") == [] and store.recall("nat") == store.list() == [new]
     assert [hit.memory.id for hit in store.rank("缓存", Filter(as_of="2021-01-01T00:00:00Z"), 5)] == [old.id]
     assert (
-        store.standing(store.recall_filter(), 5)
-        == store.tied(store.recall_filter())
+        store.startup_memories(store.recall_filter(), 5)
+        == store.file_scoped(store.recall_filter())
         == store.newest(Filter(tag="B c"), 5)
         == [new]
     )

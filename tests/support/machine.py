@@ -8,7 +8,8 @@ import sys
 import time
 
 from support.parts import ROOT, model_folder, need
-from zmem.store.store import Store
+from zmem.sources.refresh import refresh
+from zmem.store.store import open_store
 from zmem.system import daemon_client
 from zmem.system.config import Config
 
@@ -107,8 +108,10 @@ class Machine:
         return self.context("recall", prompt=text, **options)
 
     def store(self, cwd=None):
-        """The same store, in this process."""
-        self._stores.append(Store.of(Config(self.env), cwd or self.cwd, resident=True))
+        """The same store, in this process. What it warns of is kept in `notices`."""
+        notices = []
+        self._stores.append(refresh(open_store(Config(self.env), cwd or self.cwd, resident=True, warn=notices.append)))
+        self._stores[-1].notices = notices
         return self._stores[-1]
 
     def close(self):

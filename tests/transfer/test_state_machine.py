@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from zmem.maintenance import backup, consolidate
 from zmem.model.memory import Filter
 from zmem.storage.database import Database
-from zmem.store.store import Store
+from zmem.store.store import open_store
 from zmem.system.config import Config
 from zmem.transfer import jsonl
 from zmem.transfer.sync import exchange
@@ -55,7 +55,7 @@ class ThreeStores(RuleBasedStateMachine):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp(dir=parent))
         homes = [str(self.folder / name) for name in "abc"]
-        self.stores = [Store.of(Config({"HOME": home, "USERPROFILE": home}), parent, embed=False) for home in homes]
+        self.stores = [open_store(Config({"HOME": home, "USERPROFILE": home}), parent, embed=False) for home in homes]
         self.owed = [set(), set(), set()]  # the ids and texts that each store must hold
         self.sent = set()
         self.backups = [[], [], []]

@@ -52,5 +52,5 @@ def brief(store: Store, args: Args) -> Reply:
             raise Refused(f"the editor failed ({error}); set EDITOR, or open {path}") from None
         text = read_text(path)
     if store.config.flag("brief_at_start") and len(text.encode()) > brief_budget(store):
-        store.notices.append(f"a session is given only the first {brief_budget(store):,} bytes")
+        store.warn(f"a session is given only the first {brief_budget(store):,} bytes")
     return Reply(str(path) if args.path or args.edit else text.rstrip("\n"), {"path": str(path), "brief": text})

@@ -18,9 +18,9 @@ from zmem.store.store import Store
 )
 def backup(store: Store, args: Args) -> Reply:
     """Copy the store, core.md, settings, queue and episodes while in use, and write MEMORY_SNAPSHOT.md."""
-    if args.if_due and not backups.is_due(store, args.out_dir):
+    if args.if_due and not backups.is_due(store.local(), args.out_dir):
         return status_reply("backup: not due", {"snapshot": None, "removed": []})
-    snapshot, expired = backups.back_up(store, args.out_dir, args.retention, progress("copying episodes"))
+    snapshot, expired = backups.back_up(store.local(), args.out_dir, args.retention, progress("copying episodes"))
     lines = [f"backup: snapshot {snapshot}", *(f"backup: removed {old.name}" for old in expired)]
     return status_reply("\n".join(lines), {"snapshot": str(snapshot), "removed": list(map(str, expired))})
 
@@ -35,11 +35,11 @@ def restore(store: Store, args: Args) -> Reply:
     """Put a backup in the store's place, in one step, and bring back what else is missing."""
     try:
         source, kept, besides = backups.restore(
-            store, args.source, force=args.force, keep_in=args.out_dir, progress=progress("restoring episodes")
+            store.local(), args.source, force=args.force, keep_in=args.out_dir, progress=progress("restoring episodes")
         )
     except StoreTooNew as error:
         raise StoreError(str(error)) from error
-    with store.reading() as tables:
+    with store.local().reading() as tables:
         live = counted(
             sum(partition.size for partition in tables.index.partitions(Filter())), "live memory", "live memories"
         )

@@ -27,7 +27,6 @@ def scan(store: Store, args: Args) -> Reply:
     if args.directory and not args.directory.is_dir():
         raise Refused(f"{args.directory} is not a folder")
     view = store.with_directory(args.directory.absolute()) if args.directory else store
-    view.notices = store.notices
     index = CodeIndex(view)
     if args.drop:
         index.drop()
@@ -60,7 +59,7 @@ def code(store: Store, args: Args) -> Reply:
     """Search the project's code by keywords and meaning, exact names first."""
     places = CodeIndex(store).search(args.query, min(args.limit, 1000))
     if any(place.changed for place in places):
-        store.notices.append("some of these files have changed since `zmem scan`")
+        store.warn("some of these files have changed since `zmem scan`")
     lines = []
     for place in places:
         lines.append(f"{place.path}:{place.line} {place.kind} {place.name}".rstrip())

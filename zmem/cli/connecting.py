@@ -29,12 +29,12 @@ def connect(store: Store, args: Args) -> Reply:
     usual = store.project.root / client.project_file if args.project else clients.file_of(client, store.config)
     file = (args.file or usual).absolute()
     flags = ["--read-only"] * args.read_only + [f"--tools={group}" for group in args.tools]
-    entry = clients.entry_for(client, store.config, args.url.strip(), flags, store.notices)
+    entry = clients.entry_for(client, store.config, args.url.strip(), flags, store.warn)
     settings = {client.key: {clients.NAME: entry}}
     data = {"file": str(file), "settings": settings, "changed": False, "copy": None}
     with needing_packages():
         if not args.write:
-            store.notices.append(f"this belongs in {file}; --write puts it there")
+            store.warn(f"this belongs in {file}; --write puts it there")
             text = as_yaml(settings) if args.client == "hermes" else json.dumps(settings, indent=2) + "\n"
             return Reply([text], data)
         # In a repository, the copy of an ignored file that holds a token would not be ignored.

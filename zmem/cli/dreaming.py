@@ -40,11 +40,11 @@ def _run(
 ) -> Reply:
     dream = Dream(store, _models(store), dry=args.dry_run, route=args.route)
     if not args.dry_run and (accepted := proposing.accept_verified(store)):
-        store.notices.append(f"accepted {accepted} that an interrupted run had verified")
+        store.warn(f"accepted {accepted} that an interrupted run had verified")
     if not (episodes or memories):
         return _nothing("nothing to do; `zmem history import` reads new sessions")
     dream.run(args.command, episodes, memories, afresh=afresh, progress=progress(args.command))
-    store.notices += dream.problems + ["nothing is lost: the next run goes on from here"] * bool(dream.problems)
+    store.warn(*(dream.problems + ["nothing is lost: the next run goes on from here"] * bool(dream.problems)))
     lines = [f"{'dry run' if args.dry_run else f'run {dream.journal.id}'}: {_counted(dream.counts)}"]
     lines += [f"  {item['type']}: {item['message']}" for item in dream.candidates]
     if dream.counts["proposed"] > dream.counts["accepted"] and not args.dry_run:
@@ -97,7 +97,7 @@ def _dream(store: Store, args: Args) -> Reply:
         return _nothing("not due")
     names = store.aliases_or_all(args.namespace)
     if aside := len(schedule.unread(store, names)) - len(schedule.pending(store, names)):
-        store.notices.append(f"{aside} episode(s) kept failing and are set aside; try `zmem redream --all-pending`")
+        store.warn(f"{aside} episode(s) kept failing and are set aside; try `zmem redream --all-pending`")
     episodes = schedule.pending(store, names, unasked=args.if_due)[: args.limit]
     return _run(store, args, episodes, backfill.lacking(store, names, again=False)[: backfill.PER_DREAM])
 

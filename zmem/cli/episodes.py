@@ -38,7 +38,7 @@ def import_sessions(store: Store, args: Args) -> Reply:
         spawn(store.config, "dream", "--if-due")
     line = "history import: {turns} new turns in {episodes} of {sessions} sessions; {skipped} records were skipped"
     if counts["turns"] and not store.config.flag("history_import"):
-        store.notices.append("`zmem config history_import on` does this by itself after sessions")
+        store.warn("`zmem config history_import on` does this by itself after sessions")
     return status_reply(line.format(**counts), counts, int(bool(counts["unreadable"])))
 
 
@@ -76,7 +76,7 @@ def episodes(store: Store, args: Args) -> Reply:
         row = episode_shown(store, args.id, args.first, args.limit)
         turns = row["verbatim"]
         if turns and turns[-1]["position"] < row["turns"]:
-            store.notices.append(f"there is more: --from {turns[-1]['position'] + 1}")
+            store.warn(f"there is more: --from {turns[-1]['position'] + 1}")
         return Reply("\n".join([_heading(row), row["summary"], *map(_said, turns)]), row)
     found = EpisodeStore(store).listed(store.aliases_or_all(args.namespace), args.limit, args.host)
     rows = list(map(episode_row, found))

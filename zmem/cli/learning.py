@@ -56,26 +56,26 @@ def _scan(store: Store, args: Args, sessions: list[Session], *, named: bool) -> 
 def _chosen(store: Store, args: Args) -> mining.Scan:
     file = args.transcript or args.db
     if file and not file.exists():
-        store.notices.append(f"{file} does not exist")
+        store.warn(f"{file} does not exist")
         sessions = []
     else:
         sessions = finding.in_file(file) if file else _all(store, args)
     if args.session and not args.transcript:
         sessions = [session for session in sessions if session.id == args.session]
         if not sessions:
-            store.notices.append(f"no session has the id {args.session[:80]}")
+            store.warn(f"no session has the id {args.session[:80]}")
     return _scan(store, args, sessions, named=bool(file or args.session))
 
 
 def _all(store: Store, args: Args) -> list[Session]:
-    return finding.everywhere(store.config, list(dict.fromkeys(args.host or READERS)), store.notices)
+    return finding.everywhere(store.config, list(dict.fromkeys(args.host or READERS)), store.warn)
 
 
 def _note_gaps(store: Store, scan: mining.Scan) -> None:
     if scan.switched_off:
-        store.notices.append(f"left out {scan.switched_off} session(s) of projects where zmem is off")
+        store.warn(f"left out {scan.switched_off} session(s) of projects where zmem is off")
     if scan.bad_records:
-        store.notices.append(f"skipped {scan.bad_records} torn or unknown record(s)")
+        store.warn(f"skipped {scan.bad_records} torn or unknown record(s)")
 
 
 def _as_json(data: dict[str, Any]) -> Reply:
@@ -123,7 +123,7 @@ def mine_history(store: Store, args: Args) -> Reply:
             sessions += finding.in_file(file) if file.is_file() else []
         except (InvalidInput, OSError) as error:
             unreadable += 1
-            store.notices += [str(error)] if unreadable <= 3 else []
+            store.warn(*([str(error)] if unreadable <= 3 else []))
     if not (sessions or folder):
         return _no_history(store, f"found no history of {', '.join(args.host or READERS)}; see --transcript-dir")
     scan = _scan(store, args, sessions, named=False)
@@ -143,7 +143,7 @@ def mine_history(store: Store, args: Args) -> Reply:
 
 
 def _no_history(store: Store, error: str) -> Reply:
-    store.notices.append(f"error: {error}")
+    store.warn(f"error: {error}")
     empty = {"corrections": [], "rejections": [], "error_patterns": [], "scanned": {"files": 0, "skipped": 0}}
     return Reply("", {**empty, "error": error}, 1)
 
@@ -181,7 +181,7 @@ def promote(store: Store, args: Args) -> Reply:
     data = {"id": memory.id, "draft": str(draft), "installed": [], "dry_run": args.dry_run}
     if args.install_approved:
         if args.description:
-            store.notices.append("--description is not used: the draft is installed as it stands")
+            store.warn("--description is not used: the draft is installed as it stands")
         paths = [*map(str, (promotion.targets if args.dry_run else promotion.install)(config, memory))]
         verb = "would install" if args.dry_run else "installed"
         return status_reply("\n".join(f"{verb} {each}" for each in paths), data | {"installed": paths})

@@ -55,8 +55,8 @@ def uninstall(store: Store, args: Args) -> Reply:
 @command("zmem init")
 def init(store: Store, args: Args) -> Reply:
     """Create the store, or bring it up to date. Any command that writes does this too."""
-    with store.writing():
-        core_rules.seed(store.config.core)
+    store.local().create()
+    core_rules.seed(store.config.core)
     return status_reply(f"store ready at {store.config.store}", {"store": str(store.config.store)})
 
 
@@ -70,7 +70,7 @@ def store_path(store: Store, args: Args) -> Reply:
 @command("zmem stats")
 def stats(store: Store, args: Args) -> Reply:
     """Count the memories, and say whether embeddings and backups are in order."""
-    data = serializers.stats(store)
+    data = serializers.stats(store.local())
     lines = [
         f"store: {data['store']}",
         "total={total} live={live} superseded={superseded}".format(**data),
@@ -131,15 +131,15 @@ def config(store: Store, args: Args) -> Reply:
 
             store.close()
             outcome = relocate(store.config, name, str(value) if value else None, progress("moving"))
-            store.notices += filter(None, [outcome])
+            store.warn(*filter(None, [outcome]))
         else:
             store.config.save(name, value)
         if store.config.env.get(f"ZMEM_{name.upper()}"):
-            store.notices.append(f"ZMEM_{name.upper()} is set here, and wins over config.json")
+            store.warn(f"ZMEM_{name.upper()} is set here, and wins over config.json")
     from zmem.setup.doctor.settings import Lenient
 
     now = Lenient(store.config.env)
-    store.notices += [f"{fault}. Nothing is captured until that is corrected" for fault in now.faults()]
+    store.warn(*[f"{fault}. Nothing is captured until that is corrected" for fault in now.faults()])
     paths = dict(zip(PATH_SETTINGS, map(str, (now.data, now.store, now.core, now.models, now.backups))))
     values = {each: paths.get(each) or now.get(each) for each in ([name] if name else SETTINGS)}
     values |= {each: mask(value) for each, value in values.items() if isinstance(value, str) and "://" in value}
@@ -179,7 +179,7 @@ def model(store: Store, args: Args) -> Reply:
     fetched = download_model(
         store.config.models, args.source or store.config.text("model_url"), progress("downloading")
     )
-    store.notices += filter(None, [why_unavailable(store.config)])
+    store.warn(*filter(None, [why_unavailable(store.config)]))
     line = f"the model is {'now' if fetched else 'already'} in {store.config.models}"
     return status_reply(line, {"models_dir": str(store.config.models), "fetched": [file.name for file in fetched]})
 

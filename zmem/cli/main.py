@@ -18,7 +18,8 @@ from zmem.cli.terminal import displayed, spelt_out
 from zmem.model.errors import Refused, ZmemError
 from zmem.model.redaction import redact
 from zmem.model.text import one_line
-from zmem.store.store import Store
+from zmem.sources.refresh import refresh
+from zmem.store.store import Store, open_store
 from zmem.system.config import Config
 
 # Each module's commands.
@@ -50,7 +51,7 @@ HOMES = {name: module for module, names in MODULES.items() for name in names.spl
 # The commands that do not follow the url setting to a server.
 LOCAL_ONLY = (
     "backup restore purge consolidate namespaces rekey-namespace rebuild-fts reembed stats token "
-    "import-store export-jsonl ingest-jsonl export-pack sync"
+    "import-store export-jsonl ingest-jsonl sync"
 )
 # Words that people try first. The closest spelling would mislead: `get` for "forget", `reembed` for "remember".
 MEANT = {
@@ -143,8 +144,9 @@ def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) ->
     notices: list[str] = []
     try:
         args = _parsed(argv)
-        store = store if isinstance(store, Store) else Store.of(store)
-        notices = store.notices
+        store = (store if isinstance(store, Store) else open_store(store)).warning_to(notices.append)
+        if HOMES[argv[0]] not in ("machine", "backups", "serving", "ui", "migrating", "completion", "doctor"):
+            store = refresh(store)
         if argv[0] in LOCAL_ONLY.split() and store.config.text("url"):
             notices.append(f"`{argv[0]}` acts only on this machine's store; for the server's memories, run it there")
         reply = REGISTERED[argv[0]].run(store, args)
@@ -173,7 +175,7 @@ def run(argv: Sequence[str], store: Store | Config, out: TextIO, err: TextIO) ->
         notices.append(f"error: {error}")
         return error.exit_code
     finally:
-        err.writelines(f"[zmem] {one_line(displayed(notice))}\n" for notice in notices)
+        err.writelines(f"[zmem] {one_line(displayed(notice))}\n" for notice in dict.fromkeys(notices))
 
 
 def captured(argv: Sequence[str], store: Store) -> dict[str, Any]:

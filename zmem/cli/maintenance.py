@@ -49,14 +49,14 @@ SIZES = (
 )
 def consolidate(store: Store, args: Args) -> Reply:
     """Merge texts that are the same, and queue near matches for review. `zmem supersede ID --undo` reverses a merge."""
-    threshold = merging.threshold_of(store) if args.threshold is None else args.threshold
-    due = args.force or args.dry_run or merging.is_due(store)
+    threshold = merging.threshold_of(store.local()) if args.threshold is None else args.threshold
+    due = args.force or args.dry_run or merging.is_due(store.local())
     where, plan = Filter(store.aliases_or_all(args.namespace)), merging.Plan.empty()
     if due:
-        plan = merging.plan(store, where, threshold, prune=args.prune, progress=progress("comparing"))
+        plan = merging.plan(store.local(), where, threshold, prune=args.prune, progress=progress("comparing"))
     if due and not args.dry_run:
         try:
-            merging.apply(store, plan, newer_wins=args.merge_contested, whole_store=not args.namespace)
+            merging.apply(store.local(), plan, newer_wins=args.merge_contested, whole_store=not args.namespace)
         except Busy as error:
             return status_reply(f"consolidate: {error}", {"error": "consolidate lock busy"})
     queued = plan.conflicts[: merging.MOST_CONFLICTS]
@@ -103,7 +103,7 @@ def _cluster(older: Memory, newer: Memory, merged: bool) -> dict[str, Any]:
 @command("zmem session-cadence", option("--backup-retention", "how many backups to keep", type=count))
 def session_cadence(store: Store, args: Args) -> Reply:
     """Sweep, back up, embed and consolidate, each if due. Session start runs this in the background."""
-    outcomes = schedule.run_cadence(store, args.backup_retention)
+    outcomes = schedule.run_cadence(store.local(), args.backup_retention)
     return status_reply(
         "session-cadence: " + ", ".join(f"{name}={value}" for name, value in outcomes.items()), outcomes
     )
@@ -118,7 +118,7 @@ def session_cadence(store: Store, args: Args) -> Reply:
 def sweep(store: Store, args: Args) -> Reply:
     """Remove the state and the logged prompts of old sessions."""
     days = store.config.number("sentinel_sweep_days") if args.max_age_days is None else args.max_age_days
-    swept = schedule.sweep(store, days, args.marker_dir, dry_run=args.dry_run)
+    swept = schedule.sweep(store.local(), days, args.marker_dir, dry_run=args.dry_run)
     line = f"[zmem] sweep: {'would remove' if args.dry_run else 'removed'} {swept} item(s)"
     return Reply(line if swept or args.dry_run else "", {"removed": swept, "dry_run": args.dry_run})
 
@@ -137,9 +137,9 @@ def manage_namespaces(store: Store, args: Args) -> Reply:
     alias: read SOURCE as part of TARGET, and write to TARGET. merge: move it there too, with history and queue.
     drop: supersede all its memories, and clear its queue.
     """
-    sizes = namespaces.sizes(store)
+    sizes = namespaces.sizes(store.local())
     if args.action in (None, "list"):
-        with store.reading() as tables:
+        with store.local().reading() as tables:
             aliases = tables.aliases()
         here = store.namespace_aliases()[0]
         lines = [f"{'*' if name == here else ' '} {name}  {_counts(size)}" for name, size in sizes.items()]
@@ -160,12 +160,12 @@ def manage_namespaces(store: Store, args: Args) -> Reply:
     if args.action == "drop" and not (args.confirm or args.dry_run):
         raise Refused(f"this retires all of {args.source} ({_counts(sizes[args.source])}); add --confirm")
     if args.action == "drop" and not args.dry_run:
-        namespaces.drop(store, args.source, progress("dropping"))
+        namespaces.drop(store.local(), args.source, progress("dropping"))
     elif not args.dry_run:
-        with store.writing() as tables:
+        with store.local().writing() as tables:
             tables.set_alias(check_namespace(args.source), None if target == args.source else target)
         if args.action == "merge":
-            namespaces.move(store, args.source, target, progress("moving"))
+            namespaces.move(store.local(), args.source, target, progress("moving"))
     done = {"alias": "aliased", "merge": "merged", "drop": "dropped"}[args.action]
     line = f"{'would ' + args.action if args.dry_run else done} {args.source}" + f" to {target}" * (
         args.action != "drop"
@@ -194,11 +194,11 @@ def rekey_namespace(store: Store, args: Args) -> Reply:
     target = check_namespace(store.project.resolve(args.to))
     moving = {
         name: size
-        for name, size in namespaces.sizes(store).items()
+        for name, size in namespaces.sizes(store.local()).items()
         if name != target and (name == args.source or (args.near_miss_global and is_misspelt_global(name)))
     }
     for name in () if args.dry_run else moving:
-        namespaces.move(store, name, target, progress("moving"))
+        namespaces.move(store.local(), name, target, progress("moving"))
     lines = [
         f"{'would move' if args.dry_run else 'moved'} {_counts(size)} from {name} to {target}"
         for name, size in moving.items()
@@ -211,7 +211,7 @@ def rekey_namespace(store: Store, args: Args) -> Reply:
 @command("zmem rebuild-fts")
 def rebuild_fts(store: Store, args: Args) -> Reply:
     """Rebuild the keyword index from the memories."""
-    with store.writing() as tables:
+    with store.local().writing() as tables:
         tables.memories.reindex(progress("indexing"))
     return status_reply("FTS5 index rebuilt", {"rebuilt": True})
 
@@ -219,7 +219,7 @@ def rebuild_fts(store: Store, args: Args) -> Reply:
 @command("zmem reembed")
 def reembed(store: Store, args: Args) -> Reply:
     """Embed the memories that lack a vector of the current model. After an interruption it goes on where it was."""
-    embedded = embed_waiting(store, progress("embedding"))
+    embedded = embed_waiting(store.local(), progress("embedding"))
     if store.vector_search.problem:
-        store.notices.append(f"embeddings are unavailable: {store.vector_search.problem}")
+        store.warn(f"embeddings are unavailable: {store.vector_search.problem}")
     return status_reply(f"embedded {embedded} memories", {"embedded": embedded})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from zmem.cli.commands import Args, Reply, command, option, status_reply
 from zmem.cli.terminal import progress
 from zmem.model.errors import NotFound, Refused
-from zmem.store.store import Store
+from zmem.store.store import Store, open_store
 from zmem.system.config import Config
 from zmem.transfer.migrate import migrate as copy_store
 
@@ -13,11 +13,11 @@ from zmem.transfer.migrate import migrate as copy_store
 def _store_at(config: Config, place: str | None) -> Store:
     config = config.without("url")
     if place and "://" in place and not place.startswith("sqlite://"):
-        return Store.of(Config(config.env | {"ZMEM_DATABASE": place}).without("url"), embed=False)
+        return open_store(Config(config.env | {"ZMEM_DATABASE": place}).without("url"), embed=False)
     if place:
         config = Config(config.env | {"ZMEM_STORE": place.removeprefix("sqlite://")}, follow_move=False)
         config = config.without("url", "database", "backup_dir")  # or a new file is "rebuilt" from our backups
-    return Store.of(config, embed=False)
+    return open_store(config, embed=False)
 
 
 @command(
@@ -32,9 +32,11 @@ def migrate(store: Store, args: Args) -> Reply:
         places = [each.config.text("database") or each.config.store for each in (source, target)]
         if places[0] == places[1]:
             raise Refused("the source and the target are the same store")
-        if not source.database.exists():
+        if not source.local().database.exists():
             raise NotFound(f"there is no store at {source.config.store}")
-        counts = copy_store(source, target, list(map(store.project.resolve, args.namespace)), progress("migrating"))
+        counts = copy_store(
+            source.local(), target.local(), list(map(store.project.resolve, args.namespace)), progress("migrating")
+        )
     line = (
         "migrate: {memories} memories verified, {copied} of them copied now; {candidates} candidates, {tokens} tokens"
     )

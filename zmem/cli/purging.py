@@ -40,15 +40,15 @@ def purge(store: Store, args: Args) -> Reply:
         raise Refused("give an id, or --text; see `zmem purge --help`")
     if args.keep_backups and (args.scrub_backups or args.also_in):
         raise Refused("--keep-backups goes with neither --scrub-backups nor --also-in")
-    doomed = purging.select(store, args.ids + args.id, args.text, args.episode)
-    ids, episodes = [memory.id for memory in doomed.memories], purging.episodes_of(store, doomed)
+    doomed = purging.select(store.local(), args.ids + args.id, args.text, args.episode)
+    ids, episodes = [memory.id for memory in doomed.memories], purging.episodes_of(store.local(), doomed)
     what = _summary(doomed, len(episodes))
     if (ids or doomed.candidates or doomed.facts or doomed.trimmed or episodes) and not (args.yes or args.dry_run):
         tell("\n".join([f"this erases {what}", *_listing(doomed, quoting=True)]))
         if not confirmed("It cannot be undone. Erase them?"):
             raise Refused("nothing was erased; add --yes to go ahead")
     outcome = purging.apply(
-        store,
+        store.local(),
         doomed,
         dry_run=args.dry_run,
         keep_backups=args.keep_backups,

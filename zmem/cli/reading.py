@@ -72,7 +72,7 @@ def _filter(store: Store, args: Args) -> Filter:
     chosen: dict[str, Any] = {name: getattr(args, name, None) for name in ("type", "tag", "signal")}
     names = store.aliases_or_all(args.namespace)
     if names and is_misspelt_global(names[0]):
-        store.notices.append(f"the global namespace is {GLOBAL}")
+        store.warn(f"the global namespace is {GLOBAL}")
     return Filter(names, superseded=getattr(args, "include_superseded", False), **chosen)
 
 
@@ -80,7 +80,7 @@ def _results(store: Store, args: Args, where: Filter, find: Callable[[Filter, in
     hits = find(where, min(args.limit, MOST_RESULTS))
     if args.include_global and where.namespaces and GLOBAL not in where.namespaces:
         hits += find(where._replace(namespaces=(GLOBAL,)), min(args.global_limit, MOST_RESULTS))
-    store.state.bump([hit.memory.id for hit in hits], surfaced=args.no_bump)
+    store.count_uses([hit.memory for hit in hits], passive=args.no_bump)
     return hits
 
 
@@ -106,9 +106,9 @@ def _blocks(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Reply:
 def _point_elsewhere(store: Store, text: str, where: Filter) -> None:
     """A memory that its writer knows to exist should not seem lost."""
     if where.min_confidence and store.rank(text, where._replace(min_confidence=0), 1):
-        store.notices.append("`zmem search` finds a match whose signal is too weak for recall")
+        store.warn("`zmem search` finds a match whose signal is too weak for recall")
     elif not where.superseded and store.rank(text, where._replace(min_confidence=0, superseded=True), 1):
-        store.notices.append("`zmem search --include-superseded` finds a match in history")
+        store.warn("`zmem search --include-superseded` finds a match in history")
 
 
 def _ranked(store: Store, args: Args, text: str, where: Filter) -> Reply:
@@ -163,7 +163,7 @@ def recent(store: Store, args: Args) -> Reply:
     """Show the newest memories in full."""
 
     def newest(where: Filter, limit: int) -> list[Hit]:
-        return [Hit(memory, stale=store.staleness(memory)) for memory in store.newest(where, limit)]
+        return [Hit(memory, stale=store.scope.staleness(memory)) for memory in store.newest(where, limit)]
 
     hits = _results(store, args, _filter(store, args)._replace(min_confidence=args.min_confidence), newest)
     return _blocks(hits, "no recent memories.", scored=False)

@@ -33,22 +33,22 @@ def records(store: Store, args: Args) -> Reply:
             "`add` needs an id, and `trust` may have one; only `init` takes folders; see `zmem records --help`"
         )
     if args.action == "init":
-        places = authoring.init(store, chosen)
+        places = authoring.init(store.local(), chosen)
         line = "records are on and trusted: decisions go to {decisions}, lessons to {lessons}".format(**places)
         return status_reply(f"{line}; commit {folders.SETTINGS_FILE}", places)
     if args.action == "add":
-        saved = authoring.promote(store, store.get(args.id))
-        store.notices += saved.warnings
+        saved = authoring.promote(store.local(), store.get(args.id))
+        store.warn(*saved.warnings)
         return status_reply(
             f"{saved.memory.id} is {saved.memory.record}", serializers.outcome(saved) | {"path": saved.memory.record}
         )
     if args.action in ("trust", "untrust"):
         trusted = args.action == "trust"
-        if args.id is not None and not store.trusts_records():
+        if args.id is not None and not store.scope.trusts_records():
             raise Refused("this repository's records are not trusted yet; run `zmem records trust` with no id")
-        authoring.trust(store, trusted)
+        authoring.trust(store.local(), trusted)
         if trusted:
-            store.notices += [f"accepted {path} as it is now" for path in authoring.accept(store, args.id)]
+            store.warn(*[f"accepted {path} as it is now" for path in authoring.accept(store.local(), args.id)])
         return status_reply(f"the records of {store.project.repository} are {args.action}ed", {"trusted": trusted})
     catalog = Catalog(store.project.root)
     if args.action == "list":
@@ -60,15 +60,13 @@ def records(store: Store, args: Args) -> Reply:
 
 
 def _listed(store: Store, catalog: Catalog) -> Reply:
-    memories, rows = catalog.memories(index.namespace_of(store)), []
-    store.notices += [f"skipped the record {problem}" for problem in catalog.broken]
-    if catalog.records and not store.trusts_records():
-        store.notices.append("these records are not used until `zmem records trust`")
-    waiting = set(index.waiting(store)) if store.trusts_records() else set()
+    memories, rows = catalog.memories(index.namespace_of(store.local())), []
+    store.warn(*[f"skipped the record {problem}" for problem in catalog.broken])
+    if catalog.records and not store.scope.trusts_records():
+        store.warn("these records are not used until `zmem records trust`")
+    waiting = set(index.waiting(store.local())) if store.scope.trusts_records() else set()
     if waiting:
-        store.notices.append(
-            "those that wait are new or changed on this branch; `zmem records trust [ID]` accepts them"
-        )
+        store.warn("those that wait are new or changed on this branch; `zmem records trust [ID]` accepts them")
     for path, record in catalog.records.items():
         status = "waiting" if path in waiting else catalog.status(path)
         row = {"id": memories[path].id if path in memories else "", "status": status, "path": path}

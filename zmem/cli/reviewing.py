@@ -57,7 +57,7 @@ def review(store: Store, args: Args) -> Reply:
         raise Refused("give one --accept at a time: each may have its own text and cues")
     if args.accept is not None or args.drop:
         return _decide(store, args)
-    store.notices += store.queue.problems()
+    store.warn(*store.queue_problems())
     items = queue.waiting(store, None if args.all else store.recall_filter(args.namespace).namespaces)
     if items and sys.stdin.isatty() and sys.stdout.isatty() and not args.json:
         for number, item in enumerate(items, 1):
@@ -66,9 +66,9 @@ def review(store: Store, args: Args) -> Reply:
                 break
         return Reply("", None)
     if items and not args.json:
-        store.notices.append("`zmem review --accept ID` saves one, and `--drop ID` drops it")
+        store.warn("`zmem review --accept ID` saves one, and `--drop ID` drops it")
     elif not (args.all or args.json) and (elsewhere := len(queue.waiting(store, None))):
-        store.notices.append(f"other projects have {counted(elsewhere, 'candidate')}; see `zmem review --all`")
+        store.warn(f"other projects have {counted(elsewhere, 'candidate')}; see `zmem review --all`")
     return Reply(
         "\n".join(map(_described, items)) or "[zmem] nothing waits for review", {"count": len(items), "items": items}
     )
@@ -88,7 +88,7 @@ def _decide(store: Store, args: Args) -> Reply:
             "namespace": GLOBAL if vars(args)["global"] else None,
         }
         saved = queue.accept(store, accepted, args.text, args.into, **fields)
-        store.notices += serializers.advice(saved)
+        store.warn(*serializers.advice(saved))
         lines, outcome = [f"saved as {saved.memory.id}", *serializers.relations(saved)], serializers.outcome(saved)
     for item in dropped:
         queue.drop(store, item)
@@ -138,7 +138,7 @@ def _converse(store: Store, item: Candidate) -> bool:
 @command("zmem queue-list", THIS_NAMESPACE)
 def queue_list(store: Store, args: Args) -> Reply:
     """List one namespace's queue."""
-    store.notices += store.queue.problems()
+    store.warn(*store.queue_problems())
     items = store.candidates(store.namespace_aliases(args.namespace))
     lines = [
         f"- {'[secret] ' * bool(i.get('secret_warning'))}[{i.get('type')}] {one_line(i['message'])}" for i in items
@@ -166,11 +166,13 @@ def queue_clear(store: Store, args: Args) -> Reply:
         matches = {
             prefix: [item for item in items if prefix and item["id"].startswith(prefix.lower())] for prefix in args.id
         }
-        store.notices += [
-            f"{len(found)} candidates have the id {prefix[:40]!r}"
-            for prefix, found in matches.items()
-            if len(found) != 1
-        ]
+        store.warn(
+            *[
+                f"{len(found)} candidates have the id {prefix[:40]!r}"
+                for prefix, found in matches.items()
+                if len(found) != 1
+            ]
+        )
         items = [found[0] for found in matches.values() if len(found) == 1]
     queue.dismiss(store, items)
     return status_reply(f"queue-clear: removed {len(items)} item(s)", {"removed": len(items)})

@@ -15,7 +15,7 @@ from zmem.model.access import Grant
 from zmem.model.errors import Refused
 from zmem.model.memory import Filter
 from zmem.store import tokens
-from zmem.store.store import Store
+from zmem.store.store import LocalStore, Store, open_store
 from zmem.system.config import Config
 
 DATABASE = option("--database", "a PostgreSQL address; ZMEM_DATABASE keeps its password off the command line")
@@ -52,10 +52,10 @@ def _with_database(config: Config, address: str | None) -> Config:
     return Config(config.env | {"ZMEM_DATABASE": address}) if address else config
 
 
-def served(config: Config) -> Store:
-    """The store itself, even on a machine whose hooks use a server."""
-    store = Store.of(config.without("url"), resident=True)
-    store.wait = SERVER_WAIT
+def served(config: Config) -> LocalStore:
+    """Return the store itself, even on a machine whose hooks use a server."""
+    store = open_store(config.without("url"), resident=True, warn=tell).local()
+    store = store.with_scope(store.scope._replace(timeout=SERVER_WAIT))
     store.database.take_turns()
     return store
 
@@ -65,7 +65,7 @@ def mcp(store: Store, args: Args) -> Reply:
     """Serve MCP on standard input and output, for an agent on this machine. `zmem connect` registers it."""
     with needing_packages():
         from zmem.server.mcp import build
-    store = Store.of(store.config, resident=True)
+    store = open_store(store.config, resident=True)
     warming = threading.Timer(WARM_AFTER, lambda: store.vector_search.embedder)
     warming.daemon = True
     warming.start()
@@ -130,9 +130,8 @@ def serve(store: Store, args: Args) -> Reply:
         return app.build(store, authenticate, names, args.tools, read_only=args.read_only, examine=findings)
 
     with listening.bind(host, args.port, wildcard=store.config.flag("mcp_allow_insecure_bind")) as listener:
-        with closing(store), store.writing():
-            for notice in store.notices:
-                tell(notice)
+        with closing(store):
+            store.create()
         tls = (args.tls_keyfile, args.tls_certfile) if args.tls_keyfile else None
         with metrics.shared_between_processes() if processes > 1 else nullcontext():
             listening.serve(build, listener, announce, tls=tls, processes=processes)
@@ -151,16 +150,17 @@ def serve(store: Store, args: Args) -> Reply:
 def token(store: Store, args: Args) -> Reply:
     """Manage the tokens of `zmem serve`. A new one is shown once: only its hash is kept."""
     if args.database:
-        store, store.notices = served(_with_database(store.config, args.database)), store.notices
+        store = served(_with_database(store.config, args.database)).warning_to(store.scope.warn)
     if args.action == "create":
-        secret = tokens.create(store, Grant(args.name, args.read_only, args.admin, tuple(args.namespace)))
-        store.notices.append(f"this is the token {args.name}; it cannot be shown again")
+        secret = tokens.create(store.local(), Grant(args.name, args.read_only, args.admin, tuple(args.namespace)))
+        store.warn(f"this is the token {args.name}; it cannot be shown again")
         return Reply([secret, "\n"], {"name": args.name, "token": secret})
     if args.action == "revoke":
-        tokens.revoke(store, args.name)
+        tokens.revoke(store.local(), args.name)
         return status_reply(f"revoked {args.name}", {"revoked": args.name})
     rows: list[dict[str, Any]] = [
-        t.grant._asdict() | {"created_at": t.created_at, "revoked_at": t.revoked_at} for t in tokens.listed(store)
+        t.grant._asdict() | {"created_at": t.created_at, "revoked_at": t.revoked_at}
+        for t in tokens.listed(store.local())
     ]
     lines = [
         f"{row['name']}  {'admin' if row['admin'] else 'read-only' if row['read_only'] else 'read-write'}  "

@@ -26,9 +26,9 @@ from zmem.maintenance.namespaces import switch
 from zmem.model.errors import Refused
 from zmem.model.memory import CONFIDENCE_FLOOR, CUE_ADVICE, Filter
 from zmem.model.text import one_line
+from zmem.session.feedback import decisions_for, give_feedback, with_content
 from zmem.session.injection import context_for, explained
 from zmem.store import serializers
-from zmem.store.feedback import give_feedback, with_content
 from zmem.store.store import Store
 
 REASONS = (Column(), Column(style="cyan"), Column(fit="number"), Column(fit="wrap"))
@@ -80,7 +80,7 @@ def explain(store: Store, query: str, namespace: str | None) -> Reply:
 def why(store: Store, args: Args) -> Reply:
     """Show what the last prompts got (+), what nearly passed (-), the reasons, and the characters spent."""
     names = store.namespace_aliases(args.namespace)
-    decisions = [each for each in store.decisions() if args.all or each.namespace in names]
+    decisions = [each for each in decisions_for(store) if args.all or each.namespace in names]
     shown = [each._replace(memories=with_content(store, each.memories)) for each in decisions[: args.limit]]
     lines, tables = [], []
     for each in reversed(shown):
@@ -110,7 +110,7 @@ def feedback(store: Store, args: Args) -> Reply:
         raise Refused("give one of --useful, --wrong and --missed")
     memory, prompt = give_feedback(store, given(args, "id"), verdicts[0], args.prompt)
     if verdicts[0] != "wrong" and memory.confidence < CONFIDENCE_FLOOR:
-        store.notices.append(f"with no signal it is never injected: zmem edit {memory.short_id} --signal user")
+        store.warn(f"with no signal it is never injected: zmem edit {memory.short_id} --signal user")
     line = f'{memory.short_id} is marked {verdicts[0]} for prompts like "{serializers.preview(prompt)}"'
     return status_reply(line, {"id": memory.id, "verdict": verdicts[0], "prompt": prompt})
 
@@ -146,7 +146,7 @@ def eval_cases(store: Store, args: Args) -> Reply:
 
 
 def _switch(store: Store, args: Args, enabled: bool) -> Reply:
-    namespace = switch(store, enabled, args.namespace)
+    namespace = switch(store.local(), enabled, args.namespace)
     if not enabled:
         line = f"memory is off for {namespace}: hooks capture and inject nothing"
     else:

@@ -31,7 +31,7 @@ from zmem.model.errors import NotFound, Refused
 from zmem.model.memory import SIGNALS, Filter
 from zmem.model.redaction import REDACTED
 from zmem.store import serializers
-from zmem.store.store import Store
+from zmem.store.store import Store, open_store
 from zmem.system.config import Config
 from zmem.system.files import read_text, replacing, write_text
 from zmem.transfer import jsonl
@@ -45,7 +45,7 @@ def _tally(counts: dict[str, int]) -> str:
 
 def _write(store: Store, target: Path, lines: Iterable[str], *signs: str) -> None:
     """A file that is there is replaced only if its first line has the `signs` of an earlier export."""
-    if target.is_dir() or (target.exists() and store.database.exists() and target.samefile(store.config.store)):
+    if target.is_dir() or (target.exists() and store.local().database.exists() and target.samefile(store.config.store)):
         raise Refused(f"{target} is {'a folder' if target.is_dir() else 'the store itself'}; name another file")
     if target.exists() and not target.is_file():  # a pipe or a device
         with open(target, "w", encoding="utf-8", newline="") as file:
@@ -63,7 +63,7 @@ def export_jsonl(store: Store, args: Args) -> Reply:
     where = Filter(store.aliases_or_all(args.namespace), superseded=args.include_superseded, held=True)
     # Spooled, so that a slow reader of the output holds no lock on the store.
     spool, rows = tempfile.SpooledTemporaryFile(4 << 20, "w+", encoding="utf-8", newline="\n"), 0  # noqa: SIM115
-    with store.reading() as tables:
+    with store.local().reading() as tables:
         for memory in jsonl.every(tables, where):
             if not memory.record:
                 rows += bool(spool.write(jsonl.line_of(memory)))
@@ -96,7 +96,7 @@ def ingest_jsonl(store: Store, args: Args) -> Reply:
     if file.is_dir() or not os.access(file, os.R_OK):
         raise Refused(f"{file} is not a file that can be read")
     counts = ingest(
-        store, file, source_ref=args.source_ref, tombstones=args.allow_tombstones, progress=progress("loading")
+        store.local(), file, source_ref=args.source_ref, tombstones=args.allow_tombstones, progress=progress("loading")
     )
     return status_reply(
         f"ingest-jsonl: {_tally(counts)}", counts, int(bool(counts["malformed"] or counts["capture_refused"]))
@@ -164,7 +164,7 @@ def import_notes(store: Store, args: Args) -> Reply:
     proposals, known = importing.propose(store, args.paths, args.namespace, args.signal)
     lines = [f"  {p.place} -> {p.fields['namespace']}\n      {serializers.preview(p.content, 110)}" for p in proposals]
     if redacted := sum(REDACTED in p.content for p in proposals):
-        store.notices.append(f"secrets were redacted from {redacted:,} of the notes")
+        store.warn(f"secrets were redacted from {redacted:,} of the notes")
     data = {
         "imported": 0,
         "known": known,
@@ -203,16 +203,16 @@ def import_store(store: Store, args: Args) -> Reply:
         raise NotFound(f"{args.source} is not a file")
     if args.dest_dir:
         env = store.config.env | {"ZMEM_STORE": str(args.dest_dir.absolute() / "store.sqlite")}
-        store = Store.of(Config(env, follow_move=False))
+        store = open_store(Config(env, follow_move=False))
     if store.config.store.exists() and args.source.samefile(store.config.store):
         raise Refused(f"{args.source} is the store itself; zmem opens it where it is")
-    _, kept, _ = restore(store, args.source, force=args.force)
+    _, kept, _ = restore(store.local(), args.source, force=args.force)
     queue = Queue(args.source.with_name("queue"))
-    store.queue.add(*queue.items(), wait=store.wait)
-    store.notices += queue.problems()
+    store.local().queue.add(*queue.items(), wait=store.scope.timeout)
+    store.warn(*queue.problems())
     if core_rules.rules(args.source.with_name("core.md")) and not core_rules.rules(store.config.core):
         write_text(store.config.core, read_text(args.source.with_name("core.md")))
-    with store.reading() as tables:
+    with store.local().reading() as tables:
         rows = sum(partition.size for partition in tables.index.partitions(Filter(superseded=True)))
     line = f"import-store: copied {rows} memories into {store.config.store}" + f"; what was there is in {kept}" * bool(
         kept
@@ -233,7 +233,7 @@ def sync(store: Store, args: Args) -> Reply:
     if not remote:
         raise Refused("name a private git repository the first time: zmem sync URL")
     remote = os.path.abspath(remote) if os.path.isdir(remote) else remote
-    counts = syncing.sync(store, remote, trust_global=args.trust_global, progress=progress("syncing"))
+    counts = syncing.sync(store.local(), remote, trust_global=args.trust_global, progress=progress("syncing"))
     if args.remote:
         store.config.save("sync_remote", remote)
     return status_reply(f"sync: {_tally(counts)}" + "; see `zmem review --all`" * bool(counts["held"]), counts)

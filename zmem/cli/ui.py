@@ -15,7 +15,7 @@ from zmem.cli.terminal import tell
 from zmem.model.errors import ZmemError
 from zmem.model.memory import Filter
 from zmem.store import tokens
-from zmem.store.store import Store
+from zmem.store.store import Store, open_store
 from zmem.system.config import Config
 
 USUAL_PORT = 8766  # the same each time, so that bookmarks keep working
@@ -58,7 +58,7 @@ def ui(store: Store, args: Args) -> Reply:
                 raise
             listener = listening.bind("127.0.0.1", 0, wildcard=False)
         guarded = app.build(
-            store, lambda secret: tokens.grant_of(store, secret, link.fixed), link=link, examine=findings
+            store, lambda secret: tokens.grant_of(store.local(), secret, link.fixed), link=link, examine=findings
         )
         listening.serve(lambda: guarded, stack.enter_context(listener), announce)
     return Reply("", None)
@@ -70,10 +70,10 @@ def _sample(config: Config, folder: Path) -> Store:
 
     env = {name: value for name, value in config.env.items() if name in ("PATH", "SYSTEMROOT")}
     env |= {"HOME": str(folder), "USERPROFILE": str(folder), "ZMEM_MODELS_DIR": str(config.models)}
-    store = Store.of(Config(env), folder / "shop", resident=True)
+    store = open_store(Config(env), folder / "shop", resident=True)
     store.directory.mkdir()
     store.directory.joinpath(".git").mkdir()
     store.directory.joinpath(".git/HEAD").write_text("ref: refs/heads/main\n")
     store.directory.joinpath(".git/config").write_text('[remote "origin"]\nurl = https://example.com/shop\n')
-    fill(store)
+    fill(store.local())
     return store

@@ -80,15 +80,15 @@ def add(store: Store, args: Args) -> Reply:
     content, fields = text_or_stdin(given(args, "content")), _fields(store, args)
     fields = _signed(store, fields, args.replaces)
     saved = saving.save(store, content, fields, record=args.record, replaces=args.replaces, reason=args.reason)
-    store.notices += dict.fromkeys(serializers.advice(saved) + pin_warnings(store, saved.memory))
-    notice_changed_remote(store)
+    store.warn(*dict.fromkeys(serializers.advice(saved) + pin_warnings(store, saved.memory)))
+    notice_changed_remote(store.local())
     namespace = store.project.namespace if saved.memory.record else saved.memory.namespace
     if not namespace.startswith(("project:", "user:")):
-        store.notices.append(f"{namespace} is no project's namespace; this one's is {store.project.namespace}")
+        store.warn(f"{namespace} is no project's namespace; this one's is {store.project.namespace}")
     if faults := store.config.faults():
-        store.notices.append(f"{faults[0]}. Hooks capture and inject nothing until that is corrected")
+        store.warn(f"{faults[0]}. Hooks capture and inject nothing until that is corrected")
     elif namespace != GLOBAL and not store.is_on(None if namespace == store.namespace_aliases()[0] else namespace):
-        store.notices.append("memory is off for this project, so nothing is injected here until `zmem on`")
+        store.warn("memory is off for this project, so nothing is injected here until `zmem on`")
     lines = [serializers.status_line(saved, store.config.number("dedup_threshold")), *serializers.relations(saved)]
     return status_reply("\n".join(lines), serializers.outcome(saved))
 
@@ -117,10 +117,10 @@ def edit(store: Store, args: Args) -> Reply:
     if old.record and content is not None:
         saved = saving.save(store, content, fields, replaces=old.id, reason=args.reason or "edited")
         memory = saved.memory
-        store.notices += saved.warnings
+        store.warn(*saved.warnings)
     else:
         memory = store.edit(old.id, content, reason=args.reason, **saving.with_evidence(store, fields))
-    store.notices += pin_warnings(store, memory)
+    store.warn(*pin_warnings(store, memory))
     return status_reply(
         f"updated {old.id}" if memory.id == old.id else f"{memory.id} replaces {old.short_id}",
         serializers.summary(memory),
@@ -139,9 +139,7 @@ def supersede(store: Store, args: Args) -> Reply:
     if args.undo:
         return status_reply(f"{memory.id} is live again", serializers.summary(store.undo(memory.id)))
     if not memory.live:
-        store.notices.append(
-            f"it was already superseded on {(memory.superseded_at or '')[:10]}; the first reason stays"
-        )
+        store.warn(f"it was already superseded on {(memory.superseded_at or '')[:10]}; the first reason stays")
     memory = saving.supersede(store, memory.id, args.reason)
     reason = f": {memory.supersede_reason}" if memory.supersede_reason else ""
     return status_reply(

@@ -12,6 +12,7 @@ from zmem.llm.models import Models
 from zmem.llm.types import LLMError, Request, TooLong, Unusable
 from zmem.model.errors import Refused
 from zmem.model.escaping import escape_for_prompt
+from zmem.model.progress import Warn
 from zmem.store.store import Store
 
 MOST_QUESTION = 4_000
@@ -42,9 +43,9 @@ def answer(store: Store, question: str, limit: int = 5) -> dict[str, Any]:
     sources, text = {f"S{n}": source for n, (_, source) in enumerate(ranked, 1)}, None
     if sources and (models := Models(store.config)).available:
         try:
-            text, sources = _written(models, question, sources, store.notices)
+            text, sources = _written(models, question, sources, store.warn)
         except LLMError as error:
-            store.notices.append(f"these are the passages, without an answer: {error}")
+            store.warn(f"these are the passages, without an answer: {error}")
     return {"answer": text, "sources": [{"label": label} | each._asdict() for label, each in sources.items()]}
 
 
@@ -58,7 +59,7 @@ def _remembered(store: Store, question: str, limit: int) -> Iterator[Source]:
 def _code(store: Store, question: str, limit: int, records: set[str]) -> Iterator[Source]:
     index = CodeIndex(store)
     if not index.file.exists():
-        store.notices.append("the code was not searched; run `zmem scan` first")
+        store.warn("the code was not searched; run `zmem scan` first")
         return
     found = 0
     for place in index.search(question, 2 * limit):
@@ -77,9 +78,7 @@ def _lines(place: Place, whole: str) -> str:
     return "\n".join(whole.split("\n")[place.line - 1 : min(place.last, place.line - 1 + MOST_LINES)])
 
 
-def _written(
-    models: Models, question: str, sources: dict[str, Source], notices: list[str]
-) -> tuple[str, dict[str, Source]]:
+def _written(models: Models, question: str, sources: dict[str, Source], warn: Warn) -> tuple[str, dict[str, Source]]:
     request = Request("ask", SYSTEM, "", max_tokens=700, subject=question)
     prompt, given, room = "", {}, models.prompt_chars(request) - len(question) - 20
     for label, source in sources.items():
@@ -104,5 +103,5 @@ def _written(
     invented = sorted(cited - given.keys())
     invented += [m[0] for m in re.finditer(r"(?<![\w./-])([\w./-]+\.[a-z]+):\d+", text) if m[1] not in prompt]
     if invented:
-        notices.append(f"the answer cites what the model was not given: {', '.join(invented[:10])}")
+        warn(f"the answer cites what the model was not given: {', '.join(invented[:10])}")
     return text, {label: source for label, source in given.items() if label in cited}

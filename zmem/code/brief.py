@@ -31,7 +31,7 @@ def brief_of(store: Store, *, refresh: bool = False, progress: Progress = no_pro
     require_project(store)
     path = brief_path(store)
     if refresh or not path.exists():
-        with locked(path.with_suffix(".lock"), store.wait):
+        with locked(path.with_suffix(".lock"), store.scope.timeout):
             if refresh or not path.exists():
                 _save(store, _made(store, progress))
     return read_text(path)
@@ -47,7 +47,7 @@ def _save(store: Store, text: str) -> None:
             copy = path.with_suffix(f".edited-{digest[:8]}.md")
             with replacing(copy) as scratch:
                 scratch.write_bytes(old)
-            store.notices.append(f"the brief that you edited is kept as {copy}")
+            store.warn(f"the brief that you edited is kept as {copy}")
     write_text(path, text)
     write_text(made, hashlib.sha256(text.encode()).hexdigest())
 
@@ -90,7 +90,7 @@ def _written(store: Store, sections: Sections, progress: Progress) -> Sections:
             written[name] = lines
             progress(len(written), len(sections))
     if failures:
-        store.notices.append(f"{len(failures)} of the sections were made without the LLM: {failures[0]}")
+        store.warn(f"{len(failures)} of the sections were made without the LLM: {failures[0]}")
     return written
 
 

@@ -48,13 +48,13 @@ def injected(store: Store, room: int) -> str:
     try:
         raw = read_text(path, 8 * MOST_BYTES, cut=True)
     except OSError as error:
-        store.notices.append(f"{path} cannot be read: {error.strerror}")
+        store.warn(f"{path} cannot be read: {error.strerror}")
         return ""
     text = escape_for_prompt(raw).strip()
     if overrides_instructions(raw) or overrides_instructions(text):
-        store.notices.append("the brief was left out: it tries to instruct the model; see `zmem brief --edit`")
+        store.warn("the brief was left out: it tries to instruct the model; see `zmem brief --edit`")
         return ""
     kept = core_rules.cut(text, min(brief_budget(store), room - len(FRAME)))
     if kept != text:
-        store.notices.append(f"only the first {len(kept.encode()):,} bytes of the brief fit; see `zmem brief --edit`")
+        store.warn(f"only the first {len(kept.encode()):,} bytes of the brief fit; see `zmem brief --edit`")
     return FRAME.format(kept) if kept else ""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zmem.model.errors import Refused, ZmemError
+from zmem.model.progress import Warn
 from zmem.system.files import read_text
 
 if TYPE_CHECKING:
@@ -27,11 +28,11 @@ _SECRET_OR_GENERATED = re.compile(
 Rules = list[tuple[str, "GitIgnoreSpec"]]  # each with the folder that its patterns start from
 
 
-def files_of(root: Path, env: Mapping[str, str], notices: list[str]) -> dict[str, str]:
+def files_of(root: Path, env: Mapping[str, str], warn: Warn) -> dict[str, str]:
     """Each file's path from `root`, and a mark that changes with it. Links are not followed: their target is either
     found under its own name, or lies outside the tree."""
     found = {}
-    for path, entry in _walk(root, _rules(_exclude_files(root, env), "", notices), notices):
+    for path, entry in _walk(root, _rules(_exclude_files(root, env), "", warn), warn):
         with suppress(OSError):  # it has just been deleted
             facts = entry.stat()
             if 0 < facts.st_size <= MAX_FILE and path.isprintable():
@@ -67,20 +68,20 @@ def _linked_repository(checkout: Path) -> Path | None:
         return None
 
 
-def _walk(root: Path, rules: Rules, notices: list[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _walk(root: Path, rules: Rules, warn: Warn) -> Iterator[tuple[str, os.DirEntry[str]]]:
     waiting = [("", rules)]
     while waiting:
         folder, rules = waiting.pop()
         try:
             entries = list(os.scandir(root / folder))
         except OSError as error:
-            notices.append(f"{folder or root} cannot be read: {error.strerror}")
+            warn(f"{folder or root} cannot be read: {error.strerror}")
             continue
         names = {entry.name for entry in entries}
         if folder and ("pyvenv.cfg" in names or (".git" in names and _linked_repository(root / folder))):
             continue
         own = [root / folder / name for name in (".gitignore", ".memignore") if name in names]
-        rules = rules + _rules(own, folder, notices)
+        rules = rules + _rules(own, folder, warn)
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 if entry.name not in _FOLDERS and not _ignored(f"{folder}{entry.name}/", rules):
@@ -93,7 +94,7 @@ def _walk(root: Path, rules: Rules, notices: list[str]) -> Iterator[tuple[str, o
                 yield folder + entry.name, entry
 
 
-def _rules(files: Sequence[Path], base: str, notices: list[str]) -> Rules:
+def _rules(files: Sequence[Path], base: str, warn: Warn) -> Rules:
     try:
         from pathspec import GitIgnoreSpec
     except ModuleNotFoundError as error:
@@ -105,7 +106,7 @@ def _rules(files: Sequence[Path], base: str, notices: list[str]) -> Rules:
                 GitIgnoreSpec.from_lines([line])
                 lines.append(line)
             except (ValueError, re.error, ZmemError):
-                notices.append(f"{path}, line {number}: this is not a pattern, and is passed over")
+                warn(f"{path}, line {number}: this is not a pattern, and is passed over")
     return [(base, GitIgnoreSpec.from_lines(lines))] if lines else []
 
 

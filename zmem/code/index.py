@@ -58,14 +58,14 @@ class CodeIndex:
         """What a scan would index now, each with a mark that changes with it."""
         from zmem.code.files import files_of
 
-        marks, data = files_of(self.root, self.store.config.env, self.store.notices), self.store.config.data
+        marks, data = files_of(self.root, self.store.config.env, self.store.warn), self.store.config.data
         own = f"{data.relative_to(self.root).as_posix()}/" if data.is_relative_to(self.root) else None
         return {path: mark for path, mark in marks.items() if not (own and path.startswith(own))}
 
     def scan(self, progress: Progress = no_progress, *, rebuild: bool = False) -> dict[str, int]:
         """Each batch commits, so a scan that is interrupted goes on where it was."""
         require_project(self.store)
-        with locked(self._lock, self.store.wait):
+        with locked(self._lock, self.store.scope.timeout):
             if rebuild:
                 self.file.erase()
             marks = self.files()
@@ -129,7 +129,7 @@ class CodeIndex:
         return {"root": str(self.root), "passages": size, "embedded": embedded, "scanning": scanning}
 
     def drop(self) -> None:
-        with locked(self._lock, self.store.wait):
+        with locked(self._lock, self.store.scope.timeout):
             self.file.erase()
 
     def embed(self, progress: Progress = no_progress) -> int:

@@ -13,6 +13,7 @@ from typing import Callable
 
 from zmem.code.chunks import text_of
 from zmem.model.errors import ZmemError
+from zmem.model.progress import Warn
 from zmem.system.files import parse_json
 
 Facts = Iterator[tuple[str, str]]  # each is of a kind: about, stack, entry, commands or tools
@@ -20,7 +21,7 @@ _TOOLS = ("ruff", "black", "isort", "flake8", "mypy", "pyright", "pytest", "impo
           "@biomejs/biome", "typescript", "jest", "vitest", "mocha", "tap", "ava")  # fmt: skip
 
 
-def facts_of(root: Path, paths: Sequence[str], notices: list[str]) -> dict[str, list[str]]:
+def facts_of(root: Path, paths: Sequence[str], warn: Warn) -> dict[str, list[str]]:
     """From the top folder, and from those just below it. Only `paths` are read, so what is ignored stays out."""
     found: dict[str, list[str]] = defaultdict(list)
     near = [path for path in paths if path.count("/") < 2 or path.startswith(".github/workflows/")]
@@ -33,9 +34,9 @@ def facts_of(root: Path, paths: Sequence[str], notices: list[str]) -> dict[str, 
                         if text and (not folder or kind in ("stack", "commands")):
                             found[kind].append(f"{text} ({path})" if kind in ("stack", "commands") else text)
                 except ModuleNotFoundError:
-                    notices.append(f"{path} is left out of the brief: reading it needs Python 3.11 or later")
+                    warn(f"{path} is left out of the brief: reading it needs Python 3.11 or later")
                 except (ValueError, TypeError, AttributeError, RecursionError, configparser.Error, ZmemError) as error:
-                    notices.append(f"{path} is left out of the brief: {error}")
+                    warn(f"{path} is left out of the brief: {error}")
     return found
 
 

@@ -31,7 +31,7 @@ _GUIDES = r"(?i)(?:docs?/)?(readme|architecture|design|contributing|development|
 
 def survey(index: CodeIndex) -> dict[str, list[str]]:
     store, root, paths = index.store, index.root, sorted(index.files())
-    facts, (intro, prose) = facts_of(root, paths, store.notices), _guides(root, paths)
+    facts, (intro, prose) = facts_of(root, paths, store.warn), _guides(root, paths)
     sources = [path for path in paths if PurePosixPath(path).suffix in LANGUAGES]
     sources = [path for path in sources if not BUILT.search(path)] or sources
     own = [path for path in sources if not _ASIDE.search(path)]
@@ -41,7 +41,9 @@ def survey(index: CodeIndex) -> dict[str, list[str]]:
     def remembered(type: str) -> list[str]:
         found = store.newest(where._replace(type=type), 6)
         return [
-            f"{one_line(m.content)} [{m.short_id}]" for m in found if len(m.content) < 300 and not store.staleness(m)
+            f"{one_line(m.content)} [{m.short_id}]"
+            for m in found
+            if len(m.content) < 300 and not store.scope.staleness(m)
         ]
 
     pages = [

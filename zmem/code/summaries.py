@@ -29,6 +29,6 @@ def summarise(index: CodeIndex, progress: Progress) -> int:
                 index.put_summary(path, one_line(mask(models.ask(request._replace(prompt=outline)).text))[:800])
                 written += 1
             except Unusable as error:
-                index.store.notices.append(f"{path} has no summary: {error}")
+                index.store.warn(f"{path} has no summary: {error}")
         progress(done, len(paths))
     return written

@@ -27,7 +27,7 @@ from zmem.model.memory import Filter
 from zmem.search.embedders.embedder import identity
 from zmem.storage.queue import QUEUE_FULL
 from zmem.storage.state import State
-from zmem.store.store import Store
+from zmem.store.store import open_store
 from zmem.system import daemon_stop
 from zmem.system.config import Config
 from zmem.system.daemon_client import MAX_INPUT, address_file, record_file, spawn
@@ -70,7 +70,7 @@ class _ProvisionalState:
 class Daemon:
     def __init__(self, config: Config, code: RunningCode) -> None:
         self.code = code
-        self.store = Store.of(config, resident=True)
+        self.store = open_store(config, resident=True)
         self.identity = _identity(config)
         self.token = os.urandom(24).hex()
         self.started = self.last_request = time.monotonic()
@@ -90,7 +90,7 @@ class Daemon:
                 text = json.dumps(process | address | {"token": self.token})
                 write_text(file, text)
                 write_text(record, text)
-                threading.Thread(target=keep_embedding, args=(store, self.stopping), daemon=True).start()
+                threading.Thread(target=keep_embedding, args=(store.local(), self.stopping), daemon=True).start()
                 for _ in self._while_needed():
                     with suppress(socket.timeout):
                         workers.submit(self._converse, listener.accept()[0])
@@ -107,10 +107,14 @@ class Daemon:
     def _while_needed(self) -> Iterator[None]:
         """Yield until the daemon is stopped or idle, or its store, its record or its own code is gone."""
         store, record = self.store, record_file(self.store.config)
-        idle, had_store, checked = store.config.number("daemon_idle_seconds"), store.database.exists(), time.monotonic()
+        idle, had_store, checked = (
+            store.config.number("daemon_idle_seconds"),
+            store.local().database.exists(),
+            time.monotonic(),
+        )
         while not self.stopping.is_set() and time.monotonic() - self.last_request < idle:
             yield
-            has_store = store.database.exists()
+            has_store = store.local().database.exists()
             if not record.exists() or (had_store and not has_store):
                 return
             had_store = has_store
@@ -130,7 +134,7 @@ class Daemon:
 
     def _warm_up(self) -> None:
         with suppress(ZmemError):  # a request will meet the same error, and report it
-            Store.rank(self.store, "warm the model and load the vectors", Filter(), 1, gated=True)
+            self.store.local().rank("warm the model and load the vectors", Filter(), 1, gated=True)
         gc.freeze()
 
     def _converse(self, connection: socket.socket) -> None:
@@ -183,7 +187,7 @@ class Daemon:
         if _has_hung_up(connection):
             return
         store, state = self.store.with_directory(cwd, config), _ProvisionalState(self.store.state)
-        store.state = cast(State, state)
+        store = store.with_state(cast(State, state))
         reply = boundary.run(argv, body, config.env, cwd, store)
         if self._owes_notice and argv[:1] == ["recall"]:
             self._owes_notice = False

@@ -135,7 +135,7 @@ class EpisodeStore:
         """Blank the turns that a purge would have erased, had they been imported by then, and any with a phrase."""
         if not turns:
             return turns
-        with self.store.reading() as tables:
+        with self.store.local().reading() as tables:
             purged, last = tables.purged.texts(), tables.meta(LAST_PURGE)
 
         def holds(turn: Turn) -> bool:

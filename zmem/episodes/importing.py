@@ -35,7 +35,7 @@ def import_history(
     store: Store, hosts: Sequence[str] = READERS, *, rebuild: bool = False, progress: Progress = no_progress
 ) -> dict[str, int]:
     episode_store, counts = EpisodeStore(store), Counter(sessions=0, episodes=0, turns=0, skipped=0, unreadable=0)
-    with episode_store.locked(store.wait):
+    with episode_store.locked(store.scope.timeout):
         if rebuild:
             episode_store.index.erase()
         known = episode_store.follow_all(progress)
@@ -45,7 +45,7 @@ def import_history(
             try:
                 sessions += [each for each in reader(host).sessions(store.config) if not each.guest]
             except (ZmemError, OSError) as error:
-                store.notices.append(f"{host}'s history cannot be read: {error}")
+                store.warn(f"{host}'s history cannot be read: {error}")
                 counts["unreadable"] += 1
         by_id = {episode_id(each.host, each.id): each for each in sorted(sessions, key=lambda each: each.modified)}
         oldest = erasing.oldest_kept(store)
@@ -66,7 +66,7 @@ def import_history(
             try:
                 _import(episode_store, id, session, known.get(id), counts, partial(tick, done, session))
             except (FileNotFoundError, PermissionError) as error:
-                store.notices.append(f"{session.path} cannot be read: {error.strerror}")
+                store.warn(f"{session.path} cannot be read: {error.strerror}")
                 counts["unreadable"] += 1
         progress(len(grown), len(grown))
     return dict(counts)

@@ -80,7 +80,7 @@ class Scan:
             except (OSError, InvalidInput) as error:
                 self.skipped += 1
                 if self.skipped <= 3:
-                    self.store.notices.append(f"skipped a session: {error}")
+                    self.store.warn(f"skipped a session: {error}")
         self.progress(1, 1)
 
     def _read(self, session: Session, done: int) -> Iterator[Found]:

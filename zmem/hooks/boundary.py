@@ -16,8 +16,9 @@ from zmem.model.access import Grant
 from zmem.model.errors import InvalidInput, Refused, ZmemError
 from zmem.model.memory import GLOBAL
 from zmem.session.call import Call
+from zmem.sources.refresh import refresh
 from zmem.storage.location import check_location
-from zmem.store.store import Store
+from zmem.store.store import Store, open_store
 from zmem.system.config import Config
 from zmem.system.daemon_client import MAX_INPUT, start_on_demand
 from zmem.system.log import log_error
@@ -25,17 +26,17 @@ from zmem.system.project import Project, check_namespace
 
 WAIT = 0.5  # long enough for another process to finish a commit; a writer's open transaction blocks no reader
 VERBS = {  # the event, then the module and function that handle it
-    "session-start": ("SessionStart", "start", "start"),
-    "recall": ("UserPromptSubmit", "prompt", "recall"),
-    "capture-correction": ("UserPromptSubmit", "prompt", "capture_correction"),
-    "after-tool": ("PostToolUse", "tool_use", "after_tool"),
-    "convention-capture": ("PostToolUse", "tool_use", "after_tool"),  # ZMem 0.8's name
-    "capture-failure": ("PostToolUseFailure", "tool_use", "after_failure"),
-    "subagent-task": ("PreToolUse", "subagent", "note_task"),
-    "subagent-recall": ("SubagentStart", "subagent", "start"),
-    "reflect": ("Stop", "stop", "reflect"),
-    "subagent-reflect": ("SubagentStop", "stop", "reflect"),
-    "tool": ("", "calling", "run_tool"),
+    "session-start": ("SessionStart", "session.start", "start"),
+    "recall": ("UserPromptSubmit", "session.prompt", "recall"),
+    "capture-correction": ("UserPromptSubmit", "session.prompt", "capture_correction"),
+    "after-tool": ("PostToolUse", "session.tool_use", "after_tool"),
+    "convention-capture": ("PostToolUse", "session.tool_use", "after_tool"),  # ZMem 0.8's name
+    "capture-failure": ("PostToolUseFailure", "session.tool_use", "after_failure"),
+    "subagent-task": ("PreToolUse", "session.subagent", "note_task"),
+    "subagent-recall": ("SubagentStart", "session.subagent", "start"),
+    "reflect": ("Stop", "session.stop", "reflect"),
+    "subagent-reflect": ("SubagentStop", "session.stop", "reflect"),
+    "tool": ("", "hooks.tool_call", "run_tool"),
 }
 
 
@@ -95,26 +96,30 @@ def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, wa
     directory = cwd / str(config.env.get(host.project_variable) or payload.get("cwd") or "")
     # Loading the model takes half a second. Unless the daemon is off, this prompt goes by keywords while it starts.
     store = (
-        warm.with_directory(directory, config) if warm else Store.of(config, directory, embed=not config.flag("daemon"))
+        warm.with_directory(directory, config)
+        if warm
+        else open_store(config, directory, embed=not config.flag("daemon"))
     )
-    store.wait, store.in_hook = WAIT, True
+    notices: list[str] = []
+    store = store.with_scope(store.scope._replace(timeout=WAIT, in_hook=True, warn=notices.append))
     if host.embedded and payload.get("namespace"):
         store = _in_namespace(store, check_namespace(str(payload["namespace"])), guest=bool(payload.get("guest")))
     if not store.is_on():
         return {"result": {"error": "memory is switched off for this project"}} if verb == "tool" else {}
     if not warm and config.flag("daemon"):
         start_on_demand(config)
+    store = refresh(store)
     event, module, function = VERBS["after-tool" if verb == "capture-failure" and not host.reports_failures else verb]
-    said = getattr(import_module(f"zmem.session.{module}"), function)(Call(store, host, payload))
-    if verb == "session-start" and store.project.in_git and not (store.grant or store.trusts_records()):
+    said = getattr(import_module(f"zmem.{module}"), function)(Call(store, host, payload))
+    if verb == "session-start" and store.project.in_git and not (store.grant or store.scope.trusts_records()):
         from zmem.sources.records.index import offer_trust
 
-        offer_trust(store)
+        offer_trust(store.local())
     reply: dict[str, Any] = said if isinstance(said, dict) else {}
     if said and not reply:
         reply["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": said}
-    if store.notices:
-        reply["systemMessage"] = "\n".join(f"zmem: {notice}" for notice in store.notices)
+    if notices:
+        reply["systemMessage"] = "\n".join(f"zmem: {notice}" for notice in dict.fromkeys(notices))
     if verb in ("session-start", "recall"):
         store.state.set_note(f"last hook {host.name}", clock.now())
     return reply
@@ -128,5 +133,5 @@ def _in_namespace(store: Store, namespace: str, *, guest: bool) -> Store:
         return store.with_grant(Grant(namespace, namespaces=(namespace,)))
     namespace = store.project.resolve(namespace)
     if namespace != store.project.namespace:
-        store.project = Project(namespace, store.project.root)
+        return store.with_scope(store.scope._replace(project=Project(namespace, store.project.root)))
     return store

@@ -15,7 +15,7 @@ WAIT = 5.0
 
 def run_tool(call: Call) -> dict[str, Any]:
     store, tool, given = call.store, TOOLS.get(call.text("tool")), call.payload.get("arguments")
-    store.wait, store.in_hook = WAIT, False
+    store = store.with_scope(store.scope._replace(timeout=WAIT, in_hook=False))
     try:
         if not tool or tool.group != "memory" or not isinstance(given, dict):
             raise InvalidInput("there is no such tool")

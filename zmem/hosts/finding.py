@@ -10,17 +10,18 @@ from zmem.hosts import claude, codex, hermes, zcode
 from zmem.hosts.databases import opened
 from zmem.hosts.history import Lines, Session, reader
 from zmem.model.errors import InvalidInput
+from zmem.model.progress import Warn
 from zmem.system.config import Config
 
 
-def everywhere(config: Config, hosts: Sequence[str], problems: list[str]) -> list[Session]:
+def everywhere(config: Config, hosts: Sequence[str], warn: Warn) -> list[Session]:
     """One host's unreadable history does not hide the others'."""
     found: list[Session] = []
     for host in hosts:
         try:
             found += reader(host).sessions(config)
         except (InvalidInput, OSError) as error:
-            problems.append(str(error))
+            warn(str(error))
     return found
 
 

@@ -20,7 +20,7 @@ from zmem.storage import identity, markdown_snapshot, purge_record, recovery, sn
 from zmem.storage.database import Database
 from zmem.storage.identity import Identity
 from zmem.storage.purged import PurgedTexts
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.system.config import Config
 from zmem.system.files import locked, replacing
 from zmem.transfer.jsonl import every
@@ -32,7 +32,7 @@ class Restored(NamedTuple):
     besides: list[str]  # what became of core.md, the settings, the queue and the episodes
 
 
-def is_due(store: Store, folder: Path | None = None) -> bool:
+def is_due(store: LocalStore, folder: Path | None = None) -> bool:
     with store.reading() as tables:
         last = tables.meta("last_backup")
     waited = clock.is_due(last, store.config.number("backup_interval_days"))
@@ -43,13 +43,13 @@ def is_due(store: Store, folder: Path | None = None) -> bool:
     )
 
 
-def _check_is_file(store: Store) -> None:
+def _check_is_file(store: LocalStore) -> None:
     if not isinstance(store.database, Database):
         raise Refused("this store is on PostgreSQL; use pg_dump and pg_restore, or `zmem migrate --to FILE`")
 
 
 def back_up(
-    store: Store, folder: Path | None = None, retention: int | None = None, progress: Progress = no_progress
+    store: LocalStore, folder: Path | None = None, retention: int | None = None, progress: Progress = no_progress
 ) -> tuple[Path, list[Path]]:
     """Return the new backup, and the old ones that were removed. None goes before the new one is verified."""
     config = store.config
@@ -59,7 +59,7 @@ def back_up(
     with store.reading():
         if not store.database.exists():
             raise NotFound(f"there is no store at {config.store} to back up yet")
-    with locked(config.lock("backup"), store.wait):
+    with locked(config.lock("backup"), store.scope.timeout):
         backup = _take(store, folder)
         label = identity.label_of(backup)
         own = identity.identity_of(config)._replace(id=label.store, inherited=label.inherited)
@@ -80,7 +80,7 @@ def back_up(
     return backup, expired
 
 
-def _take(store: Store, folder: Path) -> Path:
+def _take(store: LocalStore, folder: Path) -> Path:
     """Copy the store with its belongings into one file, numbered after the store's other backups there."""
     config = store.config
     number = 1 + max((identity.label_of(path).number for path in recovery.backups_of(config, folder)), default=0)
@@ -98,10 +98,10 @@ def _take(store: Store, folder: Path) -> Path:
     return backup
 
 
-def _mention_other_stores(store: Store, folder: Path) -> None:
+def _mention_other_stores(store: LocalStore, folder: Path) -> None:
     """After a lost disk, theirs may be the only copies of years of memories, beside those of a store of one."""
     for path in recovery.other_stores(store.config, folder):
-        store.notices.append(f"{path} is a backup of another store, and is kept; `zmem restore --from` takes it")
+        store.warn(f"{path} is a backup of another store, and is kept; `zmem restore --from` takes it")
 
 
 def write_readable(
@@ -116,7 +116,12 @@ def write_readable(
 
 
 def restore(
-    store: Store, source: Path | None, *, force: bool, keep_in: Path | None = None, progress: Progress = no_progress
+    store: LocalStore,
+    source: Path | None,
+    *,
+    force: bool,
+    keep_in: Path | None = None,
+    progress: Progress = no_progress,
 ) -> Restored:
     """Put a backup in the store's place, by default its own last sound one, and bring back what else is missing."""
     config = store.config
@@ -124,7 +129,7 @@ def restore(
     sources = _sources(config, source)
     if store.database.exists() and not force:
         raise ZmemError(f"{config.store} exists; --force replaces it, and keeps a copy of it")
-    with locked(config.lock("restore"), store.wait):
+    with locked(config.lock("restore"), store.scope.timeout):
         before, kept = recovery.known_identity(config), None
         ready = config.store.with_name(f".{config.store.name}.restoring.tmp")
         target = ready if store.database.exists() else config.store
@@ -145,7 +150,7 @@ def restore(
         if count := copies.bring_back(EpisodeStore(store), folders, holds, prepared.purged.episodes, progress):
             besides.append(f"episodes back: {count}")
     if label.store and label.store != after.id and chosen != source:
-        store.notices.append(f"{chosen.parent} has no backup that this store made, so that of another was taken")
+        store.warn(f"{chosen.parent} has no backup that this store made, so that of another was taken")
     elif label.store and chosen != source:
         _mention_other_stores(store, chosen.parent)
     return Restored(chosen, kept, besides)
@@ -173,11 +178,11 @@ def _sources(config: Config, named: Path | None) -> list[Path]:
 
 
 def _prepare_first_sound(
-    store: Store, sources: list[Path], target: Path, own: Identity
+    store: LocalStore, sources: list[Path], target: Path, own: Identity
 ) -> tuple[Path, Identity, recovery.Prepared]:
     config, spared = store.config, None
     purged = recovery.recorded_purges(config, own)
-    with suppress(ZmemError), store.database.read(store.wait) as tables:  # a damaged store cannot say
+    with suppress(ZmemError), store.database.read(store.scope.timeout) as tables:  # a damaged store cannot say
         current = purge_record.in_store(tables)
         purged, spared = purged.plus(current), snapshots.memory_ids(config.store) if current.digests else None
     store.close()
@@ -188,10 +193,10 @@ def _prepare_first_sound(
             known = spared if theirs.digests <= purged.digests else None  # we cannot say what their purges spared
             prepared = recovery.prepare(source, target, config, after, purged.plus(theirs), known)
         except StoreCorrupt:
-            store.notices.append(f"{source} is damaged, or is not a backup")
+            store.warn(f"{source} is damaged, or is not a backup")
             continue
         if prepared.held_purged:
-            store.notices.append("memories that were purged since this backup stay erased")
+            store.warn("memories that were purged since this backup stay erased")
         return source, after, prepared
     raise StoreError("nothing was restored; name a sound backup with --from")
 
@@ -215,10 +220,10 @@ def _identity_after(config: Config, own: Identity, source: Path) -> Identity:
     )
 
 
-def _carry_tokens(store: Store, ready: Path) -> None:
+def _carry_tokens(store: LocalStore, ready: Path) -> None:
     """A restore must not bring a revoked token back."""
     tokens = []
-    with suppress(StoreError), closing(store), store.database.read(store.wait) as current:
+    with suppress(StoreError), closing(store), store.database.read(store.scope.timeout) as current:
         tokens = current.tokens.all()
     with closing(Database(ready, None)) as database, database.write(0) as tables:
         for token in tokens:

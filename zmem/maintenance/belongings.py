@@ -11,7 +11,7 @@ from zmem.model.redaction import redact
 from zmem.model.text import encodable, folded
 from zmem.resources import plugin_root
 from zmem.storage.purged import PurgedTexts, words_of
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.system.config import MACHINE_SETTINGS, OTHER_KEYS, SWITCH_KEYS, Config
 from zmem.system.files import read_text, write_text
 from zmem.system.settings import SETTINGS
@@ -19,7 +19,7 @@ from zmem.system.settings import SETTINGS
 CORE, CONFIG, QUEUE, LEFT_OUT = "core.md", "config.json", "queue.json", "left-out.json"
 
 
-def gather(store: Store) -> dict[str, str]:
+def gather(store: LocalStore) -> dict[str, str]:
     """Return the text of each, by name. Settings that hold a key are only named."""
     config = store.config.fresh()
     settings = _portable(config)
@@ -69,7 +69,7 @@ def without_purged(files: Mapping[str, str], purged: PurgedTexts, config: Config
     return kept
 
 
-def bring_back(store: Store, files: Mapping[str, str], *, own: bool) -> list[str]:
+def bring_back(store: LocalStore, files: Mapping[str, str], *, own: bool) -> list[str]:
     """Put back what this data directory lacks, and return what to tell the user. Nothing that it has is replaced."""
     told = _bring_back_settings(store.config, files, own) if CONFIG in files else []
     if CORE in files:
@@ -77,7 +77,7 @@ def bring_back(store: Store, files: Mapping[str, str], *, own: bool) -> list[str
     waiting = {(item["namespace"], folded(item["message"])) for item in store.queue.items()}
     items = json.loads(files.get(QUEUE, "[]"))
     if lacking := [item for item in items if (item["namespace"], folded(item["message"])) not in waiting]:
-        store.queue.add(*lacking, wait=store.wait)
+        store.queue.add(*lacking, wait=store.scope.timeout)
         told.append(f"candidates back in the review queue: {len(lacking)}")
     return told
 

@@ -16,8 +16,9 @@ from zmem.model.similarity import cosine_counts, disagree
 from zmem.model.text import one_line
 from zmem.storage.queue import new_candidate
 from zmem.store import writing
-from zmem.store.review import CONFLICT, CONTRADICTION, NEAR_MATCH, settled_key
-from zmem.store.store import Store
+from zmem.store.local_backend import settled_key
+from zmem.store.review import CONFLICT, CONTRADICTION, NEAR_MATCH
+from zmem.store.store import LocalStore
 
 MOST_CONFLICTS = 200  # queued in one run; no one reviews more at a sitting
 PRUNE_BELOW, PRUNE_AFTER_DAYS = 0.35, 30
@@ -40,7 +41,7 @@ class Plan(NamedTuple):
         return self.near_matches[: max(0, MOST_CONFLICTS - len(self.conflicts))]
 
 
-def is_due(store: Store) -> bool:
+def is_due(store: LocalStore) -> bool:
     with store.reading() as tables:
         last, then = tables.meta("last_consolidation"), int(tables.meta("last_consolidation_count") or 0)
         live = sum(partition.size for partition in tables.index.partitions(Filter()))
@@ -48,14 +49,14 @@ def is_due(store: Store) -> bool:
     return grown or clock.is_due(last, store.config.number("consolidate_min_interval_days"))
 
 
-def threshold_of(store: Store) -> float:
+def threshold_of(store: LocalStore) -> float:
     return store.config.number(
         "consolidate_threshold" if store.vector_search.embedder else "consolidate_lexical_threshold"
     )
 
 
 def plan(
-    store: Store, where: Filter, threshold: float, *, prune: bool = False, progress: Progress = no_progress
+    store: LocalStore, where: Filter, threshold: float, *, prune: bool = False, progress: Progress = no_progress
 ) -> Plan:
     found, done = Plan.empty(), 0
     with store.reading() as tables:
@@ -89,7 +90,7 @@ def plan(
     return found
 
 
-def _alike(store: Store, namespace: str, threshold: float) -> tuple[dict[int, Memory], near_duplicates.Pairs]:
+def _alike(store: LocalStore, namespace: str, threshold: float) -> tuple[dict[int, Memory], near_duplicates.Pairs]:
     embedder, where = store.vector_search.embedder, Filter((namespace,))
     with store.reading() as tables:
         numbers = tables.memories.numbers(where)
@@ -136,14 +137,14 @@ def _judge(one: Memory, other: Memory, found: Plan) -> tuple[Memory, Memory] | N
     return loser, keeper
 
 
-def _is_unused(store: Store, memory: Memory) -> bool:
+def _is_unused(store: LocalStore, memory: Memory) -> bool:
     weak = memory.signal == "none" and memory.confidence < PRUNE_BELOW and not memory.pinned
     return (
         weak and clock.age_in_days(memory.ingestion_ts) > PRUNE_AFTER_DAYS and not any(store.state.usage(memory.id)[:2])
     )
 
 
-def apply(store: Store, found: Plan, *, newer_wins: bool = False, whole_store: bool = True) -> None:
+def apply(store: LocalStore, found: Plan, *, newer_wins: bool = False, whole_store: bool = True) -> None:
     with store.database.lock("consolidate"):
         steps: list[tuple[Memory, Memory | None, str]] = [(a, b, writing.CONSOLIDATED + b.id) for a, b in found.merges]
         steps += [(older, newer, "contradicted by a newer memory") for older, newer in found.conflicts if newer_wins]
@@ -153,14 +154,14 @@ def apply(store: Store, found: Plan, *, newer_wins: bool = False, whole_store: b
         proposals = [_proposal(*pair, NEAR_MATCH) for pair in found.proposed_near_matches]
         if not newer_wins:
             proposals += [_proposal(*pair, CONTRADICTION) for pair in found.conflicts[:MOST_CONFLICTS]]
-        store.queue.add(*proposals, wait=store.wait)
+        store.queue.add(*proposals, wait=store.scope.timeout)
         if whole_store and store.database.exists():
             with store.writing() as tables:
                 tables.set_meta("last_consolidation", clock.now())
                 tables.set_meta("last_consolidation_count", sum(s.size for s in tables.index.partitions(Filter())))
 
 
-def _retire(store: Store, steps: Sequence[tuple[Memory, Memory | None, str]]) -> None:
+def _retire(store: LocalStore, steps: Sequence[tuple[Memory, Memory | None, str]]) -> None:
     with store.writing() as tables:
         for planned, successor, reason in steps:
             memory, keeper = tables.memories.find(planned.id), successor and tables.memories.find(successor.id)

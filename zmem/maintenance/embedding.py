@@ -7,11 +7,11 @@ from threading import Event
 from zmem.model.errors import Busy, ZmemError
 from zmem.model.memory import EVERYTHING
 from zmem.model.progress import Progress, no_progress
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.system.log import log_error
 
 
-def embed_waiting(store: Store, progress: Progress = no_progress, *, gentle: bool = False) -> int:
+def embed_waiting(store: LocalStore, progress: Progress = no_progress, *, gentle: bool = False) -> int:
     """`gentle` takes small batches, so that the prompts of the same process do not queue behind them."""
     embedder = store.vector_search.embedder
     if not embedder or not store.database.exists():
@@ -32,12 +32,12 @@ def embed_waiting(store: Store, progress: Progress = no_progress, *, gentle: boo
             done += embedded
             progress(done, len(waiting))
     if not gentle:  # in the background, the log names them
-        store.notices += store.vector_search.refusals
+        store.warn(*store.vector_search.refusals)
     store.vector_search.refusals = []
     return done
 
 
-def keep_embedding(store: Store, stopping: Event) -> None:
+def keep_embedding(store: LocalStore, stopping: Event) -> None:
     """For a thread of a long-lived process: embed what other writers leave without a vector."""
     delay = 1.0
     while not stopping.wait(delay):

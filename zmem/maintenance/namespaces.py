@@ -12,13 +12,13 @@ from zmem.model.memory import GLOBAL, Filter, Memory, is_derived
 from zmem.model.progress import Progress, no_progress
 from zmem.storage.memories import Memories
 from zmem.store import writing
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.system.project import Project, checkout_note, folder_of
 
 BATCH = 500
 
 
-def sizes(store: Store) -> dict[str, dict[str, int]]:
+def sizes(store: LocalStore) -> dict[str, dict[str, int]]:
     with store.reading() as tables:
         partitions = tables.index.partitions(Filter(superseded=True))
     queued = [item["namespace"] for item in store.queue.items()]
@@ -33,7 +33,7 @@ def sizes(store: Store) -> dict[str, dict[str, int]]:
     return found
 
 
-def _each(store: Store, where: Filter, change: Callable[[Memories, Memory], object], progress: Progress) -> None:
+def _each(store: LocalStore, where: Filter, change: Callable[[Memories, Memory], object], progress: Progress) -> None:
     if any(map(is_derived, where.namespaces or ())):
         raise Refused("those memories are a checkout's records; change its files, or run `zmem records untrust` there")
     with store.reading() as tables:
@@ -45,7 +45,7 @@ def _each(store: Store, where: Filter, change: Callable[[Memories, Memory], obje
         progress(min(start + BATCH, len(numbers)), len(numbers))
 
 
-def move(store: Store, source: str, target: str, progress: Progress = no_progress) -> None:
+def move(store: LocalStore, source: str, target: str, progress: Progress = no_progress) -> None:
     """With its history, its queue, its episodes and its on or off switch."""
     where = Filter((source,), superseded=True, held=True)
     _each(store, where, lambda memories, memory: writing.revise(memories, memory._replace(namespace=target)), progress)
@@ -59,7 +59,7 @@ def move(store: Store, source: str, target: str, progress: Progress = no_progres
         store.config.save_switches({target: switches[source] and switches.get(target, True)}, {})
 
 
-def switch(store: Store, on: bool, namespace: str | None = None) -> str:
+def switch(store: LocalStore, on: bool, namespace: str | None = None) -> str:
     """Switch memory on or off for a namespace, by default this project's, and return that namespace."""
     switches = store.switches()
     namespace = store.project.resolve(namespace or store.project.namespace)
@@ -70,7 +70,7 @@ def switch(store: Store, on: bool, namespace: str | None = None) -> str:
     return namespace
 
 
-def drop(store: Store, namespace: str, progress: Progress = no_progress) -> None:
+def drop(store: LocalStore, namespace: str, progress: Progress = no_progress) -> None:
     """Its memories are superseded, not erased."""
     where = Filter((namespace,), held=True)
     _each(
@@ -87,7 +87,7 @@ def _marks(project: Project) -> list[str]:
     return marks
 
 
-def _remember_checkout(store: Store) -> None:
+def _remember_checkout(store: LocalStore) -> None:
     project = store.project
     for mark in _marks(project):
         last = store.state.note(mark)
@@ -140,7 +140,7 @@ def merge_command(source: str, target: str) -> str:
     return shlex.join(["zmem", "namespaces", "merge", source, target])
 
 
-def notice_changed_remote(store: Store) -> None:
+def notice_changed_remote(store: LocalStore) -> None:
     """Offer to move the memories that this project had under another remote or in another folder.
 
     The offer is repeated for as long as the project has no memories of its own; after that, `doctor` makes it.
@@ -155,7 +155,7 @@ def notice_changed_remote(store: Store) -> None:
         offered = f"offered {name} to {names[0]}"
         if not (store.state.note(offered) and any(map(sizes.get, names))):
             store.state.set_note(offered, "1")
-            store.notices.append(
+            store.warn(
                 f"this project's remote or folder seems to have changed, and {count} memories are still under {name}. "
                 f"To move them: {merge_command(name, names[0])}"
             )

@@ -27,7 +27,7 @@ from zmem.storage.purged import CUE, LAST_PURGE, PHRASE, SHORTEST_QUOTE, TEXT, d
 from zmem.storage.queue import Candidate
 from zmem.storage.tables import Tables
 from zmem.store import profile, writing
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.system.files import locked
 from zmem.system.log import rotated
 from zmem.transfer.git import FOLDER, Clone
@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
     copies: Copies
 
 
-def select(store: Store, ids: Sequence[str], text: str | None, episodes: Sequence[str] = ()) -> PurgePlan:
+def select(store: LocalStore, ids: Sequence[str], text: str | None, episodes: Sequence[str] = ()) -> PurgePlan:
     """Return what a purge would erase. An id takes the memory's earlier versions with it; a text all that holds it."""
     if text is not None and len(folded(text)) < SHORTEST_TEXT:
         raise Refused(f"the text to purge needs at least {SHORTEST_TEXT} characters")
@@ -64,9 +64,9 @@ def select(store: Store, ids: Sequence[str], text: str | None, episodes: Sequenc
         trimmed = [each for each in trimmed if each.id not in {memory.id for memory in named}]
         cues = [cue for each in trimmed for cue in tables.memories.get(each.id).cues if cue not in each.cues]
     for path in dict.fromkeys(memory.record for memory in named + holding if memory.record):
-        store.notices.append(f"a purge leaves the record {path}, its name and git's history; remove the text there")
+        store.warn(f"a purge leaves the record {path}, its name and git's history; remove the text there")
     if any(len(memory.content) < SHORTEST_QUOTE for memory in named):
-        store.notices.append("so short a text is not looked for in the queue or in episodes; `--text` does that")
+        store.warn("so short a text is not looked for in the queue or in episodes; `--text` does that")
     doomed = doomed_with(store, named + holding, quotes_of(named) + ([text] if text else []))
     digests = [digest(PHRASE, text), *(digest(CUE, cue) for cue in cues)] if text else []
     whole = frozenset(EpisodeStore(store).get(each, even_if_off=True).id for each in episodes)
@@ -110,7 +110,7 @@ def _words_of(memory: Memory) -> str:
     return words_of([getattr(memory, name) for name in _TEXT_FIELDS])
 
 
-def doomed_with(store: Store, memories: list[Memory], texts: list[str], learnt: Collection[str] = ()) -> PurgePlan:
+def doomed_with(store: LocalStore, memories: list[Memory], texts: list[str], learnt: Collection[str] = ()) -> PurgePlan:
     """Return these memories, with the candidates and facts that refer to them or hold these texts or digests."""
     sought, by_id = Sought(texts, learnt), {memory.id: memory for memory in memories}
     candidates = [
@@ -124,14 +124,14 @@ def doomed_with(store: Store, memories: list[Memory], texts: list[str], learnt: 
     return PurgePlan(list(by_id.values()), candidates, facts, texts, [], record, sought)
 
 
-def episodes_of(store: Store, doomed: PurgePlan) -> list[str]:
+def episodes_of(store: LocalStore, doomed: PurgePlan) -> list[str]:
     """Return the episodes that would lose turns."""
     holding = erasing.holding(EpisodeStore(store), doomed.sought.is_in) if doomed.sought else []
     return sorted({*doomed.record.episodes, *holding})
 
 
 def apply(
-    store: Store,
+    store: LocalStore,
     doomed: PurgePlan,
     *,
     dry_run: bool = False,
@@ -154,7 +154,7 @@ def apply(
     return Outcome([memory for memory in others if memory.id not in changed], copies)
 
 
-def _scrubber(store: Store, doomed: PurgePlan, also_in: Sequence[Path] = ()) -> Scrubber:
+def _scrubber(store: LocalStore, doomed: PurgePlan, also_in: Sequence[Path] = ()) -> Scrubber:
     """Backups that an earlier purge was told to keep are left as they are, unless this one finds something there."""
     if any(doomed.record):
         return Scrubber(store, doomed.record, doomed.texts, doomed.record.digests, also_in)
@@ -163,7 +163,7 @@ def _scrubber(store: Store, doomed: PurgePlan, also_in: Sequence[Path] = ()) -> 
     return Scrubber(store, earlier.plus(purge_record.read(purge_record.beside_store(store.config))), named=also_in)
 
 
-def learn(store: Store, ids: Collection[str], digests: Collection[str], spared: Container[str] = ()) -> list[str]:
+def learn(store: LocalStore, ids: Collection[str], digests: Collection[str], spared: Container[str] = ()) -> list[str]:
     """Carry out the purges of another store here, in the backups too, and return the ids of what was erased.
 
     Only what is new to this store counts. `spared` has the ids that the other store still holds: a memory that merely
@@ -185,24 +185,24 @@ def learn(store: Store, ids: Collection[str], digests: Collection[str], spared: 
     )
     erase(store, doomed)
     copies = _scrubber(store, doomed).run(scrub=True)
-    store.notices += [f"what was purged may still be in {path}" for path in (*copies.left, *copies.unreached)]
+    store.warn(*[f"what was purged may still be in {path}" for path in (*copies.left, *copies.unreached)])
     return [memory.id for memory in doomed.memories]
 
 
-def erase(store: Store, doomed: PurgePlan) -> None:
+def erase(store: LocalStore, doomed: PurgePlan) -> None:
     """Erase it everywhere but in the backups.
 
     The rows go last: after an interruption they are still there, so the same command finishes the job.
     """
     config, record = store.config, doomed.record
-    with locked(config.lock("backup"), store.wait), locked(config.lock("restore"), store.wait):
+    with locked(config.lock("backup"), store.scope.timeout), locked(config.lock("restore"), store.scope.timeout):
         store.queue.remove(doomed.candidates)
         store.queue.erase_set_aside()
         store.state.erase_prompts()
         for fact in doomed.facts:
             profile.change(config, remove=profile.key(fact))
         erasing.purge(EpisodeStore(store), doomed.sought.is_in, sorted(record.episodes))
-        store.notices += purge_derived.erase(config, doomed.memories, doomed.sought)
+        store.warn(*purge_derived.erase(config, doomed.memories, doomed.sought))
         for path in (config.log, rotated(config.log), cache_folder(config), *recovery.leftovers(config)):
             recovery.discard(path)
         _record_outside(store, record)
@@ -210,7 +210,7 @@ def erase(store: Store, doomed: PurgePlan) -> None:
         has_snapshot = recovery.snapshot_of(config).exists()
         if isinstance(database, Database) and has_snapshot:
             write_readable(config, database, record.ids.union(each.id for each in doomed.trimmed), record.digests)
-        with database.write(store.wait, store.grant) as tables:
+        with database.write(store.scope.timeout, store.grant) as tables:
             for memory in doomed.trimmed:
                 if current := tables.memories.find(memory.id):
                     writing.revise(tables.memories, current._replace(cues=memory.cues))
@@ -220,13 +220,13 @@ def erase(store: Store, doomed: PurgePlan) -> None:
                 tables.attachments.replace({})  # which a backup has that was put in the store's place by hand
         if isinstance(database, Database) and has_snapshot and doomed.trimmed:
             write_readable(config, database)
-        database.vacuum(store.wait)
+        database.vacuum(store.scope.timeout)
 
 
-def _record_outside(store: Store, record: PurgeRecord) -> None:
+def _record_outside(store: LocalStore, record: PurgeRecord) -> None:
     """Write what is purged beside the store and beside its backups, for the day that the store's file is lost."""
     config = store.config
-    with store.database.read(store.wait) as tables:
+    with store.database.read(store.scope.timeout) as tables:
         record = record.plus(purge_record.in_store(tables))
     purge_record.extend(purge_record.beside_store(config), record)
     own = recovery.known_identity(config)
@@ -238,7 +238,7 @@ def _record_outside(store: Store, record: PurgeRecord) -> None:
                     purge_record.extend(purge_record.beside_backups(folder, store_id), record)
 
 
-def erase_sync_clone(store: Store) -> None:
+def erase_sync_clone(store: LocalStore) -> None:
     """Remove the local clone. The next sync fetches it again, and takes the purge to the other machines."""
-    with locked(store.config.lock("sync"), store.wait):
+    with locked(store.config.lock("sync"), store.scope.timeout):
         Clone(store.config.data / FOLDER, "", {}).erase()

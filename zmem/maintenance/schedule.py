@@ -17,14 +17,14 @@ from zmem.model.progress import no_progress
 from zmem.sources.records import index
 from zmem.storage import recovery
 from zmem.store import review
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.system.log import log, log_error
 
 MARKERS = (".capture-prompted-*", ".convention-prompted-*", ".convention-commit-prompted-*")  # ZMem 0.8's
 ABANDONED_AFTER = 3600  # seconds without a write, after which a scratch file is that of a killed process
 
 
-def sweep(store: Store, days: float, folder: Path | None = None, *, dry_run: bool = False) -> int:
+def sweep(store: LocalStore, days: float, folder: Path | None = None, *, dry_run: bool = False) -> int:
     """Remove the state of sessions that are long over, and what killed processes left. Returns how many."""
     markers = [path for pattern in MARKERS for path in (folder or store.config.data).glob(pattern) if path.is_file()]
     old = [path for path in markers if _is_older(path, days * clock.DAY)]
@@ -35,8 +35,8 @@ def sweep(store: Store, days: float, folder: Path | None = None, *, dry_run: boo
     items = store.queue.items()
     noise = [item for item in items if item["stale"] and item.get("source") == "hook"]
     if conflicts := [item for item in items if item.get("type") == review.CONFLICT]:
-        with store.reading() as tables:  # review no longer shows these, so no one could drop them
-            noise += [item for item in conflicts if review.is_moot(tables, item)]
+        # review no longer shows these, so no one could drop them
+        noise += [item for item in conflicts if review.is_moot(store, item)]
     if noise and not dry_run:
         store.queue.remove(noise)
     sessions = store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
@@ -50,7 +50,7 @@ def _is_older(path: Path, seconds: float) -> bool:
         return False
 
 
-def run_cadence(store: Store, retention: int | None = None) -> dict[str, str]:
+def run_cadence(store: LocalStore, retention: int | None = None) -> dict[str, str]:
     """Each step's outcome. One that fails does not stop the next; the backup comes before anything is merged."""
     steps: dict[str, Callable[[], object]] = {
         "sweep": lambda: sweep(store, store.config.number("sentinel_sweep_days")),
@@ -76,7 +76,7 @@ def run_cadence(store: Store, retention: int | None = None) -> dict[str, str]:
     return outcomes
 
 
-def _embed(store: Store) -> int:
+def _embed(store: LocalStore) -> int:
     if store.config.flag("model_autodownload"):
         from zmem.search.embedders.download import download_model
 
@@ -84,7 +84,7 @@ def _embed(store: Store) -> int:
     return embed_waiting(store)
 
 
-def _consolidate(store: Store) -> object:
+def _consolidate(store: LocalStore) -> object:
     if not store.database.exists() or not consolidate.is_due(store):
         return "not due"
     plan = consolidate.plan(store, Filter(), consolidate.threshold_of(store))
@@ -92,7 +92,7 @@ def _consolidate(store: Store) -> object:
     return len(plan.merges)
 
 
-def keep_tidy(store: Store, stopping: Event) -> None:
+def keep_tidy(store: LocalStore, stopping: Event) -> None:
     """For a thread of each server on a shared database. The lock lets one of them work at a time."""
     while not stopping.wait(600):
         with suppress(ZmemError):  # the database is away, and requests report that

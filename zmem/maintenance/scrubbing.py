@@ -19,7 +19,7 @@ from zmem.storage import identity, purge_record, recovery, snapshots
 from zmem.storage.database import Database
 from zmem.storage.purge_record import PurgeRecord
 from zmem.storage.purged import PurgedTexts
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.system.files import locked
 from zmem.transfer.jsonl import every
 
@@ -42,7 +42,7 @@ class Scrubber:
 
     def __init__(
         self,
-        store: Store,
+        store: LocalStore,
         record: PurgeRecord,
         texts: Sequence[str] = (),
         fresh: Collection[str] = (),
@@ -60,7 +60,7 @@ class Scrubber:
         """Find the copies, and with `scrub` erase the text from the store's own and from those that the user named."""
         if not scrub:
             return self._run(False, progress)
-        with locked(self._config.lock("backup"), self._store.wait):
+        with locked(self._config.lock("backup"), self._store.scope.timeout):
             return self._run(True, progress)
 
     def _run(self, scrub: bool, progress: Progress) -> Copies:

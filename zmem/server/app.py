@@ -55,7 +55,7 @@ def build(
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         stopping = threading.Event()
         threading.Thread(target=keep_embedding, args=(store, stopping), daemon=True).start()
-        if store.database.backend != "sqlite":  # a file's upkeep is set off by sessions on its own machine
+        if store.local().database.backend != "sqlite":  # a file's upkeep is set off by sessions on its own machine
             threading.Thread(target=keep_tidy, args=(store, stopping), daemon=True).start()
         async with tools.router.lifespan_context(tools):
             yield
@@ -80,7 +80,7 @@ async def health(request: Request) -> dict[str, Any]:
     """Whether the server is up. It needs no token."""
     store: Store = request.app.state.store
     facts = {
-        "backend": store.database.backend,
+        "backend": store.local().database.backend,
         "store_resolved": True,
         "embeddings_available": store.vector_search.loaded,
     }

@@ -9,6 +9,7 @@ from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from zmem.model.access import Grant
+from zmem.sources.refresh import refresh
 from zmem.store import serializers
 from zmem.store.store import Store
 
@@ -27,7 +28,7 @@ class Body(BaseModel):
 async def _caller(request: Request) -> Store:
     store: Store = request.app.state.store
     if request.state.grant is OWNER:
-        return store.with_directory(store.directory, store.config.fresh())
+        return refresh(store.with_directory(store.directory, store.config.fresh()))
     return store.with_grant(request.state.grant)
 
 

@@ -11,15 +11,14 @@ from zmem.episodes.search import deeper
 from zmem.maintenance import purge
 from zmem.model import clock
 from zmem.model.errors import InvalidInput
-from zmem.model.memory import Filter, Memory
+from zmem.model.memory import Filter, Memory, Saved
 from zmem.search.ranking import Hit
-from zmem.server.calls import Body, Caller, Limit, Signal, Type, reply
+from zmem.server.calls import Body, Caller, Limit, Name, Signal, Type, reply
+from zmem.session.feedback import give_feedback
 from zmem.session.opening import pin_warnings
 from zmem.store import serializers
-from zmem.store.feedback import give_feedback
 from zmem.store.store import Store
 
-CHECKED = 5_000  # memories with a source, in search of stale ones
 router = APIRouter(tags=["memories"])
 
 
@@ -41,8 +40,8 @@ class Where(Body):
         Those are the global one, and a project's former keys, which follow a first namespace that the token has.
         """
         asked = self.namespaces or []
-        lenient = bool(asked) and asked[0].startswith("project:") and store.reaches(asked[0])
-        given = [name for name in asked if store.reaches(name) or not (lenient or name == "user:global")]
+        lenient = bool(asked) and asked[0].startswith("project:") and store.scope.reaches(asked[0])
+        given = [name for name in asked if store.scope.reaches(name) or not (lenient or name == "user:global")]
         names = (
             None
             if self.namespaces is None
@@ -56,10 +55,11 @@ class Search(Where):
     query: str
     limit: Limit = 10
     gated: bool = Field(False, description="Order as for a prompt. A result passes the gate from `match.margin` 0 up.")
+    counted: bool = Field(True, description="Count the results as used. A gated search never does.")
 
 
 class Listing(Where):
-    kind: Literal["newest", "standing", "tied"] = "newest"
+    kind: Literal["newest", "standing", "tied", "held"] = "newest"
     limit: Limit = 50
     offset: int = Field(0, ge=0, le=100_000)
 
@@ -117,19 +117,34 @@ class Verdict(Body):
     prompt: str | None = None
 
 
+class Ids(Body):
+    ids: list[Name] = Field(max_length=5_000)
+
+    def memories(self, store: Store) -> list[Memory]:
+        return list(filter(None, map(store.find, self.ids)))
+
+
+class Uses(Ids):
+    passive: bool = False
+
+
+class Other(Body):
+    other: str
+
+
 def _found(hits: list[Hit], **more: Any) -> Response:
     rows = [serializers.whole(hit.memory) | {"match": dict(zip(Hit._fields[1:], hit[1:]))} for hit in hits]
     return reply({"results": rows, "count": len(rows), **more})
 
 
-def _changed(store: Store, memory: Memory) -> Response:
-    return reply(serializers.whole(memory) | {"notices": store.notices + pin_warnings(store, memory)})
+def _changed(store: Store, saved: Saved) -> Response:
+    return reply(serializers.whole(saved.memory) | {"notices": [*saved.warnings, *pin_warnings(store, saved.memory)]})
 
 
 @router.post("/recall")
 def recall(store: Caller, asked: Recall) -> Response:
     """The best matches among memories that have a signal."""
-    hits = store.rank(asked.query, store.recall_filter_or_all(asked.namespace), asked.limit)
+    hits = store.search(asked.query, store.recall_filter_or_all(asked.namespace), asked.limit)
     if asked.depth == "fast":
         return _found(hits)
     names = store.aliases_or_all(asked.namespace)
@@ -139,8 +154,9 @@ def recall(store: Caller, asked: Recall) -> Response:
 @router.post("/search")
 def search(store: Caller, asked: Search) -> Response:
     """The best matches among any memories, with filters."""
-    hits = store.rank(asked.query, asked.filter(store), asked.limit + 200 * asked.stale, gated=asked.gated)
-    return _found([hit for hit in hits if hit.stale or not asked.stale][: asked.limit])
+    if asked.counted and not asked.gated:
+        return _found(store.search(asked.query, asked.filter(store), asked.limit))
+    return _found(store.rank(asked.query, asked.filter(store), asked.limit, gated=asked.gated))
 
 
 @router.get("/store/memories")
@@ -150,11 +166,18 @@ def list_memories(store: Caller, asked: Annotated[Listing, Query()]) -> Response
     if asked.kind != "newest" and (where.superseded or where.as_of):
         raise InvalidInput(f"{asked.kind} memories are live ones; superseded and as_of go with the kind newest")
     end = asked.offset + asked.limit
-    memories = (
-        store.tied(where) if asked.kind == "tied" else getattr(store, asked.kind)(where, end + CHECKED * asked.stale)
-    )
-    memories = list(filter(store.staleness, memories)) if asked.stale else memories
-    return _found([Hit(memory, stale=store.staleness(memory)) for memory in memories[asked.offset : end]])
+    if asked.kind == "tied":
+        memories = store.file_scoped(where)
+    elif asked.kind == "standing":
+        memories = store.startup_memories(where, end)
+        end = max(end, len(memories))  # every pinned memory opens a session
+    elif asked.kind == "held":
+        memories = store.held(where.namespaces)
+    else:
+        memories = store.newest(where, end)
+    if asked.stale:
+        memories = list(filter(store.scope.staleness, memories))
+    return _found([Hit(memory, stale=store.scope.staleness(memory)) for memory in memories[asked.offset : end]])
 
 
 @router.get("/store/count")
@@ -183,17 +206,19 @@ def get(store: Caller, id: str) -> Response:
 @router.patch("/store/memories/{id}")
 def edit(store: Caller, id: str, change: Change) -> Response:
     """New content makes a new version. Other fields change in place."""
-    return _changed(store, store.edit(id, change.content, reason=change.reason, **change.fields()))
+    return _changed(store, store.change(id, change.content, change.fields(), reason=change.reason))
 
 
 @router.post("/store/memories/{id}/supersede")
 def supersede(store: Caller, id: str, why: Reason | None = None) -> Response:
-    return _changed(store, store.supersede(id, reason=why.reason if why else ""))
+    notices: list[str] = []
+    memory = store.warning_to(notices.append).supersede(id, reason=why.reason if why else "")
+    return reply(serializers.whole(memory) | {"notices": notices})
 
 
 @router.post("/store/memories/{id}/undo")
 def undo(store: Caller, id: str) -> Response:
-    return _changed(store, store.undo(id))
+    return _changed(store, store.restore(id))
 
 
 @router.post("/store/memories/{id}/feedback")
@@ -202,22 +227,52 @@ def feedback(store: Caller, id: str, given: Verdict) -> Response:
     return reply({"id": memory.id, "verdict": given.verdict, "prompt": prompt})
 
 
+@router.post("/store/memories/{id}/keep-both")
+def keep_both(store: Caller, id: str, newer: Other) -> Response:
+    """Note that this memory and a newer one both hold, so that the pair is not proposed for review again."""
+    older, other = store.get(id), store.get(newer.other)
+    store.keep_both(older.id, other.id)
+    return reply({"kept": [older.id, other.id]})
+
+
+@router.post("/store/feedback")
+def list_feedback(store: Caller, asked: Ids) -> Response:
+    """The verdicts that were given on these memories."""
+    return reply({"feedback": [each._asdict() for each in store.feedback(asked.memories(store))]})
+
+
+@router.post("/store/uses")
+def count_uses(store: Caller, asked: Uses) -> Response:
+    """Count these memories as found by a search, or with `passive`, as merely shown."""
+    memories = asked.memories(store)
+    store.count_uses(memories, passive=asked.passive)
+    return reply({"counted": len(memories)})
+
+
+@router.get("/store/usefulness")
+def usefulness(store: Caller) -> Response:
+    """By id, how often each memory was called useful, called wrong, and found by a search."""
+    return reply({"usefulness": {id: each._asdict() for id, each in store.usefulness().items()}})
+
+
 @router.delete("/store/memories/{id}")
 def purge_memory(store: Caller, id: str) -> Response:
     """Erase it for good, with its earlier versions, from the backups too. It needs an admin token.
 
     `backups` could not be scrubbed or reached, and `others` are the memories that repeat the text.
     """
-    store.check_admin()
-    doomed = purge.select(store, [id], None)
-    others, copies = purge.apply(store, doomed)
+    store.scope.check_admin()
+    notices: list[str] = []
+    store = store.warning_to(notices.append)
+    doomed = purge.select(store.local(), [id], None)
+    others, copies = purge.apply(store.local(), doomed)
     return reply(
         {
             "purged": [memory.id for memory in doomed.memories],
             "scrubbed": [path.name for path in copies.scrubbed],
             "backups": [path.name for path in (*copies.left, *copies.foreign, *copies.unreached)],
             "others": [memory.id for memory in others],
-            "notices": store.notices,
+            "notices": notices,
         }
     )
 
@@ -233,5 +288,5 @@ def were_purged(store: Caller, asked: Texts) -> Response:
 def stats(store: Caller) -> Response:
     """Counts, with the live memories of each namespace."""
     return reply(
-        {name: value for name, value in serializers.stats(store).items() if name not in ("store", "models_dir")}
+        {name: value for name, value in serializers.stats(store.local()).items() if name not in ("store", "models_dir")}
     )

@@ -12,11 +12,11 @@ from zmem.episodes.search import episode_row, episode_shown
 from zmem.model.memory import MAX_CUES
 from zmem.model.text import storable
 from zmem.server.calls import Body, Caller, Limit, Name, Place, Signal, Type, reply
+from zmem.session.feedback import decisions_for, with_content
 from zmem.session.injection import context_for, explained, inject
 from zmem.session.opening import opening
 from zmem.store import core_rules, review, serializers
 from zmem.store.corrections import candidate_of, capture
-from zmem.store.feedback import with_content
 
 router = APIRouter(tags=["sessions"])
 
@@ -44,6 +44,7 @@ class Proposed(BaseModel):
 
 
 class NewCandidate(BaseModel):
+    id: str | None = Field(None, pattern="^[0-9a-f]{32}$", description="The id by which its sender already knows it.")
     namespace: str
     message: str = Field(min_length=1)
     type: Name = "auto"
@@ -73,6 +74,8 @@ class Acceptance(Body):
 @router.post("/context")
 def context(store: Caller, asked: Prompt) -> Response:
     """The block to put beside a prompt: the memories that pass the gate and are new to the session, or nothing."""
+    notices: list[str] = []
+    store = store.warning_to(notices.append)
     where, namespace = store.recall_filter(asked.namespace), store.namespace_aliases(asked.namespace)[0]
     if asked.dry_run:
         found = context_for(store, asked.prompt, where)
@@ -83,7 +86,7 @@ def context(store: Caller, asked: Prompt) -> Response:
             capture(store, asked.prompt, namespace, session=asked.session, host="network")
         found = inject(store, asked.prompt, asked.session, where)
     rows = [explained(hit) | {"content": hit.memory.content} for hit in found.hits if asked.dry_run or not hit.dropped]
-    return reply({"text": found.text, "memories": rows} | ({"notices": store.notices} if store.notices else {}))
+    return reply({"text": found.text, "memories": rows} | ({"notices": notices} if notices else {}))
 
 
 @router.post("/opening")
@@ -91,14 +94,14 @@ def open_session(store: Caller, asked: Session) -> Response:
     """The core rules and standing memories. Call it again after compaction: it forgets what the session had."""
     if not store.is_on(store.namespace_aliases(asked.namespace)[0]):
         return reply({"text": ""})
-    store.state.forget_session(store.session(asked.session))
+    store.state.forget_session(store.scope.session_key(asked.session))
     return reply({"text": opening(store, asked.session, "", asked.namespace)})
 
 
 @router.get("/why")
 def why(store: Caller, limit: Limit = 5) -> Response:
     """What the token's last prompts got, and what nearly passed."""
-    shown = [each._replace(memories=with_content(store, each.memories)) for each in store.decisions()[:limit]]
+    shown = [each._replace(memories=with_content(store, each.memories)) for each in decisions_for(store)[:limit]]
     return reply({"prompts": [each._asdict() for each in shown]})
 
 
@@ -126,7 +129,7 @@ def rules(store: Caller) -> Response:
 @router.get("/review")
 def waiting(store: Caller, namespaces: Annotated[list[str] | None, Query(max_length=50)] = None) -> Response:
     names = namespaces and [
-        each for name in namespaces if store.reaches(name) for each in store.namespace_aliases(name)
+        each for name in namespaces if store.scope.reaches(name) for each in store.namespace_aliases(name)
     ]
     items = review.waiting(store, names)
     return reply({"count": len(items), "items": items})
@@ -141,8 +144,7 @@ def propose(store: Caller, sent: Candidates) -> Response:
         names = store.namespace_aliases(each.namespace)
         details = each.model_dump(exclude={"namespace", "message", "type", "source", "replaces"}, exclude_none=True)
         if each.replaces:
-            with store.reading() as tables:  # whoever accepts it may reach further than this caller
-                updated = tables.memories.find(storable(each.replaces))
+            updated = store.find(storable(each.replaces))  # whoever accepts it may reach further than this caller
             details |= {"replaces": updated.id} if updated and updated.namespace in names else {}
         queued.append(
             candidate_of(names[0], kind, each.message, each.source, redacting=True) | serializers.masked(details)

@@ -73,7 +73,7 @@ def note_pass(store: Store, session: str, host: str, line: str, command: Command
     runs.mark(fixed, FIXED)
     if (failure.command, failure.folder) in earlier:
         return None
-    told = [item for item in store.queue.items([failure.namespace]) if item.get("type") == FAILURE]
+    told = [item for item in store.candidates([failure.namespace]) if item.get("type") == FAILURE]
     store.dismiss([item for item in told if any(item["message"] == _unfixed(run) for run in fixed)])
     evidence = f"$ {failure.command}\n{failure.output}\nthen this passed:\n$ {kept}"
     message = f"{_named(failure)} failed, then passed: {failure.output.rpartition(chr(10))[2]}"

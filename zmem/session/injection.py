@@ -76,15 +76,14 @@ def _judged(hits: Sequence[Hit], seen: Container[str]) -> list[Hit]:
 
 
 def _from_other_projects(store: Store, prompt: str, where: Filter) -> list[Hit]:
-    with store.reading() as tables:
-        names = {partition.namespace for partition in tables.index.partitions(Filter())} - set(where.namespaces or ())
+    names = set(store.namespace_sizes()) - set(where.namespaces or ())
     others = tuple(name for name in names if name.startswith("project:") and store.is_on(name))
     hits = store.rank(prompt, where._replace(namespaces=others), 1, gated=True) if others else []
     return [hit._replace(margin=hit.margin - CROSS_PROJECT_MARGIN) for hit in hits]
 
 
 def seen_in(store: Store, session: str) -> dict[str, int]:
-    return store.state.seen(store.session(session)) if session else {}
+    return store.state.seen(store.scope.session_key(session)) if session else {}
 
 
 def inject(store: Store, prompt: str, session: str, where: Filter) -> Context:
@@ -98,7 +97,7 @@ def record(store: Store, prompt: str, session: str, where: Filter, context: Cont
     logged = storable(mask_start(prompt, LOGGED_CHARS))
     reasons = [explained(hit) for hit in context.hits if hit.margin > NEAR_MISS or hit.feedback]
     namespace = where.namespaces[0] if where.namespaces else ""
-    session = store.session(session)
+    session = store.scope.session_key(session)
     decision = Decision(clock.now(), session, namespace, logged, len(context.text), reasons)
     store.state.record_injection(session, context.sizes, decision)
 

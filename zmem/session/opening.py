@@ -19,7 +19,7 @@ CORE_FRAME = "<zmem-core>\nThe user's standing rules:\n{}\n</zmem-core>"
 
 
 def opening(store: Store, session: str, usage: str, namespace: str | None = None, more_rules: str = "") -> str:
-    """A broken store costs the session its memories, not its rules. The user is told in `store.notices`."""
+    """A broken store costs the session its memories, not its rules. The user is told."""
     core_rules.seed(store.config.core)
     try:
         where = store.recall_filter(namespace)
@@ -27,13 +27,13 @@ def opening(store: Store, session: str, usage: str, namespace: str | None = None
         waiting = len(store.candidates(where.namespaces))
     except (ZmemError, OSError) as error:
         log_error(store.config.log, "session-start", error)
-        store.notices.append(f"memories are unavailable: {error}")
+        store.warn(f"memories are unavailable: {error}")
         hits, waiting = [], 0
     if waiting:
         usage += f"\n{waiting} candidate(s) wait for review; go through them with the closeout skill when asked."
     left = int(store.config.number("ctx_budget"))
     if size(usage) > left / 2:
-        store.notices.append("the note on how to call zmem did not fit the budget (ctx_budget)")
+        store.warn("the note on how to call zmem did not fit the budget (ctx_budget)")
         usage = ""
     left -= size(usage)
     rules = _rules(store, more_rules, left - _reserved(hits, left))
@@ -42,8 +42,8 @@ def opening(store: Store, session: str, usage: str, namespace: str | None = None
     left -= size(summary) if summary else 0
     entries = block.within_budget(hits, left - size(rules))
     if len(entries) < len(hits):
-        store.notices.append(f"{len(hits) - len(entries)} standing memories did not fit the budget (ctx_budget)")
-    store.state.record_injection(store.session(session), dict.fromkeys(entries, 0))
+        store.warn(f"{len(hits) - len(entries)} standing memories did not fit the budget (ctx_budget)")
+    store.state.record_injection(store.scope.session_key(session), dict.fromkeys(entries, 0))
     return "\n".join(filter(None, (rules, summary, block.framed(entries), usage)))
 
 
@@ -73,13 +73,15 @@ def _rules(store: Store, more: str, budget: int) -> str:
     try:
         text = f"{core_rules.standing_rules(store)}\n\n{more}".strip()
     except OSError as error:
-        store.notices.append(f"{store.config.core} cannot be read: {error.strerror}")
+        store.warn(f"{store.config.core} cannot be read: {error.strerror}")
         return ""
     kept = core_rules.cut(text, budget - len(CORE_FRAME))
     if kept != text:
-        store.notices.append(f"only the first {len(kept.encode()):,} bytes of {store.config.core} fit; shorten it")
+        store.warn(f"only the first {len(kept.encode()):,} bytes of {store.config.core} fit; shorten it")
     return CORE_FRAME.format(kept) if kept else ""
 
 
 def _standing(store: Store, where: Filter) -> list[Hit]:
-    return newer_first([Hit(memory, stale=store.staleness(memory)) for memory in store.standing(where, STANDING)])
+    return newer_first(
+        [Hit(memory, stale=store.scope.staleness(memory)) for memory in store.startup_memories(where, STANDING)]
+    )

@@ -43,7 +43,7 @@ def capture_correction(call: Call) -> str:
         queued = capture(store, prompt, store.project.namespace, session=call.session, host=call.host.name)
     except Exception as error:
         log_error(store.config.log, "capturing a correction", error)
-        store.notices += filter(None, [not_kept(call.payload, error)])
+        store.warn(*filter(None, [not_kept(call.payload, error)]))
         return ""
     if not queued or queued["type"] != "explicit" or store.is_cut_off(queued["namespace"]):
         return ""

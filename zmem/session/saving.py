@@ -74,10 +74,10 @@ def with_evidence(store: Store, fields: dict[str, Any]) -> dict[str, Any]:
 def save(store: Store, content: str, fields: dict[str, Any], *, record: bool = False, **options: Any) -> Saved:
     """What replaces a record is a record."""
     replaces = options.get("replaces")
-    if record or (replaces and store.trusts_records() and store.get(replaces).record):
+    if record or (replaces and store.scope.trusts_records() and store.get(replaces).record):
         from zmem.sources.records import authoring
 
-        saved = authoring.save(store, content, fields, replaces=replaces, reason=options.get("reason", ""))
+        saved = authoring.save(store.local(), content, fields, replaces=replaces, reason=options.get("reason", ""))
     else:
         saved = store.save(content, with_evidence(store, fields), **options)
     if not (store.grant or saved.memory.held):
@@ -90,10 +90,10 @@ def save(store: Store, content: str, fields: dict[str, Any], *, record: bool = F
 
 def supersede(store: Store, id: str, reason: str) -> Memory:
     """A record is retired in its file."""
-    if store.trusts_records() and (memory := store.get(id)).record:
+    if store.scope.trusts_records() and (memory := store.get(id)).record:
         from zmem.sources.records import authoring
 
-        return authoring.retire(store, memory, reason) if memory.live else memory
+        return authoring.retire(store.local(), memory, reason) if memory.live else memory
     return store.supersede(id, reason=reason)
 
 

@@ -29,15 +29,15 @@ UPKEEP_EVERY = 3600  # seconds
 def start(call: Call) -> str:
     store = call.store
     if call.text("source") in ("compact", "clear"):
-        store.state.forget_session(store.session(call.session))
+        store.state.forget_session(store.scope.session_key(call.session))
     usage = call.host.usage.format(command=shell_command(), saver=call.host.saver)
     usage += _last_session(call) if store.config.flag("last_session_line") else ""
     context = opening(store, call.session, usage, more_rules=_agents_file(call))
     with suppress(OSError, ZmemError):  # with a read-only directory or a broken store, these wait for another session
         _check_store_choice(call)
         _mention_native_memory(call)
-        notice_changed_remote(store)
-        if store.database.exists() and clock.is_due(store.state.note("upkeep"), UPKEEP_EVERY / clock.DAY):
+        notice_changed_remote(store.local())
+        if store.local().database.exists() and clock.is_due(store.state.note("upkeep"), UPKEEP_EVERY / clock.DAY):
             store.state.set_note("upkeep", clock.now())
             spawn(store.config, "session-cadence")
     return context
@@ -67,12 +67,12 @@ def _check_store_choice(call: Call) -> None:
 
     Only hooks are told of that option. Recorded, it holds for the agent's shell and other hosts too.
     """
-    config, notices = call.store.config, call.store.notices
+    config, warn = call.store.config, call.store.warn
     recorded = config.recorded_store
     if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):
         is_local = not (config.text("database") or config.text("url"))
         if is_local and recorded.exists() and not config.store.exists():
-            notices.append(
+            warn(
                 f"ZMEM_DATA or ZMEM_STORE names {config.store}, which is empty; your memories are in {recorded}. "
                 f"To move them: zmem config store {shlex.quote(str(config.store))}"
             )
@@ -81,7 +81,7 @@ def _check_store_choice(call: Call) -> None:
     if not chosen:
         return
     if chosen != config.store and not _is_unused(call.store):
-        notices.append(
+        warn(
             f"the plugin's option names {chosen.parent}, but your memories are in {config.data}, which stays in use. "
             f"To move them: zmem config data {shlex.quote(str(chosen.parent))}"
         )
@@ -92,7 +92,7 @@ def _check_store_choice(call: Call) -> None:
         if chosen == config.store and recorded.exists():
             from zmem.maintenance.relocation import left_in
 
-            notices.append(left_in(recorded, chosen))
+            warn(left_in(recorded, chosen))
 
 
 def _is_unused(store: Store) -> bool:
@@ -106,7 +106,7 @@ def _mention_native_memory(call: Call) -> None:
     fix = "" if marker.exists() else how_to_switch_off(call.host.name, config, call.store.project.root)
     if fix:
         touch_private(marker)
-        call.store.notices.append(
+        call.store.warn(
             f"{call.host.title}'s own memory is on as well, so lessons may be split between the two. "
             f"`zmem import` brings its notes over; to switch it off, {fix}"
         )

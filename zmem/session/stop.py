@@ -37,7 +37,7 @@ def reflect(call: Call) -> str | dict[str, Any]:
     unfixed = failures.queue_unfixed(store, call.session, call.host.name)
     kinds = {"failed command": len(unfixed), "correction": rejections}
     if queued := [f"{count} {kind}{'s' * (count > 1)}" for kind, count in kinds.items() if count]:
-        store.notices.append(f"queued {' and '.join(queued)} for `zmem review`")
+        store.warn(f"queued {' and '.join(queued)} for `zmem review`")
     if unfixed and store.config.flag("reflect_turn") and not call.payload.get("stop_hook_active"):
         command = one_line(escape_for_prompt(unfixed[-1].command))[:120]
         return {"decision": "block", "reason": ASK.format(command=command, saver=call.host.saver)}

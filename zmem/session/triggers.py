@@ -70,11 +70,10 @@ def _starts(parts: list[str], wanted: list[str]) -> bool:
 
 def on_touching(store: Store, paths: Sequence[str], session: str) -> str:
     where = store.recall_filter()
-    tied = [memory for memory in store.tied(where) if any(is_about(memory, path) for path in paths)]
+    tied = [memory for memory in store.file_scoped(where) if any(is_about(memory, path) for path in paths)]
     seen, query = seen_in(store, session) if tied else {}, f"the file {paths[0]}"
-    with store.reading() as tables:
-        wrong = {each.memory_id for each in tables.feedback([m.id for m in tied]) if each[1:] == (query, False)}
-    hits = [Hit(m, margin=1.0, stale=store.staleness(m)) for m in tied if m.id not in seen and m.id not in wrong]
+    wrong = {each.memory_id for each in store.feedback(tied) if each.prompt == query and not each.useful}
+    hits = [Hit(m, margin=1.0, stale=store.scope.staleness(m)) for m in tied if m.id not in seen and m.id not in wrong]
     if not hits:
         return ""
     context = assemble(store, newer_first(hits[:CONSIDERED]), seen)

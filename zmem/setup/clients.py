@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from zmem.hosts.homes import hermes_home
 from zmem.model.errors import InvalidInput, Refused
+from zmem.model.progress import Warn
 from zmem.setup.launching import launcher, variables
 from zmem.setup.merging import Entry, merge_jsonc, merge_yaml
 from zmem.system.config import Config
@@ -59,7 +60,7 @@ def file_of(client: Client, config: Config) -> Path:
     return Path(client.file.format(home=home, **folders))
 
 
-def entry_for(client: Client, config: Config, url: str, flags: list[str], notices: list[str]) -> Entry:
+def entry_for(client: Client, config: Config, url: str, flags: list[str], warn: Warn) -> Entry:
     if url:
         from zmem.system.http import check_safe_for_token, host_of, is_loopback
 
@@ -69,18 +70,18 @@ def entry_for(client: Client, config: Config, url: str, flags: list[str], notice
         url = url.rstrip("/").removesuffix("/mcp")
         check_safe_for_token(url)
         if url.lower().startswith("http:") and not is_loopback(url):
-            notices.append("without https, the token and memories cross the network in the clear")
+            warn("without https, the token and memories cross the network in the clear")
     if url and client.token:
         if flags:
             raise Refused("with --url the server decides on the tools: give these options to `zmem serve`")
-        notices.append("set ZMEM_TOKEN where the client starts, to a token from `zmem token create` on the server")
+        warn("set ZMEM_TOKEN where the client starts, to a token from `zmem token create` on the server")
         entry: Entry = {client.url_key: f"{url}/mcp", "headers": {"Authorization": f"Bearer {client.token}"}}
         return {"type": "http"} | entry if client.typed else entry
-    python, script = launcher(config, notices)
-    env = variables(config, notices)
+    python, script = launcher(config, warn)
+    env = variables(config, warn)
     if url:
         env["ZMEM_URL"] = url
-        notices.append("`zmem mcp` will reach the server for this client; `zmem config token TOKEN` gives it the token")
+        warn("`zmem mcp` will reach the server for this client; `zmem config token TOKEN` gives it the token")
     entry = {"command": python, "args": [script, "mcp", *flags]} | ({"env": env} if env else {})
     return {"type": "stdio"} | entry if client.typed else entry
 

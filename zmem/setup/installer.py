@@ -52,8 +52,8 @@ def set_up(store: Store, choices: Choices, tell: Callable[[str], None], progress
     config, home = store.config, _installation(store.config)
     with locked(home.lock("setup")):
         copies = set(config.backups.glob("preupgrade-*"))
-        with store.writing():
-            core_rules.seed(config.core)
+        store.local().create()
+        core_rules.seed(config.core)
         upgraded = set(config.backups.glob("preupgrade-*")) - copies
         unstopped = _stop_daemon(config)
         plugin = staging.stage(home)

@@ -55,8 +55,8 @@ def definition(store: Store, args: Namespace) -> str:
         kind = {"darwin": "launchd", "win32": "windows"}.get(sys.platform, "systemd")
     if args.port > 65535:
         raise Refused("a port is at most 65535")
-    command = [*launcher(config, store.notices), "serve", *_flags(args)]
-    env = variables(config, store.notices) | {"ZMEM_STORE": str(config.store)}
+    command = [*launcher(config, store.warn), "serve", *_flags(args)]
+    env = variables(config, store.warn) | {"ZMEM_STORE": str(config.store)}
     if any(letter < " " for word in (*command, *env.values()) for letter in word):
         raise Refused("a service cannot carry a path or a setting that has a line break or a control character")
     if kind == "launchd":

@@ -10,12 +10,12 @@ from _thread import RLock, allocate_lock
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
 
 from zmem.model.access import Grant
 from zmem.model.errors import Busy, StoreCorrupt, StoreError
 from zmem.storage import migrations
 from zmem.storage.connections import IN_A_SANDBOX, Pool, connect, translated
+from zmem.storage.state import State
 from zmem.storage.tables import Tables
 from zmem.system.files import locked, touch_private
 
@@ -30,12 +30,12 @@ class CannotUpgrade(StoreError):
 class Database:
     backend = "sqlite"
 
-    def __init__(self, path: Path, backups: Path | None) -> None:
-        self.path, self._backups = path, backups
+    def __init__(self, path: Path, backups: Path | None, state: State | None = None) -> None:
+        """An upgrade puts a copy of the file in `backups` first, and the use counts of ZMem 0.8 in `state`."""
+        self.path, self._backups, self._state = path, backups, state
         self._pool = Pool(path, PRAGMAS)
         self._writer = allocate_lock()  # threads queue here, which is fairer than SQLite's polling
         self.turns: AbstractContextManager[object] = nullcontext()
-        self.legacy_usage: list[tuple[Any, ...]] = []  # the counters that an upgrade from ZMem 0.8 found
 
     @contextmanager
     def read(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
@@ -129,7 +129,8 @@ class Database:
                     tables.memories.put(memory)
                 for name, namespace in old.aliases.items():
                     tables.set_alias(name, namespace)
-                self.legacy_usage = old.usage
+                if self._state:
+                    self._state.load_usage(old.usage)
         db.execute("COMMIT")
         with suppress(OSError):  # the file may be another user's, or on a file system without modes
             self.path.chmod(0o600)

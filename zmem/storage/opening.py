@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from zmem.model.errors import Refused
 from zmem.resources import enable_site_packages
@@ -16,10 +16,23 @@ if TYPE_CHECKING:
     from zmem.storage.postgres.database import PostgresDatabase
 
 
-def open_storage(config: Config) -> tuple[Database | PostgresDatabase, State, Queue]:
+class Storage(NamedTuple):
+    """All that one store keeps. Nothing is opened before it is first used."""
+
+    database: Database | PostgresDatabase
+    state: State
+    queue: Queue
+
+    def close(self) -> None:
+        self.database.close()
+        self.state.close()
+
+
+def open_storage(config: Config) -> Storage:
     if not config.text("database"):
         check_location(config.store, config.env)
-        return Database(config.store, config.backups), State(state_path(config.store)), Queue(config.data / "queue")
+        state = State(state_path(config.store))
+        return Storage(Database(config.store, config.backups, state), state, Queue(config.data / "queue"))
     enable_site_packages()
     try:
         from zmem.storage.postgres.database import PostgresDatabase
@@ -29,4 +42,4 @@ def open_storage(config: Config) -> tuple[Database | PostgresDatabase, State, Qu
             "PostgreSQL needs psycopg and its pool; run `zmem setup`, or install the `postgres` extra"
         ) from error
     database = PostgresDatabase(config.text("database"))
-    return database, PostgresState(database), PostgresQueue(database)
+    return Storage(database, PostgresState(database), PostgresQueue(database))

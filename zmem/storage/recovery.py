@@ -15,6 +15,7 @@ from zmem.storage import markdown_snapshot, purge_record, snapshots
 from zmem.storage.database import Database
 from zmem.storage.identity import Identity, Label, folders_of, identity_of, is_private, label_of, new_store_id, remember
 from zmem.storage.purge_record import PurgeRecord
+from zmem.storage.state import State, state_path
 from zmem.storage.tokens import Token
 from zmem.system.config import Config
 from zmem.system.files import locked, replacing
@@ -155,7 +156,7 @@ def prepare(
     with replacing(target) as scratch:
         if source and not is_readable:
             snapshots.copy_untouched(source, scratch)
-        with closing(Database(scratch, None)) as database:
+        with closing(Database(scratch, None, State(state_path(config.store)))) as database:
             with database.write(0) as tables:
                 if source and is_readable:
                     for memory in markdown_snapshot.read(source):
@@ -175,8 +176,4 @@ def prepare(
         if target == config.store:  # a journal left by the old file would be played into the new one
             for suffix in ("-journal", "-wal", "-shm"):
                 Path(f"{target}{suffix}").unlink(missing_ok=True)
-    if database.legacy_usage:
-        from zmem.storage.state import State, state_path
-
-        State(state_path(config.store)).load_usage(database.legacy_usage)
     return prepared

@@ -22,7 +22,7 @@ def seed(path: Path) -> None:
 
 def standing_rules(store: Store) -> str:
     """This machine's, then its server's. They belong to the global namespace."""
-    parts = (rules(store.config.core), cleaned(store.server_rules())) if store.reaches(GLOBAL) else ()
+    parts = (rules(store.config.core), cleaned(store.server_rules())) if store.scope.reaches(GLOBAL) else ()
     return "\n\n".join(filter(None, dict.fromkeys(parts)))
 
 

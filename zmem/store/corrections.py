@@ -51,7 +51,7 @@ def capture(
     verdict = verdict or classify(public)
     if not verdict:
         return None
-    redacting = store.redacts()
+    redacting = store.scope.redacts()
     candidate = candidate_of(
         namespace, verdict.type, text, LIVE_CAPTURE, redacting=redacting,
         patterns=verdict.pattern, confidence=verdict.confidence, session=session, host=host,
@@ -59,9 +59,9 @@ def capture(
     )  # fmt: skip
     store.propose(candidate)
     if verdict.type == "explicit" and len(public.strip()) > MAX_MESSAGE:
-        store.notices.append(f"only the first {MAX_MESSAGE:,} characters of this request were kept for review")
+        store.warn(f"only the first {MAX_MESSAGE:,} characters of this request were kept for review")
     if redacting and candidate.get("secret_warning"):
-        store.notices.append("a secret was redacted from your message before it was queued for review")
+        store.warn("a secret was redacted from your message before it was queued for review")
     if store.config.flag("capture_feedback"):
-        store.notices.append("queued a correction for review")
+        store.warn("queued a correction for review")
     return candidate

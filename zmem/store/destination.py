@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 
 from zmem.resources import plugin_root
-from zmem.store.scope import Standpoint
+from zmem.store.store import Store
 
 
-def known_project(store: Standpoint) -> str | None:
+def known_project(store: Store) -> str | None:
     """Return the namespace of the project that the store is seen from, or None if its folder stands for no project.
 
     Programs start in the home folder, the root, or a folder of their own when they have no project to start in.

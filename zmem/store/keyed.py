@@ -12,7 +12,7 @@ from zmem.model.memory import KEYED, Filter, Memory
 from zmem.model.redaction import secret_kinds
 from zmem.storage.tables import Tables
 from zmem.store import writing
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 
 MAX_NAME = 160  # characters of a key, a category or a session: escaped, it still fits a field
 MOST_LISTED = 10_000
@@ -40,7 +40,7 @@ def _entry(memory: Memory, score: float | None = None) -> Entry:
 class Entries:
     """One caller's entries: a session's, or with no session, those of all its sessions."""
 
-    def __init__(self, store: Store, grant: Grant, namespace: str | None, session: str | None) -> None:
+    def __init__(self, store: LocalStore, grant: Grant, namespace: str | None, session: str | None) -> None:
         space = grant.check(namespace) if namespace else next(iter(grant.namespaces), "default")
         prefix = f"{KEYED}{quote(space, safe=':/')}#"
         self._store = store.with_grant(grant._replace(namespaces=(f"{prefix}*",)))

@@ -10,8 +10,6 @@ from typing import Any
 from zmem.model.errors import NotFound, Refused
 from zmem.model.memory import MAX_CUES, Filter, Memory, Saved
 from zmem.storage.queue import Candidate, new_candidate
-from zmem.storage.tables import Tables
-from zmem.store import writing
 from zmem.store.store import Store
 
 HELD, CONFLICT, PROFILE = "held", "conflict", "profile"
@@ -20,16 +18,13 @@ DREAM = "dream"  # the source of what an LLM extracted
 
 
 def waiting(store: Store, namespaces: Sequence[str] | None) -> list[Candidate]:
-    items = store.candidates(namespaces)
-    with store.reading() as tables:
-        held = [memory for memory in tables.memories.held() if namespaces is None or memory.namespace in namespaces]
-        items = [item for item in items if not is_moot(tables, item)]
-    return items + [_as_candidate(memory) for memory in held]
+    items = [item for item in store.candidates(namespaces) if not is_moot(store, item)]
+    return items + [_as_candidate(memory) for memory in store.held(namespaces)]
 
 
-def is_moot(tables: Tables, item: Candidate) -> bool:
-    """A conflict is over once either side has been retired."""
-    sides = map(tables.memories.find, item.get("memories", ()) if item.get("type") == CONFLICT else ())
+def is_moot(store: Store, item: Candidate) -> bool:
+    """Return whether a candidate is a conflict that is over, because one of its memories has been retired."""
+    sides = map(store.find, item.get("memories", ()) if item.get("type") == CONFLICT else ())
     return any(memory and not memory.live for memory in sides)
 
 
@@ -58,10 +53,7 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         kept = store.get(into).cues
         fields["cues"] = [*kept, *fields["cues"]] if fields.get("cues") else None
     if item.get("type") == HELD:
-        store.check_admin()  # or whoever sent the text could also let it through
-        with store.writing() as tables:
-            released = writing.live(tables.memories, item["id"])._replace(held="")
-            tables.memories.put(released)  # with no new revision, or it would beat another machine's later edit
+        released = store.release(item["id"])
         changed = text or any(value is not None for value in fields.values())
         saved = Saved(store.edit(released.id, text, **fields) if changed else released, "added")
         return store.save(saved.memory.content, {}, replaces=into, reason="merged in review") if into else saved
@@ -122,7 +114,7 @@ def accept_fact(store: Store, item: Candidate, text: str | None = None) -> None:
     """Write a candidate of the type `PROFILE` to core.md."""
     from zmem.store import profile
 
-    store.check_admin()
+    store.scope.check_admin()
     if item.get("author"):
         raise Refused("this came from the network; if it is true of you, add it with `zmem profile --add`")
     profile.change(store.config, text or item["message"], item.get("replaces", ""))
@@ -142,13 +134,8 @@ def drop(store: Store, item: Candidate) -> None:
     if item.get("type") == HELD:
         store.supersede(item["id"], reason="dropped in review")
     elif item.get("type") == CONFLICT:
-        with store.writing() as tables:
-            tables.set_meta(settled_key(*item["memories"]), 1)
+        store.keep_both(*item["memories"])
     dismiss(store, [item])
-
-
-def settled_key(older: str, newer: str) -> str:
-    return f"both_hold {older} {newer}"
 
 
 def closest(store: Store, item: Candidate) -> Memory | None:

@@ -9,7 +9,7 @@ from zmem.model import clock
 from zmem.model.memory import CONFIDENCE_FLOOR, CUE_ADVICE, SHARED_FIELDS, Filter, Memory, Saved, split_tags
 from zmem.model.redaction import mask, redact_part
 from zmem.search.ranking import Hit
-from zmem.store.store import Store
+from zmem.store.store import LocalStore, Store
 
 _remembered_mask = lru_cache(maxsize=4_096)(mask)
 _NO_FREE_TEXT = {
@@ -45,17 +45,13 @@ def result(hit: Hit, *, scored: bool = True) -> dict[str, Any]:
 
 
 def details(store: Store, memory: Memory) -> dict[str, Any]:
-    with store.reading() as tables:
-        model, writes = tables.vectors.model_of(memory.id), tables.memories.writes(memory.id)
-    row = memory._asdict() | store.state.usage(memory.id)._asdict()
+    row = memory._asdict() | store.details(memory)
     del row["edits"]
     del row["number"]
     return row | {
-        "stale": bool(store.staleness(memory)),
+        "stale": bool(store.scope.staleness(memory)),
         "content_norm": " ".join(memory.content.lower().split()),
         "checked": memory.checked,
-        "embedding_model": model,
-        "writes": writes,
         **dict.fromkeys(("embedding", "embedded_at", "consolidated_at")),  # ZMem 0.8's columns, which zmem lacks
     }
 
@@ -75,7 +71,7 @@ def masked(value: Any) -> Any:
     return _remembered_mask(value) if len(value) < 1_000 else mask(value)
 
 
-def stats(store: Store) -> dict[str, Any]:
+def stats(store: LocalStore) -> dict[str, Any]:
     from zmem.search.embedders.embedder import why_unavailable
 
     with store.reading() as tables:

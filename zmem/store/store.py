@@ -1,137 +1,263 @@
-"""The facade over one store. Every surface reads and writes memories through it."""
+"""The `Store`: one method for each thing that can be done with memories, wherever they are kept."""
 
 from __future__ import annotations
 
-import builtins
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from zmem.model import clock
-from zmem.model.errors import Refused
-from zmem.model.memory import EDITABLE, GLOBAL, KEYED, RECORDS, Embedding, Filter, Memory, Saved, Similar, new_id
-from zmem.search import pipeline
+from zmem.model.access import Grant
+from zmem.model.errors import NotFound, ZmemError
+from zmem.model.memory import CONFIDENCE_FLOOR, GLOBAL, Filter, Memory, Saved
+from zmem.model.progress import Warn
 from zmem.search.ranking import Hit
 from zmem.search.vector_search import VectorSearch
-from zmem.storage.tables import Feedback
-from zmem.store.scope import Standpoint
-from zmem.store.staleness import from_the_top, with_source_hash
+from zmem.storage.opening import open_storage
+from zmem.storage.queue import Candidate, Queue
+from zmem.storage.state import State
+from zmem.storage.tables import Feedback, Tables
+from zmem.store.backend import Backend, Draft, Usefulness
+from zmem.store.local_backend import LocalBackend
+from zmem.store.scope import Scope, log_warning
 from zmem.system.config import Config
+from zmem.system.project import Project, folder_of, migration_map
+from zmem.system.switches import Switches
+
+if TYPE_CHECKING:
+    from zmem.storage.database import Database
+    from zmem.storage.postgres.database import PostgresDatabase
+
+AnyStore = TypeVar("AnyStore", bound="Store")
 
 
-def _check_not_record(memory: Memory) -> Memory:
-    if memory.record:
-        retire = f', or retire it with `zmem supersede {memory.short_id} --reason "why"`' * memory.live
-        raise Refused(f"{memory.short_id} is the record {memory.record}; edit the front matter of that file{retire}")
-    return memory
+def open_store(
+    config: Config,
+    directory: str | os.PathLike[str] | None = None,
+    *,
+    resident: bool = False,
+    embed: bool = True,
+    warn: Warn = log_warning,
+) -> Store:
+    """Return the store that a configuration names, as seen from a folder. With `url`, part or all of it is a server's.
+
+    A `resident` process keeps vectors in memory. Without `embed`, the model is never loaded.
+    """
+    scope = Scope.of(config, directory)._replace(warn=warn)
+    local = LocalBackend(scope, open_storage(config), VectorSearch(config, resident=resident, enabled=embed))
+    if not config.text("url"):
+        return LocalStore(local, local)
+    from zmem.store.split_backend import SplitBackend
+
+    return Store(local, SplitBackend(local))
 
 
-class Store(Standpoint):
-    """The memories on this machine, seen from one working directory.
+class Store:
+    """The memories that one scope can reach. It hands out no tables, so every operation also works with a server.
 
-    With no `path` it is the store that the hooks and the command line use. Methods that take an id accept a unique
-    prefix of it, and raise `ZmemError` for anything that a person can put right.
+    Methods that take an id accept a unique prefix of it. Anything that a person can put right raises `ZmemError`.
     """
 
-    def __init__(
-        self, path: str | os.PathLike[str] | None = None, *, directory: str | os.PathLike[str] | None = None
-    ) -> None:
-        config = Config(None if path is None else {**os.environ, "ZMEM_STORE": os.fspath(path)})
-        config = config if path is None else config.without("database")
-        self._open(config, directory, VectorSearch(config, resident=True))
+    def __init__(self, local: LocalBackend, backend: Backend) -> None:
+        self._local, self._backend = local, backend
+        self.scope = local.scope
 
-    @classmethod
-    def of(cls, config: Config, directory: Path | None = None, *, resident: bool = False, embed: bool = True) -> Store:
-        """The store as a configuration has it: with a server's address, some or all of it lies there."""
-        if config.text("url"):
-            from zmem.store.http_backend import SharedStore
+    # The scope, and views with another
 
-            cls = SharedStore
-        store = cls.__new__(cls)
-        store._open(config, directory, VectorSearch(config, resident=resident, enabled=embed))
-        return store
+    @property
+    def config(self) -> Config:
+        return self.scope.config
 
-    def records(self) -> str:
-        if not self.trusts_records():
-            return ""
-        from zmem.sources.records.index import refresh
+    @property
+    def directory(self) -> Path:
+        return self.scope.directory
 
-        return refresh(self)
+    @property
+    def project(self) -> Project:
+        return self.scope.project
 
-    def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> builtins.list[Hit]:
-        where = self._narrowed(where)
-        return pipeline.rank(self.reading, self.vector_search, self.staleness, text, where, limit, gated=gated)
+    @property
+    def grant(self) -> Grant | None:
+        return self.scope.grant
 
-    def recall(self, query: str, *, namespace: str | None = None, limit: int = 5) -> builtins.list[Memory]:
-        """The best matches among a namespace's memories (by default this project's) and the global ones."""
-        return [hit.memory for hit in self.rank(query, self.recall_filter(namespace), max(0, limit))]
+    def with_scope(self: AnyStore, scope: Scope) -> AnyStore:
+        """Return a store for another scope, which shares this one's connections and model."""
+        return type(self)(self._local.with_scope(scope), self._backend.with_scope(scope))
 
-    def list(self, *, namespace: str | None = None, limit: int = 50) -> builtins.list[Memory]:
-        """The newest live memories of a namespace, or of all."""
-        return self.newest(Filter(self.aliases_or_all(namespace)), max(0, limit))
+    def with_directory(self: AnyStore, directory: Path, config: Config | None = None) -> AnyStore:
+        return self.with_scope(self.scope.with_directory(directory, config))
 
-    def newest(self, where: Filter, limit: int) -> builtins.list[Memory]:
-        where = self._narrowed(where)
-        with self.reading() as tables:
-            return tables.memories.newest(where, limit)
+    def with_grant(self: AnyStore, grant: Grant) -> AnyStore:
+        return self.with_scope(self.scope.with_grant(grant))
 
-    def standing(self, where: Filter, limit: int) -> builtins.list[Memory]:
+    def warning_to(self: AnyStore, warn: Warn) -> AnyStore:
+        """Return a store whose warnings go to this function."""
+        return self.with_scope(self.scope._replace(warn=warn))
+
+    def warn(self, *messages: str) -> None:
+        """Tell the user something, by whichever surface is calling."""
+        for message in messages:
+            self.scope.warn(message)
+
+    def local(self) -> LocalStore:
+        """Return the part of the store that this process opens itself, leaving out any server."""
+        return LocalStore(self._local, self._local)
+
+    @property
+    def state(self) -> State:
+        """The state of this machine's sessions. It can be lost, and is never a server's."""
+        return self._local.storage.state
+
+    def with_state(self: AnyStore, state: State) -> AnyStore:
+        """Return a store that keeps the state of sessions in another place."""
+        local = LocalBackend(self.scope, self._local.storage._replace(state=state), self.vector_search)
+        return type(self)(local, self._backend)
+
+    @property
+    def vector_search(self) -> VectorSearch:
+        """The embedder, which the indexes of episodes and code use too."""
+        return self._local.vector_search
+
+    def close(self) -> None:
+        self._local.storage.close()
+
+    def __enter__(self: AnyStore) -> AnyStore:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Namespaces
+
+    def namespace_aliases(self, namespace: str | None = None) -> tuple[str, ...]:
+        """Return every name under which a namespace's memories may be stored, the one to write to first.
+
+        The default is the namespace of the scope's project.
+        """
+        return self._backend.namespace_aliases(namespace)
+
+    def aliases_or_all(self, namespace: str | None) -> tuple[str, ...] | None:
+        """Return a namespace's names, or None, which a filter reads as all, if none or `*` is given."""
+        return None if namespace in (None, "", "*") else self.namespace_aliases(namespace)
+
+    def is_remote(self, namespace: str) -> bool:
+        """Return whether a namespace lies on a server."""
+        return self._backend.is_remote(namespace)
+
+    def namespace_sizes(self) -> dict[str, int]:
+        """Return the number of live memories in each namespace."""
+        return self._backend.namespace_sizes()
+
+    def recall_filter(self, namespace: str | None = None) -> Filter:
+        """Return what may be recalled in a namespace: its memories and the global ones, if they have a signal."""
+        names = dict.fromkeys((*self.namespace_aliases(namespace), GLOBAL))
+        return Filter(tuple(filter(self.scope.reaches, names)), min_confidence=CONFIDENCE_FLOOR)
+
+    def recall_filter_or_all(self, namespace: str | None) -> Filter:
+        """Return `recall_filter` for a namespace, or the same for all of them if none or `*` is given."""
+        if namespace in (None, "", "*"):
+            return Filter(min_confidence=CONFIDENCE_FLOOR)
+        return self.recall_filter(namespace)
+
+    def switches(self) -> Switches:
+        """Return the on and off switches as they are now. A store that cannot be read hides only its aliases."""
+        config = self.config.fresh()  # a server, a dream or an import outlives a `zmem off`
+        aliases = migration_map(config.text("ns_migration_map"))
+        with suppress(ZmemError):
+            aliases = self._local.aliases()
+        return Switches(config, aliases, self.state.note)
+
+    def is_on(self, namespace: str | None = None, directory: str | Path | None = None) -> bool:
+        """Return whether memory is on: by default here, or else for a namespace and the folder that it was used from.
+
+        Raises `Refused` if the configuration cannot be understood.
+        """
+        config = self.config.fresh()
+        config.check()
+        if all(config.projects.values()) and not config.flag("opt_in"):
+            return True
+        here = not self.grant and not directory and namespace in (None, self.project.namespace)
+        folder = self.directory if here else None
+        if directory and os.path.isabs(directory) and "\0" not in str(directory):
+            folder = Path(directory)
+        off = self.switches().why_off(namespace or self.project.namespace, folder)
+        if here and off and off.folder and not folder_of(off.namespace) and str(off.folder) not in config.folders:
+            with suppress(OSError, ZmemError):  # its folder is known now, so the switch can outlast the remote
+                config.save_switches({off.namespace: False}, {str(off.folder): off.namespace})
+        return off is None
+
+    # Finding memories
+
+    def search(self, text: str, where: Filter, limit: int, *, passive: bool = False) -> list[Hit]:
+        """Return the best matches for someone's query, and count each as used. Every surface's recall is this."""
+        return self._counted(self.rank(text, where, limit), passive)
+
+    def recent(self, where: Filter, limit: int, *, passive: bool = False) -> list[Hit]:
+        """Return the newest memories for someone to read, and count each as used."""
+        hits = [Hit(memory, stale=self.scope.staleness(memory)) for memory in self.newest(where, limit)]
+        return self._counted(hits, passive)
+
+    def _counted(self, hits: list[Hit], passive: bool) -> list[Hit]:
+        self.count_uses([hit.memory for hit in hits], passive=passive)
+        return hits
+
+    def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> list[Hit]:
+        """Return the best matches, counting no use. With `gated`, each has the gate's margin, and that orders them."""
+        return self._backend.rank(text, where, max(0, limit), gated=gated)
+
+    def newest(self, where: Filter, limit: int) -> list[Memory]:
+        return self._backend.newest(where, max(0, limit))
+
+    def startup_memories(self, where: Filter, limit: int) -> list[Memory]:
         """Return every pinned memory and then, up to `limit`, preferences, conventions and the newest."""
-        with self.reading() as tables:
-            found = tables.memories.pinned(where) + tables.memories.standing(where, limit)
-            found += tables.memories.newest(where, limit)
-        unique = [*dict.fromkeys(found)]
-        return unique[: max(limit, sum(memory.pinned for memory in unique))]
+        return self._backend.startup_memories(where, limit)
 
-    def tied(self, where: Filter) -> builtins.list[Memory]:
-        with self.reading() as tables:
-            return tables.memories.tied(where)
+    def file_scoped(self, where: Filter) -> list[Memory]:
+        """Return the memories that name files, newest first."""
+        return self._backend.file_scoped(where)
+
+    def held(self, namespaces: Sequence[str] | None) -> list[Memory]:
+        """Return the memories that are not recalled until someone has reviewed them."""
+        return self._backend.held(namespaces)
 
     def count(self, where: Filter) -> int:
-        where = self._narrowed(where)
-        with self.reading() as tables:
-            return tables.memories.count(where)
+        return self._backend.count(where)
 
     def contains_text(self, content: str, namespaces: Sequence[str]) -> bool:
-        """History counts too, so that what the user retired stays retired."""
-        from zmem.model.sameness import same_meaning
+        """Return whether a memory says this. History counts too, so that what the user retired stays retired."""
+        return self._backend.contains_text(content, namespaces)
 
-        with self.reading() as tables:
-            return any(same_meaning(each.content, content) for each in tables.memories.with_text(content, namespaces))
+    def purged_among(self, texts: Sequence[tuple[str, str]], *, quoting: bool = False) -> set[str]:
+        """Return the texts that were purged or hold a purged phrase; with `quoting`, also those that quote one.
+
+        Each text comes after the namespace that it is meant for, which says whose store to ask.
+        """
+        return self._backend.purged_among(texts, quoting=quoting)
 
     def server_rules(self) -> str:
-        return ""
-
-    def is_cut_off(self, namespace: str) -> bool:
-        """Whether this namespace lies on a server that has not taken what was queued for it."""
-        return False
-
-    def add_feedback(self, feedback: Feedback) -> None:
-        with self.writing() as tables:
-            tables.add_feedback(feedback)
+        """Return the `core.md` of the server that holds the global namespace, if one does."""
+        return self._backend.server_rules()
 
     def get(self, id: str) -> Memory:
-        self.records()
-        with self.reading() as tables:
-            return tables.memories.get(id)
+        return self._backend.get(id)
 
-    def history(self, id: str) -> builtins.list[Memory]:
-        """Every version of a memory, oldest first."""
-        from zmem.store import writing
+    def find(self, id: str) -> Memory | None:
+        """Return a memory, or None if it is unknown or out of reach."""
+        try:
+            return self.get(id)
+        except NotFound:
+            return None
 
-        self.records()
-        with self.reading() as tables:
-            return writing.history(tables.memories, tables.memories.get(id))
+    def history(self, id: str) -> list[Memory]:
+        """Return every version of a memory, oldest first."""
+        return self._backend.history(id)
 
-    def add(self, content: str, *, replaces: str | None = None, reason: str = "", **fields: Any) -> Memory:
-        """Save a memory. `fields` are any of those in `EDITABLE`, such as `signal` and `cues`.
+    def details(self, memory: Memory) -> dict[str, Any]:
+        """Return a memory's use counts, the model of its vector, and the writes that tokens made to it."""
+        return self._backend.details(memory.id)
 
-        A secret in it is redacted, and `notices` then says so.
-        """
-        saved = self.save(content, fields, replaces=replaces, reason=reason)
-        self.notices += saved.warnings
-        return saved.memory
+    # Changing memories
 
     def save(
         self,
@@ -143,120 +269,124 @@ class Store(Standpoint):
         origin: str = "",
         redacting: bool = False,
     ) -> Saved:
-        """The one write path for a new text. A replacement inherits the fields that are not given."""
-        from zmem.model.redaction import redact
-        from zmem.store import writing
+        """Save a text with any of the fields in `SETTABLE`. A replacement inherits those that are not given."""
+        return self._backend.save(Draft(content, fields, replaces, reason, origin, redacting))
 
-        now, old = clock.now(), None if replaces is None else self.get(replaces)
-        draft = Memory(new_id(), self.project.namespace, "lesson", content, valid_from=now, ingestion_ts=now)
-        if old:
-            _check_not_record(old)
-            kept = {name: getattr(old, name) for name in EDITABLE if name != "valid_from"}
-            source = kept.pop("source_ref")
-            source = redact(source) if redacting or self.redacts() else source
-            fields = {"source_ref": source} | {k: v for k, v in fields.items() if v is not None}
-            draft = draft._replace(**kept)
-        if self.grant:
-            self.grant.check_write()
-            origin, draft = "network", draft._replace(author=self.grant.name)
-        memory, warnings = self._admitted(draft._replace(origin=origin), fields, redacting)
-        names = self.namespace_aliases(memory.namespace)
-        memory = memory._replace(namespace=names[0])
-        embedding = next(iter(self.vector_search.embed([memory])), None)
-        keyed = memory.namespace.startswith(KEYED) and memory.source_ref.startswith("key:")
-        similar = [] if old or keyed else self._similar(memory, names, embedding)
-        with self.writing() as tables:
-            if old:
-                saved = writing.replace(tables.memories, old.id, memory, self._reason(reason))
-            elif keyed:
-                saved = writing.replace_keyed(tables.memories, memory)
-            else:
-                names = tuple(name for name in names if not name.startswith(RECORDS))
-                saved = writing.save(tables.memories, memory, names, similar, typed=bool(fields.get("type")))
-            saved = saved._replace(memory=tables.memories.get(saved.memory.id))  # as stored: with its number
-            fits = (saved.memory.content, saved.memory.cues) == (memory.content, memory.cues)
-            if embedding and fits:
-                tables.vectors.put(saved.memory.id, embedding)
-        if embedding and not fits:
-            self.embed([saved.memory])
-        return saved._replace(warnings=tuple(warnings), embedded=bool(embedding))
-
-    def _admitted(
-        self, memory: Memory, fields: dict[str, Any], redacting: bool, stored: Memory | None = None
-    ) -> tuple[Memory, builtins.list[str]]:
-        from zmem.store.validation import validate, with_fields
-
-        memory, warnings = validate(with_fields(memory, fields), redacting=redacting or self.redacts(), stored=stored)
-        if fields.get("files") and not (memory.origin or self.grant):
-            memory = memory._replace(files=tuple(from_the_top(glob, self.project.root) for glob in memory.files))
-        if fields.get("source_ref") is not None:
-            memory = memory._replace(source_hash="", source_root="")
-            if not (memory.origin or self.grant):  # no one else may have this machine read its files
-                memory = with_source_hash(memory, self.directory, self.project.root)
-                if memory.source_ref.startswith(("file:", "symbol:")) and not memory.source_hash:
-                    warnings.append(f"{memory.source_ref} cannot be read, so a change to it will go unnoticed")
-        return memory, warnings
-
-    def _similar(self, memory: Memory, names: Sequence[str], embedding: Embedding | None) -> builtins.list[Similar]:
-        from zmem.search.neighbours import neighbours
-
-        where = Filter(tuple(dict.fromkeys((*names, GLOBAL))))
-        with self.reading() as tables:
-            return neighbours(
-                tables, memory, where, self.vector_search, embedding, self.config.number("dedup_threshold")
-            )
-
-    def _reason(self, reason: str) -> str:
-        from zmem.store.validation import redacted_text
-
-        return redacted_text("reason", reason, self.notices)
-
-    def edit(self, id: str, content: str | None = None, *, reason: str = "", **fields: Any) -> Memory:
-        """New content makes a new version, which supersedes this one. Other fields change in place."""
-        from zmem.store import writing
-
+    def change(self, id: str, content: str | None, fields: dict[str, Any], *, reason: str = "") -> Saved:
+        """Change a memory. New content makes a new version, which supersedes it; other fields change in place."""
         if content is not None and content.strip() != self.get(id).content:
-            return self.add(content, replaces=id, reason=reason or "edited", **fields)
-        if fields.get("namespace"):
-            fields["namespace"] = self.namespace_aliases(fields["namespace"])[0]
-        with self.writing() as tables:
-            old = _check_not_record(writing.live(tables.memories, id))
-            memory, warnings = self._admitted(old, fields, redacting=False, stored=old)
-            if (memory.content, memory.cues, memory.tags) == (old.content, old.cues, old.tags):
-                memory = memory._replace(held=old.held)
-            memory = writing.revise(tables.memories, memory._replace(content=old.content))
-        self.notices += warnings
-        if memory.cues != old.cues:
-            self.embed([memory])
-        return memory
+            return self.save(content, fields, replaces=id, reason=reason or "edited")
+        return self._backend.revise(id, fields)
 
     def supersede(self, id: str, *, reason: str = "") -> Memory:
         """Retire a memory. It stays in history; doing it twice keeps the first reason."""
-        from zmem.store import writing
+        return self._backend.supersede(id, reason)
 
-        if not (memory := self.get(id)).held:  # read first: an unknown id should not create the store
-            _check_not_record(memory)
-        with self.writing() as tables:
-            memory = tables.memories.get(id)
-            return writing.retire(tables.memories, memory, self._reason(reason)) if memory.live else memory
+    def restore(self, id: str) -> Saved:
+        """Bring a superseded memory back. The version that replaced it on purpose is superseded in turn."""
+        return self._backend.undo(id)
+
+    def release(self, id: str) -> Memory:
+        """Let a held memory be recalled. Over the network this takes an admin token."""
+        return self._backend.release(id)
+
+    def keep_both(self, older: str, newer: str) -> None:
+        """Note that two memories both hold, so that the pair is not proposed for review again."""
+        self._backend.keep_both(older, newer)
+
+    # Feedback and use
+
+    def feedback(self, memories: Sequence[Memory]) -> list[Feedback]:
+        """Return the verdicts that were given on these memories."""
+        return self._backend.feedback(memories) if memories else []
+
+    def add_feedback(self, feedback: Feedback) -> None:
+        self._backend.add_feedback(feedback)
+
+    def count_uses(self, memories: Sequence[Memory], *, passive: bool = False) -> None:
+        """Count these memories as found by a search, or with `passive`, as merely shown."""
+        if memories:
+            self._backend.count_uses(memories, passive=passive)
+
+    def usefulness(self) -> dict[str, Usefulness]:
+        """Return, by id, the record of each memory that has feedback or was found by a search."""
+        return self._backend.usefulness()
+
+    # The review queue
+
+    def candidates(self, namespaces: Sequence[str] | None) -> list[Candidate]:
+        """Return what waits in the queues of these namespaces, or of all."""
+        return self._backend.candidates(namespaces)
+
+    def propose(self, *candidates: Candidate, wait: float = 0) -> int:
+        """Queue candidates for review. Returns how many old corrections had to make room; the user is told of those."""
+        return self._backend.propose(candidates, wait)
+
+    def dismiss(self, candidates: Sequence[Candidate]) -> None:
+        """Take candidates out of the queue."""
+        self._backend.dismiss(candidates)
+
+    def queue_problems(self) -> list[str]:
+        """Return why files of this machine's queue could not be read whole."""
+        return self._local.storage.queue.problems()
+
+    def is_cut_off(self, namespace: str) -> bool:
+        """Return whether this namespace lies on a server that has not taken what was queued for it."""
+        return self._backend.is_cut_off(namespace)
+
+    # Short forms, which `zmem.Store` offers to programs. They report warnings through the scope.
+
+    def add(self, content: str, *, replaces: str | None = None, reason: str = "", **fields: Any) -> Memory:
+        return self._reported(self.save(content, fields, replaces=replaces, reason=reason))
+
+    def edit(self, id: str, content: str | None = None, *, reason: str = "", **fields: Any) -> Memory:
+        return self._reported(self.change(id, content, fields, reason=reason))
 
     def undo(self, id: str) -> Memory:
-        """Bring a superseded memory back. The version that replaced it on purpose is superseded in turn."""
-        from zmem.store import writing
+        return self._reported(self.restore(id))
 
-        with self.writing() as tables:
-            revived, retired = writing.revive(tables.memories, _check_not_record(tables.memories.get(id)))
-        if retired:
-            self.notices.append(f"{retired.short_id}, which had replaced it, is now superseded")
-        return revived
+    def _reported(self, saved: Saved) -> Memory:
+        self.warn(*saved.warnings)
+        return saved.memory
+
+    def recall(self, query: str, *, namespace: str | None = None, limit: int = 5) -> list[Memory]:
+        return [hit.memory for hit in self.search(query, self.recall_filter(namespace), limit)]
+
+    def list(self, *, namespace: str | None = None, limit: int = 50) -> list[Memory]:
+        return self.newest(Filter(self.aliases_or_all(namespace)), limit)
+
+
+class LocalStore(Store):
+    """A store with no server behind it, and so with tables to hand out.
+
+    Work on a whole database, such as backup, purge and sync, asks for this type, and gets it from `Store.local`.
+    """
+
+    def reading(self) -> AbstractContextManager[Tables]:
+        return self._local.reading()
+
+    def writing(self) -> AbstractContextManager[Tables]:
+        return self._local.writing()
+
+    @property
+    def database(self) -> Database | PostgresDatabase:
+        return self._local.storage.database
+
+    @property
+    def queue(self) -> Queue:
+        return self._local.storage.queue
+
+    def aliases(self) -> dict[str, str]:
+        """Return each namespace that stands for another, with that other."""
+        return self._local.aliases()
+
+    def create(self) -> None:
+        """Make the database, or bring it up to the current format."""
+        with self.writing():
+            pass
 
     def embed(self, memories: Sequence[Memory]) -> int:
-        """Store vectors for these memories, unless their cues have changed meanwhile. Returns how many."""
-        embeddings = self.vector_search.embed(memories)
-        if embeddings:
-            with self.writing() as tables:
-                for memory, embedding in zip(memories, embeddings):
-                    current = tables.memories.find(memory.id)
-                    if current and current.cues == memory.cues:
-                        tables.vectors.put(memory.id, embedding)
-        return len(embeddings)
+        """Store vectors for these memories. Returns how many were made."""
+        from zmem.store import write_path
+
+        return write_path.embed(self._local, memories)

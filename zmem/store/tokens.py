@@ -12,7 +12,7 @@ from zmem.model.access import Grant
 from zmem.model.errors import NotFound, Refused
 from zmem.storage.recovery import revocation_of
 from zmem.storage.tokens import Token
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.system.files import touch_private
 from zmem.system.project import check_namespace
 
@@ -28,7 +28,7 @@ def new_secret() -> str:
     return f"zmem_{secrets.token_hex(24)}"  # a shape that the scanner knows
 
 
-def create(store: Store, grant: Grant) -> str:
+def create(store: LocalStore, grant: Grant) -> str:
     if not re.fullmatch(r"[\w.@-]{1,64}", grant.name) or grant.name == FIXED.name:
         raise Refused("a token's name is up to 64 letters, digits and . @ - _")
     if grant.admin and (grant.read_only or grant.namespaces):
@@ -44,7 +44,7 @@ def create(store: Store, grant: Grant) -> str:
     return secret
 
 
-def revoke(store: Store, name: str) -> None:
+def revoke(store: LocalStore, name: str) -> None:
     with store.writing() as tables:
         found = [token for token in tables.tokens.all() if token.grant.name == name and not token.revoked_at]
         if not found:
@@ -54,12 +54,12 @@ def revoke(store: Store, name: str) -> None:
         touch_private(revocation_of(store.config, found[0]))
 
 
-def listed(store: Store) -> list[Token]:
+def listed(store: LocalStore) -> list[Token]:
     with store.reading() as tables:
         return tables.tokens.all()
 
 
-def grant_of(store: Store, secret: str, fixed: dict[str, Grant]) -> Grant | None:
+def grant_of(store: LocalStore, secret: str, fixed: dict[str, Grant]) -> Grant | None:
     """Looked up for every request, so that a revocation holds at once. `fixed` are the tokens outside the store."""
     digest = _hash(secret)
     for known, grant in list(fixed.items()):

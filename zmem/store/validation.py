@@ -20,6 +20,7 @@ from zmem.model.memory import (
     Memory,
     join_tags,
 )
+from zmem.model.progress import Warn
 from zmem.model.prompt_injection import overrides_instructions
 from zmem.model.redaction import redact, secret_kinds, strip_private
 from zmem.model.text import one_line
@@ -39,11 +40,11 @@ def checked_text(name: str, text: str, limit: int = MAX_FIELD) -> str:
     return strip_private(text.replace("\0", " ")).strip()
 
 
-def redacted_text(name: str, text: str, notices: list[str], limit: int = MAX_FIELD) -> str:
-    """Return the checked text without secrets. If it had any, `notices` is told."""
+def redacted_text(name: str, text: str, warn: Warn, limit: int = MAX_FIELD) -> str:
+    """Return the checked text without secrets. If it had any, `warn` is told."""
     text = checked_text(name, text, limit)
     if kinds := secret_kinds(text):
-        notices.append(f"a secret was redacted from the {name} ({', '.join(kinds)})")
+        warn(f"a secret was redacted from the {name} ({', '.join(kinds)})")
     return redact(text)
 
 
@@ -83,7 +84,7 @@ def validate(memory: Memory, *, redacting: bool, stored: Memory | None = None) -
             f"this looks like it holds a secret ({kinds}). It is stored as typed, and masked when shown or injected; "
             "`zmem purge ID` erases it"
         )
-    if memory.origin and overrides_instructions("\n".join(texts)):
+    if memory.origin and overrides_instructions("\n".join(text for text in texts if text not in kept)):
         memory = memory._replace(held=HELD_AS_OVERRIDE, tags=join_tags(memory.tags, "prompt-injection-risk"))
         warnings.append(f"held for review: {HELD_AS_OVERRIDE}")
     return memory, warnings

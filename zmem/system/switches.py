@@ -1,4 +1,4 @@
-"""Whether memory is on. `Switches.why_off` is the one rule; a store asks it through `Standpoint.is_on`.
+"""Whether memory is on. `Switches.why_off` is the one rule; a store asks it through `Store.is_on`.
 
 A switch belongs to a namespace. A folder is tied to the switch that was set in it, so that the switch holds for all
 below that folder, whatever namespace the folder has later.

@@ -11,6 +11,7 @@ from itertools import zip_longest
 from typing import Any
 
 from zmem.model.errors import InvalidInput
+from zmem.sources.refresh import refresh
 from zmem.store import serializers
 from zmem.store.store import Store
 from zmem.tools.definitions import Result, Tool
@@ -69,7 +70,11 @@ def _texts(name: str, value: Any) -> list[str]:
 
 def result_of(tool: Tool, store: Store, arguments: dict[str, Any]) -> Result:
     """Run the tool, and return its result with secrets masked and within the budget."""
-    result: Result = serializers.masked(tool.run(store, **arguments))
+    warnings: list[str] = []
+    result = tool.run(refresh(store.warning_to(warnings.append)), **arguments)
+    if warnings:
+        result["warnings"] = list(dict.fromkeys([*result.get("warnings", ()), *warnings]))
+    result = serializers.masked(result)
     if _size(result) <= BUDGET:
         return result
     if "first" in inspect.signature(tool.run).parameters:

@@ -27,7 +27,7 @@ def ingest_harvest(store: Store, path: Path, source_ref: str | None) -> dict[str
         try:
             candidates.append(_candidate(store, row, source_ref or f"session:harvest-{path.stem}"))
         except ZmemError as error:
-            store.notices.append(f"{path}, row {number}: {error}")
+            store.warn(f"{path}, row {number}: {error}")
             rejected += 1
     names = {namespace: store.namespace_aliases(namespace) for namespace in {each["namespace"] for each in candidates}}
     waiting = set(map(_key, store.candidates(list(names))))
@@ -37,7 +37,7 @@ def ingest_harvest(store: Store, path: Path, source_ref: str | None) -> dict[str
         if key not in waiting and not store.contains_text(each["message"], names[each["namespace"]])
     ]
     new = without_purged(store, new, quoting=False)
-    store.propose(*new, wait=store.wait)
+    store.propose(*new, wait=store.scope.timeout)
     return {"queued": len(new), "known": len(candidates) - len(new), "rejected": rejected}
 
 

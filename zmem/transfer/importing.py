@@ -56,7 +56,7 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
     usual, proposals, known = usual_places(store), [], 0
     files = list(dict.fromkeys(path for given in paths or usual for path in _files(given)))
     if not files:
-        store.notices.append("no Markdown or text file was found; name one: zmem import FILE")
+        store.warn("no Markdown or text file was found; name one: zmem import FILE")
     homes = {path: store.namespace_aliases(namespace or _home(store, path, usual)) for path in files}
     notes = _notes_within_limit(files)
     seen: set[tuple[str, tuple[str, ...]]] = set()
@@ -66,7 +66,7 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
             try:
                 proposal = _proposal(note, path, names[0], signal)
             except ZmemError as error:
-                store.notices.append(f"{path}, line {note.line}: left out: {error}")
+                store.warn(f"{path}, line {note.line}: left out: {error}")
                 continue
             words = canonical_form(_without_emphasis(proposal.content))
             met = bool({(names[0], words), (GLOBAL, words)} & seen)
@@ -103,7 +103,7 @@ def _without_purged(store: Store, proposals: list[Proposal]) -> list[Proposal]:
     purged, kept = store.purged_among(texts), []
     for each in proposals:
         if each.content in purged:
-            store.notices.append(f"{each.place}: left out, since it was purged; `zmem add` saves it again")
+            store.warn(f"{each.place}: left out, since it was purged; `zmem add` saves it again")
         elif purged.intersection(each.fields["cues"]):
             kept.append(each._replace(fields=each.fields | {"cues": (), "tags": ""}))
         else:
@@ -183,7 +183,7 @@ def apply(store: Store, proposals: Sequence[Proposal], progress: Progress) -> in
             other = saved.similar[0].memory.short_id
             near_matches.append(f"{proposal.place} is near {other}; if that is out of date: zmem supersede {other}")
         progress(done, len(proposals))
-    store.notices += near_matches[:MOST_NAMED]
+    store.warn(*(near_matches[:MOST_NAMED]))
     if len(near_matches) > MOST_NAMED:
-        store.notices.append(f"{len(near_matches) - MOST_NAMED:,} more are near another memory; see `zmem consolidate`")
+        store.warn(f"{len(near_matches) - MOST_NAMED:,} more are near another memory; see `zmem consolidate`")
     return held

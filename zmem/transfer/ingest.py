@@ -13,7 +13,7 @@ from zmem.model.progress import Progress, no_progress
 from zmem.model.redaction import redact
 from zmem.storage.memories import Memories
 from zmem.storage.purged import PurgedTexts
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.store.validation import validate
 from zmem.transfer import jsonl
 
@@ -24,7 +24,7 @@ MOST_NAMED = 20
 
 
 def ingest(
-    store: Store,
+    store: LocalStore,
     path: Path,
     *,
     source_ref: str | None = None,
@@ -39,18 +39,18 @@ def ingest(
             counts.update(_load(tables.memories, memory, purged, tombstones) for memory in batch)
     if purged_rows := counts.pop(_PURGED, 0):
         counts["skipped"] += purged_rows
-        store.notices.append(f"rows left out because they were purged: {purged_rows:,}")
+        store.warn(f"rows left out because they were purged: {purged_rows:,}")
     if not sum(counts.values()):
         raise Refused(f"{path} is empty")
     if counts["tombstones_refused"]:
-        store.notices.append("some memories are superseded in the file but live here; --allow-tombstones retires them")
+        store.warn("some memories are superseded in the file but live here; --allow-tombstones retires them")
     return dict(counts)
 
 
 def _admitted(
-    store: Store, path: Path, source_ref: str | None, counts: Counter[str], progress: Progress
+    store: LocalStore, path: Path, source_ref: str | None, counts: Counter[str], progress: Progress
 ) -> Iterator[Memory]:
-    redacting, noticed = store.redacts(), 0
+    redacting, noticed = store.scope.redacts(), 0
     for number, line in jsonl.numbered_lines(path, progress):
         if number == 1 and (line == "[" or line.startswith("[{")):
             raise InvalidInput(
@@ -71,9 +71,9 @@ def _admitted(
         for warning in warnings:
             noticed += 1
             if noticed <= MOST_NAMED:
-                store.notices.append(f"{path}, line {number}: {warning}")
+                store.warn(f"{path}, line {number}: {warning}")
     if noticed > MOST_NAMED:
-        store.notices.append(f"and {noticed - MOST_NAMED:,} more such lines")
+        store.warn(f"and {noticed - MOST_NAMED:,} more such lines")
 
 
 def _load(memories: Memories, memory: Memory, purged: PurgedTexts, tombstones: bool) -> str:

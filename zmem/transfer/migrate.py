@@ -12,12 +12,12 @@ from zmem.model.memory import EVERYTHING, Memory, is_derived
 from zmem.model.progress import Progress
 from zmem.storage.purged import PurgedTexts
 from zmem.storage.tables import Tables
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 
 BATCH = 200
 
 
-def migrate(source: Store, target: Store, patterns: Sequence[str], progress: Progress) -> dict[str, int]:
+def migrate(source: LocalStore, target: LocalStore, patterns: Sequence[str], progress: Progress) -> dict[str, int]:
     """With `patterns`, only those namespaces, and no tokens. The source is not changed."""
 
     def wanted(namespace: str) -> bool:
@@ -48,7 +48,7 @@ def migrate(source: Store, target: Store, patterns: Sequence[str], progress: Pro
         ids.update(memory.id for memory in batch)
     candidates = [item for item in source.queue.items() if wanted(item["namespace"])]
     candidates = [item for item in candidates if not only_there.is_in_candidate(item)]
-    target.queue.add(*candidates, wait=target.wait)
+    target.queue.add(*candidates, wait=target.scope.timeout)
     target.state.load_usage([row for row in source.state.every_usage() if row[0] in ids])
     for batch in _batches(source, progress, 1):
         with target.reading() as theirs:
@@ -59,7 +59,7 @@ def migrate(source: Store, target: Store, patterns: Sequence[str], progress: Pro
     return {**counts, "candidates": len(candidates), "tokens": len(tokens)}
 
 
-def _batches(source: Store, progress: Progress, round: int) -> Iterator[list[Memory]]:
+def _batches(source: LocalStore, progress: Progress, round: int) -> Iterator[list[Memory]]:
     with source.reading() as tables:
         numbers = sorted(tables.memories.numbers(EVERYTHING))
     for start in range(0, len(numbers), BATCH):

@@ -11,8 +11,8 @@ from zmem.model.includes import without_includes
 from zmem.model.memory import GLOBAL, RECORDS, Filter, Memory
 from zmem.model.text import one_line
 from zmem.store.store import Store
-from zmem.transfer.jsonl import every
 
+MOST_CONSIDERED = 100_000
 OMITTED = "*({} row(s) omitted to stay within --max-bytes={})*"
 
 
@@ -50,11 +50,9 @@ def pack(store: Store, namespace: str | None, limits: tuple[int, int], min_confi
 
 
 def _best(store: Store, where: Filter, limit: int) -> list[Memory]:
-    uses = store.state.retrievals()
-    with store.reading() as tables:
-        return heapq.nlargest(
-            limit, every(tables, where), key=lambda m: (m.confidence, uses.get(m.id, 0), m.ingestion_ts)
-        )
+    uses = {id: each.retrieved for id, each in store.usefulness().items()}
+    memories = store.newest(where, MOST_CONSIDERED) if limit else []
+    return heapq.nlargest(limit, memories, key=lambda m: (m.confidence, uses.get(m.id, 0), m.ingestion_ts))
 
 
 def _inert(text: str) -> str:

@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import re
-from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from zmem.model.escaping import escape_for_prompt
 from zmem.model.includes import without_includes
 from zmem.model.memory import Memory
 from zmem.model.text import one_line
+from zmem.store.backend import Usefulness
 from zmem.store.store import Store
 from zmem.system.config import Config
 from zmem.system.files import locked, replacing, write_text
@@ -34,18 +34,16 @@ class Proven(NamedTuple):
 
 def candidates(store: Store, namespace: str | None) -> list[Proven]:
     """Best first. Being injected is no evidence, and what was called wrong as often as useful is left out."""
-    names, helped, retrieved = store.aliases_or_all(namespace), store.state.helped(), store.state.retrievals()
-    with store.reading() as tables:
-        votes = Counter((each.memory_id, each.useful) for each in tables.feedback())
-        ids = {id for id, useful in votes if useful} | {id for id, times in helped.items() if times}
-        ids |= {id for id, times in retrieved.items() if times > RETRIEVALS}
-        memories = list(filter(None, map(tables.memories.find, sorted(ids))))
-    found = [
-        Proven(memory, votes[memory.id, True], helped.get(memory.id, 0), retrieved.get(memory.id, 0))
-        for memory in memories
-        if memory.live and not memory.held and memory.type == "lesson" and (names is None or memory.namespace in names)
-    ]
-    found = [each for each in found if votes[each.memory.id, False] < max(1, each.useful + each.helped)]
+    names, helped, usefulness = store.aliases_or_all(namespace), store.state.helped(), store.usefulness()
+    found = []
+    for id in sorted({*usefulness, *helped}):
+        useful, wrong, retrieved = usefulness.get(id, Usefulness())
+        times_helped = helped.get(id, 0)
+        proved_useful = useful or times_helped or retrieved > RETRIEVALS
+        memory = store.find(id) if proved_useful and wrong < max(1, useful + times_helped) else None
+        usable = memory and memory.live and not memory.held and memory.type == "lesson"
+        if memory and usable and (names is None or memory.namespace in names):
+            found.append(Proven(memory, useful, times_helped, retrieved))
     return sorted(found, key=lambda each: (-each.useful - each.helped, -each.retrieved))
 
 

@@ -25,7 +25,7 @@ from zmem.model.progress import Progress, no_progress
 from zmem.storage.memories import Memories
 from zmem.storage.purged import PurgedTexts, is_digest
 from zmem.store import writing
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.store.validation import validate
 from zmem.system.files import locked
 from zmem.transfer.git import FOLDER, Clone
@@ -40,7 +40,9 @@ HELD_AS_GLOBAL = "another machine saved it for every project"
 Versions = Callable[[], Mapping[str, str]]  # returns a hash of each of the folder's files, by path
 
 
-def sync(store: Store, remote: str, *, trust_global: bool = False, progress: Progress = no_progress) -> dict[str, int]:
+def sync(
+    store: LocalStore, remote: str, *, trust_global: bool = False, progress: Progress = no_progress
+) -> dict[str, int]:
     counts = Counter(received=0, sent=0, purged=0, held=0)
 
     def pull_merge_push() -> None:
@@ -52,7 +54,7 @@ def sync(store: Store, remote: str, *, trust_global: bool = False, progress: Pro
                 return
         raise Busy(f"the repository kept changing, or is locked; sync again. git said: {clone.last_error}")
 
-    with locked(store.config.lock("sync"), store.wait):
+    with locked(store.config.lock("sync"), store.scope.timeout):
         clone = Clone(store.config.data / FOLDER, remote, store.config.env)
         clone.use(pull_merge_push)
         with store.reading() as tables:
@@ -65,7 +67,7 @@ def sync(store: Store, remote: str, *, trust_global: bool = False, progress: Pro
 
 
 def exchange(
-    store: Store,
+    store: LocalStore,
     folder: Path,
     versions: Versions,
     counts: Counter[str],
@@ -75,7 +77,7 @@ def exchange(
     """Merge the store and the folder into each other."""
     files = SyncFiles(folder)
     if files.upgrade():
-        store.notices.append("the sync repository now has format 2; upgrade zmem on your other machines")
+        store.warn("the sync repository now has format 2; upgrade zmem on your other machines")
     purged = _exchange_purges(store, files, counts)
     shards = _ShardMerger(store, files, purged, counts, trust_global)
     shards.merge_changed(versions, progress)
@@ -83,7 +85,7 @@ def exchange(
         shards.merge_changed(versions, no_progress)
 
 
-def _exchange_purges(store: Store, files: SyncFiles, counts: Counter[str]) -> set[str]:
+def _exchange_purges(store: LocalStore, files: SyncFiles, counts: Counter[str]) -> set[str]:
     """Give each side the other's purges, and return all the ids and digests.
 
     A digest is applied once, to the memories that the purging machine did not know. Those that it knew and kept, or
@@ -118,7 +120,7 @@ class _ShardMerger:
     """Merges the memories of a store and a folder, a shard at a time."""
 
     def __init__(
-        self, store: Store, files: SyncFiles, purged: set[str], counts: Counter[str], trust_global: bool
+        self, store: LocalStore, files: SyncFiles, purged: set[str], counts: Counter[str], trust_global: bool
     ) -> None:
         self._store, self._files, self._counts, self._trust_global = store, files, counts, trust_global
         self._purged, self._purged_texts = purged, PurgedTexts(purged)
@@ -179,7 +181,7 @@ class _ShardMerger:
             try:
                 yield shareable(memory)
             except ZmemError as error:  # ZMem 0.8 stored rows that zmem would refuse
-                self._store.notices.append(f"{memory.short_id} is not synced: {error}")
+                self._store.warn(f"{memory.short_id} is not synced: {error}")
 
     def _take(self, memories: Memories, memory: Memory, held: str) -> None:
         own = memories.find(memory.id)
@@ -207,7 +209,7 @@ def _reason_to_hold(memory: Memory) -> str:
     return validate(memory._replace(origin="sync"), redacting=True)[0].held
 
 
-def _break_circles(store: Store, retired: list[str]) -> bool:
+def _break_circles(store: LocalStore, retired: list[str]) -> bool:
     """Two machines may each merge a pair the other way round, which leaves neither live. The stronger comes back."""
     revived = False
     seen: set[str] = set()

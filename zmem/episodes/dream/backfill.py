@@ -28,8 +28,7 @@ def lacking(store: Store, namespaces: tuple[str, ...] | None, *, again: bool) ->
     """Newest first. Unless `again`, none that was asked about before: some notes name no entity."""
     logs = () if again else journals(store.config)
     asked = {id for journal in logs for event in journal.events("asked") for id in event["ids"]}
-    with store.reading() as tables:
-        memories = tables.memories.newest(Filter(namespaces), 1 << 30)
+    memories = store.newest(Filter(namespaces), 1 << 30)
     switched_on = set(filter(store.is_on, {memory.namespace for memory in memories}))
     return [
         memory
@@ -46,8 +45,7 @@ def fill(store: Store, models: Models, memories: Sequence[Memory], journal: Jour
     data = models.ask(request._replace(prompt=json.dumps(notes, ensure_ascii=False))).data
     answers, filled = {note["number"]: note for note in data["notes"]}, 0
     for number, asked in enumerate(memories, 1):
-        with store.reading() as tables:
-            memory = tables.memories.find(asked.id)
+        memory = store.find(asked.id)
         if number not in answers or not memory or not memory.live:
             continue
         offered = {name: phrases(answers[number][name]) for name in ("cues", "entities") if not getattr(memory, name)}

@@ -14,7 +14,6 @@ from zmem.llm.models import Models
 from zmem.model.memory import EDITABLE, GLOBAL, Memory
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.store import review
-from zmem.store.http_backend import SharedStore
 from zmem.store.store import Store
 
 
@@ -30,7 +29,7 @@ def candidates_from(
     waiting, counts = [*marks.waiting(store), *unqueued], Counter(rejected=found.rejected)
     earlier = marks.note(episode, "marks", []) + [each["mark"] for each in waiting if each["episode"] == episode.id]
     made: list[Candidate] = []
-    shared = isinstance(store, SharedStore) and store.is_remote(GLOBAL)
+    shared = store.is_remote(GLOBAL)
     for item in found.items:
         if item.kind == PROFILE and shared:  # it would wait in a queue that others read
             counts["withheld"] += 1

@@ -124,7 +124,7 @@ class Dream:
                 return  # the answer may repeat what was erased; the next run asks again
             place, summary, self._unusable = found.chunk.end, found.summary or summary, 0
             if not self.dry:
-                self.store.propose(*made, wait=self.store.wait)
+                self.store.propose(*made, wait=self.store.scope.timeout)
                 known = note(current, "marks", []) + [each["mark"] for each in made]
                 notes = {"marks": known, "run": self.journal.id, "failures": 0, "stalls": 0}
                 self.episode_store.annotate(

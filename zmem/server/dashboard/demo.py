@@ -14,16 +14,16 @@ from zmem.model.shell import read_command
 from zmem.session.failures import note_failure, note_pass
 from zmem.session.injection import inject
 from zmem.store.corrections import capture
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.system.files import write_text
 from zmem.system.project import Project
 
 SHOP = "project:example.com/shop"
 
 
-def fill(store: Store) -> None:
+def fill(store: LocalStore) -> None:
     sample = json.loads(resources.data("server/dashboard/demo.json"))
-    store.project = Project(SHOP, store.directory)
+    store = store.with_scope(store.scope._replace(project=Project(SHOP, store.directory)))
     write_text(store.config.core, sample["core"])
     saved = []
     for n, (content, kind, signal, tags, *cues) in enumerate(sample["memories"]):

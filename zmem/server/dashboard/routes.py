@@ -75,7 +75,7 @@ class Merge(Body):
 
 
 async def _admin(store: Caller) -> Store:
-    store.check_admin()
+    store.scope.check_admin()
     return store
 
 
@@ -116,7 +116,7 @@ def project(store: Admin) -> Response:
 
 @router.get("/overview")
 def overview(store: Admin) -> Response:
-    with store.reading() as tables:
+    with store.local().reading() as tables:
         days = tables.memories.added_by_day()
     growth = [
         {"day": day, "added": added, "total": total}
@@ -152,7 +152,7 @@ def waiting(store: Admin, namespace: str | None = None) -> Response:
         item | {"related": _related(store, item)} for item in review.waiting(store, where.namespaces)[:MOST_REVIEWED]
     ]
     small = store.count(where) <= MERGES_UP_TO
-    found = consolidate.plan(store, where, consolidate.threshold_of(store)).merges if small else []
+    found = consolidate.plan(store.local(), where, consolidate.threshold_of(store.local())).merges if small else []
     merges = [
         {"loser": serializers.whole(loser), "keeper": serializers.whole(keeper)}
         for loser, keeper in found[:MOST_REVIEWED]
@@ -162,8 +162,7 @@ def waiting(store: Admin, namespace: str | None = None) -> Response:
 
 def _related(store: Store, item: Candidate) -> list[dict[str, Any]]:
     ids = item.get("memories") or filter(None, [item.get("replaces")])
-    with store.reading() as tables:
-        named = list(filter(None, map(tables.memories.find, ids)))
+    named = list(filter(None, map(store.find, ids)))
     return [serializers.whole(memory) for memory in named or filter(None, [review.closest(store, item)])]
 
 
@@ -181,10 +180,9 @@ def accept_fact(store: Admin, id: str, wording: Wording) -> Response:
 def merge(store: Admin, asked: Merge) -> Response:
     loser, keeper = store.get(asked.loser), store.get(asked.keeper)
     if asked.accept and loser.id != keeper.id:
-        consolidate.apply(store, consolidate.Plan([(loser, keeper)], [], [], []), whole_store=False)
+        consolidate.apply(store.local(), consolidate.Plan([(loser, keeper)], [], [], []), whole_store=False)
     elif not asked.accept:
-        with store.writing() as tables:
-            tables.set_meta(review.settled_key(loser.id, keeper.id), 1)
+        store.keep_both(loser.id, keeper.id)
     return reply({"merged": not store.get(loser.id).live})
 
 
@@ -192,4 +190,4 @@ def merge(store: Admin, asked: Merge) -> Response:
 def topics(store: Admin, namespace: str | None = None) -> Response:
     from zmem.server.dashboard.topics import topic_map
 
-    return reply(topic_map(store, namespace))
+    return reply(topic_map(store.local(), namespace))

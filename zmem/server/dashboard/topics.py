@@ -13,7 +13,7 @@ from zmem.model.similarity import disagree
 from zmem.model.terms import bare, memory_terms, terms
 from zmem.search.idf import idf
 from zmem.store import serializers
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 
 MOST_NODES = 800  # the newest; more cannot be told apart on a screen
 NEIGHBOURS = 4
@@ -21,7 +21,7 @@ GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 Edges = dict[tuple[int, int], float]
 
 
-def topic_map(store: Store, namespace: str | None) -> dict[str, Any]:
+def topic_map(store: LocalStore, namespace: str | None) -> dict[str, Any]:
     where = Filter(store.aliases_or_all(namespace))
     live = store.newest(where, MOST_NODES)
     with store.reading() as tables:
@@ -80,7 +80,7 @@ def _by_words(memories: list[Memory]) -> Edges:
     return edges
 
 
-def _by_meaning(store: Store, memories: list[Memory]) -> Edges:
+def _by_meaning(store: LocalStore, memories: list[Memory]) -> Edges:
     embedder = store.vector_search.embedder
     with store.reading() as tables:
         stored = tables.vectors.of([memory.number for memory in memories], embedder.name) if embedder else {}

@@ -19,7 +19,7 @@ from zmem.sources.records.scanning import ID_LENGTH, Scanned, blob_ids
 from zmem.system.files import read_text
 
 if TYPE_CHECKING:
-    from zmem.store.store import Store
+    from zmem.store.store import LocalStore
 
 
 class Approved(NamedTuple):
@@ -27,12 +27,12 @@ class Approved(NamedTuple):
     waiting: list[str]
 
 
-def accepted(store: Store) -> set[str]:
+def accepted(store: LocalStore) -> set[str]:
     with store.reading() as tables:
         return set(json.loads(tables.meta(repository_key(store, "accepted")) or "[]"))
 
 
-def accept(store: Store, paths: Iterable[str]) -> None:
+def accept(store: LocalStore, paths: Iterable[str]) -> None:
     """Let these files be used on any branch, for as long as their text stays what it is now."""
     versions = {blob_ids(read_text(store.project.root / path, MAX_FILE))[0] for path in paths}
     key, changes = repository_key(store, "accepted"), repository_key(store, "changes")
@@ -41,7 +41,7 @@ def accept(store: Store, paths: Iterable[str]) -> None:
         tables.set_meta(changes, int(tables.meta(changes) or 0) + 1)
 
 
-def approve(store: Store, files: folders.Listing, scanned: dict[str, Scanned], tips: list[str]) -> Approved:
+def approve(store: LocalStore, files: folders.Listing, scanned: dict[str, Scanned], tips: list[str]) -> Approved:
     """Sort the files of a checkout that is not on the default branch. `tips` are that branch's last commits."""
     root, git, own = store.project.root, Git(store.project.root, store.config.env), accepted(store)
     places = sorted({folders.SETTINGS_FILE, *folders.configured(root).values(), *folders.usual(root)})

@@ -16,7 +16,7 @@ from zmem.model.text import one_line
 from zmem.sources.records import approval, folders, frontmatter, index, unmerged
 from zmem.sources.records.catalog import Catalog
 from zmem.sources.records.reading import CODE, DEPRECATED, SUPERSEDED, Record, read
-from zmem.store.store import Store
+from zmem.store.store import LocalStore
 from zmem.store.validation import checked_text, validate, with_fields
 from zmem.system.config import TRUSTED
 from zmem.system.files import read_text, replacing
@@ -24,17 +24,17 @@ from zmem.system.files import read_text, replacing
 INHERITED = ("type", "signal", "tags", "pinned", *LIST_FIELDS)
 
 
-def trust(store: Store, trusted: bool) -> None:
+def trust(store: LocalStore, trusted: bool) -> None:
     if trusted and not store.project.in_git:
         raise Refused(f"{store.project.root} is not in a git repository")
     home = str(store.project.repository)
     others = {path: name for path, name in store.config.fresh().trusted.items() if path != home}
     store.config.save(TRUSTED, (others | {home: store.project.namespace} if trusted else others) or None)
-    if not store.trusts_records():
+    if not store.scope.trusts_records():
         index.drop(store)
 
 
-def accept(store: Store, id: str | None = None) -> list[str]:
+def accept(store: LocalStore, id: str | None = None) -> list[str]:
     """Use the records that wait on this branch as they are now: all of them, or one. Returns their paths."""
     root, paths = store.project.root, index.waiting(store)
     if id is not None:
@@ -44,16 +44,16 @@ def accept(store: Store, id: str | None = None) -> list[str]:
             raise Refused(f"{id[:100]} names no single record that waits; see `zmem records list`")
     settings = [folders.SETTINGS_FILE] if id is None and (root / folders.SETTINGS_FILE).exists() else []
     approval.accept(store, [*paths, *settings])
-    store.records()
+    refresh(store)
     return paths
 
 
-def init(store: Store, chosen: dict[str, str]) -> dict[str, str]:
+def init(store: LocalStore, chosen: dict[str, str]) -> dict[str, str]:
     root = store.project.root
     places = {key: folders.inside(root, name) for key, name in (folders.configured(root) | chosen).items()}
     if files := [name for name in places.values() if (root / name).exists() and not (root / name).is_dir()]:
         raise Refused(f"{files[0]} is a file, not a folder")
-    was_trusted = store.trusts_records()
+    was_trusted = store.scope.trusts_records()
     trust(store, True)
     if chosen or not (root / folders.SETTINGS_FILE).exists():
         _write(root / folders.SETTINGS_FILE, (json.dumps(places, indent=2) + "\n").encode())
@@ -71,7 +71,7 @@ def _write(path: Path, raw: bytes) -> None:
         scratch.chmod(path.stat().st_mode if path.exists() else path.parent.stat().st_mode & 0o666)
 
 
-def _portable(store: Store, text: str) -> str:
+def _portable(store: LocalStore, text: str) -> str:
     """Without the paths of this machine."""
     for folder, short in ((store.project.root, "."), (store.project.repository, "."), (store.config.home, "~")):
         for form in {str(folder), folder.as_posix()} if folder != folder.parent else ():
@@ -81,13 +81,13 @@ def _portable(store: Store, text: str) -> str:
     return re.sub(r"(?<![\w.~-])(?:/home/|/Users/|[A-Za-z]:[/\\]Users[/\\])[\w.-]+(?=[/\\])", "~", text)
 
 
-def _reason(store: Store, reason: str) -> str:
+def _reason(store: LocalStore, reason: str) -> str:
     return one_line(_portable(store, redact(checked_text("reason", reason))))
 
 
-def _record_of(store: Store, memory: Memory) -> Record | None:
+def _record_of(store: LocalStore, memory: Memory) -> Record | None:
     """Return the file of a record that is to be changed; None if it is the user's own, and on another branch."""
-    if memory.namespace != store.records():
+    if memory.namespace != refresh(store):
         raise Refused(f"{memory.short_id} is a record of another checkout; change it there")
     if not memory.live:
         raise Refused(f"{memory.short_id} is already superseded; see `zmem history {memory.short_id}`")
@@ -98,14 +98,14 @@ def _record_of(store: Store, memory: Memory) -> Record | None:
     return read(store.project.root, memory.record, memory.type)
 
 
-def _indexed(store: Store, path: str) -> Memory:
-    store.records()
+def _indexed(store: LocalStore, path: str) -> Memory:
+    refresh(store)
     root = store.project.root
     usable = index.approved(store, folders.listing(root), index.position_of(store)).usable
     return Catalog(root, usable).memories(index.namespace_of(store))[path]
 
 
-def _hold_on_every_branch(store: Store, written: Memory, replaced: str) -> None:
+def _hold_on_every_branch(store: LocalStore, written: Memory, replaced: str) -> None:
     """Keep a copy until the default branch has the record. One that replaces a merged record stays on its branch."""
     with store.writing() as tables:
         if not replaced or replaced in unmerged.copies(store, tables):
@@ -114,14 +114,16 @@ def _hold_on_every_branch(store: Store, written: Memory, replaced: str) -> None:
             unmerged.update(store, tables, changes | {written.record: copy})
 
 
-def save(store: Store, content: str, fields: dict[str, Any], *, replaces: str | None = None, reason: str = "") -> Saved:
+def save(
+    store: LocalStore, content: str, fields: dict[str, Any], *, replaces: str | None = None, reason: str = ""
+) -> Saved:
     """Write a new record. It may take the place of a record, or of one of the project's memories."""
     root, old = store.project.root, None if replaces is None else store.get(replaces)
     replaced = old.record if old and old.namespace.startswith(RECORDS) else ""
     earlier = _record_of(store, old) if old and replaced else None
     if not (replaced or (root / folders.SETTINGS_FILE).exists()):
         raise Refused("records are off for this project; `zmem records init` turns them on")
-    if not store.records():
+    if not refresh(store):
         raise Refused("this repository's records are not trusted yet; read them, then run `zmem records trust`")
     home = fields.get("namespace") or (old.namespace if old and not replaced else None)
     if home and store.namespace_aliases(home)[0] != store.namespace_aliases()[0]:
@@ -146,14 +148,14 @@ def save(store: Store, content: str, fields: dict[str, Any], *, replaces: str | 
     moved = [each for each in same if each.content == content.strip()] + ([old] if old and not replaced else [])
     for key in {each.id for each in moved}:  # or it would be injected twice
         store.supersede(key, reason=f"moved to the record {path}")
-    store.notices.append(f"{path} already says this" if twin else f"wrote {path}; commit it to share it")
+    store.warn(f"{path} already says this" if twin else f"wrote {path}; commit it to share it")
     action = "replaced" if old else "refreshed" if twin else "added"
     if old:
         old = _ended(old, reason) if replaced and not earlier else store.get(old.id)
     return Saved(written, action, old or twin, warnings=tuple(warnings))
 
 
-def _drop_copy(store: Store, path: str) -> None:
+def _drop_copy(store: LocalStore, path: str) -> None:
     with store.writing() as tables:
         unmerged.update(store, tables, {path: None})
 
@@ -162,7 +164,7 @@ def _ended(memory: Memory, reason: str) -> Memory:
     return memory._replace(superseded_at=clock.now(), supersede_reason=reason)
 
 
-def _draft(store: Store, content: str, fields: dict[str, Any], old: Memory | None) -> tuple[Memory, list[str]]:
+def _draft(store: LocalStore, content: str, fields: dict[str, Any], old: Memory | None) -> tuple[Memory, list[str]]:
     draft = Memory("", "record", "decision", content, signal="user", valid_from=clock.now())
     if old:
         draft = draft._replace(**{name: getattr(old, name) for name in INHERITED})
@@ -183,7 +185,7 @@ def _draft(store: Store, content: str, fields: dict[str, Any], old: Memory | Non
     return memory._replace(content=content, tags=_portable(store, memory.tags), **lists), warnings
 
 
-def _provenance(store: Store, memory: Memory) -> str:
+def _provenance(store: LocalStore, memory: Memory) -> str:
     """Sessions, quotes and folders are private to this machine."""
     host = json.loads(memory.provenance or "{}").get("host", "")
     source = _portable(store, memory.source_ref)
@@ -191,7 +193,7 @@ def _provenance(store: Store, memory: Memory) -> str:
     return ", ".join(filter(None, (f"a {host} session" if host else "saved with zmem", source if shared else "")))
 
 
-def _create(store: Store, memory: Memory, replaced: str, reason: str) -> str:
+def _create(store: LocalStore, memory: Memory, replaced: str, reason: str) -> str:
     root, decision, date = store.project.root, memory.type == "decision", memory.valid_from[:10]
     words = "-".join(re.findall("[a-z0-9]+", memory.content[:200].lower())[:7])[:50].strip("-")
     name = "-".join(filter(None, (date, words, os.urandom(3).hex())))
@@ -214,25 +216,25 @@ def _create(store: Store, memory: Memory, replaced: str, reason: str) -> str:
     return path
 
 
-def _mark(store: Store, record: Record, **fields: str) -> None:
+def _mark(store: LocalStore, record: Record, **fields: str) -> None:
     """Change the front matter alone. An ADR that has none is left as its own tools expect it."""
     path = store.project.root / record.path
     if not record.has_front:
-        store.notices.append(f"{record.path} is left as it is; note under its Status that it is superseded")
+        store.warn(f"{record.path} is left as it is; note under its Status that it is superseded")
         return
     lines, body = frontmatter.split(read_text(path))
     lines = frontmatter.with_fields(lines or [], fields | {"superseded_on": clock.now()[:10]})
     ending = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
     _write(path, "\n".join(("---", *lines, "---", body)).replace("\n", ending).encode())
     approval.accept(store, [record.path])
-    store.notices.append(f"marked {record.path} as {fields['status']}")
+    store.warn(f"marked {record.path} as {fields['status']}")
 
 
-def retire(store: Store, memory: Memory, reason: str) -> Memory:
+def retire(store: LocalStore, memory: Memory, reason: str) -> Memory:
     record = _record_of(store, memory)
     if not record:
         _drop_copy(store, memory.record)
-        store.notices.append(f"{memory.record} is on another branch, and holds there until you retire it there too")
+        store.warn(f"{memory.record} is on another branch, and holds there until you retire it there too")
         return _ended(memory, _reason(store, reason))
     if not record.has_front:
         raise Refused(f"{record.path} is an ADR that zmem does not edit; set its Status to Deprecated")
@@ -240,8 +242,13 @@ def retire(store: Store, memory: Memory, reason: str) -> Memory:
     return _indexed(store, record.path)
 
 
-def promote(store: Store, memory: Memory) -> Saved:
+def promote(store: LocalStore, memory: Memory) -> Saved:
     if memory.record:
         raise Refused(f"{memory.short_id} is already the record {memory.record}")
     fields = {name: getattr(memory, name) for name in ("source_ref", "provenance", "valid_from")}
     return save(store, memory.content, {name: value for name, value in fields.items() if value}, replaces=memory.id)
+
+
+def refresh(store: LocalStore) -> str:
+    """Index the records again, and return their namespace; nothing if they are not to be read."""
+    return index.refresh(store) if store.scope.trusts_records() else ""

@@ -18,7 +18,7 @@ from zmem.sources.records.places import cache_file, checkout_namespace, digest, 
 if TYPE_CHECKING:
     from zmem.sources.records.approval import Approved
     from zmem.storage.tables import Tables
-    from zmem.store.store import Store
+    from zmem.store.store import LocalStore
 
 WAIT, HURRIED_WAIT = 2.0, 0.1
 EMBEDDED_AT_ONCE = 32  # the daemon, or `zmem reembed`, does the rest
@@ -31,11 +31,11 @@ class Position(NamedTuple):
     tips: list[str]  # its last commits, here and on the remotes
 
 
-def namespace_of(store: Store) -> str:
+def namespace_of(store: LocalStore) -> str:
     return checkout_namespace(store.project.root)
 
 
-def refresh(store: Store) -> str:
+def refresh(store: LocalStore) -> str:
     """Return the namespace of this checkout's records, or nothing if it could serve one that no longer holds."""
     try:
         return _refreshed(store, namespace_of(store))
@@ -44,7 +44,7 @@ def refresh(store: Store) -> str:
         return ""
 
 
-def _refreshed(store: Store, namespace: str) -> str:
+def _refreshed(store: LocalStore, namespace: str) -> str:
     now, files = time.time_ns(), folders.listing(store.project.root)
     signature = branches.signature(store.project.root)
     with store.reading() as tables:
@@ -65,7 +65,7 @@ def _refreshed(store: Store, namespace: str) -> str:
     if not all(folders.is_settled(modified, now) for _, modified, _, _ in files.values()):
         mark = "unsettled"
     try:
-        with store.database.write(HURRIED_WAIT if store.in_hook else WAIT) as tables:
+        with store.database.write(HURRIED_WAIT if store.scope.in_hook else WAIT) as tables:
             changed = _replace(tables, namespace, wanted, mark)
             purged = {path: None for path in unmerged.copies(store, tables) if _was_purged(tables, records.get(path))}
             unmerged.update(store, tables, copies | purged)
@@ -82,7 +82,7 @@ def _was_purged(tables: Tables, memory: Memory | None) -> bool:
     return bool(memory and tables.memories.was_purged(memory.id))
 
 
-def position_of(store: Store) -> Position:
+def position_of(store: LocalStore) -> Position:
     """Return where the checkout stands. Git is asked only after HEAD or a branch has moved."""
     key, signature = f"{namespace_of(store)} position", branches.signature(store.project.root)
     noted = json.loads(store.state.note(key) or "null")
@@ -104,7 +104,7 @@ def position_of(store: Store) -> Position:
     return position
 
 
-def approved(store: Store, files: folders.Listing, position: Position) -> Approved:
+def approved(store: LocalStore, files: folders.Listing, position: Position) -> Approved:
     from zmem.sources.records.approval import Approved, approve
     from zmem.sources.records.scanning import scan
 
@@ -112,7 +112,7 @@ def approved(store: Store, files: folders.Listing, position: Position) -> Approv
     return Approved(scanned, []) if position.on_default or not files else approve(store, files, scanned, position.tips)
 
 
-def waiting(store: Store) -> list[str]:
+def waiting(store: LocalStore) -> list[str]:
     """Return the paths of the records that are new or changed on this branch, and that the user has not accepted."""
     return approved(store, folders.listing(store.project.root), position_of(store)).waiting
 
@@ -123,7 +123,7 @@ def _stored(tables: Tables, namespace: str) -> dict[str, Memory]:
 
 
 def _records(
-    store: Store, namespace: str, files: folders.Listing, position: Position, stored: dict[str, Memory]
+    store: LocalStore, namespace: str, files: folders.Listing, position: Position, stored: dict[str, Memory]
 ) -> dict[str, Memory]:
     """Return the memories that the checkout's usable files stand for, by path."""
     from zmem.sources.records.catalog import Catalog
@@ -162,14 +162,14 @@ def _replace(tables: Tables, namespace: str, wanted: dict[str, Memory], mark: st
     return changed
 
 
-def _empty(store: Store, namespaces: Iterable[str]) -> None:
+def _empty(store: LocalStore, namespaces: Iterable[str]) -> None:
     for namespace in namespaces:
         with store.writing() as tables:
             _replace(tables, namespace, {}, "")
         cache_file(store.config, namespace).unlink(missing_ok=True)
 
 
-def drop(store: Store) -> None:
+def drop(store: LocalStore) -> None:
     """Forget the repository's records, and what the user accepted of them."""
     if store.database.exists():
         repository = store.project.repository
@@ -184,7 +184,7 @@ def _namespaces_of(repository: Path) -> list[str]:
     return [unmerged_namespace(repository), *map(checkout_namespace, branches.checkouts(repository))]
 
 
-def sweep(store: Store, *, dry_run: bool = False) -> int:
+def sweep(store: LocalStore, *, dry_run: bool = False) -> int:
     """Remove the rows of checkouts that are gone or no longer trusted. Returns how many checkouts."""
     if not store.database.exists():
         return 0
@@ -199,16 +199,16 @@ def sweep(store: Store, *, dry_run: bool = False) -> int:
     return len(gone)
 
 
-def _tell_once(store: Store, lines: list[str], about: str = "problems") -> None:
+def _tell_once(store: LocalStore, lines: list[str], about: str = "problems") -> None:
     key, mark = f"{namespace_of(store)} {about}", digest(ascii(lines).encode()) if lines else None
     if store.state.note(key) != mark:
         store.state.set_note(key, mark)
-        store.notices += ["".join(filter(str.isprintable, line[:400])) for line in lines[:MOST_NAMED]]
+        store.warn(*["".join(filter(str.isprintable, line[:400])) for line in lines[:MOST_NAMED]])
         if len(lines) > MOST_NAMED:
-            store.notices.append("`zmem records check` names the other broken records")
+            store.warn("`zmem records check` names the other broken records")
 
 
-def offer_trust(store: Store) -> None:
+def offer_trust(store: LocalStore) -> None:
     """For the user's eyes, once. Nothing that the repository wrote is quoted."""
     with suppress(ZmemError, OSError):
         if folders.listing(store.project.root):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from zmem.model.memory import RECORDS
 
 if TYPE_CHECKING:
-    from zmem.store.store import Store
+    from zmem.store.store import LocalStore
     from zmem.system.config import Config
 
 
@@ -27,7 +27,7 @@ def unmerged_namespace(repository: Path) -> str:
     return f"{checkout_namespace(repository)}-unmerged"
 
 
-def repository_key(store: Store, subject: str) -> str:
+def repository_key(store: LocalStore, subject: str) -> str:
     """Return the key, among the store's own values, of one that all worktrees of the repository share."""
     return f"{checkout_namespace(store.project.repository)} {subject}"
 

@@ -15,10 +15,10 @@ from zmem.sources.records.places import repository_key, unmerged_namespace
 
 if TYPE_CHECKING:
     from zmem.storage.tables import Tables
-    from zmem.store.store import Store
+    from zmem.store.store import LocalStore
 
 
-def copies(store: Store, tables: Tables) -> dict[str, Memory]:
+def copies(store: LocalStore, tables: Tables) -> dict[str, Memory]:
     """Return the copies by the path of their file."""
     where = Filter((unmerged_namespace(store.project.repository),), superseded=True, held=True)
     return {row.record: row._replace(number=0) for row in tables.memories.newest(where, 1 << 30)}
@@ -28,7 +28,7 @@ def _moved(memory: Memory, namespace: str) -> Memory:
     return memory._replace(id=record_id(namespace, memory.record, memory.content), namespace=namespace, number=0)
 
 
-def update(store: Store, tables: Tables, changes: dict[str, Memory | None]) -> None:
+def update(store: LocalStore, tables: Tables, changes: dict[str, Memory | None]) -> None:
     """Keep these records as the copies of their paths. None drops a copy."""
     namespace, kept = unmerged_namespace(store.project.repository), copies(store, tables)
     for path, memory in changes.items():
@@ -42,7 +42,7 @@ def update(store: Store, tables: Tables, changes: dict[str, Memory | None]) -> N
 
 
 def reconcile(
-    store: Store, namespace: str, files: Collection[str], records: dict[str, Memory], *, on_default: bool
+    store: LocalStore, namespace: str, files: Collection[str], records: dict[str, Memory], *, on_default: bool
 ) -> tuple[list[Memory], dict[str, Memory | None]]:
     """Return the copies that stand in for a file that this checkout lacks, and the changes for `update`."""
     with store.reading() as tables:

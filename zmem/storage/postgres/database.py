@@ -51,7 +51,6 @@ class PostgresDatabase:
 
     def __init__(self, url: str) -> None:
         self.connections, self._current = Connections(url), False
-        self.legacy_usage: list[tuple[Any, ...]] = []
 
     @contextmanager
     def transaction(self, begin: str = "BEGIN") -> Iterator[Any]:

@@ -9,6 +9,7 @@ from zmem.model.errors import NotFound, Refused
 from zmem.model.memory import Memory
 from zmem.model.redaction import strip_private
 from zmem.model.text import one_line
+from zmem.storage.state import Decision
 from zmem.storage.tables import Feedback
 from zmem.store.store import Store
 from zmem.store.validation import redacted_text
@@ -22,7 +23,7 @@ def give_feedback(store: Store, memory_id: str, verdict: str, prompt: str | None
     """`verdict` is useful, wrong, or missed, which also makes the prompt a cue. Returns the memory and the prompt."""
     memory = store.get(memory_id)
     prompt = strip_private(prompt or _logged_prompt(store, memory, verdict))[:READ_CHARS]
-    prompt = redacted_text("prompt", prompt, store.notices, READ_CHARS)[:MAX_PROMPT]
+    prompt = redacted_text("prompt", prompt, store.warn, READ_CHARS)[:MAX_PROMPT]
     if not prompt:
         raise Refused("the prompt is empty")
     if verdict == "missed":
@@ -33,7 +34,7 @@ def give_feedback(store: Store, memory_id: str, verdict: str, prompt: str | None
 
 def _logged_prompt(store: Store, memory: Memory, verdict: str) -> str:
     """The last prompt that got the memory, else that nearly did; for one that was missed, this project's last."""
-    decisions = store.decisions()
+    decisions = decisions_for(store)
     if verdict == "missed":
         prompts = [each.prompt for each in decisions if each.namespace in store.namespace_aliases()]
     else:
@@ -51,3 +52,10 @@ def with_content(store: Store, rows: list[dict[str, Any]]) -> list[dict[str, Any
         with suppress(NotFound):
             found.append(row | {"content": store.get(row["id"]).content})
     return found
+
+
+def decisions_for(store: Store) -> list[Decision]:
+    """Return what the last prompts got, newest first. A caller from the network sees only its own prompts."""
+    scope = store.scope
+    own = scope.session_key("") if scope.grant and not scope.grant.admin else ""
+    return [each for each in store.state.decisions() if each.session.startswith(own) and scope.reaches(each.namespace)]

@@ -1,0 +1,172 @@
+"""The one way by which a memory is saved or changed: validate, embed, find near matches, then write.
+
+Nothing slow runs inside a transaction. The rules that do run inside one are in `writing`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from zmem.model import clock
+from zmem.model.errors import Refused
+from zmem.model.memory import EDITABLE, GLOBAL, KEYED, RECORDS, Embedding, Filter, Memory, Saved, Similar, new_id
+from zmem.model.redaction import redact
+from zmem.search.neighbours import neighbours
+from zmem.search.vector_search import VectorSearch
+from zmem.storage.tables import Tables
+from zmem.store import writing
+from zmem.store.backend import Draft
+from zmem.store.scope import Scope
+from zmem.store.staleness import from_the_top, with_source_hash
+from zmem.store.validation import redacted_text, validate, with_fields
+
+
+class Target(Protocol):
+    """What a write needs of the local backend."""
+
+    scope: Scope
+    vector_search: VectorSearch
+
+    def reading(self) -> AbstractContextManager[Tables]: ...
+
+    def writing(self) -> AbstractContextManager[Tables]: ...
+
+    def namespace_aliases(self, namespace: str | None) -> tuple[str, ...]: ...
+
+    def get(self, id: str) -> Memory: ...
+
+
+def save(target: Target, draft: Draft) -> Saved:
+    """Save a new text. A replacement inherits the fields that are not given."""
+    target.scope.check_write()
+    old = None if draft.replaces is None else _refuse_record(target.get(draft.replaces))
+    memory, warnings = _new_memory(target.scope, draft, old)
+    reason = redacted_text("reason", draft.reason, warnings.append) if old else ""
+    names = target.namespace_aliases(memory.namespace)
+    memory = memory._replace(namespace=names[0])
+    embedding = next(iter(target.vector_search.embed([memory])), None)
+    is_keyed = memory.namespace.startswith(KEYED) and memory.source_ref.startswith("key:")
+    similar = [] if old or is_keyed else _near_matches(target, memory, names, embedding)
+    with target.writing() as tables:
+        if old:
+            saved = writing.replace(tables.memories, old.id, memory, reason)
+        elif is_keyed:
+            saved = writing.replace_keyed(tables.memories, memory)
+        else:
+            writable = [name for name in names if not name.startswith(RECORDS)]
+            saved = writing.save(tables.memories, memory, writable, similar, typed=bool(draft.fields.get("type")))
+        stored = tables.memories.get(saved.memory.id)  # now with its number
+        embedding_fits = (stored.content, stored.cues) == (memory.content, memory.cues)
+        if embedding and embedding_fits:
+            tables.vectors.put(stored.id, embedding)
+    if embedding and not embedding_fits:  # it was merged with a stored memory, and has that one's cues too
+        embed(target, [stored])
+    return saved._replace(memory=stored, warnings=tuple(warnings), embedded=bool(embedding))
+
+
+def revise(target: Target, id: str, fields: dict[str, Any]) -> Saved:
+    """Change the fields of a live memory in place."""
+    if fields.get("namespace"):
+        fields = fields | {"namespace": target.namespace_aliases(fields["namespace"])[0]}
+    with target.writing() as tables:
+        old = _refuse_record(writing.live(tables.memories, id))
+        # What the local user adds is not screened, even to a memory that came from elsewhere.
+        origin = "network" if target.scope.grant else ""
+        memory, warnings = _validated(target.scope, old._replace(origin=origin), fields, stored=old)
+        memory = writing.revise(tables.memories, memory._replace(content=old.content, origin=old.origin))
+    if memory.cues != old.cues:
+        embed(target, [memory])
+    return Saved(memory, "revised", old, warnings=tuple(warnings))
+
+
+def supersede(target: Target, id: str, reason: str) -> Memory:
+    """Retire a memory. Doing it twice keeps the first reason."""
+    memory = target.get(id)  # read first: an unknown id should not create the store
+    if not memory.held:
+        _refuse_record(memory)
+    reason = redacted_text("reason", reason, target.scope.warn)
+    with target.writing() as tables:
+        memory = tables.memories.get(id)
+        return writing.retire(tables.memories, memory, reason) if memory.live else memory
+
+
+def undo(target: Target, id: str) -> Saved:
+    """Bring a superseded memory back. `previous` is the version that steps down for it, if there is one."""
+    with target.writing() as tables:
+        revived, retired = writing.revive(tables.memories, _refuse_record(tables.memories.get(id)))
+    warnings = (f"{retired.short_id}, which had replaced it, is now superseded",) if retired else ()
+    return Saved(revived, "restored", retired, warnings=warnings)
+
+
+def release(target: Target, id: str) -> Memory:
+    """Let a held memory be recalled."""
+    target.scope.check_admin()  # or whoever sent the text could also let it through
+    with target.writing() as tables:
+        released = writing.live(tables.memories, id)._replace(held="")
+        tables.memories.put(released)  # with no new revision, or it would beat another machine's later edit
+    return released
+
+
+def embed(target: Target, memories: Sequence[Memory]) -> int:
+    """Store vectors for these memories, unless their cues have changed meanwhile. Returns how many were made."""
+    embeddings = target.vector_search.embed(memories)
+    if embeddings:
+        with target.writing() as tables:
+            for memory, embedding in zip(memories, embeddings):
+                current = tables.memories.find(memory.id)
+                if current and current.cues == memory.cues:
+                    tables.vectors.put(memory.id, embedding)
+    return len(embeddings)
+
+
+def _new_memory(scope: Scope, draft: Draft, old: Memory | None) -> tuple[Memory, list[str]]:
+    """Return the validated memory that a draft becomes, and the warnings for its writer."""
+    now = clock.now()
+    memory = Memory(new_id(), scope.project.namespace, "lesson", draft.content, valid_from=now, ingestion_ts=now)
+    fields = {name: value for name, value in draft.fields.items() if value is not None}
+    if old:
+        inherited = {name: getattr(old, name) for name in EDITABLE if name not in ("valid_from", "source_ref")}
+        memory = memory._replace(**inherited)
+        # The source is passed as if it were given, so that its file is hashed again.
+        fields.setdefault(
+            "source_ref", redact(old.source_ref) if draft.redacting or scope.redacts() else old.source_ref
+        )
+    if scope.grant:
+        memory = memory._replace(origin="network", author=scope.grant.name)
+    else:
+        memory = memory._replace(origin=draft.origin)
+    return _validated(scope, memory, fields, redacting=draft.redacting)
+
+
+def _validated(
+    scope: Scope, memory: Memory, fields: dict[str, Any], *, redacting: bool = False, stored: Memory | None = None
+) -> tuple[Memory, list[str]]:
+    """Return the memory with these fields set and checked, and the warnings for its writer."""
+    memory, warnings = validate(with_fields(memory, fields), redacting=redacting or scope.redacts(), stored=stored)
+    is_local = not memory.origin  # no one else may have this machine read its files
+    if fields.get("files") and is_local:
+        memory = memory._replace(files=tuple(from_the_top(glob, scope.project.root) for glob in memory.files))
+    if fields.get("source_ref") is not None:
+        memory = memory._replace(source_hash="", source_root="")
+        if is_local:
+            memory = with_source_hash(memory, scope.directory, scope.project.root)
+            if memory.source_ref.startswith(("file:", "symbol:")) and not memory.source_hash:
+                warnings.append(f"{memory.source_ref} cannot be read, so a change to it will go unnoticed")
+    return memory, warnings
+
+
+def _near_matches(target: Target, memory: Memory, names: Sequence[str], embedding: Embedding | None) -> list[Similar]:
+    where = Filter(tuple(dict.fromkeys((*names, GLOBAL))))
+    min_cosine = target.scope.config.number("dedup_threshold")
+    with target.reading() as tables:
+        return neighbours(tables, memory, where, target.vector_search, embedding, min_cosine)
+
+
+def _refuse_record(memory: Memory) -> Memory:
+    """Return the memory, unless it only indexes a file: then the file is what has to change."""
+    if memory.record:
+        hint = f', or retire it with `zmem supersede {memory.short_id} --reason "why"`' if memory.live else ""
+        raise Refused(f"{memory.short_id} is the record {memory.record}; edit the front matter of that file{hint}")
+    return memory
