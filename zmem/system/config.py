@@ -86,6 +86,15 @@ class Config:
         """With what `config.json` says now."""
         return Config(self.env, self._cwd, follow_move=self._follow_move).without(*self._ignored)
 
+    def with_settings(self, **values: str | float | bool) -> Config:
+        """Return a copy with these settings changed. They outlast `fresh()`, and reach the processes that it starts."""
+        other = self.without()
+        for name, value in values.items():
+            convert(name, value)  # refuses a bad value now, not when it is first read
+            other.env[f"ZMEM_{name.upper()}"] = str(value)
+        other._ignored = tuple(name for name in self._ignored if name not in values)
+        return other
+
     def without(self, *names: str) -> Config:
         """With these settings at their defaults, wherever they are set."""
         other = object.__new__(Config)
