@@ -1,4 +1,4 @@
-"""Taking secrets and `<private>` spans out of text. Do it before any cut, which could hide a secret's shape."""
+"""Removes secrets and `<private>` spans from text. Do this before cutting a text: a cut can hide a secret's shape."""
 
 from __future__ import annotations
 
@@ -10,10 +10,12 @@ from zmem.model.secrets import REDACTED as REDACTED
 
 
 def secret_kinds(text: str) -> list[str]:
+    """Return the kinds of secret that a text holds, such as `GitHub token`, each once."""
     return list(dict.fromkeys(found.kind for found in find_secrets(text)))
 
 
 def secrets_in(text: str) -> list[str]:
+    """Return the secrets that a text holds, each once."""
     return list(dict.fromkeys(text[start:end] for start, end, _ in find_secrets(text)))
 
 
@@ -48,20 +50,22 @@ def redact_within(value: Any) -> Any:
 
 
 def strip_private(text: str, *, keep_lines: bool = False) -> str:
-    """Drop `<private>` spans. One that is never closed runs to the end."""
+    """Return the text without its `<private>` spans. One that is never closed runs to the end."""
     if "<private" not in text.lower():
         return text
     kept, depth = [], 0
     for at, piece in enumerate(re.split(r'(?i)(</?private(?: {1,9}\w{1,30}="[^"<>]{0,200}"){0,3} {0,9}>)', text)):
         if at % 2:
             depth = max(0, depth - 1) if piece[1] == "/" else depth + 1
-        else:
-            kept.append("\n" * piece.count("\n") * keep_lines if depth else piece)
+        elif not depth:
+            kept.append(piece)
+        elif keep_lines:
+            kept.append("\n" * piece.count("\n"))
     return "".join(kept)
 
 
 def mask(text: str) -> str:
-    """Text that is safe to show a model or to log."""
+    """Return the text without secrets and `<private>` spans, so that it is safe to log or to show a model."""
     return redact(strip_private(text))
 
 
@@ -79,7 +83,10 @@ def mask_ends(text: str, length: int) -> str:
 
 
 def mask_in_place(text: str) -> str:
-    """For a source file: lines keep their numbers, and a `<private>` that is never closed is only a mention."""
+    """Return a source file's text masked, with every line at its old number.
+
+    A `<private>` that is never closed is taken for a mention of the tag, and stays.
+    """
     if "</private>" in text:
         text = re.sub(r"(?s)<private>(?:(?!<private>).)*?</private>", lambda span: "\n" * span[0].count("\n"), text)
     return redact(text, keep_lines=True)

@@ -1,6 +1,6 @@
-"""Finding secrets in text. It knows them by shape or label, never by entropy alone, so paths and hashes survive.
+"""Finds secrets in text by their shape or their label. Entropy alone never counts, so paths and hashes survive.
 
-What it finds is replaced before it is stored, so a false match loses the user's words. Every repeat in a pattern is
+What is found is replaced before it is stored, so a false match loses the user's words. Every repeat in a pattern is
 bounded or cannot overlap another, which keeps the time linear.
 """
 
@@ -16,12 +16,16 @@ LONGEST = 17_000  # characters of the longest secret, a private key, with its fi
 
 
 class Found(NamedTuple):
+    """The position and the kind of one secret in a text."""
+
     start: int
     end: int
     kind: str
 
 
 class Rule(NamedTuple):
+    """One way in which a secret is written, with the cheap tests that decide whether to look for it."""
+
     kind: str
     hints: tuple[str, ...]  # the pattern is compiled only for text that has one of these, in any case
     pattern: str  # its last matching group is the secret
@@ -35,7 +39,7 @@ _STAND_IN = (
 )
 # A password may be anything, so only these stand for one.
 _PLACEHOLDER = (
-    r"\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$\d|\$env:\w+|\$[{(].*|[<{%(\[].*[>}%)\]]s?|\{\{.*|<[a-z_-]+|\*+|[~.]{0,2}/[\w.-]+/.*"
+    r"\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$\d|%[svq]|\$env:\w+|\$[{(].*|[<{%(\[].*[>}%)\]]s?|\{\{.*|<[a-z_-]+|\*+|[~.]{0,2}/[\w.-]+/.*"
     rf"|\w+://.*|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|{_STAND_IN}"
 )
 _WORDS = r"[A-Z]{0,5}[a-z]{1,14}(?:\d{0,3}[A-Z]{1,5}[a-z]{2,14}){0,6}[A-Z]{0,5}\d{0,3}|[A-Z]{1,14}\d{0,3}"
@@ -70,7 +74,10 @@ def _label(match: re.Match[str]) -> str:
 
 
 def _is_password(match: re.Match[str], value: str) -> bool:
-    """Judge a value in a place where only a password stands. Plain words count, unless they go on a sentence."""
+    """Return whether a value is a real password, in a place where only a password stands.
+
+    Plain words count, unless they continue a sentence.
+    """
     if re.fullmatch(_PLACEHOLDER, value):
         return False
     if _label(match).endswith(("'", '"', ">")) or not value.isalpha():
@@ -80,7 +87,7 @@ def _is_password(match: re.Match[str], value: str) -> bool:
 
 
 def _is_secret(match: re.Match[str], value: str) -> bool:
-    """Judge a value after a word such as `token`, which in code and prose is mostly followed by a name."""
+    """Return whether a value after a word such as `token` is a secret. In code and prose it is mostly a name."""
     label = _label(match)
     password = bool(re.search(r"(?i)pass|pwd", label))
     if password and label.endswith(("'", '"', ">")):
@@ -110,7 +117,7 @@ _NO_CREDENTIAL = (
 
 
 def _is_generated(match: re.Match[str], value: str) -> bool:
-    """Judge a value after a word such as `key`, which names many things that are no secret."""
+    """Return whether a value after a word such as `key` is a generated credential. Many keys are no secret."""
     name = match.string[max(0, match.start() - 20) : match.start()] + _label(match)
     if re.search(rf"{_NO_CREDENTIAL}\W*$", name) or re.fullmatch(_REFERENCE, value) or _is_name(value):
         return False
@@ -119,8 +126,38 @@ def _is_generated(match: re.Match[str], value: str) -> bool:
     return len(value) >= 16 or (len(value) >= 7 and any(map(str.isdigit, value)))
 
 
+def _looks_random(match: re.Match[str], value: str) -> bool:
+    """Return whether a value looks like a credential by itself.
+
+    It judges the places where ordinary words stand far more often than secrets: a sentence, a table, a call.
+    """
+    value = value.strip("*")
+    if len(value) < 6 or re.fullmatch(_REFERENCE, value) or re.search(r"[^!-~]|\.[a-z]{2,4}$|\]\(", value):
+        return False
+    if _is_name(value):
+        return bool(re.fullmatch(r"[A-Z][a-z]+[._-]\d{2,4}!|[A-Za-z]+[!@#]\d+!?", value))
+    if re.fullmatch(r"(?i)(?:sha|md|aes|[rhe]s|base|utf|argon|pbkdf|ed|oauth|u?int|float)-?\d+[\w-]{0,8}", value):
+        return False  # an algorithm or an encoding
+    return bool(re.search(r"[A-Za-z]", value) and re.search(r"\d|[a-z][!@#$%^&*]+[A-Za-z]|[A-Za-z]{20}", value))
+
+
+def _is_in_secret_column(match: re.Match[str], value: str) -> bool:
+    """Return whether a cell of a Markdown table looks like a credential, under a heading such as `Password`."""
+    *rows, own_row = match.string[max(0, match.start() - 4_000) : match.start()].split("\n")
+    heading = ""
+    while rows and "|" in rows[-1]:
+        heading = rows.pop()
+    cell = "".join(heading.split("|")[own_row.count("|") :][:1])
+    return bool(re.search(rf"(?i){_LABEL}\W*$", cell)) and _looks_random(match, value)
+
+
+def _starts_with_secret(match: re.Match[str], value: str) -> bool:
+    """Return whether the first line of a block of text looks like a credential."""
+    return _looks_random(match, value.split()[0])
+
+
 def _has_key_material(match: re.Match[str], value: str) -> bool:
-    """Tell a private key from a sentence that names its first and last lines."""
+    """Return whether a match holds a key's data, and is not just a sentence that names its first and last lines."""
     return bool(re.search(r"[A-Za-z0-9+/]{16}", value))
 
 
@@ -153,6 +190,33 @@ _LABEL = (
 )
 _LABEL_HINTS = ("pass", "pw", "secret", "token", "key", "credential")
 _ASSIGNED = r"""\\?["'`]?\]?[ \t]{0,40}(?:=>|:=|\?=|[:=])[ \t]{0,40}"""
+_EMPHASIS = r"(?:\*{1,3}|_{1,2}|</(?:b|strong|em|code)>)"
+# "Password", "key" and "token" in other languages. The patterns fold only ASCII, so Cyrillic has its cases spelt out.
+_TRANSLATIONS = (
+    *("passwort", "kennwort", "mot de passe", "contraseña", "senha", "wachtwoord", "hasło", "lösenord", "şifre"),
+    *(
+        "parola",
+        "mật khẩu",
+        "пароль",
+        "токен",
+        "ключ",
+        "密码",
+        "密碼",
+        "口令",
+        "密钥",
+        "令牌",
+        "パスワード",
+        "비밀번호",
+    ),
+)
+_TRANSLATED = "|".join(
+    dict.fromkeys(form for word in _TRANSLATIONS for form in (word, word.capitalize(), word.upper()))
+)
+_QUALIFIERS = ("for", "of", "on", "in", "to", "at", "was", "is now", "has been")
+_QUALIFIED_HINTS = tuple(
+    f"{noun} {word}" for noun in ("password", "phrase", "key", "token", "secret") for word in ("(", *_QUALIFIERS)
+)
+_SHORT_QUOTED = r"""\\?["']([^\s"'\\]{6,400})\\?["']"""
 _PLAIN = r"""[^\s"'`,;&，。；]"""
 _JOINED = rf"(?:[;&](?![\w.\[\]-]{{1,40}}=){_PLAIN}+)"  # & and ; end a value only before a space or another parameter
 _UNQUOTED = rf"{_PLAIN}{{6,}}{_JOINED}{{0,20}}|(?=\S{{6}}){_PLAIN}{{1,5}}{_JOINED}{{1,20}}"
@@ -218,6 +282,100 @@ RULES = (
     Rule("authorization", ("authorization",), r"(?i)authorization\W{1,4}(?:token +)?([\w.~+/=-]{20,})", _is_secret),
     Rule("cookie", ("cookie",), r"(?i)cookie: *(?:[\w.-]{1,60}=[^;\s]{0,15}; *){0,9}[\w.-]{1,60}=([^;\s\"']{16,})"),
     Rule("password or key", _LABEL_HINTS, rf"(?i){_LABEL}(?:{_ASSIGNED}| is ){_VALUE}", _is_secret, (":", "=", " is ")),
+    Rule(  # **Password:** …, **Password**: …
+        "password or key",
+        (":*", "*:", ":_", "_:", ":</", ">:"),
+        rf"(?i){_LABEL}(?:{_EMPHASIS} ?:|:{_EMPHASIS})[ \t]{{1,40}}{_VALUE}",
+        _is_secret,
+        _LABEL_HINTS,
+    ),
+    Rule(  # the password for staging is …, API key (prod): …, the token was changed to …
+        "password or key",
+        _LABEL_HINTS,
+        rf"(?i){_LABEL} (?:(?:\([^()\n]{{1,40}}\)|(?:for|of|on|in|to|at)(?: [^\s:=]{{1,40}}){{1,5}}?)"
+        rf"(?:{_EMPHASIS}? ?[:=]{_EMPHASIS}?| is:?| was| to)|(?:was|is now|has been)(?: \w{{1,9}} to)?|to) {_VALUE}",
+        _looks_random,
+        _QUALIFIED_HINTS,
+    ),
+    Rule(  # a label in another language, perhaps with a few words after it
+        "password or key",
+        _TRANSLATIONS,
+        rf"(?i)(?:{_TRANSLATED})(?:(?: [^\s:=：]{{1,30}}){{0,3}}?\**[\"']? ?[:=：]\**| (?:ist|est|es|é|is|—)|[是为為は는])"
+        r""" {0,9}[`"']?((?:(?!["'`,;])[!-~]){6,400})""",
+        _looks_random,
+    ),
+    Rule(  # Pwd=…; in a connection string, pass: …
+        "password",
+        ("pwd=", "pwd:", "pwd =", "pw:", "pw=", "pass:", "pass="),
+        rf"(?i)(?<![\w$.-])(?:pwd?|pass){_ASSIGNED}{_VALUE}",
+        _looks_random,
+    ),
+    Rule(  # a row of a table: | password | … |
+        "password or key",
+        ("| ", "|p", "|t", "|s", "|a"),
+        rf"(?i){_LABEL}[*`:]{{0,4}} {{0,60}}\| {{0,60}}`?([^\s|`]{{6,400}})`? {{0,60}}(?=\||\r?\n|$)",
+        _looks_random,
+        _LABEL_HINTS,
+    ),
+    Rule(  # a column of a table
+        "password or key",
+        ("-|", "- |", ":|"),
+        r"(?<=\|) {0,60}`?(?=[^\s|]{0,60}\d)([^\s|`]{6,400})`? {0,60}(?=\|)",
+        _is_in_secret_column,
+        _LABEL_HINTS,
+        multiline=True,
+    ),
+    Rule(  # a declaration with a type: apiKey: string = "…", var password string = "…"
+        "password or key",
+        ('= "', "= '"),
+        rf"(?i)(?:{_LABEL}|_key)(?:\??: ?[\w&'.\[\]<>|? ]{{1,40}}?| string| as string|\[\d{{0,4}}\]) = {_SHORT_QUOTED}",
+        _looks_random,
+        _LABEL_HINTS,
+    ),
+    Rule(  # a name and its value side by side: define('DB_PASSWORD', '…'), key="Password" value="…"
+        "password or key",
+        ('",', "',", "value="),
+        rf"""(?i)(?:{_LABEL}|_key)\\?["'](?:,\s{{0,40}}|,?\s{{1,40}}(?=\W{{0,2}}value)|,(?=\W{{0,2}}value))"""
+        rf"""(?:\\?["']?(?:value|default)\\?["']? ?[:=] ?)?{_SHORT_QUOTED}""",
+        _looks_random,
+        _LABEL_HINTS,
+    ),
+    Rule(  # a user and a password as arguments: auth=("bob", "…"), NetworkCredential("bob", "…")
+        "password",
+        ("auth", "credential", "login("),
+        rf"""(?i)(?:auth|authentication|credentials?|login)(?: ?[=:] ?)?[(\[][^\s,()]{{1,100}}, ?{_SHORT_QUOTED}""",
+        _looks_random,
+        (',"', ', "', ",'", ", '"),
+    ),
+    Rule(  # a block in YAML
+        "password or key",
+        (": |", ": >"),
+        rf"(?i)(?:{_LABEL}|_key): [|>][+-]?[ \t]{{0,9}}\r?\n([ \t]{{1,40}})(\S{{6,4000}}(?:\r?\n\1\S{{1,4000}}){{0,200}})",
+        _starts_with_secret,
+        _LABEL_HINTS,
+        multiline=True,
+    ),
+    Rule(  # an address without a scheme, as Go's MySQL driver takes it
+        "URL password",
+        ("@tcp(", "@unix("),
+        r"(?<![\w.-])[\w.-]{1,100}:(?!//)([^\s\"'`]{1,200})@(?:tcp|unix)\(",
+        _is_password,
+    ),
+    Rule(  # Oracle's user/password@database
+        "password",
+        ("sqlplus", "sqlldr", "expdp", "impdp", "rman ", "oracle:"),
+        r"(?:\b(?:sqlplus|sqlldr|expdp|impdp|rman target)(?: -\w{1,9}){0,4} (?:userid=)?|oracle:(?:thin|oci):)"
+        r"""["']?\w{1,60}/"?([^\s@"'`]{3,200})""",
+        _is_password,
+    ),
+    Rule(  # a command that stores a secret: gh secret set NAME --body …
+        "password or key",
+        ("secret set ", "secrets set ", "secretsmanager ", "ssm put-parameter "),
+        r"(?:\bsecrets? set|\bsecretsmanager|\bssm put-parameter(?=[^\n]{0,300}SecureString))"
+        rf"[^\n|;&]{{0,200}}? (?:--body|-b|--value|--secret-string)[ =]{_ARGUMENT}",
+        _is_password,
+    ),
+    Rule("password or key", ("user-secrets set ",), rf"user-secrets set {_OPERAND} {_ARGUMENT}", _looks_random),
     Rule(  # STRIPE_KEY=…, stripeKey: …, API_TOKEN_PROD=…, ?key=…
         "password or key",
         ("key", "auth", "_pat", "salt", "secret_", "token_", "password_"),
@@ -274,9 +432,11 @@ RULES = (
     Rule("password", (" pass:",), rf" -pass\w{{0,4}} pass:{_ARGUMENT}", _is_password),
     Rule(
         "password",
-        ("--password-stdin", "--with-token"),
-        rf"\b(?:echo|printf)(?: -n)? {_ARGUMENT} ?\|(?=[^\n|]{{1,300}}--(?:password-stdin|with-token))",
+        ("--password-stdin", "--with-token", " secret "),
+        rf"\b(?:echo|printf)(?: -n)? {_ARGUMENT} ?\|"
+        rf"(?=[^\n|]{{1,300}}(?:--password-stdin|--with-token| secret (?:set|put|create) ))",
         _is_password,
+        ("|",),
     ),
     Rule(
         "password",
@@ -314,7 +474,7 @@ _COLOUR = r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e|\^\[)(?:\[[0-9;:?]{0,40}[A-Za-
 
 
 def _regions(text: str, lowered: str, rule: Rule) -> Iterator[tuple[int, int]]:
-    """Yield where to look. In a long text, that is only from each line that has a hint to the end of the next."""
+    """Yield the spans to search. In a long text, each runs from a line that has a hint to the end of the next line."""
     if len(text) < 2_000 or len(text) != len(lowered) or rule.multiline:
         yield 0, len(text)
         return
@@ -328,6 +488,7 @@ def _regions(text: str, lowered: str, rule: Rule) -> Iterator[tuple[int, int]]:
 
 
 def _find_plain(text: str) -> Iterator[Found]:
+    """Yield the secrets in a text that has no colour codes."""
     lowered = text.lower()
     for rule in RULES:
         if any(map(lowered.__contains__, rule.hints)) and any(map(lowered.__contains__, rule.needs)):
