@@ -7,8 +7,9 @@ import pytest
 
 from support import histories
 from support.histories import CODEX_ID, ERROR, PLACES, SAMPLES
-from zmem.hosts import claude, codex, history
-from zmem.hosts.history import READERS, reader
+from zmem.hosts import claude, codex
+from zmem.hosts.catalog import NAMES, host_named
+from zmem.hosts.common import jsonl
 from zmem.system.config import Config
 
 IDS = {"claude": "one", "codex": CODEX_ID, "zcode": "z", "hermes": "h"}
@@ -24,14 +25,14 @@ PROMPTS = {
 @pytest.fixture
 def find(machine):
     config = Config(histories.all_hosts(machine).env)
-    return lambda host: reader(host).locate(config, IDS[host], "")
+    return lambda host: host_named(host).locate(config, IDS[host], "")
 
 
-@pytest.mark.parametrize("host", READERS)
+@pytest.mark.parametrize("host", NAMES)
 def test_only_typed_prompts_and_real_failures_are_read_and_nothing_is_written(find, host):
     session = find(host)
     before = {path: path.stat().st_mtime_ns for path in session.path.parent.iterdir()}
-    found = list(reader(host).read(session))
+    found = list(host_named(host).read(session))
 
     assert [event.text for event in found if event.kind == "prompt"] == PROMPTS[host]
     [failed] = [event for event in found if event.kind == "failure" and event.command]
@@ -39,20 +40,20 @@ def test_only_typed_prompts_and_real_failures_are_read_and_nothing_is_written(fi
     assert {path: path.stat().st_mtime_ns for path in session.path.parent.iterdir()} == before
 
 
-@pytest.mark.parametrize("host", READERS)
+@pytest.mark.parametrize("host", NAMES)
 def test_stopping_after_any_event_and_resuming_loses_and_repeats_nothing(machine, find, host):
     session = find(host)
-    whole, reading = list(reader(host).read(session)), reader(host).read(session)
+    whole, reading = list(host_named(host).read(session)), host_named(host).read(session)
 
     for taken, _ in enumerate(reading, 1):
-        rest = reader(host).read(session, reading.cursor)
+        rest = host_named(host).read(session, reading.cursor)
         assert list(rest) == whole[taken:]
         assert rest.directory in (str(machine.cwd), machine.cwd.as_posix())
 
 
-@pytest.mark.parametrize("host", READERS)
+@pytest.mark.parametrize("host", NAMES)
 def test_a_negative_cursor_reads_the_end(find, host):
-    whole, reading = list(reader(host).read(find(host))), reader(host).read(find(host), -8_000)
+    whole, reading = list(host_named(host).read(find(host))), host_named(host).read(find(host), -8_000)
     tail = list(reading)
 
     assert 0 < len(tail) < len(whole)
@@ -81,7 +82,7 @@ def test_bad_lines_are_counted_and_a_torn_one_is_read_once_it_is_whole(machine):
 
 
 def test_a_long_transcript_with_a_giant_line_streams(machine, monkeypatch):
-    monkeypatch.setattr(history, "MAX_LINE", 50_000)
+    monkeypatch.setattr(jsonl, "MAX_LINE", 50_000)
     reading = claude.read(claude.session_at(histories.typed(machine, "x" * 3_000_000, *["y" * 10_000] * 300)))
     tracemalloc.start()
     count, (_, peak) = sum(1 for _ in reading), tracemalloc.get_traced_memory()
@@ -109,14 +110,14 @@ def test_the_outcome_of_a_codex_call_is_found_by_its_id(tmp_path, filler):
 def test_the_cursor_waits_for_a_zcode_call_that_is_still_running(find):
     session = find("zcode")
     histories.insert(session.path, "part", histories.zcode_call("c3", "make", status="running"))
-    reading = reader("zcode").read(session)
+    reading = host_named("zcode").read(session)
     assert "make" not in [event.command for event in reading]
     assert find("zcode").version != session.version
 
     with closing(sqlite3.connect(session.path)) as host:  # the host is open, and the change is only in its WAL
         host.execute("UPDATE part SET data = replace(data, 'running', 'error')")
         host.commit()
-        rest = list(reader("zcode").read(session, reading.cursor))
+        rest = list(host_named("zcode").read(session, reading.cursor))
 
     assert [(event.kind, event.command) for event in rest] == [("failure", "make")]
 

@@ -10,7 +10,7 @@ import pytest
 
 from support.parts import ROOT
 from support.server import call
-from zmem.hosts.native import how_to_switch_off
+from zmem.hosts.catalog import host_named
 from zmem.setup.staging import stage
 from zmem.system.config import Config
 
@@ -38,7 +38,7 @@ def test_a_hosts_own_memory_is_noticed(machine, file, text, on):
     path.write_bytes(text.encode())
     config = Config(machine.env | {"HERMES_HOME": str(path.parent)})
 
-    assert (str(path) in how_to_switch_off(file[1:].split("/")[0], config, machine.cwd)) == on
+    assert (str(path) in host_named(file[1:].split("/")[0]).own_memory_switch(config, machine.cwd)) == on
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it deletes the folder of a running program")

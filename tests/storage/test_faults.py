@@ -145,7 +145,7 @@ def test_many_writers_are_all_kept_while_backups_run(any_machine):
             pool.submit(machine.execute, [sys.executable, "-c", script, str(n)], env={"PYTHONPATH": root})
             for n in range(8)
         ]
-        jobs += [pool.submit(machine.hook, "capture-correction", prompt=f"remember: rule {n}") for n in range(4)]
+        jobs += [pool.submit(machine.hook, "recall", prompt=f"remember: rule {n}") for n in range(4)]
         wait_for(machine.store().list)
         backup = machine.json("backup")["snapshot"]
     for job in jobs:

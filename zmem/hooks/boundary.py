@@ -5,17 +5,19 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from zmem.hosts.catalog import find_host
-from zmem.hosts.history import Record, record_of
+from zmem.hosts.common.host import HookCall
+from zmem.hosts.common.prompts import typed_by_user
+from zmem.hosts.common.protocol import VERBS
 from zmem.model import clock
 from zmem.model.access import Grant
 from zmem.model.errors import InvalidInput, Refused, ZmemError
+from zmem.model.events import Prompt, Start
+from zmem.model.json_values import Record, record_of
 from zmem.model.memory import GLOBAL
-from zmem.session.call import Call
+from zmem.session.handling import handle
 from zmem.sources.refresh import refresh
 from zmem.storage.location import check_location
 from zmem.store.store import Store, open_store
@@ -24,109 +26,77 @@ from zmem.system.daemon_client import MAX_INPUT, start_on_demand
 from zmem.system.log import log_error
 from zmem.system.project import Project, check_namespace
 
-WAIT = 0.5  # long enough for another process to finish a commit; a writer's open transaction blocks no reader
-VERBS = {  # the event, then the module and function that handle it
-    "session-start": ("SessionStart", "session.start", "start"),
-    "recall": ("UserPromptSubmit", "session.prompt", "recall"),
-    "capture-correction": ("UserPromptSubmit", "session.prompt", "capture_correction"),
-    "after-tool": ("PostToolUse", "session.tool_use", "after_tool"),
-    "convention-capture": ("PostToolUse", "session.tool_use", "after_tool"),  # ZMem 0.8's name
-    "capture-failure": ("PostToolUseFailure", "session.tool_use", "after_failure"),
-    "subagent-task": ("PreToolUse", "session.subagent", "note_task"),
-    "subagent-recall": ("SubagentStart", "session.subagent", "start"),
-    "reflect": ("Stop", "session.stop", "reflect"),
-    "subagent-reflect": ("SubagentStop", "session.stop", "reflect"),
-    "tool": ("", "hooks.tool_call", "run_tool"),
-}
+LOCK_TIMEOUT = 0.5  # long enough for another process to finish a commit; a writer's open transaction blocks no reader
+TOOL_VERB = "tool"  # no event, but a call of one of zmem's tools by a host that offers them as its own
 
 
 def run(argv: Sequence[str], raw: bytes, env: Mapping[str, str], cwd: Path, warm: Store | None = None) -> str:
-    """`argv` is the verb, and optionally the host. `warm` is the daemon's store."""
-    verb, host = [*argv, "", ""][:2]
+    """Answer one hook, and return its output. An error is logged, and never raised.
+
+    `argv` is the verb, and optionally the host. `warm` is the daemon's store.
+    """
+    verb, host_name = [*argv, "", ""][:2]
     config = None
     try:
         config = Config(env, cwd)
-        return json.dumps(_answer(verb, host, raw, config, cwd, warm))
+        return json.dumps(_answer(_read_call(verb, host_name, raw, config, cwd), warm))
     except Exception as error:
         log_error(_log_of(config), f"hook {verb}", error)
         warning = _warning(verb, raw, error)
         return json.dumps({"systemMessage": warning} if warning else {})
 
 
-def _warning(verb: str, raw: bytes, error: Exception) -> str:
-    """Return what the user is told of a failure: at the start of a session, and at a prompt that it cost something."""
-    if verb == "session-start":
-        return f"zmem is not working: {error if isinstance(error, (ZmemError, OSError)) else 'see zmem-bg.log'}"
-    if verb not in ("recall", "capture-correction"):
-        return ""
-    if len(raw) > MAX_INPUT:
-        return f"zmem: nothing of this prompt was kept: {error}"
-    from zmem.session.prompt import not_kept
-
-    with suppress(InvalidInput):
-        if notice := not_kept(_payload(raw), error):
-            return f"zmem: {notice}"
-    return ""
-
-
-def _payload(raw: bytes) -> Record:
-    if len(raw) > MAX_INPUT:
-        raise InvalidInput(f"the hook's input is larger than the limit of {MAX_INPUT >> 20} MB")
-    payload = record_of(raw.decode("utf-8-sig", "replace").strip() or "{}")
-    if payload is None:
-        raise InvalidInput("the hook's input is not a JSON object")
-    return payload
-
-
-def _log_of(config: Config | None) -> Path:
-    """Nothing is written in a place that is refused for the store."""
-    with suppress(Refused):
-        if config:
-            check_location(config.store, config.env)
-            return config.log
-    return (config.home if config else Path.home()) / ".zmem" / "zmem-bg.log"
-
-
-def _answer(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path, warm: Store | None) -> dict[str, Any]:
-    if verb not in VERBS:
+def _read_call(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path) -> HookCall:
+    """Return a hook's input as a call of its host, with the context budget cut to what that host accepts."""
+    if verb not in VERBS and verb != TOOL_VERB:
         raise Refused(f"{verb[:40]!r} is not a hook; use one of {', '.join(VERBS)}")
     host = find_host(host_name or config.text("host"), config.env)
-    payload = _payload(raw)
-    config.env["ZMEM_CTX_BUDGET"] = str(min(config.number("ctx_budget"), host.max_context))
-    directory = cwd / str(config.env.get(host.project_variable) or payload.get("cwd") or "")
-    # Loading the model takes half a second. Unless the daemon is off, this prompt goes by keywords while it starts.
-    store = (
-        warm.with_directory(directory, config)
-        if warm
-        else open_store(config, directory, embed=not config.flag("daemon"))
-    )
-    notices: list[str] = []
-    store = store.with_scope(store.scope._replace(timeout=WAIT, in_hook=True, warn=notices.append))
-    if host.embedded and payload.get("namespace"):
-        store = _in_namespace(store, check_namespace(str(payload["namespace"])), guest=bool(payload.get("guest")))
-    if not store.is_on():
-        return {"result": {"error": "memory is switched off for this project"}} if verb == "tool" else {}
-    if not warm and config.flag("daemon"):
-        start_on_demand(config)
-    store = refresh(store)
-    event, module, function = VERBS["after-tool" if verb == "capture-failure" and not host.reports_failures else verb]
-    said = getattr(import_module(f"zmem.{module}"), function)(Call(store, host, payload))
-    if verb == "session-start" and store.project.in_git and not (store.grant or store.scope.trusts_records()):
-        from zmem.sources.records.index import offer_trust
+    if len(raw) > MAX_INPUT:
+        raise InvalidInput(f"the hook's input is larger than the limit of {MAX_INPUT >> 20} MB")
+    payload = record_of(raw if raw.strip() else "{}")
+    if payload is None:
+        raise InvalidInput("the hook's input is not a JSON object")
+    if config.number("ctx_budget") > host.max_context:
+        config = config.with_settings(ctx_budget=host.max_context)
+    return HookCall(host, verb, payload, config, cwd)
 
-        offer_trust(store.local())
-    reply: dict[str, Any] = said if isinstance(said, dict) else {}
-    if said and not reply:
-        reply["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": said}
-    if notices:
-        reply["systemMessage"] = "\n".join(f"zmem: {notice}" for notice in dict.fromkeys(notices))
-    if verb in ("session-start", "recall"):
-        store.state.set_note(f"last hook {host.name}", clock.now())
-    return reply
+
+def _answer(call: HookCall, warm: Store | None) -> Record:
+    """Have the host read the event, the session answer it, and the host write the answer."""
+    notices: list[str] = []
+    store = _store_for(call, warm).warning_to(notices.append)
+    if not store.is_on():
+        return {"result": {"error": "memory is switched off for this project"}} if call.verb == TOOL_VERB else {}
+    if not warm and call.config.flag("daemon"):
+        start_on_demand(call.config)
+    if call.verb == TOOL_VERB:
+        from zmem.hooks.tool_call import run_tool
+
+        return run_tool(store, call)
+    event = call.host.parse(call)
+    if event is None:
+        return {}
+    response = handle(refresh(store), event)
+    if isinstance(event, (Start, Prompt)):
+        store.state.set_note(f"last hook {call.host.name}", clock.now())
+    return call.host.render(call, event, response._replace(notices=(*notices, *response.notices)))
+
+
+def _store_for(call: HookCall, warm: Store | None) -> Store:
+    """Return the store as the session's project sees it, set to wait only briefly for a lock or a server."""
+    if warm:
+        store = warm.with_directory(call.directory, call.config)
+    else:
+        # Loading the model takes half a second. Unless the daemon is off, this prompt goes by keywords while it starts.
+        store = open_store(call.config, call.directory, embed=not call.config.flag("daemon"))
+    store = store.with_scope(store.scope._replace(timeout=LOCK_TIMEOUT, in_hook=True))
+    if call.host.embedded and call.field("namespace"):
+        return _in_namespace(store, check_namespace(str(call.field("namespace"))), guest=bool(call.field("guest")))
+    return store
 
 
 def _in_namespace(store: Store, namespace: str, *, guest: bool) -> Store:
-    """A guest is someone else, talking to the user's agent."""
+    """Return the store for a namespace that the host names. A guest, who is not the user, reaches only that one."""
     if guest:
         if namespace == GLOBAL or "*" in namespace:
             raise Refused(f"{namespace} cannot be a guest's namespace")
@@ -135,3 +105,26 @@ def _in_namespace(store: Store, namespace: str, *, guest: bool) -> Store:
     if namespace != store.project.namespace:
         return store.with_scope(store.scope._replace(project=Project(namespace, store.project.root)))
     return store
+
+
+def _warning(verb: str, raw: bytes, error: Exception) -> str:
+    """Return what the user is told of a failure: at the start of a session, and at a prompt that it cost something."""
+    if verb == "session-start":
+        return f"zmem is not working: {error if isinstance(error, (ZmemError, OSError)) else 'see zmem-bg.log'}"
+    if verb != "recall":
+        return ""
+    if len(raw) > MAX_INPUT:
+        return f"zmem: nothing of this prompt was kept: {error}"
+    from zmem.session.prompt import not_kept
+
+    notice = not_kept(typed_by_user(record_of(raw) or {}), error)
+    return f"zmem: {notice}" if notice else ""
+
+
+def _log_of(config: Config | None) -> Path:
+    """Return the log's path. Nothing is written in a place that is refused for the store."""
+    with suppress(Refused):
+        if config:
+            check_location(config.store, config.env)
+            return config.log
+    return (config.home if config else Path.home()) / ".zmem" / "zmem-bg.log"

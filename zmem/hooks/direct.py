@@ -16,6 +16,7 @@ DRAIN_SECONDS = 1
 
 
 def hook(argv: list[str]) -> None:
+    """Print the answer to the hook on standard input: the daemon's if it gives one, and otherwise this process's."""
     try:
         os.getcwd()
     except OSError:  # a worktree that was removed under the session; the payload still names the project

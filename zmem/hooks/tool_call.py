@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from zmem.hosts.common.host import HookCall
 from zmem.model.errors import InvalidInput, ZmemError
-from zmem.session.call import Call
+from zmem.model.json_values import Record
 from zmem.store import serializers
+from zmem.store.store import Store
 from zmem.tools.calls import checked_arguments, result_of
 from zmem.tools.definitions import TOOLS
 
-WAIT = 5.0
+LOCK_TIMEOUT = 5.0
 
 
-def run_tool(call: Call) -> dict[str, Any]:
-    store, tool, given = call.store, TOOLS.get(call.text("tool")), call.payload.get("arguments")
-    store = store.with_scope(store.scope._replace(timeout=WAIT, in_hook=False))
+def run_tool(store: Store, call: HookCall) -> Record:
+    """Run the tool that a payload names, and return its result or its error."""
+    tool, given = TOOLS.get(call.text("tool")), call.field("arguments")
+    store = store.with_scope(store.scope._replace(timeout=LOCK_TIMEOUT, in_hook=False))
     try:
         if not tool or tool.group != "memory" or not isinstance(given, dict):
             raise InvalidInput("there is no such tool")

@@ -1,1 +1,1 @@
-"""Hooks: parse a host's payload, call, render its reply."""
+"""One module for each host: its payloads, its transcripts and its installation. `common` has what they share."""

@@ -1,4 +1,4 @@
-"""Claude Code's transcripts."""
+"""Claude Code. Its hooks are the common protocol, and its transcripts are JSONL files."""
 
 from __future__ import annotations
 
@@ -6,21 +6,44 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from zmem.hosts import transcripts
-from zmem.hosts.history import Event, Lines, Reading, Record, Session, Step, field, text_of
-from zmem.hosts.homes import claude_home
+from zmem.hosts.common import jsonl, protocol
+from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
+from zmem.hosts.common.host import BY_TOOL, HookCall, Host
+from zmem.hosts.common.prompts import HOST_WRITTEN
+from zmem.hosts.common.outcomes import found_nothing
+from zmem.hosts.common.settings import json_setting, without_comments
+from zmem.model.events import AfterTool, Delegation, Event, Response
+from zmem.model.json_values import Record, decoded, field, record_of, text_of
+from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
+import os
+import re
 
-HOST_WRITTEN = (
-    "<task-notification>", "<command-", "<local-command-", "<system-reminder>", "<bash-", "[Request interrupted",
-)  # fmt: skip
 INTERRUPTED = ("[Request interrupted", "[Tool call did not complete", "Interrupted by user")
 MAX_OPEN_CALLS = 1_000
 MAX_LOOKS_BACK = 50  # each reads megabytes, and only the calls that were open at the cursor need one
 
 
+def home(config: Config) -> Path:
+    return config.expand(config.env.get("CLAUDE_CONFIG_DIR") or "~/.claude")
+
+
+def own_memory_switch(config: Config, project: Path) -> str:
+    """Return how to switch auto memory off, or an empty string if it is off in this project."""
+    user_file = home(config) / "settings.json"
+    files = (project / ".claude/settings.local.json", project / ".claude/settings.json", user_file)
+    values = (json_setting(path, "autoMemoryEnabled") for path in files)
+    is_on = next((value for value in values if value is not None), True)
+    if is_on and config.env.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "").lower() not in ("1", "true"):
+        return f'set "autoMemoryEnabled": false in {user_file}'
+    return ""
+
+
+# Transcripts
+
+
 def sessions(config: Config) -> Iterator[Session]:
-    return filter(None, map(session_at, transcripts.under(claude_home(config) / "projects")))
+    return filter(None, map(session_at, jsonl.under(home(config) / "projects")))
 
 
 def locate(config: Config, session_id: str, transcript: str) -> Session | None:
@@ -30,15 +53,24 @@ def locate(config: Config, session_id: str, transcript: str) -> Session | None:
 
 
 def session_at(path: Path) -> Session | None:
-    return transcripts.session("claude", path, path.stem, "subagents" in path.parts[-4:-1] or path.stem[:6] == "agent-")
+    """Return the session that a transcript holds, or None if there is no such file."""
+    is_subagent = "subagents" in path.parts[-4:-1] or path.stem.startswith("agent-")
+    return jsonl.session("claude", path, path.stem, is_subagent)
+
+
+def sessions_in_file(path: Path) -> list[Session] | None:
+    keys = jsonl.first_keys(path)
+    if keys is None or "payload" in keys:
+        return None
+    return list(filter(None, [session_at(path)]))
 
 
 def read(session: Session, cursor: int = 0) -> Reading:
     def steps(reading: Reading) -> Iterator[Step]:
-        directories = (text_of(record.get("cwd")) for record in islice(Lines(session.path), 200))
+        directories = (text_of(record.get("cwd")) for record in islice(jsonl.Lines(session.path), 200))
         reading.directory = next(filter(None, directories), "")
         calls = _Calls(session.path, reading.cursor != 0)
-        return transcripts.steps(session.path, reading, lambda record, end: list(_events(record, calls, end)))
+        return jsonl.steps(session.path, reading, lambda record, end: list(_items(record, calls, end)))
 
     return Reading(steps, cursor)
 
@@ -47,19 +79,22 @@ class _Calls:
     """The tool and command of each call that awaits its result."""
 
     def __init__(self, path: Path, resumed: bool) -> None:
-        self.path, self.looks_back = path, MAX_LOOKS_BACK if resumed else 0
+        self.path = path
+        self.looks_back = MAX_LOOKS_BACK if resumed else 0
         self.open: dict[str, tuple[str, str]] = {}
 
     def note(self, record: Record) -> None:
+        """Remember the tool calls that a record begins."""
         for block in _blocks(record, "tool_use"):
             self.open[text_of(block.get("id"))] = text_of(block.get("name")), text_of(field(block, "input", "command"))
             if len(self.open) > MAX_OPEN_CALLS:
                 del self.open[next(iter(self.open))]
 
     def take(self, call_id: str, end: int) -> tuple[str, str]:
+        """Return the tool and command of the call that has just ended, and forget it."""
         if self.looks_back and call_id not in self.open:  # the call may stand before the cursor
             self.looks_back -= 1
-            for record in transcripts.mentioning(self.path, call_id, end, reach=4 << 20):
+            for record in jsonl.mentioning(self.path, call_id, end, reach=4 << 20):
                 self.note(record)
                 if call_id in self.open:
                     break
@@ -67,36 +102,41 @@ class _Calls:
 
 
 def _blocks(record: Record, type: str) -> list[Record]:
+    """Return a message's content blocks of one type."""
     content = field(record, "message", "content")
     return [block for block in content if field(block, "type") == type] if isinstance(content, list) else []
 
 
-def _events(record: Record, calls: _Calls, end: int) -> Iterator[Event]:
-    content, at = field(record, "message", "content"), transcripts.time_of(record)
+def _items(record: Record, calls: _Calls, end: int) -> Iterator[Item]:
+    """Yield what one record holds: a reply, the ends of tool calls, or a prompt."""
+    content, at = field(record, "message", "content"), jsonl.time_of(record)
     if record["type"] == "assistant":
         calls.note(record)
         by_host = record.get("isApiErrorMessage") or field(record, "message", "model") == "<synthetic>"
         if text_of(content).strip() and not by_host:
-            yield Event("reply", text_of(content), at)
+            yield Item("reply", text_of(content), at)
     elif record["type"] == "user":
         results = _blocks(record, "tool_result")
         for result in results:
             call_id = text_of(result.get("tool_use_id"))
-            (kind, text), call = _outcome(record, result), calls.take(call_id, end)
+            kind, text = _outcome(record, result)
+            tool, command = calls.take(call_id, end)
             if not _interrupted(record, kind, text):
-                yield Event(kind, text, at, *call, call_id, text_of(record.get("cwd")))
+                yield Item(kind, text, at, tool, command, call_id, text_of(record.get("cwd")))
         if isinstance(content, list):  # editors and the host put blocks of their own beside the person's
             content = [block for block in content if not text_of([block]).lstrip().startswith((*HOST_WRITTEN, "<ide_"))]
         if not results and _typed(record, text_of(content)):
-            yield Event("prompt", text_of(content), at)
+            yield Item("prompt", text_of(content), at)
 
 
 def _interrupted(record: Record, kind: str, text: str) -> bool:
+    """Return whether a tool call ended because the user interrupted it."""
     marked = text.startswith(INTERRUPTED) or "\n[Request interrupted by user" in text[-200:]
     return (kind == "failure" and marked) or field(record, "toolUseResult", "interrupted") is True
 
 
 def _outcome(record: Record, result: Record) -> tuple[str, str]:
+    """Return how a tool call ended, as an item's kind and text."""
     output = text_of(result.get("content"))
     if record.get("toolDenialKind") == "user-rejected" or output.startswith("The user doesn't want to proceed"):
         return "rejection", text_of(record.get("userFeedback")) or output.partition("the user said:")[2].strip()
@@ -104,9 +144,13 @@ def _outcome(record: Record, result: Record) -> tuple[str, str]:
 
 
 def _typed(record: Record, text: str) -> bool:
+    """Return whether a person typed this record's text."""
     if any(record.get(flag) for flag in ("isMeta", "isCompactSummary", "isSidechain")):
         return False
     by_host = record.get("rowSource") in ("harness", "hook", "local")
     if by_host or field(record, "origin", "kind") not in (None, "human"):
         return False
     return bool(text.strip()) and not text.lstrip().startswith(HOST_WRITTEN)
+
+
+HOST = Host("claude", "Claude Code", home=home, parse=protocol.parse, render=protocol.render, sessions=sessions, locate=locate, sessions_in_file=sessions_in_file, read=read, own_memory_switch=own_memory_switch, project_variable="CLAUDE_PROJECT_DIR",)

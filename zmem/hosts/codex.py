@@ -1,4 +1,7 @@
-"""Codex's rollouts. Its finished items are the source: the raw records hide commands, and mix in the host's text."""
+"""Codex. Its hooks are not told how a command ended, so that is read from its transcript.
+
+Of a transcript, only the finished items are read: the raw records hide commands, and mix in the host's own text.
+"""
 
 from __future__ import annotations
 
@@ -6,30 +9,85 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from zmem.hosts import transcripts
-from zmem.hosts.history import Event, Lines, Reading, Record, Session, Step, field, found_nothing, text_of
-from zmem.hosts.homes import codex_home
+from zmem.hosts.common import jsonl, protocol
+from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
+from zmem.hosts.common.host import BY_TOOL, HookCall, Host
+from zmem.hosts.common.outcomes import found_nothing
+from zmem.hosts.common.settings import json_setting, without_comments
+from zmem.model.events import AfterTool, Delegation, Event, Response
+from zmem.model.json_values import Record, decoded, field, record_of, text_of
+from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
+import os
+import re
 
 HOST_WRITTEN = ("<subagent_notification>", "<turn_aborted>", "<hook_prompt", "<user_shell_command>")
 REACH = 64 << 20
 SHELL_FLAGS = ("-lc", "-c", "-command", "/c")
 
 
+def home(config: Config) -> Path:
+    return config.expand(config.env.get("CODEX_HOME") or "~/.codex")
+
+
+def own_memory_switch(config: Config, project: Path) -> str:
+    """Return how to switch Codex's memories off, or an empty string if they are off."""
+    file, table = home(config) / "config.toml", ""
+    for line in re.sub(r"""[ \t"']""", "", without_comments(file)).split("\n"):
+        if line.startswith("["):
+            table = line.strip("[]") + "."
+        elif re.match(r"features(\.|=\{(.*,)?)memories=true", table + line):
+            return f"set memories = false under [features] in {file}"
+    return ""
+
+
+# Hooks
+
+
+def parse(call: HookCall) -> Event | None:
+    """Return the event that a payload reports, with what Codex leaves out of it added."""
+    event = protocol.parse(call)
+    if isinstance(event, Delegation):
+        return event._replace(inherits_context=call.text("tool_name").startswith("collaboration"))
+    if isinstance(event, AfterTool) and call.text("tool_name") == "apply_patch":
+        return event._replace(call=event.call._replace(paths=_patched_files(call.text("tool_input", "command"))))
+    if isinstance(event, AfterTool) and event.call.command:
+        return _with_recorded_outcome(event, call.text("transcript_path"))
+    return event
+
+
+def _patched_files(patch: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", patch))
+
+
+def _with_recorded_outcome(event: AfterTool, transcript: str) -> AfterTool:
+    """Return the event with the outcome and folder from the transcript. The payload looks the same for a failure."""
+    item = outcome(Path(transcript), event.call.id) if os.path.isfile(transcript) else None
+    if item is None:
+        return event._replace(passed=None)
+    folder = os.path.join(event.conversation.folder, item.folder) if item.folder else event.call.folder
+    passed = None if event.passed is None else {"success": True, "failure": False}.get(item.kind)
+    return event._replace(call=event.call._replace(folder=folder), passed=passed)
+
+
+# Transcripts
+
+
 def sessions(config: Config) -> Iterator[Session]:
     for folder in ("sessions", "archived_sessions"):
-        yield from filter(None, map(session_at, transcripts.under(codex_home(config) / folder)))
+        yield from filter(None, map(session_at, jsonl.under(home(config) / folder)))
 
 
 def locate(config: Config, session_id: str, transcript: str) -> Session | None:
     if transcript:
         return session_at(config.expand(transcript))
-    paths = transcripts.under(codex_home(config) / "sessions")
+    paths = jsonl.under(home(config) / "sessions")
     return next((session_at(path) for path in paths if _id(path) == session_id), None)
 
 
 def session_at(path: Path) -> Session | None:
-    session = transcripts.session("codex", path, _id(path), False)
+    """Return the session that a transcript holds, or None if there is no such file."""
+    session = jsonl.session("codex", path, _id(path), False)
     try:
         if session:
             with open(path, "rb") as file:  # the marks come before the header's long instructions
@@ -41,46 +99,56 @@ def session_at(path: Path) -> Session | None:
 
 
 def _id(path: Path) -> str:
-    return path.stem[len("rollout-2000-01-01T00-00-00-") :] or path.stem if path.stem[:8] == "rollout-" else path.stem
+    """Return the session id in a transcript's file name."""
+    if path.stem.startswith("rollout-"):
+        return path.stem[len("rollout-2000-01-01T00-00-00-") :] or path.stem
+    return path.stem
+
+
+def sessions_in_file(path: Path) -> list[Session] | None:
+    if "payload" not in (jsonl.first_keys(path) or ()):
+        return None
+    return list(filter(None, [session_at(path)]))
 
 
 def read(session: Session, cursor: int = 0) -> Reading:
     def steps(reading: Reading) -> Iterator[Step]:
-        header = field(next(iter(Lines(session.path)), None), "payload")
+        header = field(next(iter(jsonl.Lines(session.path)), None), "payload")
         reading.directory = text_of(field(header, "cwd"))
         first = field(header, "subagent_history_start_ordinal")
         subagent = session.subagent or field(header, "thread_source") == "subagent"
 
-        def events(record: Record, end: int) -> list[Event]:
+        def items(record: Record, end: int) -> list[Item]:
             ordinal = record.get("ordinal")
             if isinstance(first, int) and isinstance(ordinal, int) and ordinal < first:
                 return []
-            event = _event(record, session.path, end)
-            return [event] if event and not (subagent and event.kind == "prompt") else []
+            item = _item(record, session.path, end)
+            return [item] if item and not (subagent and item.kind == "prompt") else []
 
-        return transcripts.steps(session.path, reading, events)
+        return jsonl.steps(session.path, reading, items)
 
     return Reading(steps, cursor)
 
 
-def outcome(transcript: Path, call_id: str) -> Event | None:
-    """How a tool call ended. None if it was interrupted, or is not in the transcript."""
+def outcome(transcript: Path, call_id: str) -> Item | None:
+    """Return how a tool call ended, or None if it was interrupted or is not in the transcript."""
     try:
-        for record in transcripts.mentioning(transcript, call_id, reach=REACH):
+        for record in jsonl.mentioning(transcript, call_id, reach=REACH):
             if field(record, "payload", "item", "id") == call_id and record["payload"].get("type") == "item_completed":
-                return _event(record, transcript, None)
+                return _item(record, transcript, None)
     except (OSError, ValueError):
         pass
     return None
 
 
-def _event(record: Record, path: Path, end: int | None) -> Event | None:
-    payload, at = record.get("payload"), transcripts.time_of(record)
+def _item(record: Record, path: Path, end: int | None) -> Item | None:
+    """Return the prompt, reply or end of a tool call that a record holds, if any."""
+    payload, at = record.get("payload"), jsonl.time_of(record)
     if field(payload, "type") in ("custom_tool_call_output", "function_call_output"):
         output = text_of(field(payload, "output"))
         error = output.partition("Script error:\n")[2] if output.startswith("Script failed") else output
         if error.startswith("apply_patch verification failed"):  # such a patch has no item
-            return Event("failure", error, at, "apply_patch", "", text_of(field(payload, "call_id")))
+            return Item("failure", error, at, "apply_patch", "", text_of(field(payload, "call_id")))
     if field(payload, "type") != "item_completed":
         return None
     item = field(payload, "item")
@@ -89,8 +157,8 @@ def _event(record: Record, path: Path, end: int | None) -> Event | None:
         text = text_of(item.get("content"))
         if not text.strip() or text.lstrip().startswith(HOST_WRITTEN):
             return None
-        return Event("prompt" if type == "UserMessage" else "reply", text, at)
-    kind = "rejection" if status == "declined" else "failure" if status == "failed" else "success"
+        return Item("prompt" if type == "UserMessage" else "reply", text, at)
+    kind = {"declined": "rejection", "failed": "failure"}.get(text_of(status), "success")
     if type == "CommandExecution":
         command, code = _shell_line(item.get("command")), item.get("exit_code")
         output = text_of(item.get("aggregated_output"))
@@ -99,16 +167,16 @@ def _event(record: Record, path: Path, end: int | None) -> Event | None:
         if isinstance(code, int) and kind != "rejection":
             kind = "failure" if code and not found_nothing(command, code, output) else "success"
             output = f"Exit code {code}\n{output}" if kind == "failure" else output
-        return Event(
+        return Item(
             kind, "" if kind == "rejection" else output, at, "Bash", command, call_id, _folder(item.get("cwd"))
         )
     if type == "FileChange":
         output = text_of(item.get("stderr")) or text_of(item.get("stdout"))
-        return Event(kind, "" if kind == "rejection" else output, at, "apply_patch", "", call_id)
+        return Item(kind, "" if kind == "rejection" else output, at, "apply_patch", "", call_id)
     if type == "McpToolCall":
         output = text_of(field(item, "error", "message")) or text_of(field(item, "result", "content"))
         tool = f"mcp__{text_of(item.get('server'))}__{text_of(item.get('tool'))}"
-        return Event(kind, "" if kind == "rejection" else output, at, tool, "", call_id)
+        return Item(kind, "" if kind == "rejection" else output, at, tool, "", call_id)
     return None
 
 
@@ -124,12 +192,13 @@ def _folder(place: object) -> str:
 
 
 def _aborted(path: Path, turn: object, end: int | None) -> bool:
-    """A command that an interrupt killed is recorded after the interrupt, as failed."""
-    records = transcripts.mentioning(path, "turn_aborted", end, reach=1 << 20)
+    """Return whether the user interrupted a turn. A command that this killed is recorded afterwards, as failed."""
+    records = jsonl.mentioning(path, "turn_aborted", end, reach=1 << 20)
     return any(field(record, "payload", "turn_id") == turn for record in islice(records, 5))
 
 
 def _shell_line(argv: object) -> str:
+    """Return the command line that the agent wrote, without the shell that Codex put around it."""
     if not isinstance(argv, list):
         return text_of(argv)
     words = [text_of(word) for word in argv]
@@ -139,3 +208,6 @@ def _shell_line(argv: object) -> str:
     import shlex
 
     return shlex.join(words)
+
+
+HOST = Host("codex", "Codex", home=home, parse=parse, render=protocol.render, sessions=sessions, locate=locate, sessions_in_file=sessions_in_file, read=read, own_memory_switch=own_memory_switch, marker="PLUGIN_ROOT", saver="zmem's MCP tool `add`", usage=BY_TOOL + "\nGive the project's folder as `directory`. Sandboxed, its command line only reads: {command}", shell_keeps_folder=False,)

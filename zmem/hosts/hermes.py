@@ -1,22 +1,50 @@
-"""Hermes' session database. The cursor is the id of the next message. `api_content`, with our injections, is unread."""
+"""Hermes. It loads `hermes-plugin`, which sends its events in the common protocol.
+
+Its sessions are in an SQLite database, and a cursor is the id of the next message. The column `api_content`, which
+holds what zmem injected, is not read.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from zmem.hosts.databases import Database, opened, seconds, stamp
-from zmem.hosts.history import Event, Reading, Record, Session, Step, decoded, field, found_nothing, record_of, text_of
-from zmem.hosts.homes import hermes_home
+from zmem.hosts.common import jsonl, protocol
+from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
+from zmem.hosts.common.host import BY_TOOL, HookCall, Host
+from zmem.hosts.common.outcomes import found_nothing
+from zmem.hosts.common.settings import json_setting, without_comments
+from zmem.model.events import AfterTool, Delegation, Event, Response
+from zmem.model.json_values import Record, decoded, field, record_of, text_of
+from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
+import os
+import re
 
 HOST_WRITTEN = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM", "[IMPORTANT:", "<memory-context>")
 UNATTENDED = ("subagent", "tool", "cron")
 COLUMNS = "role content tool_calls tool_call_id tool_name timestamp active compacted"
 
 
+def home(config: Config) -> Path:
+    local = config.env.get("LOCALAPPDATA") if os.name == "nt" else None
+    return config.expand(config.env.get("HERMES_HOME") or (f"{local}/hermes" if local else "~/.hermes"))
+
+
+def own_memory_switch(config: Config, project: Path) -> str:
+    """Return how to switch Hermes' memory off, or an empty string if it is off."""
+    file = home(config) / "config.yaml"
+    section = "".join(re.findall(r"(?m)^memory:.*(?:\n(?:[ \t].*)?$)*", without_comments(file)))
+    keys = ("memory_enabled", "user_profile_enabled")
+    on = [key for key in keys if not re.search(rf"(?i)\b{key}: +(false|no|off)\b", section)]
+    return f"set {' and '.join(f'memory.{key}' for key in on)} to false in {file}" if on else ""
+
+
+# Transcripts
+
+
 def database(config: Config) -> Path:
-    return hermes_home(config) / "state.db"
+    return home(config) / "state.db"
 
 
 def sessions(config: Config) -> Iterator[Session]:
@@ -27,7 +55,12 @@ def locate(config: Config, session_id: str, transcript: str) -> Session | None:
     return next(iter(sessions_in(database(config), session_id)), None) if session_id else None
 
 
+def sessions_in_file(path: Path) -> list[Session] | None:
+    return sessions_in(path) if has_table(path, "messages") else None
+
+
 def sessions_in(path: Path, only: str = "") -> list[Session]:
+    """Return the sessions in a database, or only the one with this id."""
     if not path.is_file():
         return []
     with opened(path) as db:
@@ -59,20 +92,23 @@ def read(session: Session, cursor: int = 0) -> Reading:
                 if calls is None:
                     calls = _calls(_last_calls(db, session.id, row["after"]))
                 calls = _calls(row["tool_calls"]) or calls
-                reading.skipped += row["role"] not in ("user", "assistant", "tool", "system", "session_meta")
+                if row["role"] not in ("user", "assistant", "tool", "system", "session_meta"):
+                    reading.skipped += 1
                 undone = row["active"] == 0 and not row["compacted"]
-                yield row["after"], [] if undone else _events(row, calls, session)
+                yield row["after"], [] if undone else _items(row, calls, session)
             yield max(reading.cursor, 0), ()
 
     return Reading(steps, cursor)
 
 
 def _last_calls(db: Database, session: str, before: int) -> object:
+    """Return the tool calls of the last message before a cursor that made any."""
     sql = "SELECT tool_calls FROM messages WHERE session_id = ? AND id < ? AND tool_calls != '' ORDER BY id DESC"
     return next((row["tool_calls"] for row in db.rows(f"{sql} LIMIT 1", session, before)), None)
 
 
 def _calls(column: object) -> dict[str, tuple[str, str]]:
+    """Return the tool and command of each call in a message, by the call's id."""
     calls, found = decoded(column), {}
     for call in calls if isinstance(calls, list) else ():
         arguments = field(call, "function", "arguments")
@@ -81,7 +117,8 @@ def _calls(column: object) -> dict[str, tuple[str, str]]:
     return found
 
 
-def _events(row: Record, calls: dict[str, tuple[str, str]], session: Session) -> list[Event]:
+def _items(row: Record, calls: dict[str, tuple[str, str]], session: Session) -> list[Item]:
+    """Return the prompt, reply or end of a tool call that a message holds, if any."""
     text, at = text_of(row["content"]), stamp(row["timestamp"])
     if text.startswith("\0json:"):
         text = text_of(decoded(text[6:]))
@@ -89,15 +126,16 @@ def _events(row: Record, calls: dict[str, tuple[str, str]], session: Session) ->
         call_id = text_of(row["tool_call_id"])
         tool, command = calls.get(call_id, (text_of(row["tool_name"]), ""))
         ended = _outcome(text, command)
-        return [Event(*ended, at, tool, command, call_id)] if ended else []
+        return [Item(*ended, at, tool, command, call_id)] if ended else []
     if not text.strip() or text.lstrip().startswith(HOST_WRITTEN):
         return []
     if row["role"] == "user" and not session.subagent:
-        return [Event("prompt", text, at)]
-    return [Event("reply", text, at)] if row["role"] == "assistant" else []
+        return [Item("prompt", text, at)]
+    return [Item("reply", text, at)] if row["role"] == "assistant" else []
 
 
 def _outcome(text: str, command: str) -> tuple[str, str] | None:
+    """Return how a tool call ended, as an item's kind and text, or None if it was interrupted."""
     result = record_of(text) or record_of(text.partition("\n\n")[0])  # the host may append advice
     if result is None:
         return None if text.startswith(("[Tool execution cancelled", "[Tool execution skipped")) else ("success", text)
@@ -112,3 +150,6 @@ def _outcome(text: str, command: str) -> tuple[str, str] | None:
     if error or result.get("success") is False:
         return "failure", output or text
     return "success", output if "output" in result else text
+
+
+HOST = Host("hermes", "Hermes", home=home, parse=protocol.parse, render=protocol.render, sessions=sessions, locate=locate, sessions_in_file=sessions_in_file, read=read, own_memory_switch=own_memory_switch, saver="the tool `zmem_add`", usage=BY_TOOL, embedded=True,)

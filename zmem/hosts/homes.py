@@ -1,25 +1,8 @@
-"""Where each host keeps its own files."""
+"""Earlier names, kept until their callers have moved."""
 
-from __future__ import annotations
+from zmem.hosts.claude import home as claude_home
+from zmem.hosts.codex import home as codex_home
+from zmem.hosts.hermes import home as hermes_home
+from zmem.hosts.zcode import home as zcode_home
 
-import os
-from pathlib import Path
-
-from zmem.system.config import Config
-
-
-def claude_home(config: Config) -> Path:
-    return config.expand(config.env.get("CLAUDE_CONFIG_DIR") or "~/.claude")
-
-
-def codex_home(config: Config) -> Path:
-    return config.expand(config.env.get("CODEX_HOME") or "~/.codex")
-
-
-def zcode_home(config: Config) -> Path:
-    return config.home / ".zcode"
-
-
-def hermes_home(config: Config) -> Path:
-    local = config.env.get("LOCALAPPDATA") if os.name == "nt" else None
-    return config.expand(config.env.get("HERMES_HOME") or (f"{local}/hermes" if local else "~/.hermes"))
+__all__ = ["claude_home", "codex_home", "hermes_home", "zcode_home"]

@@ -1,4 +1,4 @@
-"""ZCode's session database. The cursor is the rowid of the next part."""
+"""ZCode. Its sessions are in an SQLite database, and a cursor is the rowid of the next part."""
 
 from __future__ import annotations
 
@@ -6,17 +6,57 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from zmem.hosts.databases import Database, opened, seconds, stamp
-from zmem.hosts.history import Event, Reading, Record, Session, Step, field, record_of, text_of
-from zmem.hosts.homes import zcode_home
+from zmem.hosts.common import jsonl, protocol
+from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
+from zmem.hosts.common.host import BY_TOOL, HookCall, Host
+from zmem.hosts.common.outcomes import found_nothing
+from zmem.hosts.common.settings import json_setting, without_comments
+from zmem.model.events import AfterTool, Delegation, Event, Response
+from zmem.model.json_values import Record, decoded, field, record_of, text_of
+from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
+import os
+import re
 
 USAGE = "tool_call_id tool_name status exit_code approval_status cancelled_by_user error_message completed_at"
 ABANDONED = 3_600  # seconds after which a part that is still being written no longer holds up those behind it
 
 
+def home(config: Config) -> Path:
+    return config.home / ".zcode"
+
+
+def own_memory_switch(config: Config, project: Path) -> str:
+    """Return how to switch ZCode's memory off, or an empty string if it is off."""
+    file = home(config) / "cli" / "config.json"
+    if json_setting(file, "features", "memory") is False and json_setting(file, "memory", "use") is False:
+        return ""
+    return f'set "features": {{"memory": false}} and "memory": {{"use": false}} in {file}'
+
+
+# Hooks
+
+
+def parse(call: HookCall) -> Event | None:
+    """Return the event that a payload reports. ZCode has no hook for the start of a subagent."""
+    event = protocol.parse(call)
+    return event._replace(is_last_chance=True) if isinstance(event, Delegation) else event
+
+
+def render(call: HookCall, event: Event | None, response: Response) -> Record:
+    """Return the output for a response. What is meant for a subagent is added to its task."""
+    if not (isinstance(event, Delegation) and response.context):
+        return protocol.render(call, event, response)
+    longer = call.payload["tool_input"] | {"prompt": f"{event.task}\n\n{response.context}"}
+    output = protocol.render(call, event, response._replace(context=""))
+    return output | {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": longer}}
+
+
+# Transcripts
+
+
 def database(config: Config) -> Path:
-    return zcode_home(config) / "cli" / "db" / "db.sqlite"
+    return home(config) / "cli" / "db" / "db.sqlite"
 
 
 def sessions(config: Config) -> Iterator[Session]:
@@ -27,7 +67,13 @@ def locate(config: Config, session_id: str, transcript: str) -> Session | None:
     return next(iter(sessions_in(database(config), session_id)), None) if session_id else None
 
 
+def sessions_in_file(path: Path) -> list[Session] | None:
+    is_ours = any(has_table(path, table) for table in ("session", "tool_usage"))
+    return sessions_in(path) if is_ours else None
+
+
 def sessions_in(path: Path, only: str = "") -> list[Session]:
+    """Return the sessions in a database, or only the one with this id."""
     if not path.is_file():
         return []
     with opened(path) as db:
@@ -60,12 +106,12 @@ def read(session: Session, cursor: int = 0) -> Reading:
                 elif _unfinished(part) and start >= 0 and time.time() - seconds(row["time_created"], 1000) < ABANDONED:
                     return  # the host rewrites this row in place, so the cursor must wait for it
                 if part and part.get("type") == "tool":
-                    events = _call(part, usage.pop(text_of(part.get("callID")), {}), at)
+                    items = _call(part, usage.pop(text_of(part.get("callID")), {}), at)
                 elif part and part.get("type") == "text":
-                    events = _said(part, record_of(db.one("message", "id", row["message_id"]).get("data")), session, at)
+                    items = _said(part, record_of(db.one("message", "id", row["message_id"]).get("data")), session, at)
                 else:
-                    events = []
-                yield row["after"], events
+                    items = []
+                yield row["after"], items
             if start == 0 or not db.columns("part"):  # calls of which only the usage row is there
                 for call_id, used in usage.items() if start <= 0 else ():
                     yield max(reading.cursor, 1), _call({"callID": call_id}, used, stamp(used["completed_at"], 1000))
@@ -75,6 +121,7 @@ def read(session: Session, cursor: int = 0) -> Reading:
 
 
 def _usage(db: Database, session: str) -> dict[str, Record]:
+    """Return ZCode's record of each tool call of a session, by the call's id."""
     if not db.columns("tool_usage"):
         return {}
     rows = db.rows(f"SELECT rowid AS n, {db.pick('tool_usage', USAGE)} FROM tool_usage WHERE session_id = ?", session)
@@ -82,20 +129,23 @@ def _usage(db: Database, session: str) -> dict[str, Record]:
 
 
 def _unfinished(part: Record) -> bool:
+    """Return whether ZCode is still writing a part."""
     streaming = field(part, "time", "start") and not field(part, "time", "end") and part.get("type") == "text"
     return bool(streaming) or field(part, "state", "status") in ("pending", "running")
 
 
-def _said(part: Record, message: Record | None, session: Session, at: str) -> list[Event]:
+def _said(part: Record, message: Record | None, session: Session, at: str) -> list[Item]:
+    """Return the prompt or reply that a text part holds, if any."""
     text, role = text_of(part.get("text")), field(message, "role")
     if not text.strip() or part.get("synthetic") or text.lstrip().startswith("<system-reminder>"):
         return []
     if role == "user" and field(message, "semantics", "kind") == "user_prompt" and not session.subagent:
-        return [Event("prompt", text, at)]
-    return [Event("reply", text, at)] if role == "assistant" and not field(message, "summary") else []
+        return [Item("prompt", text, at)]
+    return [Item("reply", text, at)] if role == "assistant" and not field(message, "summary") else []
 
 
-def _call(part: Record, usage: Record, at: str) -> list[Event]:
+def _call(part: Record, usage: Record, at: str) -> list[Item]:
+    """Return the end of the tool call that a part and its usage row describe, unless it was cancelled."""
     statuses = (usage.get("status"), field(part, "state", "status"))
     text = text_of(field(part, "state", "error")) or text_of(field(part, "state", "output"))
     if usage.get("approval_status") in ("denied", "rejected"):
@@ -110,4 +160,7 @@ def _call(part: Record, usage: Record, at: str) -> list[Event]:
     else:
         return []
     tool, command = text_of(part.get("tool") or usage.get("tool_name")), field(part, "state", "input", "command")
-    return [Event(kind, text, at, tool, text_of(command), text_of(part.get("callID")))]
+    return [Item(kind, text, at, tool, text_of(command), text_of(part.get("callID")))]
+
+
+HOST = Host("zcode", "ZCode", home=home, parse=parse, render=render, sessions=sessions, locate=locate, sessions_in_file=sessions_in_file, read=read, own_memory_switch=own_memory_switch, marker="ZCODE_PLUGIN_ROOT", project_variable="ZCODE_PROJECT_DIR",)

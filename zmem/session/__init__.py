@@ -1,1 +1,1 @@
-"""What happens in a session, for any host."""
+"""What zmem does in a session, for any host. `handling.handle` takes an event and returns the response."""

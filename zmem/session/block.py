@@ -16,18 +16,22 @@ FRAME_BYTES = len(OPENING) + len(CLOSING) + 2
 
 
 def entry(hit: Hit) -> str:
+    """Return a memory as one entry of the block, with its id, signal, age and warnings in front."""
     memory = hit.memory
     text = one_line(escape_for_prompt(memory.content))
     if "[" in text:
         text = re.sub(r"\[([0-9a-f]{8} [^\]]{0,200})\]", r"(\1)", text)
     marks = [one_line(f"{memory.short_id} {memory.signal} {memory.checked} {clock.age(memory.valid_from)}")]
     marks += [f"by {author}" for author in re.findall(r"^[\w.@-]{1,64}$", memory.author) if author != "mcp_token"]
-    marks += [f"STALE: {hit.stale}"] * bool(hit.stale) + [f"CONFLICT: {hit.conflict}"] * bool(hit.conflict)
+    if hit.stale:
+        marks.append(f"STALE: {hit.stale}")
+    if hit.conflict:
+        marks.append(f"CONFLICT: {hit.conflict}")
     return f"- [{'; '.join(marks)}] {text}"
 
 
 def within_budget(hits: Iterable[Hit], budget: int) -> dict[str, str]:
-    """The entries that fit, by memory id. Each is whole: half a lesson can say the opposite of all of it."""
+    """Return the entries that fit, by memory id. Each is whole: half a lesson can say the opposite of all of it."""
     entries, left = {}, budget - FRAME_BYTES
     for hit in hits:
         if len(hit.memory.content) < left:
@@ -39,4 +43,10 @@ def within_budget(hits: Iterable[Hit], budget: int) -> dict[str, str]:
 
 
 def framed(entries: dict[str, str]) -> str:
+    """Return the entries inside their frame, or an empty string if there are none."""
     return "\n".join((OPENING, *entries.values(), CLOSING)) if entries else ""
+
+
+def joined(*parts: str) -> str:
+    """Return the parts that are not empty, one below the other."""
+    return "\n".join(filter(None, parts))

@@ -17,6 +17,7 @@ from zmem.system.files import parse_json, read_text
 
 
 class Case(NamedTuple):
+    """A prompt, with the ids of the memories that it needs and of those that would do no harm."""
     prompt: str
     namespace: str | None
     relevant: frozenset[str]
@@ -24,6 +25,7 @@ class Case(NamedTuple):
 
 
 def read_cases(store: Store, path: Path) -> list[Case]:
+    """Return the cases in a JSONL file."""
     cases = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
@@ -49,7 +51,10 @@ def _case(store: Store, row: object) -> Case:
 def evaluate(
     store: Store, cases: Sequence[Case], k: int = 5, progress: Progress = no_progress
 ) -> dict[str, float | None]:
-    """A figure that no case bears on is None. Nothing is recorded, so a run leaves no mark on later recall."""
+    """Return the figures of injection and ranking on these cases. One that no case bears on is None.
+
+    Nothing is recorded, so a run does not change later recall.
+    """
     figures: dict[str, list[float]] = {
         name: [] for name in ("hit", "precision", "quiet", f"recall@{k}", "mrr", "ndcg@10")
     }
@@ -77,4 +82,5 @@ def evaluate(
 
 
 def _gain(ranks: Sequence[int]) -> float:
+    """Return the discounted cumulative gain of relevant memories at these ranks, up to rank 10."""
     return sum(1 / math.log2(rank + 1) for rank in ranks if rank <= 10)

@@ -1,4 +1,4 @@
-"""The user's say in what is injected."""
+"""Recording the user's verdict on what was injected."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ MAX_CUE = 300
 
 
 def give_feedback(store: Store, memory_id: str, verdict: str, prompt: str | None = None) -> tuple[Memory, str]:
-    """`verdict` is useful, wrong, or missed, which also makes the prompt a cue. Returns the memory and the prompt."""
+    """Record a verdict on a memory for a prompt, and return the memory and the prompt.
+
+    `verdict` is useful, wrong or missed. Missed also makes the prompt a cue.
+    """
     memory = store.get(memory_id)
     prompt = strip_private(prompt or _logged_prompt(store, memory, verdict))[:READ_CHARS]
     prompt = redacted_text("prompt", prompt, store.warn, READ_CHARS)[:MAX_PROMPT]
@@ -33,7 +36,11 @@ def give_feedback(store: Store, memory_id: str, verdict: str, prompt: str | None
 
 
 def _logged_prompt(store: Store, memory: Memory, verdict: str) -> str:
-    """The last prompt that got the memory, else that nearly did; for one that was missed, this project's last."""
+    """Return the prompt that a verdict is about, if the user named none.
+
+    That is the last prompt that got the memory, or else nearly did. For a missed memory it is this project's last
+    prompt.
+    """
     decisions = decisions_for(store)
     if verdict == "missed":
         prompts = [each.prompt for each in decisions if each.namespace in store.namespace_aliases()]
@@ -46,7 +53,7 @@ def _logged_prompt(store: Store, memory: Memory, verdict: str) -> str:
 
 
 def with_content(store: Store, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A decision's rows, with the text of those memories that are still there."""
+    """Return a decision's rows with each memory's text, leaving out the memories that are gone."""
     found = []
     for row in rows:
         with suppress(NotFound):

@@ -19,7 +19,10 @@ CORE_FRAME = "<zmem-core>\nThe user's standing rules:\n{}\n</zmem-core>"
 
 
 def opening(store: Store, session: str, usage: str, namespace: str | None = None, more_rules: str = "") -> str:
-    """A broken store costs the session its memories, not its rules. The user is told."""
+    """Return the text that a session starts with, and record its memories as given.
+
+    A broken store costs the session its memories, but not its rules. The user is told.
+    """
     core_rules.seed(store.config.core)
     try:
         where = store.recall_filter(namespace)
@@ -70,6 +73,7 @@ def _reserved(hits: list[Hit], budget: int) -> int:
 
 
 def _rules(store: Store, more: str, budget: int) -> str:
+    """Return the block of the user's standing rules, cut to the budget."""
     try:
         text = f"{core_rules.standing_rules(store)}\n\n{more}".strip()
     except OSError as error:
@@ -82,6 +86,7 @@ def _rules(store: Store, more: str, budget: int) -> str:
 
 
 def _standing(store: Store, where: Filter) -> list[Hit]:
+    """Return the memories that every session starts with, as hits."""
     return newer_first(
         [Hit(memory, stale=store.scope.staleness(memory)) for memory in store.startup_memories(where, STANDING)]
     )

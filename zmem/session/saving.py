@@ -67,12 +67,16 @@ def _fails_elsewhere(passed: Run, runs: list[Run]) -> bool:
 
 
 def with_evidence(store: Store, fields: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields with the check that backs their signal as evidence, if the hooks saw one pass."""
     run = backing_run(store, fields.get("signal"))
     return fields | {"evidence": f"`{run.command}` passed at {run.at} in session {run.session}"} if run else fields
 
 
 def save(store: Store, content: str, fields: dict[str, Any], *, record: bool = False, **options: Any) -> Saved:
-    """What replaces a record is a record."""
+    """Save a memory, with its evidence, and drop the candidates that it answers.
+
+    With `record`, or when it replaces a record, it is written as a file of the repository.
+    """
     replaces = options.get("replaces")
     if record or (replaces and store.scope.trusts_records() and store.get(replaces).record):
         from zmem.sources.records import authoring
@@ -88,8 +92,16 @@ def save(store: Store, content: str, fields: dict[str, Any], *, record: bool = F
     return saved
 
 
+def edit(store: Store, id: str, content: str | None, fields: dict[str, Any], *, reason: str = "") -> Saved:
+    """Change a memory, with the evidence for a new signal. New text for a record is written to a file."""
+    old = store.get(id)
+    if old.record and content is not None:
+        return save(store, content, fields, replaces=old.id, reason=reason or "edited")
+    return store.change(old.id, content, with_evidence(store, fields), reason=reason)
+
+
 def supersede(store: Store, id: str, reason: str) -> Memory:
-    """A record is retired in its file."""
+    """Retire a memory. A record is retired in its file."""
     if store.scope.trusts_records() and (memory := store.get(id)).record:
         from zmem.sources.records import authoring
 
@@ -98,6 +110,7 @@ def supersede(store: Store, id: str, reason: str) -> Memory:
 
 
 def _answers(memory: Memory, item: Candidate) -> bool:
+    """Return whether a memory that was just saved says what a waiting candidate was queued for."""
     if memory.source_ref == f"candidate:{item['id'][:8]}":
         return True
     if str(item.get("timestamp")) < clock.now(-RECENT):

@@ -1,116 +1,97 @@
-"""The hooks that follow a tool call. They run all the time, so they mostly find nothing to say, and quickly."""
+"""What happens after a tool call. This runs all the time, so it mostly finds nothing to say, and quickly."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from zmem.hosts.history import Event
 from zmem.model.error_lines import error_lines
-from zmem.model.escaping import escape_for_prompt
-from zmem.model.shell import judged_by_output, read_command, start_of
-from zmem.model.text import one_line
+from zmem.model.events import AfterTool, Conversation, Response
+from zmem.model.shell import Command, judged_by_output, read_command
 from zmem.session import failures, triggers
-from zmem.session.call import Call
+from zmem.session.block import joined
+from zmem.session.notes import get_note, set_note
+from zmem.store.store import Store
 
 ASK = (
     "zmem: `{command}` failed earlier and passes now. If the cause could bite again and is not in your notes, save the "
     "lesson once with {saver}: the error's words, the cause and the fix, an honest signal, and cues. If not, go on."
 )
 REMIND = "zmem: if you have met a convention of this project that is written nowhere, save it with {saver}, with cues."
+MOST_PATHS = 50
 
 
-def after_failure(call: Call) -> str:
-    return "" if call.payload.get("is_interrupt") else _failed(call, call.text("error"), folder_of(call, call.command))
-
-
-def after_tool(call: Call) -> str:
-    line = call.command
-    if not line:
-        return _joined(_tied(call, []), _reminder(call, committed=False))
-    command = read_command(line)
-    output = (
-        call.text("tool_response") or f"{call.text('tool_response', 'stdout')}\n{call.text('tool_response', 'stderr')}"
-    )
-    event = _recorded(call)
-    passed, folder = _exit_was_zero(call, event), folder_of(call, line, event)
-    if passed and not command.believable:
-        passed = judged_by_output(output) if command.checks else None
+def after_tool(store: Store, event: AfterTool) -> Response:
+    """Return the memories for a failure or for the files that were touched, and any request to save a lesson."""
+    conversation, call = event.conversation, event.call
+    if not call.command:
+        if event.passed is False:
+            return Response(_on_failure(store, event))
+        reminder = _reminder(store, conversation, committed=False) if call.edits else ""
+        return Response(joined(_for_files(store, conversation, call.paths), reminder))
+    command = read_command(call.command)
+    passed = _has_passed(event, command)
     if passed is False:
-        return _failed(call, output, folder)
-    fixed = passed and failures.note_pass(call.store, call.session, call.host.name, line, command, folder)
-    ask = ASK.format(command=one_line(escape_for_prompt(fixed.command))[:120], saver=call.host.saver) if fixed else ""
-    committed = any(step[:2] == ("git", "commit") for step in command.steps)
-    return _joined(_tied(call, command.shown), ask or _reminder(call, committed=committed))
+        return Response("" if command.only_asks else _on_failure(store, event))
+    request = _on_pass(store, event, command) if passed else ""
+    if not request and any(step[:2] == ("git", "commit") for step in command.steps):
+        request = _reminder(store, conversation, committed=True)
+    shown = [name for name in command.shown[:MOST_PATHS] if os.path.isfile(os.path.join(conversation.folder, name))]
+    return Response(joined(_for_files(store, conversation, shown), request))
 
 
-def _joined(*parts: str) -> str:
-    return "\n".join(filter(None, parts))
+def _has_passed(event: AfterTool, command: Command) -> bool | None:
+    """Return whether a command passed, or None if that is not known. A pipe hides the exit code, but not the output."""
+    if event.passed and not command.believable:
+        return judged_by_output(event.output) if command.checks else None
+    return event.passed
 
 
-def folder_of(call: Call, line: str, event: Event | None = None) -> str:
-    """Return the folder in which a command started. `event` is the transcript's record of it, which knows best."""
-    named = event.folder if event else ""
-    reported = os.path.join(call.store.directory, call.text("cwd"), named or call.text("tool_input", "workdir"))
-    if call.host.reports_failures:
-        reported = start_of(read_command(line), reported, str(call.store.project.root))
-    return os.path.realpath(reported.replace("\0", ""))
+def _on_pass(store: Store, event: AfterTool, command: Command) -> str:
+    """Note that a command passed, and return the request to save a lesson if it had failed before."""
+    conversation, line = event.conversation, event.call.command
+    folder = failures.starting_folder(store, conversation.host, line, event.call.folder)
+    fixed = failures.note_pass(store, conversation.key, conversation.host.name, line, command, folder)
+    return ASK.format(command=failures.quoted(fixed), saver=conversation.host.saver) if fixed else ""
 
 
-def _recorded(call: Call) -> Event | None:
-    """Return the transcript's record of the call, for a host whose hooks are not told how it ended."""
-    transcript = Path(call.text("transcript_path"))
-    if call.host.reports_failures or not os.path.isfile(transcript):
-        return None
-    from zmem.hosts.codex import outcome
-
-    return outcome(transcript, call.text("tool_use_id"))
-
-
-def _exit_was_zero(call: Call, event: Event | None) -> bool | None:
-    """None where that is not known."""
-    if call.field("tool_input", "run_in_background") or call.field("tool_response", "interrupted"):
-        return None
-    if call.host.reports_failures:
-        return not call.field("tool_response", "backgroundTaskId") or None
-    return {"success": True, "failure": False}.get(event.kind) if event else None
-
-
-def _failed(call: Call, output: str, folder: str) -> str:
-    """The failure is noted even where the store cannot be read."""
-    errors, injected = error_lines(output, or_last=True), {}
-    if call.command and read_command(call.command).only_asks:
-        return ""
+def _on_failure(store: Store, event: AfterTool) -> str:
+    """Return the memories for an error. A failed command is noted even where the store cannot be read."""
+    conversation, call = event.conversation, event.call
+    errors = error_lines(event.output, or_last=True)
+    injected: dict[str, int] = {}
     try:
-        context = triggers.at_failure(call.store, call.command, errors, call.session)
+        context = triggers.at_failure(store, call.command, errors, conversation.key)
         injected = context.sizes
     finally:
         if call.command:
-            call_id = call.text("tool_use_id")
-            failures.note_failure(call.store, call.session, call_id, call.command, folder, errors, injected)
+            folder = failures.starting_folder(store, conversation.host, call.command, call.folder)
+            failures.note_failure(store, conversation.key, call.id, call.command, folder, errors, injected)
     return context.text
 
 
-def _tied(call: Call, shown: list[str]) -> str:
-    named = [call.text("tool_input", key) for key in ("file_path", "notebook_path", "path")]
-    if call.text("tool_name") == "apply_patch":
-        named += triggers.patched_files(call.text("tool_input", "command"))
-    root, base, paths = call.store.project.root, call.text("cwd") or call.store.directory, []
-    for name in [name for name in (*named, *shown) if name and "\0" not in name][:50]:
-        path = Path(os.path.realpath(os.path.join(base, name.strip())))
-        if name not in shown or os.path.isfile(path):
-            paths.append((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
-    return triggers.on_touching(call.store, paths, call.session) if paths else ""
+def _for_files(store: Store, conversation: Conversation, names: Sequence[str]) -> str:
+    """Return the memories that are about these files."""
+    root = store.project.root
+    paths = []
+    for name in [name for name in names if "\0" not in name][:MOST_PATHS]:
+        path = Path(os.path.realpath(os.path.join(conversation.folder, name.strip())))
+        paths.append((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
+    return triggers.on_touching(store, paths, conversation.key) if paths else ""
 
 
-def _reminder(call: Call, *, committed: bool) -> str:
-    """Once in a session: after that many edits, or at the first commit."""
-    edited = call.text("tool_name") not in ("Read", "Bash")
-    interval = int(call.store.config.number("convention_interval"))
-    if not (interval and (edited or committed)) or call.text("agent_id"):
+def _reminder(store: Store, conversation: Conversation, *, committed: bool) -> str:
+    """Count an edit or a commit, and return the reminder to save conventions when it is due.
+
+    It is due once in a session: after `convention_interval` edits, or at the first commit.
+    """
+    interval = int(store.config.number("convention_interval"))
+    if not interval or conversation.agent:
         return ""
-    before = int(call.note("edits") or 0)
+    before = int(get_note(store, conversation, "edits") or 0)
     if before >= interval:
         return ""
-    call.set_note("edits", str(interval if committed else before + 1))
-    return REMIND.format(saver=call.host.saver) if committed or before + 1 == interval else ""
+    now = interval if committed else before + 1
+    set_note(store, conversation, "edits", str(now))
+    return REMIND.format(saver=conversation.host.saver) if now == interval else ""

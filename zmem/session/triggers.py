@@ -19,7 +19,11 @@ QUOTED_IDF = 18.0  # "No such file or directory" falls far short of it
 
 
 def at_failure(store: Store, command: str, errors: Sequence[str], session: str) -> Context:
-    """The errors are read with their command and, if nothing passes, alone: a long command can drown a short error."""
+    """Return the memories for an error, and record them for the session.
+
+    The error lines are matched with their command and then, if nothing passes, alone: a long command can hide a short
+    error.
+    """
     where, hits, query = store.recall_filter(), [], ""
     for query in dict.fromkeys(("\n".join((mask_start(command, 300), *errors)).strip(), "\n".join(errors))):
         hits = [_passed_if_quoting(hit, errors) for hit in store.rank(query, where, CONSIDERED, gated=True)]
@@ -31,7 +35,7 @@ def at_failure(store: Store, command: str, errors: Sequence[str], session: str) 
 
 
 def _passed_if_quoting(hit: Hit, errors: Sequence[str]) -> Hit:
-    """A memory that has a distinctive stretch of the error, word for word, is about that error."""
+    """Let a hit pass the gate if its memory has a distinctive stretch of the error, word for word."""
     if hit.margin >= 0 or hit.feedback < 0 or len(hit.matched) < QUOTED_TERMS:
         return hit
     own = " | ".join(f" {' '.join(terms(text[:4000]))} " for text in (hit.memory.content, *hit.memory.cues))
@@ -46,8 +50,10 @@ def _passed_if_quoting(hit: Hit, errors: Sequence[str]) -> Hit:
 
 
 def is_about(memory: Memory, path: str) -> bool:
-    """`path` is from the repository's top. As in .gitignore, a folder covers what is in it, and a glob with no slash
-    matches at any depth."""
+    """Return whether one of a memory's globs matches a path from the repository's top.
+
+    As in .gitignore, a folder covers what is in it, and a glob with no slash matches at any depth.
+    """
     parts = path.split("/")
     for glob in (each.replace("\\", "/").removeprefix("./").rstrip("/") for each in memory.files):
         wanted = glob.lstrip("/").split("/")
@@ -57,6 +63,7 @@ def is_about(memory: Memory, path: str) -> bool:
 
 
 def _starts(parts: list[str], wanted: list[str]) -> bool:
+    """Return whether the first parts of a path match the parts of a glob."""
     reached = {0}
     for glob in wanted:
         if glob == "**":
@@ -69,6 +76,7 @@ def _starts(parts: list[str], wanted: list[str]) -> bool:
 
 
 def on_touching(store: Store, paths: Sequence[str], session: str) -> str:
+    """Return the memories about these files that the session lacks, and record them for it."""
     where = store.recall_filter()
     tied = [memory for memory in store.file_scoped(where) if any(is_about(memory, path) for path in paths)]
     seen, query = seen_in(store, session) if tied else {}, f"the file {paths[0]}"
@@ -81,5 +89,3 @@ def on_touching(store: Store, paths: Sequence[str], session: str) -> str:
     return context.text
 
 
-def patched_files(patch: str) -> list[str]:
-    return re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", patch)

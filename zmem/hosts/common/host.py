@@ -1,0 +1,80 @@
+"""The record that describes a host. Nothing outside `hosts/` asks which host it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from zmem.model.events import Event, HostTraits, Response
+from zmem.model.json_values import Record, field, text_of
+from zmem.model.text import encodable
+from zmem.model.transcript import Reading, Session
+from zmem.system.config import Config
+
+BY_COMMAND = """zmem is your memory across sessions. Its command line, `zmem` below, is: {command}
+When the user corrects you, or a hard failure is fixed: zmem add "the rule, and why" --signal user|test --cue "..."
+Give 3 to 5 cues: short things that a developer might type when the memory would matter, in other words than its own.
+Add --replaces ID when a note is out of date. To look something up: zmem recall "query". The memory skill has more."""
+BY_TOOL = """zmem is your memory across sessions. When the user corrects you, or a hard failure is fixed, call {saver}
+with the rule and why, an honest signal (user, or test if you ran one), and 3 to 5 cues: short things that a developer
+might type when the memory would matter, in other words than its own. Pass `replaces` when a note is out of date."""
+
+
+class TranscriptReader(Protocol):
+    def __call__(self, session: Session, cursor: int = 0) -> Reading:
+        """Return a session's items from a cursor on. A negative cursor means about that many bytes from the end."""
+
+
+class Host(NamedTuple):
+    """How one host differs from the others. Its module has this record as `HOST`."""
+
+    name: str
+    title: str
+    home: Callable[[Config], Path]  # the folder of its own files
+
+    # Hooks
+    parse: Callable[[HookCall], Event | None]  # None where there is nothing to answer
+    render: Callable[[HookCall, Event | None, Response], Record]
+
+    # Transcripts
+    sessions: Callable[[Config], Iterable[Session]]
+    locate: Callable[[Config, str, str], Session | None]  # by a session's id, or by the path of its transcript
+    sessions_in_file: Callable[[Path], list[Session] | None]  # None if the file is not of this host's kind
+    read: TranscriptReader
+
+    own_memory_switch: Callable[[Config, Path], str]  # how to switch its own memory off in a project, if it is on
+    marker: str = ""  # a variable that only this host gives to hooks
+    project_variable: str = ""  # the variable that names the project's folder
+    max_context: int = 9_900  # bytes; beyond it, the host cuts a hook's text or swaps it for a preview
+    saver: str = "`zmem add`"
+    usage: str = BY_COMMAND
+    shell_keeps_folder: bool = True
+    embedded: bool = False  # zmem runs inside it, and it names the namespace
+
+    @property
+    def traits(self) -> HostTraits:
+        return HostTraits(self.name, self.title, self.saver, self.usage, self.shell_keeps_folder)
+
+
+class HookCall(NamedTuple):
+    """One run of a hook, as its host made it."""
+
+    host: Host
+    verb: str
+    payload: Record
+    config: Config
+    cwd: Path  # of the hook's process
+
+    def field(self, *path: str) -> Any:
+        """Return a value of the payload, or None."""
+        return field(self.payload, *path)
+
+    def text(self, *path: str) -> str:
+        """Return a text of the payload, or an empty string."""
+        return encodable(text_of(self.field(*path)))
+
+    @property
+    def directory(self) -> Path:
+        """The folder that says which project the session is in."""
+        return self.cwd / str(self.config.env.get(self.host.project_variable) or self.payload.get("cwd") or "")

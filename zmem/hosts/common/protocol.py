@@ -1,0 +1,123 @@
+"""The hook protocol that Claude Code brought in. Other hosts speak it too, and their modules adjust what differs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import partial
+
+from zmem.hosts.common.host import HookCall
+from zmem.hosts.common.prompts import typed_words
+from zmem.model.events import (
+    AfterTool,
+    Conversation,
+    Delegation,
+    Event,
+    Prompt,
+    Response,
+    Start,
+    Stop,
+    SubagentStart,
+    ToolCall,
+)
+from zmem.model.json_values import Record
+from zmem.model.transcript import Reading
+
+SHELL_TOOLS = ("Bash", "PowerShell")
+PATH_KEYS = ("file_path", "notebook_path", "path")
+
+
+def parse(call: HookCall) -> Event | None:
+    """Return the event that a hook's payload reports, or None if there is nothing to answer."""
+    _, parser = VERBS[call.verb]
+    return parser(call, conversation_of(call))
+
+
+def render(call: HookCall, event: Event | None, response: Response) -> Record:
+    """Return the JSON object that gives a response to the host."""
+    output: Record = {}
+    if response.continue_with:
+        output = {"decision": "block", "reason": response.continue_with}
+    elif response.context:
+        event_name, _ = VERBS[call.verb]
+        output["hookSpecificOutput"] = {"hookEventName": event_name, "additionalContext": response.context}
+    if response.notices:
+        output["systemMessage"] = "\n".join(f"zmem: {notice}" for notice in response.notices)
+    return output
+
+
+def conversation_of(call: HookCall) -> Conversation:
+    """Return the session that a payload belongs to. Its transcript is opened only if someone asks for it."""
+    session_id = call.text("session_id")
+
+    def read_transcript(cursor: int) -> Reading | None:
+        path = call.text("agent_transcript_path") or call.text("transcript_path")
+        session = call.host.locate(call.config, session_id, path)
+        return call.host.read(session, cursor) if session else None
+
+    folder = os.path.join(call.directory, call.text("cwd"))
+    return Conversation(call.host.traits, session_id, call.text("agent_id"), folder, read_transcript)
+
+
+def _tool_call(call: HookCall, conversation: Conversation) -> ToolCall:
+    tool = call.text("tool_name")
+    folder = os.path.join(conversation.folder, call.text("tool_input", "workdir"))
+    if tool in SHELL_TOOLS:
+        return ToolCall(call.text("tool_use_id"), command=call.text("tool_input", "command"), folder=folder)
+    paths = tuple(filter(None, (call.text("tool_input", key) for key in PATH_KEYS)))
+    return ToolCall(call.text("tool_use_id"), paths=paths, edits=tool != "Read", folder=folder)
+
+
+def _start(call: HookCall, conversation: Conversation) -> Start:
+    own_memory_switch = partial(call.host.own_memory_switch, call.config)
+    return Start(conversation, call.text("source") in ("compact", "clear"), own_memory_switch)
+
+
+def _prompt(call: HookCall, conversation: Conversation) -> Prompt | None:
+    text = typed_words(call.text("prompt"))
+    return Prompt(conversation, text) if text else None
+
+
+def _after_success(call: HookCall, conversation: Conversation) -> AfterTool:
+    streams = f"{call.text('tool_response', 'stdout')}\n{call.text('tool_response', 'stderr')}"
+    is_unfinished = (
+        call.field("tool_input", "run_in_background")
+        or call.field("tool_response", "interrupted")
+        or call.field("tool_response", "backgroundTaskId")
+    )
+    passed = None if is_unfinished else True
+    return AfterTool(conversation, _tool_call(call, conversation), passed, call.text("tool_response") or streams)
+
+
+def _after_failure(call: HookCall, conversation: Conversation) -> AfterTool | None:
+    if call.field("is_interrupt"):
+        return None
+    return AfterTool(conversation, _tool_call(call, conversation), False, call.text("error"))
+
+
+def _delegation(call: HookCall, conversation: Conversation) -> Delegation | None:
+    task = call.text("tool_input", "prompt") or call.text("tool_input", "message")
+    if not task:
+        return None
+    return Delegation(conversation, call.text("tool_use_id"), task, call.text("tool_input", "subagent_type"))
+
+
+def _subagent_start(call: HookCall, conversation: Conversation) -> SubagentStart:
+    return SubagentStart(conversation, call.text("agent_type"))
+
+
+def _stop(call: HookCall, conversation: Conversation) -> Stop:
+    return Stop(conversation, bool(call.field("stop_hook_active")))
+
+
+# For each verb of `zmem hook`: the protocol's name for the event, and the function that reads its payload.
+VERBS: dict[str, tuple[str, Callable[[HookCall, Conversation], Event | None]]] = {
+    "session-start": ("SessionStart", _start),
+    "recall": ("UserPromptSubmit", _prompt),
+    "after-tool": ("PostToolUse", _after_success),
+    "capture-failure": ("PostToolUseFailure", _after_failure),
+    "subagent-task": ("PreToolUse", _delegation),
+    "subagent-recall": ("SubagentStart", _subagent_start),
+    "reflect": ("Stop", _stop),
+    "subagent-reflect": ("SubagentStop", _stop),
+}

@@ -1,0 +1,53 @@
+"""What a host's transcript records of a session, in the same terms for every host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Item(NamedTuple):
+    """One thing that a transcript records: a prompt, a reply, or the end of a tool call."""
+
+    kind: str  # prompt (a person typed it), reply, success, failure or rejection
+    text: str  # for a tool call, its output; for a rejection, the feedback typed with it
+    at: str = ""
+    tool: str = ""
+    command: str = ""
+    call_id: str = ""
+    folder: str = ""  # where a command ran, if the host records it
+
+
+class Session(NamedTuple):
+    """A session that a host has a transcript of."""
+
+    host: str
+    id: str
+    path: Path  # its transcript, or its host's database
+    modified: float
+    version: str  # changes when the session grows
+    subagent: bool
+    guest: bool = False  # someone who reached the agent through a gateway, not this machine's user
+
+
+Step = tuple[int, Sequence[Item]]  # the cursor after a record, and the record's items
+
+
+class Reading:
+    """An iterable over a session's items, with a cursor from which a later reading can go on.
+
+    The cursor passes a record only with the record's last item, so stopping anywhere loses nothing.
+    """
+
+    def __init__(self, steps: Callable[[Reading], Iterable[Step]], cursor: int) -> None:
+        self._steps = steps
+        self.cursor = cursor
+        self.skipped = 0  # the records that could not be read
+        self.directory = ""  # the folder in which the session ran, once the reading has begun
+
+    def __iter__(self) -> Iterator[Item]:
+        for cursor, items in self._steps(self):
+            yield from items[:-1]
+            self.cursor = cursor
+            yield from items[-1:]

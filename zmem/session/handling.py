@@ -1,0 +1,38 @@
+"""Answering an event of a session, from whichever host."""
+
+from __future__ import annotations
+
+from zmem.model.events import AfterTool, Delegation, Event, Prompt, Response, Start, Stop
+from zmem.store.store import Store
+
+
+def handle(store: Store, event: Event) -> Response:
+    """Return what zmem answers to an event, with all that the user should be told meanwhile as its notices."""
+    notices: list[str] = []
+    response = _answer(store.warning_to(notices.append), event)
+    return response._replace(notices=tuple(dict.fromkeys(notices)))
+
+
+def _answer(store: Store, event: Event) -> Response:
+    """Give an event to its handler. Only that one is imported: most of a hook's time is imports."""
+    if isinstance(event, Start):
+        from zmem.session.start import on_start
+
+        return on_start(store, event)
+    if isinstance(event, Prompt):
+        from zmem.session.prompt import on_prompt
+
+        return on_prompt(store, event)
+    if isinstance(event, AfterTool):
+        from zmem.session.tool_use import after_tool
+
+        return after_tool(store, event)
+    if isinstance(event, Stop):
+        from zmem.session.stop import on_stop
+
+        return on_stop(store, event)
+    from zmem.session.subagent import on_delegation, on_subagent_start
+
+    if isinstance(event, Delegation):
+        return on_delegation(store, event)
+    return on_subagent_start(store, event)
