@@ -7,17 +7,12 @@ from itertools import islice
 from pathlib import Path
 
 from zmem.hosts.common import jsonl, protocol
-from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
-from zmem.hosts.common.host import BY_TOOL, HookCall, Host
+from zmem.hosts.common.host import Host
 from zmem.hosts.common.prompts import HOST_WRITTEN
-from zmem.hosts.common.outcomes import found_nothing
-from zmem.hosts.common.settings import json_setting, without_comments
-from zmem.model.events import AfterTool, Delegation, Event, Response
-from zmem.model.json_values import Record, decoded, field, record_of, text_of
+from zmem.hosts.common.settings import json_setting
+from zmem.model.json_values import Record, field, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
-import os
-import re
 
 INTERRUPTED = ("[Request interrupted", "[Tool call did not complete", "Interrupted by user")
 MAX_OPEN_CALLS = 1_000
@@ -153,4 +148,16 @@ def _typed(record: Record, text: str) -> bool:
     return bool(text.strip()) and not text.lstrip().startswith(HOST_WRITTEN)
 
 
-HOST = Host("claude", "Claude Code", home=home, parse=protocol.parse, render=protocol.render, sessions=sessions, locate=locate, sessions_in_file=sessions_in_file, read=read, own_memory_switch=own_memory_switch, project_variable="CLAUDE_PROJECT_DIR",)
+HOST = Host(
+    "claude",
+    "Claude Code",
+    home=home,
+    parse=protocol.parse,
+    render=protocol.render,
+    sessions=sessions,
+    locate=locate,
+    sessions_in_file=sessions_in_file,
+    read=read,
+    own_memory_switch=own_memory_switch,
+    project_variable="CLAUDE_PROJECT_DIR",
+)

@@ -5,21 +5,20 @@ Of a transcript, only the finished items are read: the raw records hide commands
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 from zmem.hosts.common import jsonl, protocol
-from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
 from zmem.hosts.common.host import BY_TOOL, HookCall, Host
 from zmem.hosts.common.outcomes import found_nothing
-from zmem.hosts.common.settings import json_setting, without_comments
-from zmem.model.events import AfterTool, Delegation, Event, Response
-from zmem.model.json_values import Record, decoded, field, record_of, text_of
+from zmem.hosts.common.settings import without_comments
+from zmem.model.events import AfterTool, Delegation, Event
+from zmem.model.json_values import Record, field, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
-import os
-import re
 
 HOST_WRITTEN = ("<subagent_notification>", "<turn_aborted>", "<hook_prompt", "<user_shell_command>")
 REACH = 64 << 20
@@ -167,9 +166,7 @@ def _item(record: Record, path: Path, end: int | None) -> Item | None:
         if isinstance(code, int) and kind != "rejection":
             kind = "failure" if code and not found_nothing(command, code, output) else "success"
             output = f"Exit code {code}\n{output}" if kind == "failure" else output
-        return Item(
-            kind, "" if kind == "rejection" else output, at, "Bash", command, call_id, _folder(item.get("cwd"))
-        )
+        return Item(kind, "" if kind == "rejection" else output, at, "Bash", command, call_id, _folder(item.get("cwd")))
     if type == "FileChange":
         output = text_of(item.get("stderr")) or text_of(item.get("stdout"))
         return Item(kind, "" if kind == "rejection" else output, at, "apply_patch", "", call_id)
@@ -210,4 +207,19 @@ def _shell_line(argv: object) -> str:
     return shlex.join(words)
 
 
-HOST = Host("codex", "Codex", home=home, parse=parse, render=protocol.render, sessions=sessions, locate=locate, sessions_in_file=sessions_in_file, read=read, own_memory_switch=own_memory_switch, marker="PLUGIN_ROOT", saver="zmem's MCP tool `add`", usage=BY_TOOL + "\nGive the project's folder as `directory`. Sandboxed, its command line only reads: {command}", shell_keeps_folder=False,)
+HOST = Host(
+    "codex",
+    "Codex",
+    home=home,
+    parse=parse,
+    render=protocol.render,
+    sessions=sessions,
+    locate=locate,
+    sessions_in_file=sessions_in_file,
+    read=read,
+    own_memory_switch=own_memory_switch,
+    marker="PLUGIN_ROOT",
+    saver="zmem's MCP tool `add`",
+    usage=BY_TOOL + "\nGive the project's folder as `directory`. Sandboxed, its command line only reads: {command}",
+    shell_keeps_folder=False,
+)

@@ -6,20 +6,19 @@ holds what zmem injected, is not read.
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from zmem.hosts.common import jsonl, protocol
+from zmem.hosts.common import protocol
 from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
-from zmem.hosts.common.host import BY_TOOL, HookCall, Host
+from zmem.hosts.common.host import BY_TOOL, Host
 from zmem.hosts.common.outcomes import found_nothing
-from zmem.hosts.common.settings import json_setting, without_comments
-from zmem.model.events import AfterTool, Delegation, Event, Response
+from zmem.hosts.common.settings import without_comments
 from zmem.model.json_values import Record, decoded, field, record_of, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
-import os
-import re
 
 HOST_WRITTEN = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM", "[IMPORTANT:", "<memory-context>")
 UNATTENDED = ("subagent", "tool", "cron")
@@ -152,4 +151,18 @@ def _outcome(text: str, command: str) -> tuple[str, str] | None:
     return "success", output if "output" in result else text
 
 
-HOST = Host("hermes", "Hermes", home=home, parse=protocol.parse, render=protocol.render, sessions=sessions, locate=locate, sessions_in_file=sessions_in_file, read=read, own_memory_switch=own_memory_switch, saver="the tool `zmem_add`", usage=BY_TOOL, embedded=True,)
+HOST = Host(
+    "hermes",
+    "Hermes",
+    home=home,
+    parse=protocol.parse,
+    render=protocol.render,
+    sessions=sessions,
+    locate=locate,
+    sessions_in_file=sessions_in_file,
+    read=read,
+    own_memory_switch=own_memory_switch,
+    saver="the tool `zmem_add`",
+    usage=BY_TOOL,
+    embedded=True,
+)

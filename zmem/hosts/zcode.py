@@ -6,17 +6,14 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from zmem.hosts.common import jsonl, protocol
+from zmem.hosts.common import protocol
 from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
-from zmem.hosts.common.host import BY_TOOL, HookCall, Host
-from zmem.hosts.common.outcomes import found_nothing
-from zmem.hosts.common.settings import json_setting, without_comments
-from zmem.model.events import AfterTool, Delegation, Event, Response
-from zmem.model.json_values import Record, decoded, field, record_of, text_of
+from zmem.hosts.common.host import HookCall, Host
+from zmem.hosts.common.settings import json_setting
+from zmem.model.events import Delegation, Event, Response
+from zmem.model.json_values import Record, field, record_of, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
-import os
-import re
 
 USAGE = "tool_call_id tool_name status exit_code approval_status cancelled_by_user error_message completed_at"
 ABANDONED = 3_600  # seconds after which a part that is still being written no longer holds up those behind it
@@ -163,4 +160,17 @@ def _call(part: Record, usage: Record, at: str) -> list[Item]:
     return [Item(kind, text, at, tool, text_of(command), text_of(part.get("callID")))]
 
 
-HOST = Host("zcode", "ZCode", home=home, parse=parse, render=render, sessions=sessions, locate=locate, sessions_in_file=sessions_in_file, read=read, own_memory_switch=own_memory_switch, marker="ZCODE_PLUGIN_ROOT", project_variable="ZCODE_PROJECT_DIR",)
+HOST = Host(
+    "zcode",
+    "ZCode",
+    home=home,
+    parse=parse,
+    render=render,
+    sessions=sessions,
+    locate=locate,
+    sessions_in_file=sessions_in_file,
+    read=read,
+    own_memory_switch=own_memory_switch,
+    marker="ZCODE_PLUGIN_ROOT",
+    project_variable="ZCODE_PROJECT_DIR",
+)

@@ -18,6 +18,7 @@ from zmem.system.files import parse_json, read_text
 
 class Case(NamedTuple):
     """A prompt, with the ids of the memories that it needs and of those that would do no harm."""
+
     prompt: str
     namespace: str | None
     relevant: frozenset[str]

@@ -112,8 +112,17 @@ def _unfixed(run: Run) -> str:
 
 def _candidate(run: Run, kind: str, message: str, evidence: str, host: str) -> Candidate:
     return new_candidate(
-        run.namespace, kind, message, "hook", evidence=evidence, session=run.session, host=host, sentiment="error",
-        confidence=0.5, decay_days=30 if kind == FIXED_FAILURE else 7, proposed={"type": "lesson"},
+        run.namespace,
+        kind,
+        message,
+        "hook",
+        evidence=evidence,
+        session=run.session,
+        host=host,
+        sentiment="error",
+        confidence=0.5,
+        decay_days=30 if kind == FIXED_FAILURE else 7,
+        proposed={"type": "lesson"},
     )
 
 

@@ -25,6 +25,7 @@ PASTED_LINES = 6
 
 class Context(NamedTuple):
     """The text that the model gets, and how it was chosen."""
+
     text: str
     hits: list[Hit]  # those that were not injected say why
     sizes: dict[str, int]  # bytes, for each memory that was

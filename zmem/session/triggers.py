@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -87,5 +86,3 @@ def on_touching(store: Store, paths: Sequence[str], session: str) -> str:
     context = assemble(store, newer_first(hits[:CONSIDERED]), seen)
     record(store, query, session, where, context)
     return context.text
-
-

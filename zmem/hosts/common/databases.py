@@ -17,6 +17,7 @@ ROW_BYTES = 2_000  # turns a negative cursor into a number of rows
 
 class Database:
     """A host's database, opened for reading."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
 
