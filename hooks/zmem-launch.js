@@ -17,7 +17,7 @@ function readJson(file) {
   try {
     return (fs.existsSync(file) && JSON.parse(fs.readFileSync(file, "utf8").trim())) || {};
   } catch {
-    return {}; // Python reads more encodings, and reports what it cannot read
+    return {}; // Python reads the file again, and reports what is wrong with it
   }
 }
 
@@ -25,13 +25,14 @@ function expand(file) {
   return path.resolve(String(file).replace(/^~(?=$|[\\/])/, () => home));
 }
 
-// The usual cases of zmem/system/config.py. For the rest no daemon is found here, and Python looks again.
+// Return the store's path, for the usual cases of zmem/system/config.py. In the others, Python finds the daemon.
 function findStore() {
   let [file, folder] = [env.ZMEM_STORE, env.ZMEM_DATA || env.CLAUDE_PLUGIN_OPTION_STOREDIRECTORY];
   if (!file && !folder) ({ store: file, data: folder } = readJson(path.join(home, ".zmem", "config.json")));
   return file ? expand(file) : path.join(expand(folder || "~/.zmem"), "store.sqlite");
 }
 
+// Write the reply to the host, and exit.
 function finish(output) {
   const bytes = Buffer.from(output);
   for (let written = 0; written < bytes.length; ) {
@@ -44,7 +45,8 @@ function finish(output) {
   process.exit(0);
 }
 
-// With no Python there is no classifier. These words are in most corrections, and in few other prompts.
+// Guess whether a prompt is a correction, for when Python and its classifier cannot run. These words are in most
+// corrections, and in few other prompts.
 function mayBeCorrection(input) {
   const words =
     "remember|merke?|no|nope|nah|not|don['’]?t|never|always|stop|instead|wrong|actually|prefer|rather|told you|" +
@@ -58,14 +60,15 @@ function mayBeCorrection(input) {
   }
 }
 
-// What the user is told of a failure: at the start of a session, and at a prompt that it may have cost something.
+// Return what to tell the user of a failure, if anything: only at session start, or if a correction may have been lost.
 function warning(cause) {
   if (argv[1] === "session-start") return `zmem is not working: ${cause}`;
-  if (argv[1] !== "recall" && argv[1] !== "capture-correction") return undefined;
+  if (argv[1] !== "recall") return undefined;
   if (!input) return `zmem: nothing of this prompt was kept: ${cause}`;
   return mayBeCorrection(input) ? `zmem: if this was a correction or a request to remember, it was not kept: ${cause}` : undefined;
 }
 
+// Log a failure, warn the user if it matters, and exit.
 function fail(store, cause) {
   try {
     const line = `${new Date().toISOString().slice(0, 19)}Z error in launcher: ${cause}\n`;
@@ -77,23 +80,10 @@ function fail(store, cause) {
   finish(JSON.stringify({ systemMessage: warning(cause) }) + "\n");
 }
 
-// `child_process` takes 6 ms to load. As with the socket below, it does the job where the binding is missing.
-function spawnSync(file, args, options) {
-  let spawn;
-  try {
-    process.noDeprecation = true;
-    if (process.platform !== "win32") ({ spawn } = process.binding("spawn_sync"));
-  } catch {}
-  if (!spawn) return require("child_process").spawnSync(file, args, options);
-  const envPairs = Object.entries(options.env).map((pair) => pair.join("="));
-  const output = { type: "pipe", readable: false, writable: true };
-  const stdio = [{ type: "pipe", readable: true, writable: false, input: options.input }, output, output];
-  const done = spawn({ file, args: [file, ...args], envPairs, stdio, timeout: options.timeout });
-  return { ...done, stdout: done.output && done.output[1], stderr: done.output && done.output[2] };
-}
-
+// Run the hook in the first Python that works, and exit with its reply.
 // `launched` tells Python what came of the daemon: "asked" if it declined, "late" if it did not answer, otherwise "1".
 function runPython(store, input, launched) {
+  const { spawnSync } = require("child_process"); // not at the top: it takes 6 ms to load, and the daemon needs none of it
   const settings = [path.dirname(store), path.join(home, ".zmem")].map((dir) => readJson(path.join(dir, "config.json")));
   const pythons = [env.ZMEM_PYTHON, ...settings.map((each) => each.python), "python3", "python", "py"];
   const script = path.join(__dirname, "..", "store.py");
@@ -108,9 +98,9 @@ function runPython(store, input, launched) {
   fail(store, cause);
 }
 
-// The exchange without `net` and the event loop, which take 5 ms to warm up: a Unix socket is connected as soon as
-// connect() returns. The binding is no public API, so where it is missing this gives null, and `net` does the job.
-function askAtOnce(file, request) {
+// Send a request over a Unix socket and wait for the reply, without `net` and the event loop, which take 5 ms to warm
+// up. Node's pipe binding is no public API, so where it is missing this returns null, and the caller uses `net`.
+function askSynchronously(file, request) {
   let pipe;
   try {
     process.noDeprecation = true;
@@ -141,6 +131,7 @@ function askAtOnce(file, request) {
   return { reply, late: Date.now() >= deadline, pipe }; // the pipe is kept, or the collector would close it
 }
 
+// Have the daemon run the hook, and exit with its reply. If it gives none, call `otherwise` with the reason.
 function askDaemon(address, input, otherwise) {
   let cwd = path.parse(__dirname).root;
   try {
@@ -155,7 +146,7 @@ function askDaemon(address, input, otherwise) {
     } catch {}
     return out ? finish(out) : otherwise(late ? "late" : "asked");
   };
-  const answer = address.path ? askAtOnce(address.path, request) : null;
+  const answer = address.path ? askSynchronously(address.path, request) : null;
   if (answer) return conclude(answer);
   const socket = require("net").connect(address.port ? { host: "127.0.0.1", port: address.port } : { path: address.path });
   let [reply, late] = ["", false];
@@ -171,7 +162,7 @@ function askDaemon(address, input, otherwise) {
   socket.write(request);
 }
 
-// Null past the limit. The rest is then read away for a moment, or the host's write would fail.
+// Return standard input, or null if it is over the limit. The excess is read for a moment, or the host's write would fail.
 function readInput() {
   const [chunk, chunks] = [Buffer.allocUnsafe(1 << 16), []];
   let [total, deadline] = [0, Infinity];

@@ -3,23 +3,16 @@
 import re
 import shlex
 
-import pytest
-
-from scripts.reference import PAGES
+from scripts import reference
 from support.parts import ROOT
-from zmem.cli.main import HELP, HOMES, parser_of
+from zmem.cli.groups import MODULE_OF
+from zmem.cli.main import parser_of
 
 TEXTS = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("skills/*/*.md"), *ROOT.glob("templates/*")})
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_the_references_are_current(page):
-    assert (ROOT / "docs" / page).read_text("utf-8") == PAGES[page](), "run scripts/reference.py"
-
-
-def test_help_names_every_command_and_fits_a_screen():
-    assert set(HOMES) <= set(re.findall(r"[\w-]+", HELP))
-    assert len(HELP.splitlines()) <= 40
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text("utf-8") == reference.page(), "run scripts/reference.py"
 
 
 def test_every_command_in_a_code_block_parses():
@@ -27,7 +20,7 @@ def test_every_command_in_a_code_block_parses():
     lines = [line.strip() for block in blocks for line in block.replace("\\\n", " ").split("\n")]
     commands = [re.split(r" [|>&]", line)[0] for line in lines if re.match(r"zmem [a-z]", line)]
 
-    assert len(commands) > len(HOMES)
+    assert len(commands) > len(MODULE_OF)
     for command in commands:
         _, name, *words = shlex.split(command, comments=True)
         parser_of(name).parse_intermixed_args(words)

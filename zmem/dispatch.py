@@ -1,4 +1,4 @@
-"""Sending a command line its way, with no more imports than that way needs: most of a hook's time is imports."""
+"""Sending a command line to a hook, the daemon or a command. Each path imports only what it needs, to start quickly."""
 
 import gc
 import os
@@ -11,41 +11,30 @@ if TYPE_CHECKING:
 SANDBOX_MARKERS = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
 AGENT_MARKERS = ("CLAUDECODE", "CODEX_SESSION_ID", "CODEX_THREAD_ID", "HERMES_SESSION_ID", "GEMINI_CLI", "CURSOR_AGENT")
 FORWARDED = ("add", "recall", "search")  # the commands that need the model, and are over at once
+IN_THIS_PYTHON = ("setup", "uninstall", "doctor")  # they must work when the recorded interpreter does not
+HELP_REQUESTS: list[list[str]] = [[], ["help"], ["--help"], ["-h"], ["help", "--all"], ["--help", "--all"]]
 
 
 def dispatch(argv: list[str]) -> int:
+    """Run a command line, and return its exit code."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     if argv[:1] == ["hook"]:
-        _hook(argv)
-    if argv[:1] == ["doctor"]:  # it reports on the very faults that stop other commands
-        from zmem.cli.doctor import main as examine
+        _run_hook_and_exit(argv)
+    if argv == ["--version"] or argv in HELP_REQUESTS:  # these answer even where the settings are broken
+        from zmem.cli.main import print_help_or_version
 
-        return examine(argv)
+        return print_help_or_version(argv)
     from zmem.model.errors import ZmemError
-    from zmem.system.config import Config
 
-    if argv in ([], ["--version"], ["--help"], ["-h"], ["help"]):  # these answer even where the settings are broken
-        from zmem.cli.main import introduce
-
-        return introduce(argv)
     try:
-        config = Config()
-        config.env["ZMEM_AT_TERMINAL"] = "1" if _person_is_typing() else ""  # the daemon cannot see this terminal
-        if {"-h", "--help"}.isdisjoint(argv) and not config.text("url"):
-            _refuse_a_second_store(config)
-        if argv and argv[0] in FORWARDED and config.flag("daemon") and {"-", "-h", "--help"}.isdisjoint(argv):
-            from zmem.system.daemon_client import ask
+        config = _configuration(argv)
+        if (code := _run_in_daemon(argv, config)) is not None:
+            return code
+        if argv[0] not in IN_THIS_PYTHON:
+            from zmem.system.interpreter import switch_to_recorded
 
-            reply = ask(config, argv)
-            if "out" in reply:
-                sys.stdout.write(reply["out"])
-                sys.stderr.write(reply["err"])
-                return int(reply["code"])
-        from zmem.system.interpreter import switch_to_recorded
-
-        if argv[:1] not in (["setup"], ["uninstall"]):
             switch_to_recorded(config, argv)
     except (ZmemError, OSError) as error:
         from zmem.cli.terminal import tell
@@ -61,18 +50,49 @@ def dispatch(argv: list[str]) -> int:
     return run_command(argv, config)
 
 
+def _configuration(argv: list[str]) -> "Config":
+    """Return the configuration for a command. Doctor's is read in spite of its faults, which doctor then reports."""
+    if argv[0] == "doctor":
+        from zmem.setup.doctor.settings import Lenient
+
+        return Lenient()
+    from zmem.system.config import Config
+
+    # It is a variable so that it reaches the daemon, which cannot see this terminal.
+    config = Config({**os.environ, "ZMEM_AT_TERMINAL": "1" if _person_is_typing() else ""})
+    if not _asks_for_help(argv) and not config.text("url"):
+        _refuse_a_second_store(config)
+    return config
+
+
+def _run_in_daemon(argv: list[str], config: "Config") -> "int | None":
+    """Have the daemon run a command, and print its output. Returns the exit code, or None if it must be run here."""
+    reads_stdin = any(word == "-" or word.endswith("=-") for word in argv)  # which the daemon cannot read
+    if argv[0] not in FORWARDED or reads_stdin or _asks_for_help(argv) or not config.flag("daemon"):
+        return None
+    from zmem.system.daemon_client import ask
+
+    reply = ask(config, argv)
+    if "out" not in reply:
+        return None
+    sys.stdout.write(reply["out"])
+    sys.stderr.write(reply["err"])
+    return int(reply["code"])
+
+
+def _asks_for_help(argv: list[str]) -> bool:
+    return "-h" in argv or "--help" in argv
+
+
 def _person_is_typing() -> bool:
     """Return whether the command was typed at a terminal. Some agents give their shell a terminal too."""
     in_agent = any(map(os.environ.get, (*AGENT_MARKERS, *SANDBOX_MARKERS)))
     return not in_agent and any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
 
 
-def _hook(argv: list[str]) -> None:
+def _run_hook_and_exit(argv: list[str]) -> None:
+    """Run a hook, and end the process without the interpreter's clean-up."""
     gc.disable()
-    import typing
-
-    # A NamedTuple compiles each of its annotations, only to check it: a tenth of a hook's time.
-    vars(typing)["_type_check"] = lambda hint, *_, **__: hint
     from zmem.hooks.direct import hook
 
     hook(argv[1:])
@@ -80,7 +100,10 @@ def _hook(argv: list[str]) -> None:
 
 
 def _refuse_a_second_store(config: "Config") -> None:
-    """Refused a write, a sandboxed agent may point zmem at a folder that it can write, where no other agent looks."""
+    """Refuse to create a store in an unusual place from inside Codex's sandbox.
+
+    An agent that was refused a write may point zmem at a folder that it can write, where no other agent looks.
+    """
     from zmem.model.errors import Refused
     from zmem.system.config import Config
 

@@ -8,7 +8,10 @@ import shlex
 import pytest
 
 from support.machine import SHOP
-from zmem.cli.main import HELP, HOMES, find_command, parser_of
+from zmem.cli.groups import MODULE_OF, find_command, full_help
+from zmem.cli.main import parser_of
+from zmem.setup.changing_settings import USUAL
+from zmem.system.settings import SETTINGS
 
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 RESULT_KEYS = {
@@ -23,9 +26,9 @@ COLUMNS = {
 
 
 def test_every_command_is_listed_and_has_an_example_that_parses():
-    for name in HOMES:
+    for name in MODULE_OF:
         example = find_command(name).example
-        assert re.search(rf"\b{name}\b", HELP), name
+        assert re.search(rf"(?m)^  {name} +\w", full_help()), name
         assert example in parser_of(name).format_help()
         assert parser_of(name).parse_intermixed_args([*shlex.split(example)[2:], "--json"]).json
 
@@ -41,7 +44,7 @@ def test_the_flags_and_lines_of_zmem_08_still_work(cli, machine):
 
     block = f"--- [{id}] (conf=0.85, signal=lint, ns=project:x, type=fact)\n    Redis evicts\n    tags: a, b\n"
     block += "    checked: claimed\n"
-    assert cli.run("recall", "--query", "redis", "--hybrid").out == block
+    assert cli.run("recall", "--query", "redis").out == block
     assert cli.run("search", "--text", "red", "--no-bump").out == block
     assert cli.run("recent", "--namespace", "project:x").out == block
     row = json.loads(cli.run("get", "--id", id).out)
@@ -182,7 +185,7 @@ def test_reading_creates_no_store_and_writing_a_private_one(cli, machine):
 def test_text_survives_standard_input_and_a_windows_code_page(machine):
     text, env = "Đà Nẵng ışık 🚀", {"PYTHONIOENCODING": "cp1252"}
     machine.run("add", text, env=env)
-    machine.run("add", "-", stdin=f"{text}\r\nand more lines\r\n".encode("utf-16"), env=env)
+    machine.run("add", "-", stdin=f"{text}\r\nand more lines\r\n".encode("utf-8-sig"), env=env)
     rows = json.loads(machine.run("--json", "list", env=env).stdout)
     assert [row["content"] for row in rows] == [f"{text}\nand more lines", text]
 
@@ -220,3 +223,43 @@ def test_flags_that_differ_in_case_are_different_memories(any_machine):
 
 def test_config_shows_no_password_in_an_address(machine):
     assert "hunter2x" not in machine.run("config", "sync_remote", "https://me:hunter2x@example.com/a.git").stdout
+
+
+def test_standard_input_that_is_not_utf8_is_refused(machine):
+    assert "not valid UTF-8" in machine.run("add", "-", stdin="Größe".encode("utf-16"), code=1).stderr
+    assert machine.contents() == []
+
+
+def test_the_short_help_has_sixteen_commands_and_the_full_one_all_even_with_broken_settings(machine):
+    machine.data.mkdir(exist_ok=True)
+    (machine.data / "config.json").write_text("{")
+
+    def listed(*words):
+        return re.findall(r"(?m)^  ([\w-]+)  +\w", machine.run(*words).stdout)
+
+    usual = "add edit supersede recall list history review why feedback off on ui setup import doctor config"
+    assert listed("--help") == usual.split()
+    assert listed("help", "--all") == list(MODULE_OF)
+
+
+def test_config_shows_the_usual_settings_and_those_that_are_set(machine):
+    def names(*flags):
+        lines = machine.run("config", *flags, env={"ZMEM_LLM_CAP": "3"}).stdout
+        return set(re.findall(r"(?m)^(\w+) = ", lines))
+
+    machine.run("config", "dream_pending", "4")
+
+    assert names() == {*USUAL, "dream_pending", "llm_cap", "python"}
+    assert names("--all") == machine.json("config").keys() == SETTINGS.keys()
+
+
+def test_a_database_that_cannot_be_opened_stops_no_command_that_could_repair_it(machine):
+    (machine.home / "psycopg.py").write_text("raise ImportError('not installed')")
+    machine.env["PYTHONPATH"] = str(machine.home)
+    machine.run("config", "database", "postgresql://zmem@127.0.0.1/zmem")
+    assert "needs psycopg" in machine.run("list", code=2).stderr
+
+    assert "zmem doctor: " in machine.run("doctor", "--quick", code=None).stdout
+    machine.run("uninstall")
+    machine.run("config", "database", "--unset")
+    assert machine.contents() == []

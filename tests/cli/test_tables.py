@@ -9,12 +9,14 @@ import uuid
 from contextlib import suppress
 
 import pytest
+from rich.cells import cell_len as width
 
 from zmem.cli.commands import Column, Table
-from zmem.cli.main import HELP, captured, run
-from zmem.cli.tables import render, width
+from zmem.cli.groups import HELP
+from zmem.cli.main import captured, run
+from zmem.cli.tables import show
 
-COLOUR = re.compile(r"\x1b\[\d+m")
+COLOUR = re.compile(r"\x1b\[[\d;]+m")
 HOSTILE = "Redis \x1b]0;title\x07\x1b[2J\x9b31m evicts\rkeys \u202egnp\x08"
 
 
@@ -28,6 +30,18 @@ def shown(machine, *argv, **env):
     out, err = Terminal(), io.StringIO()
     assert run(argv, machine.store(), out, err) == 0, err.getvalue()
     return out.getvalue()
+
+
+def drawn(table, columns):
+    out = io.StringIO()
+    show([table], out, {"COLUMNS": str(columns), "NO_COLOR": "1"})
+    return [line.rstrip() for line in out.getvalue().splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def a_terminal_with_colour(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
 
 
 @pytest.fixture
@@ -57,7 +71,7 @@ def test_tables_fit_any_width_and_keep_what_matters(machine, edited):
 @pytest.mark.parametrize("sign", ["漢", "🚀", "❤️", "👍🏽", "👩‍💻", "🇯🇵", "e\u0301e", "\u1112\u1161\u11ab", "ab"])
 def test_a_sign_of_two_cells_is_aligned_and_never_cut_in_half(sign):
     table = Table((Column(fit="cut"), Column()), [(sign, "x"), (sign * 9, "y")])
-    assert list(render([table], 10, colour=False)) == [
+    assert drawn(table, 10) == [
         f"{sign}       x",
         f"{sign * 3}…  y",
     ]
@@ -65,7 +79,7 @@ def test_a_sign_of_two_cells_is_aligned_and_never_cut_in_half(sign):
 
 def test_stored_control_characters_do_not_reach_the_terminal():
     table = Table((Column(fit="cut"), Column(fit="wrap")), [(HOSTILE, HOSTILE)], HOSTILE)
-    lines = list(render([table], 120, colour=False))
+    lines = drawn(table, 120)
     assert all(line.isprintable() and "evicts keys" in line for line in lines) and len(lines) == 2
 
 
@@ -130,3 +144,14 @@ def test_a_real_terminal_sets_the_width(machine, store):
 
 def test_the_help_fits_one_screen():
     assert len(HELP.splitlines()) <= 24 and max(map(len, HELP.splitlines())) <= 100
+
+
+def test_stored_text_is_not_read_as_markup(machine, store):
+    store.add("Close [/bold] and [red]keep[/red] :smile:")
+    assert "Close [/bold] and [red]keep[/red] :smile:" in shown(machine, "list", COLUMNS="160")
+
+
+def test_without_rich_a_terminal_gets_the_lines_of_a_pipe(machine, store, monkeypatch):
+    store.add("Use pnpm")
+    monkeypatch.setitem(sys.modules, "rich", None)
+    assert shown(machine, "list") == captured(["list"], store)["out"]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from zmem.cli.main import HOMES, parser_of
+from zmem.cli.groups import MODULE_OF
+from zmem.cli.main import parser_of
 from zmem.model.includes import without_includes
 
 
@@ -23,7 +24,7 @@ def test_terminal_escapes_are_shown_as_text(machine):
     assert machine.contents() == [text]
 
 
-@pytest.mark.parametrize("name", HOMES)
+@pytest.mark.parametrize("name", MODULE_OF)
 def test_every_command_has_help(name, capsys):
     with pytest.raises(SystemExit) as ended:
         parser_of(name).parse_intermixed_args(["--help"])

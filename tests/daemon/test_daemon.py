@@ -222,3 +222,25 @@ def test_a_daemon_of_the_first_release_answers_no_hook_and_is_ended(machine, is_
     finally:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGCONT)
+
+
+@pytest.mark.parametrize("words", [["-"], ["--content", "-"], ["--content=-"]])
+def test_a_text_on_standard_input_is_saved_while_a_daemon_runs(machine, words):
+    machine.with_daemon().run("add", *words, stdin=LESSON)
+
+    assert machine.contents() == [LESSON]
+
+
+@posix
+def test_the_launcher_reaches_the_daemon_in_a_node_without_the_pipe_binding(machine):
+    machine.add(LESSON, cues=["start the api"])
+    machine.with_daemon()
+    preload, asked = machine.home / "no-binding.js", machine.home / "asked"
+    preload.write_text(
+        f"process.binding = (name) => {{ require('fs').writeFileSync({json.dumps(str(asked))}, name); throw Error(); }}"
+    )
+    env = {"NODE_OPTIONS": f"--require {json.dumps(str(preload))}"}
+
+    assert LESSON in machine.prompt(PROMPT, env=env)
+    assert (asked.read_text(), status(machine)["requests"]) == ("pipe_wrap", 1)
+    assert machine.prompt(PROMPT, env=env) == ""  # the daemon was told that its reply had arrived

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
 from zmem.cli.commands import (
     ANY_NAMESPACE,
     DRY_RUN,
     Args,
+    Cell,
     Column,
     Reply,
     Table,
@@ -16,7 +19,6 @@ from zmem.cli.commands import (
     count,
     flag,
     option,
-    path,
     status_reply,
 )
 from zmem.cli.terminal import progress
@@ -36,6 +38,46 @@ SIZES = (
     Column("namespace", "tail"),
     *(Column(name, "number") for name in ("live", "superseded", "queued")),
 )
+
+
+@command("zmem stats")
+def stats(store: Store, args: Args) -> Reply:
+    """Count the memories, and say whether embeddings and backups are in order."""
+    data = serializers.stats(store.local())
+    lines = [
+        f"store: {data['store']}",
+        "total={total} live={live} superseded={superseded}".format(**data),
+        "by namespace:",
+        *(f"  {name}: {size}" for name, size in data["namespaces"].items()),
+        "by signal:",
+        *(f"  {name}: {size}" for name, size in data["signals"].items()),
+        "with_embedding={with_embedding} without_embedding={without_embedding}".format(**data),
+        f"embeddings={'available' if data['embeddings'] else 'unavailable'} "
+        f"(reason={data['embeddings_reason'] or 'ok'}, models_dir={data['models_dir']})",
+        *(f"{key}: {data[key] or 'never'}" for key in ("last_backup", "last_consolidation")),
+    ]
+    return Reply("\n".join(lines), data, tables=_stats_tables(data))
+
+
+def _stats_tables(data: dict[str, Any]) -> Iterator[Table]:
+    embedded = "{with_embedding:,} embedded, {without_embedding:,} not".format(**data)
+    facts: list[tuple[Cell, Cell]] = [
+        ("Store", data["store"]),
+        ("Memories", "{live:,} live, {superseded:,} superseded, {total:,} in all".format(**data)),
+        (
+            "Embeddings",
+            ("available", "green") if data["embeddings"] else (f"unavailable: {data['embeddings_reason']}", "yellow"),
+        ),
+        ("Vectors", embedded),
+        ("Models", data["models_dir"]),
+        ("Backed up", data["last_backup"] or ("never", "yellow")),
+        ("Consolidated", data["last_consolidation"] or "never"),
+    ]
+    yield Table((Column(style="bold"), Column(fit="wrap")), facts)
+    for heading, sizes in (("namespace", data["namespaces"]), ("signal", data["signals"])):
+        if most := max(sizes.values(), default=0):
+            columns = Column(heading, "tail"), Column("live", "number"), Column(style="cyan", spare=1)
+            yield Table(columns, [(name, f"{n:,}", "█" * math.ceil(16 * n / most)) for name, n in sizes.items()])
 
 
 @command(
@@ -60,7 +102,7 @@ def consolidate(store: Store, args: Args) -> Reply:
         except Busy as error:
             return status_reply(f"consolidate: {error}", {"error": "consolidate lock busy"})
     queued = plan.conflicts[: merging.MOST_CONFLICTS]
-    merged = len(plan.merges) + len(plan.conflicts) * args.merge_contested
+    merged = len(plan.merges) + (len(plan.conflicts) if args.merge_contested else 0)
     lines = [f"{'would merge' if args.dry_run else 'merged'} {merged} memories"]
     lines += [
         f"  [{old.short_id}] into [{new.short_id}] {serializers.preview(new.content)}"
@@ -77,12 +119,17 @@ def consolidate(store: Store, args: Args) -> Reply:
     if args.prune:
         lines.append(f"{'would prune' if args.dry_run else 'pruned'} {len(plan.unused)} memories")
     data = {
-        "mode": "cosine" if store.vector_search.embedder else "lexical", "dry_run": args.dry_run,
-        "merge_contested": args.merge_contested, "threshold": threshold, "skipped_by_cadence_gate": not due,
-        "merged": merged, "pruned": len(plan.unused), "near_matches": near_matches,
+        "mode": "cosine" if store.vector_search.embedder else "lexical",
+        "dry_run": args.dry_run,
+        "merge_contested": args.merge_contested,
+        "threshold": threshold,
+        "skipped_by_cadence_gate": not due,
+        "merged": merged,
+        "pruned": len(plan.unused),
+        "near_matches": near_matches,
         "contested_clusters": [_cluster(*pair, args.merge_contested) for pair in queued],
-        "truncated": len(plan.conflicts) > merging.MOST_CONFLICTS, "knn_truncated": False,
-    }  # fmt: skip
+        "truncated": len(plan.conflicts) > merging.MOST_CONFLICTS,
+    }
     return status_reply(
         "\n".join(lines) if due else "consolidate: skipped, as the last run was recent; --force runs it", data
     )
@@ -111,14 +158,13 @@ def session_cadence(store: Store, args: Args) -> Reply:
 
 @command(
     "zmem sweep --max-age-days 1",
-    option("--marker-dir", "where ZMem 0.8's session markers are (default: the data directory)", type=path),
     option("--max-age-days", "default: the sentinel_sweep_days setting", type=amount),
     DRY_RUN,
 )
 def sweep(store: Store, args: Args) -> Reply:
     """Remove the state and the logged prompts of old sessions."""
     days = store.config.number("sentinel_sweep_days") if args.max_age_days is None else args.max_age_days
-    swept = schedule.sweep(store.local(), days, args.marker_dir, dry_run=args.dry_run)
+    swept = schedule.sweep(store.local(), days, dry_run=args.dry_run)
     line = f"[zmem] sweep: {'would remove' if args.dry_run else 'removed'} {swept} item(s)"
     return Reply(line if swept or args.dry_run else "", {"removed": swept, "dry_run": args.dry_run})
 

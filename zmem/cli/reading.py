@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Callable
 
 from zmem.cli.commands import (
@@ -59,6 +60,7 @@ FILTERS = (
 
 
 def _scope_options(limit: int) -> tuple[Argument, ...]:
+    """Return the options that say where to look and how many results to give."""
     return (
         ANY_NAMESPACE,
         option("--limit", "the most results", type=count, default=limit),
@@ -69,6 +71,7 @@ def _scope_options(limit: int) -> tuple[Argument, ...]:
 
 
 def _filter(store: Store, args: Args) -> Filter:
+    """Return the filter that a command's namespace, type, tag, signal and history options describe."""
     chosen: dict[str, Any] = {name: getattr(args, name, None) for name in ("type", "tag", "signal")}
     names = store.aliases_or_all(args.namespace)
     if names and is_misspelt_global(names[0]):
@@ -76,15 +79,16 @@ def _filter(store: Store, args: Args) -> Filter:
     return Filter(names, superseded=getattr(args, "include_superseded", False), **chosen)
 
 
-def _results(store: Store, args: Args, where: Filter, find: Callable[[Filter, int], list[Hit]]) -> list[Hit]:
+def _results(args: Args, where: Filter, find: Callable[[Filter, int], list[Hit]]) -> list[Hit]:
+    """Return what `find` gives within the limit, followed by the global results that --include-global asks for."""
     hits = find(where, min(args.limit, MOST_RESULTS))
     if args.include_global and where.namespaces and GLOBAL not in where.namespaces:
         hits += find(where._replace(namespaces=(GLOBAL,)), min(args.global_limit, MOST_RESULTS))
-    store.count_uses([hit.memory for hit in hits], passive=args.no_bump)
     return hits
 
 
-def _blocks(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Reply:
+def _hits_reply(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Reply:
+    """Return a reply with a block of lines for each hit, or with the text `nothing` if there is none."""
     rows = [serializers.result(hit, scored=scored) for hit in hits]
     lines = []
     for hit, row in zip(hits, rows):
@@ -103,20 +107,21 @@ def _blocks(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Reply:
     return Reply("\n".join(lines) or f"[zmem] {nothing}", rows)
 
 
-def _point_elsewhere(store: Store, text: str, where: Filter) -> None:
-    """A memory that its writer knows to exist should not seem lost."""
+def _suggest_wider_search(store: Store, text: str, where: Filter) -> None:
+    """Say which other command would find a match, if one would, so that a stored memory does not seem lost."""
     if where.min_confidence and store.rank(text, where._replace(min_confidence=0), 1):
         store.warn("`zmem search` finds a match whose signal is too weak for recall")
     elif not where.superseded and store.rank(text, where._replace(min_confidence=0, superseded=True), 1):
         store.warn("`zmem search --include-superseded` finds a match in history")
 
 
-def _ranked(store: Store, args: Args, text: str, where: Filter) -> Reply:
+def _search_reply(store: Store, args: Args, text: str, where: Filter) -> Reply:
+    """Search for a text, and return the results as a reply."""
     text.encode()  # an argument that is not UTF-8 is reported, rather than left to match nothing
-    hits = _results(store, args, where, lambda scope, limit: store.rank(text, scope, limit))
+    hits = _results(args, where, partial(store.search, text, passive=args.no_bump))
     if not hits and args.limit and not args.json and not where.as_of:
-        _point_elsewhere(store, text, where)
-    return _blocks(hits, "no matching memories found.")
+        _suggest_wider_search(store, text, where)
+    return _hits_reply(hits, "no matching memories found.")
 
 
 @command(
@@ -128,7 +133,6 @@ def _ranked(store: Store, args: Args, text: str, where: Filter) -> Reply:
         "--depth", "`deep` adds past sessions' summaries, and `verbatim` their turns", choices=DEPTHS, default="fast"
     ),
     flag("--explain", "show what a prompt like this would get here, and why"),
-    flag("--hybrid", "does nothing: meaning is always used where the model is installed"),
 )
 def recall(store: Store, args: Args) -> Reply:
     """Find the memories that best match a query. Those with no signal are left out; `search` has them."""
@@ -138,14 +142,14 @@ def recall(store: Store, args: Args) -> Reply:
         return explain(store, given(args, "query"), args.namespace)
     as_of = clock.parse(args.as_of, end_of_day=True) if args.as_of is not None else None
     where = _filter(store, args)._replace(min_confidence=CONFIDENCE_FLOOR, as_of=as_of)
-    reply = _ranked(store, args, given(args, "query"), where)
+    reply = _search_reply(store, args, given(args, "query"), where)
     if args.depth == "fast":
         return reply
-    from zmem.cli.episodes import deeper_lines
+    from zmem.cli.sessions import episode_result_lines
     from zmem.episodes.search import deeper
 
     found = deeper(store, given(args, "query"), where.namespaces, args.limit, args.depth)
-    return Reply("\n".join([str(reply.text), *deeper_lines(found)]), {"memories": reply.data, **found})
+    return Reply("\n".join([str(reply.text), *episode_result_lines(found)]), {"memories": reply.data, **found})
 
 
 @command(
@@ -153,7 +157,7 @@ def recall(store: Store, args: Args) -> Reply:
 )
 def search(store: Store, args: Args) -> Reply:
     """Like `recall`, over memories of any signal, and with filters."""
-    return _ranked(store, args, given(args, "text"), _filter(store, args))
+    return _search_reply(store, args, given(args, "text"), _filter(store, args))
 
 
 @command(
@@ -161,12 +165,9 @@ def search(store: Store, args: Args) -> Reply:
 )
 def recent(store: Store, args: Args) -> Reply:
     """Show the newest memories in full."""
-
-    def newest(where: Filter, limit: int) -> list[Hit]:
-        return [Hit(memory, stale=store.scope.staleness(memory)) for memory in store.newest(where, limit)]
-
-    hits = _results(store, args, _filter(store, args)._replace(min_confidence=args.min_confidence), newest)
-    return _blocks(hits, "no recent memories.", scored=False)
+    where = _filter(store, args)._replace(min_confidence=args.min_confidence)
+    hits = _results(args, where, partial(store.recent, passive=args.no_bump))
+    return _hits_reply(hits, "no recent memories.", scored=False)
 
 
 @command("zmem list --tag deploy", ANY_NAMESPACE, option("--limit", "the most rows", type=count, default=50), *FILTERS)
@@ -178,11 +179,11 @@ def list_memories(store: Store, args: Args) -> Reply:
         f"{_author(m)} :: {serializers.preview(m.content)}"
         for m in memories
     )
-    tables = [Table(LISTED, map(_listed, memories))] if memories else None
+    tables = [Table(LISTED, map(_list_row, memories))] if memories else None
     return Reply("\n".join(lines) or "[zmem] (no memories)", list(map(serializers.summary, memories)), tables=tables)
 
 
-def _listed(memory: Memory) -> tuple[Cell, ...]:
+def _list_row(memory: Memory) -> tuple[Cell, ...]:
     return (
         memory.short_id,
         "" if _status(memory) == "live" else _status_cell(memory),
@@ -195,7 +196,7 @@ def _listed(memory: Memory) -> tuple[Cell, ...]:
     )
 
 
-def _versions(versions: Sequence[Memory]) -> Iterator[tuple[Cell, ...]]:
+def _history_rows(versions: Sequence[Memory]) -> Iterator[tuple[Cell, ...]]:
     for memory in versions:
         yield (
             memory.short_id,
@@ -205,15 +206,16 @@ def _versions(versions: Sequence[Memory]) -> Iterator[tuple[Cell, ...]]:
             memory.content,
         )
         if not memory.live:
-            yield "", "", "", "", (_retirement(memory, (memory.superseded_at or "")[:10]), "dim")
+            yield "", "", "", "", (_superseded_line(memory, (memory.superseded_at or "")[:10]), "dim")
 
 
-def _retirement(memory: Memory, when: str | None) -> str:
+def _superseded_line(memory: Memory, when: str | None) -> str:
     successor = f" by {memory.superseded_by[:8]}" if memory.superseded_by else ""
     return f"superseded {when}{successor}: {one_line(memory.supersede_reason) or 'no reason'}"
 
 
 def _author(memory: Memory) -> str:
+    """Return the ` author=NAME` part of a memory's line, or nothing if it has no author."""
     return f" author={one_line(memory.author)}" if memory.author else ""
 
 
@@ -222,7 +224,9 @@ def _status_cell(memory: Memory) -> Cell:
 
 
 def _status(memory: Memory) -> str:
-    return "SUPERSEDED" if not memory.live else "HELD" if memory.held else "live"
+    if not memory.live:
+        return "SUPERSEDED"
+    return "HELD" if memory.held else "live"
 
 
 @command("zmem get 3fa85f64", *ID)
@@ -245,7 +249,7 @@ def history(store: Store, args: Args) -> Reply:
     last import stopped.
     """
     if given(args, "id") == "import":
-        from zmem.cli.episodes import import_sessions
+        from zmem.cli.sessions import import_sessions
 
         return import_sessions(store, args)
     versions = store.history(given(args, "id"))
@@ -256,9 +260,9 @@ def history(store: Store, args: Args) -> Reply:
             f"    {one_line(memory.content)}",
         ]
         if not memory.live:
-            lines.append(f"    {_retirement(memory, memory.superseded_at)}")
+            lines.append(f"    {_superseded_line(memory, memory.superseded_at)}")
     rows: list[dict[str, Any]] = [
         serializers.summary(m) | {"superseded_by": m.superseded_by, "supersede_reason": m.supersede_reason}
         for m in versions
     ]
-    return Reply("\n".join(lines), rows, tables=[Table(VERSIONS, _versions(versions))])
+    return Reply("\n".join(lines), rows, tables=[Table(VERSIONS, _history_rows(versions))])

@@ -34,41 +34,44 @@ from zmem.store.store import Store
 REASONS = (Column(), Column(style="cyan"), Column(fit="number"), Column(fit="wrap"))
 
 
-def _grounds(row: dict[str, Any]) -> str:
+def _match_details(row: dict[str, Any]) -> str:
+    """Return why a memory was or was not injected, with the words that matched and the cosine."""
     cosine = "" if row["cosine"] is None else f"; cosine {row['cosine']:.2f}"
     return f"{row['reason']}; words: {', '.join(row['matched']) or 'none'}{cosine}"
 
 
 def _reason_rows(rows: list[dict[str, Any]]) -> Iterator[tuple[Cell, ...]]:
+    """Yield the table rows that show each memory considered for a prompt, with its score and reason."""
     for row in rows:
         mark, style = ("+", "green") if row["injected"] else ("-", "yellow")
-        yield (mark, style), row["id"][:8], (f"{row['score']:.2f}", style), _start(row["content"])
-        yield "", "", "", (_grounds(row), "dim")
+        yield (mark, style), row["id"][:8], (f"{row['score']:.2f}", style), _shortened(row["content"])
+        yield "", "", "", (_match_details(row), "dim")
     if not rows:
         yield "", "", "", ("nothing came close", "dim")
 
 
-def _start(text: str) -> str:
+def _shortened(text: str) -> str:
     shown = serializers.preview(text, 161)
     return shown if len(shown) <= 160 else f"{shown[:159]}…"
 
 
-def _reasons(rows: list[dict[str, Any]]) -> list[str]:
+def _reason_lines(rows: list[dict[str, Any]]) -> list[str]:
+    """Return the plain lines that show each memory considered for a prompt, with its score and reason."""
     lines = []
     for row in rows:
-        lines.append(
-            f"  {'+' if row['injected'] else '-'} [{row['id'][:8]}] {row['score']:.2f} {serializers.preview(row['content'])}"
-        )
-        lines.append(f"      {_grounds(row)}")
+        mark = "+" if row["injected"] else "-"
+        lines.append(f"  {mark} [{row['id'][:8]}] {row['score']:.2f} {serializers.preview(row['content'])}")
+        lines.append(f"      {_match_details(row)}")
     return lines or ["  nothing came close"]
 
 
 def explain(store: Store, query: str, namespace: str | None) -> Reply:
+    """Return the reply of `recall --explain`: what this prompt would get, and why."""
     where = store.recall_filter(namespace)
     context = context_for(store, query, where)
     rows = with_content(store, [explained(hit) for hit in context.hits])
     head = f"In {(where.namespaces or ())[0]} this prompt would get {len(context.text)} characters (the gate is 0.50):"
-    return Reply("\n".join([head, *_reasons(rows)]), {"chars": len(context.text), "memories": rows})
+    return Reply("\n".join([head, *_reason_lines(rows)]), {"chars": len(context.text), "memories": rows})
 
 
 @command(
@@ -84,9 +87,12 @@ def why(store: Store, args: Args) -> Reply:
     shown = [each._replace(memories=with_content(store, each.memories)) for each in decisions[: args.limit]]
     lines, tables = [], []
     for each in reversed(shown):
-        title = f'{each.at[:16].replace("T", " ")} "{_start(each.prompt)}" ({each.chars:,} characters)'
+        title = f'{each.at[:16].replace("T", " ")} "{_shortened(each.prompt)}" ({each.chars:,} characters)'
         tables.append(Table(REASONS, _reason_rows(each.memories), (title, "bold")))
-        lines += [f'{each.at} "{serializers.preview(each.prompt)}" ({each.chars} characters)', *_reasons(each.memories)]
+        lines += [
+            f'{each.at} "{serializers.preview(each.prompt)}" ({each.chars} characters)',
+            *_reason_lines(each.memories),
+        ]
     if decisions:
         answered, spent = sum(each.chars > 0 for each in decisions), sum(each.chars for each in decisions)
         lines.append(f"Of the last {len(decisions)} prompts, {answered} got memories: {spent:,} characters in all.")
@@ -126,7 +132,8 @@ def cues(store: Store, args: Args) -> Reply:
     where = Filter(None if args.all else store.recall_filter(args.namespace).namespaces, cueless=True)
     memories, total = store.newest(where, args.limit), store.count(where)
     lines = [f"[{memory.short_id}] {one_line(memory.content)}" for memory in memories]
-    lines.append(f"[zmem] {total} memories lack cues." + f' With zmem edit ID --cue "...", {CUE_ADVICE}.' * bool(total))
+    advice = f' With zmem edit ID --cue "...", {CUE_ADVICE}.' if total else ""
+    lines.append(f"[zmem] {total} memories lack cues.{advice}")
     return Reply("\n".join(lines), {"count": total, "items": [serializers.summary(memory) for memory in memories]})
 
 
@@ -146,6 +153,7 @@ def eval_cases(store: Store, args: Args) -> Reply:
 
 
 def _switch(store: Store, args: Args, enabled: bool) -> Reply:
+    """Switch memory on or off for the namespace in the arguments, and return a reply that says so."""
     namespace = switch(store.local(), enabled, args.namespace)
     if not enabled:
         line = f"memory is off for {namespace}: hooks capture and inject nothing"

@@ -2,52 +2,61 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 import time
+from collections.abc import Mapping
+from pathlib import Path
 
-from zmem.model.errors import InvalidInput
+from zmem.model.errors import InvalidInput, Refused
 from zmem.model.memory import MAX_CONTENT
 from zmem.model.progress import Progress
 from zmem.model.redaction import redact
 
-BAR = 24
+BAR_WIDTH = 24
 # What a terminal would obey: control characters, and those that turn the direction of the text after them.
 _CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)"
 
 
-def spelt_out(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Return the text with control characters as JSON escapes, which leaves JSON meaning the same."""
     return re.sub(_CONTROLS, lambda each: f"\\u{ord(each[0]):04x}", text)
 
 
 def displayed(text: str) -> str:
     """Return the text as plain output shows it: with secrets masked, and nothing that a terminal would obey."""
-    return spelt_out(redact(text))
+    return escape_controls(redact(text))
 
 
 def progress(label: str) -> Progress:
-    """A bar on a terminal; in a pipe, a line every few seconds. Work that is over at once shows nothing."""
+    """Return a function that shows progress: a bar on a terminal, and in a pipe a line every few seconds.
+
+    Work that is over at once shows nothing.
+    """
     live = sys.stderr.isatty()
     due, shown = time.monotonic() + (0.3 if live else 3), False
 
     def report(done: int, total: int) -> None:
         nonlocal due, shown
         if time.monotonic() >= due or (shown and done >= total):
-            due, shown, share = time.monotonic() + (0.1 if live else 5), done < total, min(1, done / max(total, 1))
-            bar = f" [{'#' * int(share * BAR):<{BAR}}]" if live else ""
+            due = time.monotonic() + (0.1 if live else 5)
+            shown = done < total
+            share = min(1, done / max(total, 1))
+            bar = f" [{'#' * int(share * BAR_WIDTH):<{BAR_WIDTH}}]" if live else ""
             end = "\r" if live and done < total else "\n"
-            print(f"[zmem] {spelt_out(label)}{bar} {share:4.0%}", end=end, file=sys.stderr, flush=True)
+            print(f"[zmem] {escape_controls(label)}{bar} {share:4.0%}", end=end, file=sys.stderr, flush=True)
 
     return report
 
 
 def tell(line: str) -> None:
+    """Print a status line on standard error at once."""
     print(f"[zmem] {displayed(line)}", file=sys.stderr, flush=True)
 
 
 def ask(question: str) -> str | None:
-    """None where no one is there to answer."""
+    """Ask a question at the terminal and return the answer, or None if no one is there to answer."""
     if not sys.stdin.isatty():
         return None
     print(displayed(question), end=" ", file=sys.stderr, flush=True)
@@ -56,18 +65,31 @@ def ask(question: str) -> str | None:
 
 
 def confirmed(question: str) -> bool:
+    """Ask a yes-or-no question, and return whether the answer is yes. With no terminal it is no."""
     return (ask(f"{question} [y/N]") or "").lower() in ("y", "yes")
 
 
 def text_or_stdin(text: str) -> str:
+    """Return an argument's text or, if that is `-`, standard input read as UTF-8."""
     if text != "-":
         return text
-    import json
-
     raw = sys.stdin.buffer.read(MAX_CONTENT * 4 + 4)
     if len(raw) > MAX_CONTENT * 4 + 3:
         raise InvalidInput(f"the input is longer than the limit of {MAX_CONTENT:,} characters")
     try:
-        return raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n")
+        return raw.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
-        raise InvalidInput(f"the input is not valid UTF-8 at byte {error.start + 1}") from None
+        raise InvalidInput(f"the input is not valid UTF-8 at byte {error.start + 1}; send it as UTF-8") from None
+
+
+def open_in_editor(file: Path, env: Mapping[str, str]) -> None:
+    """Open a file in the user's editor, which takes over the terminal, and wait until it is closed."""
+    import shlex
+    import subprocess
+
+    editor = env.get("VISUAL") or env.get("EDITOR") or ("notepad" if os.name == "nt" else "vi")
+    try:
+        words = shlex.split(editor, posix=os.name != "nt")
+        subprocess.run([*(word.strip('"') for word in words), str(file)], check=True)
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        raise Refused(f"the editor failed ({error}); set EDITOR, or open {file}") from None

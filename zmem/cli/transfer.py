@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from zmem.cli.commands import (
     ANY_NAMESPACE,
@@ -25,6 +22,7 @@ from zmem.cli.commands import (
     option,
     path,
     status_reply,
+    with_capture_mode,
 )
 from zmem.cli.terminal import confirmed, displayed, progress
 from zmem.model.errors import NotFound, Refused
@@ -33,8 +31,13 @@ from zmem.model.redaction import REDACTED
 from zmem.store import serializers
 from zmem.store.store import Store, open_store
 from zmem.system.config import Config
-from zmem.system.files import read_text, replacing, write_text
-from zmem.transfer import jsonl
+from zmem.system.files import read_text, write_text
+from zmem.transfer import exporting, harvest, importing
+from zmem.transfer import sync as syncing
+from zmem.transfer.bundle import bundle as write_bundle
+from zmem.transfer.ingest import ingest
+from zmem.transfer.migrate import migrate as copy_store
+from zmem.transfer.pack import pack
 
 OUT = option("--out", "the file to write (default: standard output)", type=path)
 
@@ -43,39 +46,14 @@ def _tally(counts: dict[str, int]) -> str:
     return " ".join(f"{name}={number}" for name, number in counts.items())
 
 
-def _write(store: Store, target: Path, lines: Iterable[str], *signs: str) -> None:
-    """A file that is there is replaced only if its first line has the `signs` of an earlier export."""
-    if target.is_dir() or (target.exists() and store.local().database.exists() and target.samefile(store.config.store)):
-        raise Refused(f"{target} is {'a folder' if target.is_dir() else 'the store itself'}; name another file")
-    if target.exists() and not target.is_file():  # a pipe or a device
-        with open(target, "w", encoding="utf-8", newline="") as file:
-            return file.writelines(lines)
-    first = read_text(target, 4_096, cut=True).strip().partition("\n")[0] if target.exists() else ""
-    if first and not all(sign in first for sign in signs):
-        raise Refused(f"{target} is not an earlier export, so it is left alone; delete it, or name another file")
-    with replacing(Path(os.path.realpath(target))) as scratch, open(scratch, "w", encoding="utf-8", newline="") as file:
-        file.writelines(lines)
-
-
 @command("zmem export-jsonl --out memories.jsonl", OUT, ANY_NAMESPACE, flag("--include-superseded", "with history"))
 def export_jsonl(store: Store, args: Args) -> Reply:
     """Write memories as lines of JSON, oldest first."""
     where = Filter(store.aliases_or_all(args.namespace), superseded=args.include_superseded, held=True)
-    # Spooled, so that a slow reader of the output holds no lock on the store.
-    spool, rows = tempfile.SpooledTemporaryFile(4 << 20, "w+", encoding="utf-8", newline="\n"), 0  # noqa: SIM115
-    with store.local().reading() as tables:
-        for memory in jsonl.every(tables, where):
-            if not memory.record:
-                rows += bool(spool.write(jsonl.line_of(memory)))
-
-    def lines() -> Iterator[str]:
-        with spool:
-            spool.seek(0)
-            yield from spool
-
+    rows, lines = exporting.jsonl_lines(store.local(), where)
     if not args.out:
-        return Reply(lines(), None)
-    _write(store, args.out, lines(), '"id"', '"namespace"', '"content"')
+        return Reply(lines, None)
+    exporting.write_export(store.local(), args.out, lines, exporting.JSONL_MARKS)
     return status_reply(f"export-jsonl: wrote {rows} row(s) to {args.out}", {"rows": rows, "file": str(args.out)})
 
 
@@ -88,10 +66,7 @@ def export_jsonl(store: Store, args: Args) -> Reply:
 )
 def ingest_jsonl(store: Store, args: Args) -> Reply:
     """Load an export, by id. A second run changes nothing. A line that is left out is named, with exit code 1."""
-    from zmem.transfer.ingest import ingest
-
-    if args.capture_mode:
-        store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
+    store = with_capture_mode(store, args)
     file = path(given(args, "file"))
     if file.is_dir() or not os.access(file, os.R_OK):
         raise Refused(f"{file} is not a file that can be read")
@@ -99,7 +74,7 @@ def ingest_jsonl(store: Store, args: Args) -> Reply:
         store.local(), file, source_ref=args.source_ref, tombstones=args.allow_tombstones, progress=progress("loading")
     )
     return status_reply(
-        f"ingest-jsonl: {_tally(counts)}", counts, int(bool(counts["malformed"] or counts["capture_refused"]))
+        f"ingest-jsonl: {_tally(counts)}", counts, 1 if counts["malformed"] or counts["capture_refused"] else 0
     )
 
 
@@ -114,12 +89,10 @@ def ingest_jsonl(store: Store, args: Args) -> Reply:
 )
 def export_pack(store: Store, args: Args) -> Reply:
     """Write a project's best memories as Markdown, with secrets masked, for a session that has no store."""
-    from zmem.transfer.pack import pack
-
     text = pack(store, args.namespace, (args.project_limit, args.global_limit), args.min_confidence, args.max_bytes)
     if not args.out:
         return Reply([text], {"pack": text})
-    _write(store, args.out, [text], "export-pack")
+    exporting.write_export(store.local(), args.out, [text], exporting.PACK_MARKS)
     return status_reply(f"export-pack: wrote {args.out}", {"file": str(args.out)})
 
 
@@ -127,20 +100,14 @@ def export_pack(store: Store, args: Args) -> Reply:
     "zmem ingest-harvest zmem-harvest/4f2a.json",
     option("files", "what the closeout-remote skill wrote", type=path, nargs="+", metavar="FILE"),
     option("--source-ref", "default: session:harvest-<the file's name>"),
-    option("--store", "does nothing: ZMem 0.8 needed it"),
 )
 def ingest_harvest(store: Store, args: Args) -> Reply:
     """Queue a remote session's lessons for review."""
-    from zmem.transfer import harvest
-
     counts: Counter[str] = Counter()
     for file in args.files:
         counts.update(harvest.ingest_harvest(store, file, args.source_ref))
-    return status_reply(
-        f"ingest-harvest: {_tally(counts)}" + "; `zmem review --all` goes through them" * bool(counts["queued"]),
-        counts,
-        int(bool(counts["rejected"])),
-    )
+    hint = "; `zmem review --all` goes through them" if counts["queued"] else ""
+    return status_reply(f"ingest-harvest: {_tally(counts)}{hint}", counts, 1 if counts["rejected"] else 0)
 
 
 @command(
@@ -159,8 +126,6 @@ def ingest_harvest(store: Store, args: Args) -> Reply:
 )
 def import_notes(store: Store, args: Args) -> Reply:
     """Turn the notes that you already have into memories. It shows them first, and can be repeated."""
-    from zmem.transfer import importing
-
     proposals, known = importing.propose(store, args.paths, args.namespace, args.signal)
     lines = [f"  {p.place} -> {p.fields['namespace']}\n      {serializers.preview(p.content, 110)}" for p in proposals]
     if redacted := sum(REDACTED in p.content for p in proposals):
@@ -175,16 +140,15 @@ def import_notes(store: Store, args: Args) -> Reply:
         print(displayed("\n".join(lines)), file=sys.stderr)
         args.yes, lines = confirmed(f"Import these {len(proposals)}?"), []
     if args.dry_run or not args.yes:
-        hint = "; add --yes to do it" * bool(proposals)
+        hint = "; add --yes to do it" if proposals else ""
         return status_reply(
             "\n".join([*lines, f"import: would add {len(proposals)} memories ({known} known or repeated){hint}"]), data
         )
     held = importing.apply(store, proposals, progress("importing"))
     line = f"import: added {len(proposals)} memories ({known} known or repeated, {held} held for review)"
-    return status_reply(
-        line + "; the cues skill makes them easier to recall" * bool(proposals),
-        data | {"imported": len(proposals), "held": held},
-    )
+    if proposals:
+        line += "; the cues skill makes them easier to recall"
+    return status_reply(line, data | {"imported": len(proposals), "held": held})
 
 
 @command(
@@ -214,9 +178,9 @@ def import_store(store: Store, args: Args) -> Reply:
         write_text(store.config.core, read_text(args.source.with_name("core.md")))
     with store.local().reading() as tables:
         rows = sum(partition.size for partition in tables.index.partitions(Filter(superseded=True)))
-    line = f"import-store: copied {rows} memories into {store.config.store}" + f"; what was there is in {kept}" * bool(
-        kept
-    )
+    line = f"import-store: copied {rows} memories into {store.config.store}"
+    if kept:
+        line += f"; what was there is in {kept}"
     return status_reply(line, {"rows": rows, "store": str(store.config.store), "kept": kept and str(kept)})
 
 
@@ -227,8 +191,6 @@ def import_store(store: Store, args: Args) -> Reply:
 )
 def sync(store: Store, args: Args) -> Reply:
     """Exchange new memories, edits, supersessions and purges with your other machines."""
-    from zmem.transfer import sync as syncing
-
     remote = args.remote or store.config.text("sync_remote")
     if not remote:
         raise Refused("name a private git repository the first time: zmem sync URL")
@@ -236,13 +198,46 @@ def sync(store: Store, args: Args) -> Reply:
     counts = syncing.sync(store.local(), remote, trust_global=args.trust_global, progress=progress("syncing"))
     if args.remote:
         store.config.save("sync_remote", remote)
-    return status_reply(f"sync: {_tally(counts)}" + "; see `zmem review --all`" * bool(counts["held"]), counts)
+    hint = "; see `zmem review --all`" if counts["held"] else ""
+    return status_reply(f"sync: {_tally(counts)}{hint}", counts)
 
 
 @command("zmem bundle --out tools/store.py", option("--out", "the file to write", type=path, default="store.py"))
 def bundle(store: Store, args: Args) -> Reply:
     """Write the core command line as one file, which runs on any Python 3.9 or later."""
-    from zmem.transfer import bundle as bundling
-
-    bundling.bundle(args.out)
+    write_bundle(args.out)
     return status_reply(f"bundle: wrote {args.out}", {"file": str(args.out)})
+
+
+def _store_at(config: Config, place: str | None) -> Store:
+    """Open the store at a PostgreSQL address or in a SQLite file, or with neither, this machine's own."""
+    config = config.without("url")
+    if place and "://" in place and not place.startswith("sqlite://"):
+        return open_store(config.with_settings(database=place), embed=False)
+    if place:
+        config = Config(config.env | {"ZMEM_STORE": place.removeprefix("sqlite://")}, follow_move=False)
+        config = config.without("url", "database", "backup_dir")  # or a new file is "rebuilt" from our backups
+    return open_store(config, embed=False)
+
+
+@command(
+    "zmem migrate --to postgresql://zmem@db.example.com/zmem",
+    option("--to", "a PostgreSQL address, or a SQLite file", required=True),
+    option("--from", "the same (default: this store)", dest="source"),
+    option("--namespace", "copy only this namespace, or `prefix*`; repeatable", action="append", default=[]),
+)
+def migrate(store: Store, args: Args) -> Reply:
+    """Copy a store with its history, vectors, queue and tokens, and verify the copy. A rerun goes on where it was."""
+    with _store_at(store.config, args.source) as source, _store_at(store.config, args.to) as target:
+        places = [each.config.text("database") or each.config.store for each in (source, target)]
+        if places[0] == places[1]:
+            raise Refused("the source and the target are the same store")
+        if not source.local().database.exists():
+            raise NotFound(f"there is no store at {source.config.store}")
+        counts = copy_store(
+            source.local(), target.local(), list(map(store.project.resolve, args.namespace)), progress("migrating")
+        )
+    line = (
+        "migrate: {memories} memories verified, {copied} of them copied now; {candidates} candidates, {tokens} tokens"
+    )
+    return status_reply(line.format(**counts) + "\nmigrate: the source is unchanged", counts)

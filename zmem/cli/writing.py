@@ -4,7 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from zmem.cli.commands import CAPTURE_MODE, ID, Args, Reply, command, either, flag, given, option, status_reply
+from zmem.cli.commands import (
+    CAPTURE_MODE,
+    ID,
+    Args,
+    Reply,
+    command,
+    either,
+    flag,
+    given,
+    option,
+    status_reply,
+    with_capture_mode,
+)
 from zmem.cli.terminal import text_or_stdin
 from zmem.maintenance.namespaces import notice_changed_remote
 from zmem.model.errors import Refused
@@ -51,6 +63,7 @@ FIELDS = (
 
 
 def _fields(store: Store, args: Args) -> dict[str, Any]:
+    """Return the fields of a memory that the options give."""
     if args.symbol:
         from zmem.code.index import CodeIndex
 
@@ -58,8 +71,8 @@ def _fields(store: Store, args: Args) -> dict[str, Any]:
     return {name: getattr(args, name) for name in EDITABLE if getattr(args, name, None) is not None}
 
 
-def _signed(store: Store, fields: dict[str, Any], replaces: str | None) -> dict[str, Any]:
-    """Give a text that a person typed the signal `user`, unless it is given or inherits another."""
+def _with_terminal_signal(store: Store, fields: dict[str, Any], replaces: str | None) -> dict[str, Any]:
+    """Return the fields with the signal `user` if a person typed the text, unless a signal is given or inherited."""
     if store.config.env.get("ZMEM_AT_TERMINAL") and (replaces is None or store.get(replaces).signal == "none"):
         return {"signal": "user"} | fields
     return fields
@@ -75,10 +88,9 @@ def _signed(store: Store, fields: dict[str, Any], replaces: str | None) -> dict[
 )
 def add(store: Store, args: Args) -> Reply:
     """Save a memory. A near match is kept beside it, and named."""
-    if args.capture_mode:
-        store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
+    store = with_capture_mode(store, args)
     content, fields = text_or_stdin(given(args, "content")), _fields(store, args)
-    fields = _signed(store, fields, args.replaces)
+    fields = _with_terminal_signal(store, fields, args.replaces)
     saved = saving.save(store, content, fields, record=args.record, replaces=args.replaces, reason=args.reason)
     store.warn(*dict.fromkeys(serializers.advice(saved) + pin_warnings(store, saved.memory)))
     notice_changed_remote(store.local())
@@ -104,8 +116,7 @@ def add(store: Store, args: Args) -> Reply:
 )
 def edit(store: Store, args: Args) -> Reply:
     """Change a memory. New text makes a new version, and the old one stays in history."""
-    if args.capture_mode:
-        store.config.env["ZMEM_CAPTURE_MODE"] = args.capture_mode
+    store = with_capture_mode(store, args)
     old, fields = store.get(args.id), _fields(store, args)
     content = None if args.content is None and args.content_flag is None else text_or_stdin(given(args, "content"))
     if args.cues or args.clear_cues:
@@ -113,7 +124,7 @@ def edit(store: Store, args: Args) -> Reply:
     if content is None and not fields:
         raise Refused("give the new text, or a field to change; see `zmem edit --help`")
     if content is not None:
-        fields = _signed(store, fields, old.id)
+        fields = _with_terminal_signal(store, fields, old.id)
     if old.record and content is not None:
         saved = saving.save(store, content, fields, replaces=old.id, reason=args.reason or "edited")
         memory = saved.memory

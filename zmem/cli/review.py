@@ -23,9 +23,14 @@ KINDS = {
 }
 
 
+def _secret_mark(item: Candidate) -> str:
+    return "[secret] " if item.get("secret_warning") else ""
+
+
 def _described(item: Candidate) -> str:
+    """Return the lines that show a candidate: its id, kind and namespace, its text, and its evidence."""
     kind = str(item["relation"] if item.get("relation") == queue.NEAR_MATCH else item.get("type"))
-    secret = "[secret] " * bool(item.get("secret_warning"))
+    secret = _secret_mark(item)
     lines = [f"[{item['id'][:8]}] {secret}{KINDS.get(kind, kind)} in {item['namespace']}"]
     lines += [f"    {one_line(displayed(item['message']))}"]
     return "\n".join(lines + [f"    | {line}" for line in str(item.get("evidence") or "").splitlines()])
@@ -62,7 +67,7 @@ def review(store: Store, args: Args) -> Reply:
     if items and sys.stdin.isatty() and sys.stdout.isatty() and not args.json:
         for number, item in enumerate(items, 1):
             print(displayed(f"\n{number}/{len(items)} {_described(item)}"), flush=True)
-            if not _converse(store, item):
+            if not _review_at_terminal(store, item):
                 break
         return Reply("", None)
     if items and not args.json:
@@ -75,6 +80,7 @@ def review(store: Store, args: Args) -> Reply:
 
 
 def _decide(store: Store, args: Args) -> Reply:
+    """Accept and drop the candidates that --accept and --drop name."""
     dropped, lines, outcome = [queue.find(store, prefix) for prefix in args.drop], [], None
     accepted = None if args.accept is None else queue.find(store, args.accept[0])
     if accepted and accepted.get("type") == queue.PROFILE and args.into is None:
@@ -96,8 +102,8 @@ def _decide(store: Store, args: Args) -> Reply:
     return status_reply("\n".join(lines), {"saved": outcome, "dropped": [item["id"] for item in dropped]})
 
 
-def _converse(store: Store, item: Candidate) -> bool:
-    """False to stop."""
+def _review_at_terminal(store: Store, item: Candidate) -> bool:
+    """Ask what to do with one candidate, and do it. Returns False if the user wants to stop."""
     near = queue.closest(store, item)
     if near:
         print(displayed(f"    close to [{near.short_id}] {one_line(near.content)}"), flush=True)
@@ -106,8 +112,10 @@ def _converse(store: Store, item: Candidate) -> bool:
         if item.get("type") == queue.CONFLICT
         else "(a)ccept, (r)eword, (d)rop"
     )
+    if near:
+        choices += ", (m)erge"
     while True:
-        answer = ask(f"{choices}{', (m)erge' * bool(near)}, (s)kip, (q)uit?")
+        answer = ask(f"{choices}, (s)kip, (q)uit?")
         answer = "q" if answer is None else answer[:1].lower()
         try:
             if answer == "d":
@@ -140,9 +148,7 @@ def queue_list(store: Store, args: Args) -> Reply:
     """List one namespace's queue."""
     store.warn(*store.queue_problems())
     items = store.candidates(store.namespace_aliases(args.namespace))
-    lines = [
-        f"- {'[secret] ' * bool(i.get('secret_warning'))}[{i.get('type')}] {one_line(i['message'])}" for i in items
-    ]
+    lines = [f"- {_secret_mark(i)}[{i.get('type')}] {one_line(i['message'])}" for i in items]
     return Reply("\n".join(lines) or "[zmem] the queue is empty", {"count": len(items), "items": items})
 
 

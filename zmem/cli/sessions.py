@@ -1,16 +1,19 @@
-"""Learning from the hosts' histories, and promoting what was learned to skills."""
+"""Commands that read past sessions, learn from them, and turn lessons into skills."""
 
 from __future__ import annotations
 
 import json
 import time
+from contextlib import suppress
 from typing import Any
 
 from zmem.cli.commands import (
     ANY_NAMESPACE,
     DRY_RUN,
     Args,
+    Column,
     Reply,
+    Table,
     amount,
     command,
     count,
@@ -21,15 +24,28 @@ from zmem.cli.commands import (
 )
 from zmem.cli.terminal import progress
 from zmem.episodes import mining
+from zmem.episodes.episode_store import EpisodeStore
+from zmem.episodes.importing import import_history
+from zmem.episodes.search import episode_row, episode_shown
 from zmem.hosts import finding, transcripts
 from zmem.hosts.history import READERS, Session
 from zmem.model import clock
-from zmem.model.errors import InvalidInput, Refused
+from zmem.model.errors import Busy, InvalidInput, Refused
 from zmem.model.redaction import mask
 from zmem.model.text import one_line
+from zmem.store import serializers
 from zmem.store.store import Store
+from zmem.system.daemon_client import spawn
 from zmem.transfer import promotion
 
+LISTED = (
+    Column("id", style="cyan"),
+    Column("ended", style="dim"),
+    Column("host", spare=1),
+    Column("namespace", "tail", "dim", spare=3),
+    Column("turns", "number", spare=2),
+    Column("summary", "cut"),
+)
 SCOPE = (
     option("--host", "only this host; may be repeated (default: all)", choices=READERS, action="append"),
     flag("--all-projects", "every project's sessions, not just this one's"),
@@ -42,7 +58,73 @@ ONE_SESSION = (
 )
 
 
+def import_sessions(store: Store, args: Args) -> Reply:
+    """Run `zmem history import`: read the hosts' new turns into episodes, and embed them."""
+    counts = import_history(store, args.host or READERS, rebuild=args.rebuild, progress=progress("reading sessions"))
+    episode_store = EpisodeStore(store)
+    with episode_store.reading() as passages:
+        unembedded = bool(passages.vectors.waiting(None, 1))
+    counts["embedded"] = 0
+    with suppress(Busy):  # another import is at it
+        counts["embedded"] = episode_store.embed(progress("embedding turns")) if unembedded or args.rebuild else 0
+    if store.config.env.get("ZMEM_DETACHED") and store.config.flag("dream_auto"):
+        spawn(store.config, "dream", "--if-due")
+    line = "history import: {turns} new turns in {episodes} of {sessions} sessions; {skipped} records were skipped"
+    if counts["turns"] and not store.config.flag("history_import"):
+        store.warn("`zmem config history_import on` does this by itself after sessions")
+    return status_reply(line.format(**counts), counts, 1 if counts["unreadable"] else 0)
+
+
+def _heading(row: dict[str, Any]) -> str:
+    return f"[{row['id']}] {row['ended'][:10]} {row['host']} {row['namespace']} ({row['turns']} turns)"
+
+
+def _turn_line(turn: dict[str, Any], mark: str = " ") -> str:
+    text = turn["text"].replace("\n", "\n        ")
+    return f"  {mark} {turn['position']} {turn['role']}: {text}{' …' if turn.get('cut') else ''}"
+
+
+def episode_result_lines(found: dict[str, Any]) -> list[str]:
+    """Return the lines that show the episodes and turns found by `recall --depth`."""
+    lines = [f"--- episode {_heading(row)}\n    {row['summary']}" for row in found["episodes"]]
+    for turn in found.get("turns", ()):
+        lines.append(f"--- turn in [{turn['episode']}] {turn['at']} {turn['host']}")
+        lines += [
+            _turn_line(each, ">" if each is turn else " ")
+            for each in sorted([turn, *turn["neighbours"]], key=lambda t: t["position"])
+        ]
+    return lines or ["[zmem] no matching episodes; `zmem history import` reads past sessions."]
+
+
+@command(
+    "zmem episodes 5d41402a --from 20",
+    option("id", "an episode to show; without it, they are listed", nargs="?"),
+    ANY_NAMESPACE,
+    option("--host", "list only this host's", choices=READERS),
+    option("--from", "show turns from this one on", type=count, default=1, dest="first"),
+    option("--limit", "the most episodes, or turns", type=count, default=50),
+)
+def episodes(store: Store, args: Args) -> Reply:
+    """List past sessions, newest first, or show one. `zmem recall --depth deep` searches them."""
+    if args.id:
+        row = episode_shown(store, args.id, args.first, args.limit)
+        turns = row["verbatim"]
+        if turns and turns[-1]["position"] < row["turns"]:
+            store.warn(f"there is more: --from {turns[-1]['position'] + 1}")
+        return Reply("\n".join([_heading(row), row["summary"], *map(_turn_line, turns)]), row)
+    found = EpisodeStore(store).listed(store.aliases_or_all(args.namespace), args.limit, args.host)
+    rows = list(map(episode_row, found))
+    lines = (f"{_heading(row)} {serializers.preview(row['summary'])}" for row in rows)
+    cells = (
+        (r["id"], r["ended"][:10], r["host"], r["namespace"].removeprefix("project:"), f"{r['turns']:,}", r["summary"])
+        for r in rows
+    )
+    nothing = "[zmem] (no episodes); `zmem history import` reads past sessions"
+    return Reply("\n".join(lines) or nothing, rows, tables=[Table(LISTED, cells)] if rows else None)
+
+
 def _scan(store: Store, args: Args, sessions: list[Session], *, named: bool) -> mining.Scan:
+    """Return a scan of the sessions that --host and --days allow. `named` ones are read whatever their project."""
     age = None if args.days is None else min(args.days * clock.DAY, time.time())
     sessions = [
         session
@@ -53,13 +135,14 @@ def _scan(store: Store, args: Args, sessions: list[Session], *, named: bool) -> 
     return mining.Scan(store, sessions, everywhere=everywhere, since=since, progress=progress("reading history"))
 
 
-def _chosen(store: Store, args: Args) -> mining.Scan:
+def _scan_chosen(store: Store, args: Args) -> mining.Scan:
+    """Return a scan of the session or file that the options name, or else of all the hosts' sessions."""
     file = args.transcript or args.db
     if file and not file.exists():
         store.warn(f"{file} does not exist")
         sessions = []
     else:
-        sessions = finding.in_file(file) if file else _all(store, args)
+        sessions = finding.in_file(file) if file else _host_sessions(store, args)
     if args.session and not args.transcript:
         sessions = [session for session in sessions if session.id == args.session]
         if not sessions:
@@ -67,11 +150,11 @@ def _chosen(store: Store, args: Args) -> mining.Scan:
     return _scan(store, args, sessions, named=bool(file or args.session))
 
 
-def _all(store: Store, args: Args) -> list[Session]:
+def _host_sessions(store: Store, args: Args) -> list[Session]:
     return finding.everywhere(store.config, list(dict.fromkeys(args.host or READERS)), store.warn)
 
 
-def _note_gaps(store: Store, scan: mining.Scan) -> None:
+def _warn_of_skipped(store: Store, scan: mining.Scan) -> None:
     if scan.switched_off:
         store.warn(f"left out {scan.switched_off} session(s) of projects where zmem is off")
     if scan.bad_records:
@@ -85,22 +168,22 @@ def _as_json(data: dict[str, Any]) -> Reply:
 @command("zmem failures --host codex --days 7", *ONE_SESSION, *SCOPE)
 def failures(store: Store, args: Args) -> Reply:
     """List failed and rejected tool calls, as JSON: of one session, or by default of this project in every host."""
-    scan, details, rejections = _chosen(store, args), [], []
+    scan, details, rejections = _scan_chosen(store, args), [], []
     for found in scan:
         if found.event.kind == "failure":
             details.append(mining.failure(found))
         elif found.event.kind == "rejection":
             rejections.append(mining.rejection(found))
-    _note_gaps(store, scan)
+    _warn_of_skipped(store, scan)
     return _as_json({"count": len(details), "details": details, "rejections": rejections})
 
 
 @command("zmem corrections --days 30", *ONE_SESSION, *SCOPE)
 def corrections(store: Store, args: Args) -> Reply:
     """List the corrections that you typed, as JSON: in one session, or by default in this project in every host."""
-    scan = _chosen(store, args)
+    scan = _scan_chosen(store, args)
     items = list(filter(None, map(mining.correction, scan)))
-    _note_gaps(store, scan)
+    _warn_of_skipped(store, scan)
     return _as_json({"count": len(items), "items": items})
 
 
@@ -117,22 +200,23 @@ def mine_history(store: Store, args: Args) -> Reply:
     folder = args.transcript_dir
     if folder and not folder.is_dir():
         return _no_history(store, f"{folder} is not a folder")
-    sessions, unreadable = [] if folder else _all(store, args), 0
+    sessions, unreadable = [] if folder else _host_sessions(store, args), 0
     for file in transcripts.under(folder) if folder else ():
         try:
             sessions += finding.in_file(file) if file.is_file() else []
         except (InvalidInput, OSError) as error:
             unreadable += 1
-            store.warn(*([str(error)] if unreadable <= 3 else []))
+            if unreadable <= 3:
+                store.warn(str(error))
     if not (sessions or folder):
         return _no_history(store, f"found no history of {', '.join(args.host or READERS)}; see --transcript-dir")
     scan = _scan(store, args, sessions, named=False)
     report = {kind: rows[: args.limit] for kind, rows in mining.mine(scan, args.min_count).items()}
-    _note_gaps(store, scan)
+    _warn_of_skipped(store, scan)
     data: dict[str, Any] = {**report, "scanned": {"files": scan.files, "skipped": scan.skipped + unreadable}}
     lines = [f"read {scan.files} session(s)" + ("" if args.all_projects else " of this project; see --all-projects")]
     for kind, rows in report.items():
-        lines += [f"{kind.replace('_', ' ')}: {len(rows)}", *map(_line, rows)]
+        lines += [f"{kind.replace('_', ' ')}: {len(rows)}", *map(_finding_line, rows)]
     if args.queue:
         data["queued"] = mining.queue(store, report)
         where = " in each project" if args.all_projects else ""
@@ -143,12 +227,13 @@ def mine_history(store: Store, args: Args) -> Reply:
 
 
 def _no_history(store: Store, error: str) -> Reply:
+    """Return the failing reply of `mine-history` when there is nothing to read."""
     store.warn(f"error: {error}")
     empty = {"corrections": [], "rejections": [], "error_patterns": [], "scanned": {"files": 0, "skipped": 0}}
     return Reply("", {**empty, "error": error}, 1)
 
 
-def _line(row: mining.Row) -> str:
+def _finding_line(row: mining.Row) -> str:
     if "reason" in row:
         text = f"{row['command'] or row['tool']}: {row['reason'] or '(no reason given)'}"
     else:
@@ -173,7 +258,7 @@ def promote(store: Store, args: Args) -> Reply:
     if args.id is None:
         if args.confirm or args.install_approved:
             raise Refused("name the lesson with --id; `zmem promote` lists the candidates")
-        return _candidates(store, args)
+        return _promotable_reply(store, args)
     if not (args.confirm or args.dry_run):
         raise Refused("--id needs --confirm, or --dry-run to see what would be written")
     config, memory = store.config, promotion.promotable(store, args.id)
@@ -193,7 +278,8 @@ def promote(store: Store, args: Args) -> Reply:
     return status_reply(f"wrote {draft}\nread and edit it, then run `{again}`", data)
 
 
-def _candidates(store: Store, args: Args) -> Reply:
+def _promotable_reply(store: Store, args: Args) -> Reply:
+    """Return a reply that lists the lessons that proved useful."""
     rows, lines = [], []
     for memory, useful, helped, retrieved in promotion.candidates(store, args.namespace):
         content, evidence = mask(memory.content), {"useful": useful, "helped": helped, "retrieved": retrieved}
