@@ -45,7 +45,8 @@ def test_fish_completes_the_same(cli, machine):
 @pytest.mark.skipif(not shutil.which("zsh"), reason="needs zsh")
 def test_zsh_loads_the_script_as_the_manual_shows(cli, machine):
     (machine.cwd / "script").write_text(cli.run("completion", "zsh").out)
-    start_up = 'autoload compinit; compinit -u -D; eval "$(cat script)"; echo $_comps[zmem]'
+    start_up = 'autoload compinit; compinit -u -D; eval "$(cat script)"; '
+    start_up += "for hook in $precmd_functions; do $hook; done; echo $_comps[zmem]"
     done = machine.execute([shutil.which("zsh"), "-f", "-c", start_up])
     assert (done.stdout, done.stderr) == ("_shtab_zmem\n", "")
 

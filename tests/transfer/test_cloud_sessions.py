@@ -39,7 +39,7 @@ def test_the_harvest_that_the_skill_shows_comes_back_through_review_with_its_cue
     (lesson,), file = json.loads(example), tmp_path / "4f2a.json"
     file.write_text(example, encoding="utf-16")
 
-    assert "queued=1" in machine.execute([sys.executable, str(ROOT / "scripts/ingest_harvest.py"), str(file)]).stdout
+    assert "queued=1" in machine.run("ingest-harvest", file).stdout
     assert machine.json("ingest-harvest", file) == {"queued": 0, "known": 1, "rejected": 0}
     assert store.list() == []
     machine.run("review", "--accept", store.queue.items()[0]["id"])

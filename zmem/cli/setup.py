@@ -15,7 +15,7 @@ from zmem.model.progress import Warn
 from zmem.search.embedders.embedder import why_unavailable
 from zmem.setup import changing_settings
 from zmem.store import core_rules
-from zmem.store.store import Store
+from zmem.store.store import Store, open_store
 from zmem.system import daemon_client
 from zmem.system.config import Config, meant_key
 from zmem.system.settings import SETTINGS
@@ -35,7 +35,7 @@ def setup(config: Config, args: Args, warn: Warn) -> Reply:
     choices = Choices(
         args.host, lambda question: args.yes or confirmed(question), not args.keywords_only, args.model_from
     )
-    report = set_up(config, choices, tell, progress("downloading the model"))
+    report = set_up(open_store(config, warn=warn), choices, tell, progress("downloading the model"))
     return status_reply("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
 
 
@@ -44,7 +44,7 @@ def uninstall(config: Config, args: Args, warn: Warn) -> Reply:
     """Undo `setup`. Memories, core.md, the queue and backups are kept."""
     from zmem.setup.installer import tear_down
 
-    report = tear_down(config)
+    report = tear_down(open_store(config, warn=warn))
     return status_reply("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
 
 
