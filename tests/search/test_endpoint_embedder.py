@@ -117,7 +117,7 @@ def test_batches_and_the_cache_are_bounded(machine, mock, monkeypatch):
 
 @pytest.mark.parametrize("body", [["x"], {"data": []}, {"data": [{"embedding": [float("nan"), 1]}] * 32}, None])
 def test_an_endpoint_that_fails_at_the_start_is_tried_again(machine, mock, patient, monkeypatch, body):
-    monkeypatch.setattr(endpoint, "RESTING", 0)
+    monkeypatch.setattr(endpoint, "BACKOFF_SECONDS", 0)
     mock.body, mock.status, store = body, 200 if body else 503, machine.store()
 
     assert not store.save(LESSON, {"signal": "user"}).embedded

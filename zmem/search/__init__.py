@@ -1,1 +1,1 @@
-"""Pure rules for reading text, ranking and gating, and the one pipeline over them."""
+"""Finding and ranking memories and passages: reading a query, candidates, features, the gate and the embedders."""

@@ -18,6 +18,8 @@ COMPLETIONS = 8
 
 
 class SearchBudget(NamedTuple):
+    """How much a search reads, and how many candidates it takes by each method."""
+
     postings: int  # rare terms are read first, so it is the common ones that go unread
     by_keywords: int
     by_meaning: int
@@ -25,14 +27,18 @@ class SearchBudget(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """A memory that is worth scoring, with its indexed terms and, if it has a vector, its cosines to the query."""
+
     memory: Memory
     terms: str
-    closeness: Similarities | None
+    similarities: Similarities | None
 
 
 class Found(NamedTuple):
+    """A query's candidates, with the statistics that their scores are measured against."""
+
     candidates: list[Candidate]
-    weights: dict[str, float]  # the rarity of each of the query's terms
+    weights: dict[str, float]  # the idf of each of the query's terms
     size: int  # memories in scope
     spread: float  # the standard deviation of the keyword score over all of them
 
@@ -40,7 +46,10 @@ class Found(NamedTuple):
 def term_weights(
     index: Index, query: Query, partitions: Sequence[Partition], *, prefixes: bool
 ) -> tuple[dict[str, int], dict[str, float], float]:
-    """Each term's count and its rarity, and the spread of the keyword score."""
+    """Return how many memories have each of the query's terms, each term's idf, and the spread of the keyword score.
+
+    With `prefixes`, a term that no memory has brings in those that start with it.
+    """
     size = sum(partition.size for partition in partitions)
     counts = index.counts(query.terms, partitions)
     if prefixes and len(query.terms) <= 8:
@@ -52,6 +61,7 @@ def term_weights(
 
 
 def by_keywords(tables: Tables, query: Query, where: Filter, search_budget: SearchBudget) -> Found:
+    """Return the memories that pass the filter and have the highest rough keyword scores."""
     partitions = tables.index.partitions(where)
     counts, weights, spread = term_weights(tables.index, query, partitions, prefixes=search_budget.prefixes)
     scores = keyword_scores(tables.index, partitions, counts, weights, search_budget.postings, {})
@@ -70,8 +80,8 @@ def with_meaning(
     vector_search: VectorSearch,
     probe: QueryEmbedding,
 ) -> Found:
-    """Add the nearest vectors' memories, and say how close every candidate is."""
-    from zmem.search.vectors import closeness
+    """Return `found` with the memories of the nearest vectors added, and every candidate's cosines to the query."""
+    from zmem.search.vectors import similarities_to
 
     narrow = where.type or where.tag or where.signal or where.as_of
     nearest = vector_search.nearest(
@@ -80,7 +90,7 @@ def with_meaning(
     rows: list[Candidate | Row] = [*found.candidates, *_first_passing(tables, nearest, where, search_budget.by_meaning)]
     every = {row.memory.number: (row.memory, row.terms) for row in rows}
     embeddings = tables.vectors.of(list(every), probe.model)
-    close = dict(zip(embeddings, closeness(probe.vectors, list(embeddings.values()))))
+    close = dict(zip(embeddings, similarities_to(probe.vectors, list(embeddings.values()))))
     return found._replace(candidates=[Candidate(*row, close.get(n)) for n, row in every.items()])
 
 
@@ -92,7 +102,10 @@ def keyword_scores(
     budget: int,
     read: dict[str, list[int]],
 ) -> dict[int, float]:
-    """A rough score, which counts each term once. The postings are left in `read`."""
+    """Return a rough score, the sum of its terms' idf, for each memory, reading at most about `budget` postings.
+
+    The rarest terms are read first. Their postings are left in `read`.
+    """
     scores: dict[int, float] = {}
     for count, term in sorted((count, term) for term, count in counts.items()):
         if budget <= 0:
@@ -107,6 +120,7 @@ def keyword_scores(
 
 
 def _first_passing(tables: Tables, numbers: Sequence[int], where: Filter, most: int) -> list[Row]:
+    """Return the first `most` of these rows that pass the filter, reading in growing batches."""
     rows: list[Row] = []
     start, step = 0, most
     while len(rows) < most and start < len(numbers):

@@ -15,13 +15,15 @@ TYPICAL_TERMS = 22  # of a memory's content; each cue adds about 5
 
 
 class Evidence(NamedTuple):
+    """How one candidate matches a query: its BM25 score, the terms in common, and the gate's features."""
+
     bm25: float
     matched: tuple[str, ...]  # the rarest first
     features: dict[str, float]
 
 
 def keyword_match(terms: str, weights: dict[str, float], typical: float = 0) -> dict[str, float]:
-    """What each term adds to a memory's BM25 score."""
+    """Return what each of the query's terms adds to the BM25 score of a text with these indexed terms."""
     words = terms.replace("=", "").split()
     damping = 0.6 + 0.6 * len(words) / (typical or TYPICAL_TERMS + 5 * (terms.count("\n") - 1))
     counts: dict[str, int] = {}
@@ -35,11 +37,12 @@ def _evidence(gains: dict[str, float], features: dict[str, float]) -> Evidence:
 
 
 def gather_keywords(found: Found) -> list[Evidence]:
-    """All that a search needs: the features are for the gate."""
+    """Return each candidate's keyword evidence alone. A search needs no more: the features are for the gate."""
     return [_evidence(keyword_match(candidate.terms, found.weights), {}) for candidate in found.candidates]
 
 
 def gather(query: Query, found: Found) -> list[Evidence]:
+    """Return each candidate's evidence with all the gate's features, some of which compare it with the others."""
     scale = math.sqrt(sum(found.weights.values()) + 4)
     common = {
         "size": math.log(max(found.size, 10)),
@@ -47,7 +50,7 @@ def gather(query: Query, found: Found) -> list[Evidence]:
         "passages": math.log(max(1, len(query.passages))),
         "noise": found.spread / scale,  # how much an unrelated memory would score by chance
     }
-    evidence = [_own(query, found, candidate, scale) for candidate in found.candidates]
+    evidence = [_own_evidence(query, found, candidate, scale) for candidate in found.candidates]
     ranked = sorted((each.features["strength"] for each in evidence), reverse=True) + [0.0] * 6
     for each in evidence:
         own = each.features["strength"]
@@ -57,7 +60,8 @@ def gather(query: Query, found: Found) -> list[Evidence]:
     return evidence
 
 
-def _own(query: Query, found: Found, candidate: Candidate, scale: float) -> Evidence:
+def _own_evidence(query: Query, found: Found, candidate: Candidate, scale: float) -> Evidence:
+    """Return the evidence that depends on one candidate alone."""
     lines = [line.split() for line in candidate.terms.split("\n")]
     gains, cues = keyword_match(candidate.terms, found.weights), lines[2:]
     bm25 = sum(gains.values())
@@ -72,13 +76,14 @@ def _own(query: Query, found: Found, candidate: Candidate, scale: float) -> Evid
         "global": float(candidate.memory.namespace == GLOBAL),
         "strength": bm25 / scale / 3,
     }
-    if candidate.closeness:
-        prompt, whole, content, cue = candidate.closeness
+    if candidate.similarities:
+        prompt, whole, content, cue = candidate.similarities
         features |= {"meaning": prompt, "passage_meaning": whole, "content_meaning": content, "cue_meaning": cue}
         features["strength"] += 3 * whole
     return _evidence(gains, features)
 
 
 def _coverage(cue: list[str], matched: Container[str]) -> float:
+    """Return the share of a cue's terms that the query has, weighted by idf."""
     known = [idf(term) for term in cue if term in matched]
     return sum(known) / (sum(map(idf, cue)) + 3) if known else 0.0

@@ -17,21 +17,25 @@ FOLLOWER_BAR = 0.6
 
 @cache
 def models() -> dict[str, dict[str, float]]:
+    """Return the fitted weights of each model, by `kind_of`."""
     loaded: dict[str, dict[str, float]] = json.loads(resources.data(WEIGHTS))
     return loaded
 
 
 def kind_of(candidate: Candidate) -> str:
-    """Chosen for each memory, so one store can mix those with and without cues or vectors."""
-    return ("meaning" if candidate.closeness else "keywords") + ("+cues" if candidate.memory.cues else "")
+    """Return the name of the model that judges a candidate.
+
+    It is chosen for each memory, so one store can mix those with and without cues or vectors.
+    """
+    return ("meaning" if candidate.similarities else "keywords") + ("+cues" if candidate.memory.cues else "")
 
 
 def margin(weights: Mapping[str, float], features: Mapping[str, float]) -> float:
-    """Log odds, shifted so that a memory passes from zero up."""
+    """Return a model's log odds for these features, shifted so that a memory passes from zero up."""
     return sum(weight * features[name] for name, weight in weights.items() if name != "bias") + weights["bias"]
 
 
 def bars(margins: Sequence[float]) -> list[float]:
-    """The margin that each of these memories needs, in their order."""
+    """Return the margin that each of these memories needs: zero up to the first that passes, and more after it."""
     leader = next((at for at, each in enumerate(margins) if each >= 0), len(margins))
     return [0.0 if at <= leader else FOLLOWER_BAR for at in range(len(margins))]

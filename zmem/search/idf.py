@@ -1,4 +1,4 @@
-"""How much a term says. A young store cannot tell, so its counts are blended with those of everyday developer talk."""
+"""Inverse document frequency. A young store has too few texts, so its counts are blended with a background corpus."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ UNLISTED_SHARE = 1 / 3000
 
 @cache
 def _background() -> dict[str, float]:
-    """Each line is a share of texts, then the terms that occur in about that share."""
+    """Return the share of everyday developer texts that have each common term.
+
+    Each line of the file is a share, then the terms that occur in about that share.
+    """
     shares: dict[str, float] = {}
     for share, *terms in map(str.split, resources.data(COMMON_TERMS).splitlines()):
         shares.update(dict.fromkeys(terms, float(share)))
@@ -22,6 +25,6 @@ def _background() -> dict[str, float]:
 
 
 def idf(term: str, count: int = 0, size: int = 0) -> float:
-    """Inverse document frequency, for a term that `count` of `size` memories have."""
+    """Return the inverse document frequency of a term that `count` of `size` memories have."""
     expected = BACKGROUND_WEIGHT * _background().get(term, UNLISTED_SHARE)
     return min(8.0, -math.log((count + expected) / (size + BACKGROUND_WEIGHT)))

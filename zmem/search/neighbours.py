@@ -11,7 +11,7 @@ from zmem.search.vector_search import QueryEmbedding, VectorSearch
 from zmem.storage.tables import Tables
 
 SEARCH_BUDGET = SearchBudget(postings=1_200, by_keywords=5, by_meaning=5)
-TELLING_TERMS = 10  # a text that repeats or contradicts this one shares most of its rarest
+RAREST_TERMS = 10  # a text that repeats or contradicts this one shares most of its rarest
 NEAR_BY_WORDS = 0.5  # the share of words in common from which a memory is named to the writer
 
 
@@ -25,8 +25,8 @@ def neighbours(
 ) -> list[Similar]:
     """Return the memories that are near a new one by words or by meaning: conflicts first, then the closest."""
     query = read_query(memory.content[:2000])
-    telling = sorted(query.terms, key=lambda term: (-idf(term), term))[:TELLING_TERMS]
-    found = by_keywords(tables, query._replace(terms=frozenset(telling)), where, SEARCH_BUDGET)
+    rarest = sorted(query.terms, key=lambda term: (-idf(term), term))[:RAREST_TERMS]
+    found = by_keywords(tables, query._replace(terms=frozenset(rarest)), where, SEARCH_BUDGET)
     if embedding:
         from zmem.search.vectors import content_vector
 
@@ -41,7 +41,7 @@ def neighbours(
     similar = []
     for other in found.candidates:
         words = overlap(other.memory.content[:4000], memory.content[:4000])
-        similarity = other.closeness.content if other.closeness else words
+        similarity = other.similarities.content if other.similarities else words
         conflict = words > 0.3 and disagree(other.memory.content, memory.content)
         near_in_meaning = similarity >= min_cosine and cosine_counts(other.memory.content, memory.content)
         if conflict or near_in_meaning or words >= NEAR_BY_WORDS:

@@ -38,43 +38,57 @@ def score(
     widen: Callable[[set[int]], Iterable[int]] = iter,
     mode: str = "both",
 ) -> Scores:
-    """About `most` candidates by keywords and as many by meaning. `widen` adds others that are wanted scored."""
+    """Score about `most` passages found by keywords, and as many found by meaning, against a query.
+
+    `widen` adds other passages that should be scored. `mode` is "keywords", "meaning" or "both".
+    """
     query = read_query(vector_search.outgoing(text))
     if not query.terms or not file.exists():
         return Scores({}, set(), {})
-    awaited = vector_search.begin_probe([query.text]) if mode != "keywords" else lambda: None
+    await_embedding = vector_search.begin_embedding([query.text]) if mode != "keywords" else lambda: None
     with file.read(grant) as passages:
         partitions = passages.index.partitions(where)
         counts, weights, spread = term_weights(passages.index, query, partitions, prefixes=True)
         postings: dict[str, list[int]] = {}
-        rough = keyword_scores(passages.index, partitions, counts, weights, POSTINGS * (mode != "meaning"), postings)
+        budget = 0 if mode == "meaning" else POSTINGS
+        rough = keyword_scores(passages.index, partitions, counts, weights, budget, postings)
         found = set(
             passages.vectors.in_partitions(heapq.nlargest(most * 2, rough, key=rough.__getitem__), partitions)[:most]
         )
-        probe, cosines = awaited(), {}
+        probe, cosines = await_embedding(), {}
         if probe:
             found.update(vector_search.nearest(passages, partitions, probe, most))
         terms = passages.terms(widen(found))
         if probe:
-            from zmem.search.vectors import closeness
+            from zmem.search.vectors import similarities_to
 
             vectors = passages.vectors.of(list(terms), probe.model)
-            cosines = {n: close.whole for n, close in zip(vectors, closeness(probe.vectors, list(vectors.values())))}
-    typical = sum(each.count(" ") + 1 for each in terms.values()) / max(1, len(terms))
-    bm25 = {n: sum(keyword_match(each, weights, typical).values()) * (mode != "meaning") for n, each in terms.items()}
-    related = {n for n in terms if bm25[n] or cosines.get(n, 0) >= RELATED * (mode != "meaning")}
+            cosines = {
+                n: close.whole for n, close in zip(vectors, similarities_to(probe.vectors, list(vectors.values())))
+            }
+    if mode == "meaning":
+        bm25, min_cosine = dict.fromkeys(terms, 0.0), 0.0
+    else:
+        typical = sum(each.count(" ") + 1 for each in terms.values()) / max(1, len(terms))
+        bm25 = {n: sum(keyword_match(each, weights, typical).values()) for n, each in terms.items()}
+        min_cosine = RELATED
+    related = {n for n in terms if bm25[n] or cosines.get(n, 0) >= min_cosine}
     return Scores({n: ranking.hybrid_score(bm25[n], spread, cosines.get(n)) for n in terms}, related, postings)
 
 
 def embed_waiting(
     file: PassageFile, vector_search: VectorSearch, text_of: Callable[[Passage], str], progress: Progress = no_progress
 ) -> int:
-    """Each batch commits, so a rerun resumes. Raises `Busy` if another process is at it."""
-    embedder, done = file.exists() and vector_search.embedder, 0
+    """Embed the passages that have no current vector, and return how many.
+
+    Each batch commits, so a rerun resumes. Raises `Busy` if another process is at it.
+    """
+    embedder = vector_search.embedder if file.exists() else None
     if not embedder:
         return 0
-    from zmem.search.vectors import pack
+    from zmem.storage.packed_vectors import pack
 
+    done = 0
     with locked(file.path.with_suffix(".embedding")):
         with file.read() as passages:
             waiting = sorted(passages.vectors.waiting(embedder.name), reverse=True)

@@ -29,16 +29,19 @@ def rank(
     *,
     gated: bool,
 ) -> list[Hit]:
-    """Best first. A gated ranking orders by the gate's model; it is for the caller to drop what does not pass."""
+    """Return up to `limit` memories that match a text, best first.
+
+    A `gated` ranking orders by the gate's model; it is for the caller to drop what does not pass.
+    """
     query = read_query(vector_search.outgoing(text))
     if not query.terms or not limit:
         return []
-    awaited = vector_search.begin_probe(query.texts_to_embed())
+    await_embedding = vector_search.begin_embedding(query.texts_to_embed())
     search_budget = GATED if gated else SearchBudget(2_000 + 400 * limit, limit * 2 + 10, limit + 10, prefixes=True)
     with reading() as tables:
         found = by_keywords(tables, query, where, search_budget)
         verdicts = _verdicts(tables, found)
-    probe = awaited()
+    probe = await_embedding()
     if probe:
         with reading() as tables:
             found = with_meaning(tables, found, where, search_budget, vector_search, probe)
@@ -51,17 +54,18 @@ def rank(
     best.sort(key=lambda hit: (-hit.score, -hit.memory.number))
     if gated and all(hit.margin < 0 for hit in best):
         return best[:limit]
-    return ranking.newer_first(ranking.barred(best) if gated else best)[:limit]
+    return ranking.newer_first(ranking.less_thresholds(best) if gated else best)[:limit]
 
 
 def _verdicts(tables: Tables, found: Found) -> list[Feedback]:
+    """Return the feedback that has been given on the candidates."""
     return tables.feedback([candidate.memory.id for candidate in found.candidates[:500]])
 
 
 def _feedback(
     query: Query, verdicts: list[Feedback], vector_search: VectorSearch, probe: QueryEmbedding | None
 ) -> dict[str, float]:
-    """For each memory, the verdict given on the prompt most like this one, scaled by that likeness."""
+    """Return, for each memory, the verdict on the prompt most like this one: from -1 to 1, by that likeness."""
     shared = {verdict: _shared_terms(query, verdict.prompt) for verdict in verdicts}
     closest = sorted(verdicts, key=shared.__getitem__, reverse=True)[:FEEDBACK_READ]
     theirs = vector_search.probe([verdict.prompt for verdict in closest]) if probe and closest else None
@@ -73,5 +77,6 @@ def _feedback(
 
 
 def _shared_terms(query: Query, prompt: str) -> float:
+    """Return the cosine between the query's set of terms and another prompt's."""
     other = read_query(prompt).terms
     return len(query.terms & other) / math.sqrt(len(query.terms) * len(other) or 1)

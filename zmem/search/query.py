@@ -23,6 +23,8 @@ class Passage(NamedTuple):
 
 
 class Query(NamedTuple):
+    """A prompt, as search reads it."""
+
     text: str
     terms: frozenset[str]
     identifiers: frozenset[str]
@@ -30,7 +32,7 @@ class Query(NamedTuple):
     passages: tuple[Passage, ...]  # sentences and lines; one, for a short prompt
 
     def texts_to_embed(self) -> list[str]:
-        """The prompt, and as many of its passages as the budget allows, taken from both ends."""
+        """Return the prompt, and as many of its passages as the budget allows, taken from both ends."""
         texts, left = [self.text], EMBEDDED_CHARS
         for passage in _from_both_ends(self.passages) if len(self.passages) > 1 else ():
             if len(passage.terms) > 1 and len(passage.text[:PASSAGE_CHARS]) <= left:
@@ -40,17 +42,24 @@ class Query(NamedTuple):
 
 
 def _from_both_ends(items: tuple[Passage, ...]) -> list[Passage]:
-    """A request tends to stand at the start or the end of a prompt, and a traceback's cause at its end."""
+    """Return the items in the order first, last, second, and so on.
+
+    A request tends to stand at the start or the end of a prompt, and a traceback's cause at its end.
+    """
     return [items[-(at // 2) - 1] if at % 2 else items[at // 2] for at in range(len(items))]
 
 
 def phrases(words: list[str]) -> set[tuple[str, str]]:
+    """Return each pair of adjacent terms, leaving out whole identifiers."""
     plain = [word for word in words if not word.startswith("=")]
     return set(zip(plain, plain[1:]))
 
 
 def _condense(prompt: str) -> str:
-    """A pasted log repeats itself with other numbers: keep each kind of line or sentence once."""
+    """Return a prompt cut to about `READ_WHOLE` characters.
+
+    A pasted log repeats itself with other numbers, so each kind of line or sentence is first kept only once.
+    """
     if len(prompt) <= READ_WHOLE:
         return prompt
     if len(prompt) > SCANNED:
@@ -62,6 +71,7 @@ def _condense(prompt: str) -> str:
 
 
 def read_query(prompt: str) -> Query:
+    """Return a prompt's terms, identifiers, phrases and passages."""
     text = storable(_condense(prompt)).strip()
     pieces = dict.fromkeys(piece.strip() for piece in re.split(r"(?<=[.?!]) +|\n", text))
     read = [(piece, terms(piece)) for piece in pieces if piece]

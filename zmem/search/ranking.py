@@ -20,6 +20,8 @@ COMPARED, FOLLOWING = 3, 4  # the first so many are checked for conflicts, each 
 
 
 class Hit(NamedTuple):
+    """A memory that was found, with the reasons for its place."""
+
     memory: Memory
     score: float = 0.0  # for order; only comparable within one query
     margin: float = 0.0  # the gate passes it from zero up
@@ -37,12 +39,16 @@ class Hit(NamedTuple):
 
 
 def hybrid_score(bm25: float, spread: float, cosine: float | None) -> float:
-    """Each measure in its own standard deviations: on LoCoMo, fusing scores beats fusing ranks."""
+    """Return the sum of the keyword score and the cosine, each in its own standard deviations.
+
+    On LoCoMo, adding scores beats fusing ranks.
+    """
     return bm25 / max(spread, 2.0) + (RELATED if cosine is None else cosine) / COSINE_SPREAD
 
 
 def hit_of(candidate: Candidate, evidence: Evidence, found: Found, *, gated: bool) -> Hit | None:
-    cosine = candidate.closeness.whole if candidate.closeness else None
+    """Return a candidate with its score, or None if it has no term in common and is not close in meaning."""
+    cosine = candidate.similarities.whole if candidate.similarities else None
     if not evidence.matched and (cosine or 0) < (0 if gated else RELATED):
         return None
     margin = gate.margin(gate.models()[gate.kind_of(candidate)], evidence.features) if gated else 0.0
@@ -51,23 +57,27 @@ def hit_of(candidate: Candidate, evidence: Evidence, found: Found, *, gated: boo
 
 
 def adjusted(hit: Hit, stale: str, feedback: float) -> Hit:
-    """Trust and age only order memories; feedback also opens and closes the gate. Use counts play no part."""
+    """Return a hit with its confidence, age, staleness and feedback added to its score.
+
+    Only feedback also changes whether it passes the gate. Use counts play no part.
+    """
     freshness = 0.5 ** (clock.age_in_days(hit.memory.valid_from) / HALF_LIFE_DAYS)
-    standing = hit.memory.confidence * (0.5 if stale else 1) + 0.3 * freshness
+    trust_and_age = hit.memory.confidence * (0.5 if stale else 1) + 0.3 * freshness
     push = FEEDBACK_WEIGHT * feedback
     margin = hit.margin + push
     if abs(feedback) > 0.9:  # this very prompt: the user's word is final
         margin = math.copysign(max(gate.FOLLOWER_BAR + 0.5, margin * feedback), feedback)
-    return hit._replace(score=hit.score + standing + push, margin=margin, stale=stale, feedback=feedback)
+    return hit._replace(score=hit.score + trust_and_age + push, margin=margin, stale=stale, feedback=feedback)
 
 
-def barred(hits: Sequence[Hit]) -> list[Hit]:
+def less_thresholds(hits: Sequence[Hit]) -> list[Hit]:
+    """Return the hits, each with the margin that its place requires taken off its own."""
     bars = gate.bars([hit.margin for hit in hits])
     return [hit._replace(margin=hit.margin - bar) for hit, bar in zip(hits, bars)]
 
 
 def likeness(shared_terms: float, cosine: float) -> float:
-    """How far feedback on one prompt carries over to another: not at all, up to fully."""
+    """Return how far feedback on one prompt carries over to another, from 0 to 1."""
     return max(0.0, min(1.0, (shared_terms - 0.25) / 0.5), min(1.0, (cosine - 0.55) / 0.3))
 
 
@@ -89,7 +99,7 @@ def newer_first(hits: Sequence[Hit]) -> list[Hit]:
 
 
 def _alike(words: set[str], others: set[str]) -> bool:
-    """It rules out most pairs, cheaply."""
+    """Return whether two texts share enough words that they might disagree. This rules out most pairs cheaply."""
     shared = len(words & others)
     return min(len(words), len(others)) <= 3 or shared >= (len(words) + len(others) - shared) / 4
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Callable, NamedTuple, cast
 
 from zmem.model.memory import Embedding, Memory
 from zmem.model.redaction import mask
+from zmem.search.embedders.protocol import Embedder, EmbedderError
 from zmem.storage.index import Partition
 from zmem.storage.tables import Tables
 from zmem.system import cores
@@ -17,9 +18,9 @@ from zmem.system.config import Config
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
-    from zmem.search.embedders.embedder import Embedder
     from zmem.search.embedders.endpoint import Endpoint
-    from zmem.search.vectors import Floats, Matrix
+    from zmem.search.vectors import Matrix
+    from zmem.storage.packed_vectors import Floats
     from zmem.storage.passages import Passages
 
 # The seconds for which each kind of caller waits for an endpoint.
@@ -35,7 +36,7 @@ class QueryEmbedding(NamedTuple):
 
 
 class VectorSearch:
-    """Every method answers None or nothing where there is no embedder; `problem` then says why."""
+    """Embeds texts and finds the nearest vectors. Without an embedder it returns nothing, and `problem` says why."""
 
     def __init__(self, config: Config, *, resident: bool, enabled: bool = True) -> None:
         self._config, self._resident = config, resident
@@ -49,11 +50,9 @@ class VectorSearch:
 
     @property
     def embedder(self) -> Embedder | None:
-        """One whose name is known. An endpoint's is not, until it has answered once."""
+        """The embedder, loaded and with its name known, or None. An endpoint's is known once it has answered."""
         embedder = self._load()
         if self._endpoint:
-            from zmem.search.embedders.embedder import EmbedderError
-
             try:
                 self._endpoint.prepare(QUERY_WAIT if self._resident else COMMAND_WAIT)
             except EmbedderError as error:
@@ -62,9 +61,10 @@ class VectorSearch:
         return embedder
 
     def _load(self) -> Embedder | None:
+        """Return the embedder, or None. Loading it is tried only once."""
         with self._lock:
             if not self._tried:
-                from zmem.search.embedders.embedder import EmbedderError, is_endpoint, load_embedder
+                from zmem.search.embedders.embedder import is_endpoint, load_embedder
 
                 self._tried = True
                 try:
@@ -78,14 +78,14 @@ class VectorSearch:
     def loaded(self) -> bool:
         return bool(self._embedder) and not self.problem
 
-    def probe(self, texts: Sequence[str], patience: float | None = QUERY_WAIT) -> QueryEmbedding | None:
+    def probe(self, texts: Sequence[str], timeout: float | None = QUERY_WAIT) -> QueryEmbedding | None:
+        """Return a vector for each text, or None if there is no embedder or it gives no answer within `timeout`."""
         embedder = self._load()
         if not embedder:
             return None
-        from zmem.search.embedders.embedder import EmbedderError
 
         try:
-            vectors = self._endpoint.embed(texts, patience) if self._endpoint else embedder.embed(texts)
+            vectors = self._endpoint.embed(texts, timeout) if self._endpoint else embedder.embed(texts)
         except EmbedderError as error:
             self.problem = str(error)
             return None
@@ -93,20 +93,26 @@ class VectorSearch:
         return QueryEmbedding(embedder.name, vectors)
 
     def outgoing(self, text: str) -> str:
-        """For an endpoint it is masked whole: cutting it first could part a secret from what marks it as one."""
+        """Return a query as the embedder may see it: masked, if that is an endpoint.
+
+        It is masked whole, since cutting it first could part a secret from what marks it as one.
+        """
         return text if self._config.text("embedder") == "local" else mask(text)
 
-    def begin_probe(self, texts: Sequence[str]) -> Callable[[], QueryEmbedding | None]:
-        """Returns a function that waits for it, so that the keyword search can use the other core meanwhile."""
+    def begin_embedding(self, texts: Sequence[str]) -> Callable[[], QueryEmbedding | None]:
+        """Start embedding a query, and return a function that waits for the result.
+
+        The keyword search can use another core meanwhile.
+        """
         if not self._load():
             return lambda: None
         if not self._endpoint and cores.usable() < 2:
-            return partial(self._probe_query, texts)
+            return partial(self._embed_query, texts)
         sent = self._endpoint.for_query(texts) if self._endpoint else texts
-        return self._workers.submit(self._probe_query, sent).result
+        return self._workers.submit(self._embed_query, sent).result
 
-    def _probe_query(self, texts: Sequence[str]) -> QueryEmbedding | None:
-        """Return None for a query that the endpoint refuses, so that it is ranked by keywords."""
+    def _embed_query(self, texts: Sequence[str]) -> QueryEmbedding | None:
+        """Return a query's vectors, or None if the endpoint refuses it, so that it is ranked by keywords."""
         probe = self.probe(texts)
         return probe if probe and probe.vectors[0].any() else None
 
@@ -126,6 +132,7 @@ class VectorSearch:
         return ThreadPoolExecutor(8)
 
     def embed(self, memories: Sequence[Memory]) -> list[Embedding]:
+        """Return an embedding for each memory, made from its content and cues, or none at all if that fails."""
         texts = [text for memory in memories for text in (memory.content, *memory.cues)]
         probe = self.probe(texts, WRITE_WAIT if len(memories) == 1 else None)
         if not probe:
@@ -145,7 +152,11 @@ class VectorSearch:
     def nearest(
         self, tables: Tables | Passages, partitions: Sequence[Partition], probe: QueryEmbedding, most: int
     ) -> list[int]:
-        from zmem.search.vectors import pack
+        """Return the numbers of the `most` rows whose vectors are closest to any of the query's.
+
+        The database searches if it can, unless this process is long-lived and does better from memory.
+        """
+        from zmem.storage.packed_vectors import pack
 
         if partitions and (tables.vectors.searches or not self._resident):
             queries = [pack(vector) for vector in probe.vectors]
@@ -160,6 +171,7 @@ class VectorSearch:
         return list(dict.fromkeys(n for _, n in sorted(found, reverse=True)))[:most]
 
     def _matrix(self, tables: Tables | Passages, partition: Partition, probe: QueryEmbedding) -> Matrix:
+        """Return a partition's vectors in memory, brought up to date with the table."""
         from zmem.search.vectors import Matrix
 
         place, epoch = (type(tables), partition.namespace, partition.live), (tables.epoch(), partition.n, probe.model)

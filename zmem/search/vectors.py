@@ -9,38 +9,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zmem.model.memory import Embedding, Similarities
+from zmem.storage.packed_vectors import Floats, pack, unpack
 
-Floats = NDArray[np.float32]
-
-EXACT_ROWS = 3_000  # a larger shelf is first narrowed by sign bits, which are an eighth of the size
+EXACT_ROWS = 3_000  # a larger partition is first narrowed by sign bits, which are an eighth of the size
 SHORTLIST = 1_000
 
 
-def pack(vectors: Floats) -> bytes:
-    """To signed bytes. This moves a cosine by about 0.001."""
-    scale = 127 / np.maximum(np.abs(vectors).max(axis=-1, keepdims=True), 1e-9)
-    return bytes(np.rint(vectors * scale).astype(np.int8).tobytes())
-
-
-def unpack(raw: bytes, dimensions: int) -> Floats:
-    vectors = np.frombuffer(raw, np.int8).reshape(-1, dimensions).astype(np.float32)
-    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-    return unit
-
-
 def embedding_of(model: str, parts: Floats) -> Embedding:
-    """From the vector of a memory's content, followed by those of its cues."""
+    """Return a memory's embedding, from the vector of its content followed by those of its cues."""
     if len(parts) == 1:
         return Embedding(model, pack(parts[0]), b"")
     return Embedding(model, pack(parts[0] + parts[1:].mean(axis=0)), pack(parts))
 
 
 def content_vector(embedding: Embedding) -> Floats:
+    """Return the vector of a memory's content alone, as a matrix of one row."""
     return unpack(embedding.parts or embedding.whole, len(embedding.whole))[:1]
 
 
-def closeness(queries: Floats, embeddings: Sequence[Embedding]) -> list[Similarities]:
-    """`queries` is the whole prompt's vector, then those of its passages."""
+def similarities_to(queries: Floats, embeddings: Sequence[Embedding]) -> list[Similarities]:
+    """Return each embedding's cosines to a query. `queries` is the whole prompt's vector, then its passages'."""
     if not embeddings:
         return []
     size = queries.shape[1]
@@ -56,14 +44,14 @@ def closeness(queries: Floats, embeddings: Sequence[Embedding]) -> list[Similari
 
 
 def _sign_words(vectors: NDArray[np.generic]) -> NDArray[np.uint64]:
-    """Each vector's signs as 64-bit words, a column a vector."""
+    """Return each vector's signs as 64-bit words, with one column for each vector."""
     signs = np.zeros((len(vectors), -(-vectors.shape[1] // 64) * 64), np.bool_)
     signs[:, : vectors.shape[1]] = np.greater(vectors, 0)
     return np.packbits(signs, axis=1).view(np.uint64).T
 
 
 class Matrix:
-    """One shelf's vectors in memory. It only nominates candidates, so a row that is out of date does no harm."""
+    """One partition's vectors in memory. It only finds candidates, so a row that is out of date does no harm."""
 
     def __init__(self, dimensions: int, capacity: int) -> None:
         self.lock = Lock()
@@ -74,6 +62,7 @@ class Matrix:
         self._signs = np.zeros((-(-dimensions // 64), capacity), np.uint64)
 
     def extend(self, rows: Sequence[tuple[int, int, bytes]]) -> None:
+        """Append rows of (sequence number, memory's number, packed vector)."""
         start, end = self.size, self.size + len(rows)
         if end > len(self._numbers):
             more = end + end // 4 - len(self._numbers)
@@ -87,7 +76,7 @@ class Matrix:
         self.seq, self.size = rows[-1][0], end
 
     def nearest(self, queries: Floats, most: int) -> list[tuple[float, int]]:
-        """(cosine, memory) for the rows that are closest to any of `queries`."""
+        """Return (cosine, memory's number) for the rows that are closest to any of `queries`."""
         size = self.size
         if not size:
             return []
@@ -99,6 +88,7 @@ class Matrix:
         return list(zip(cosines[top].tolist(), self._numbers[rows[top]].tolist()))
 
     def _shortlist(self, queries: Floats, size: int) -> NDArray[np.intp]:
+        """Return the `SHORTLIST` rows whose signs differ least from any query's."""
         closest = np.full(size, 0xFFFF, np.uint16)
         for words in _sign_words(queries).T:
             differing = np.zeros(size, np.uint16)

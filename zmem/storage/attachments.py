@@ -13,11 +13,13 @@ class Attachments:
         self._db = db
 
     def all(self) -> dict[str, str]:
+        """Return the text of each attached file, by name."""
         if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'attachment'").fetchone():
             return {}
         return dict(self._db.execute("SELECT name, text FROM attachment"))
 
     def replace(self, files: Mapping[str, str]) -> None:
+        """Make these files the only attachments. With none, the table is dropped."""
         self._db.execute("DROP TABLE IF EXISTS attachment")
         if files:
             self._db.execute("CREATE TABLE attachment (name TEXT PRIMARY KEY, text TEXT NOT NULL)")

@@ -14,7 +14,7 @@ IN_A_SANDBOX = "In Codex's sandbox, save with zmem's MCP tools (add, supersede);
 
 
 def listed(numbers: Iterable[int]) -> str:
-    """For `IN (...)`."""
+    """Return numbers as the list inside an SQL `IN (...)`."""
     return ",".join(map(str, numbers)) or "NULL"
 
 
@@ -25,12 +25,15 @@ def connect(path: Path, wait: float = 5.0, mode: str = "rw") -> sqlite3.Connecti
 
 
 class Pool:
+    """The idle connections to one file. Each new one first runs `pragmas`."""
+
     def __init__(self, path: Path, pragmas: str) -> None:
         self.path, self._pragmas = path, pragmas
         self._idle: list[tuple[int, float, sqlite3.Connection]] = []
 
     @contextmanager
     def borrow(self, wait: float) -> Iterator[sqlite3.Connection]:
+        """Lend a connection that waits this many seconds for a lock. An exception closes it, which rolls back."""
         inode = os.stat(self.path).st_ino
         try:
             opened, waited, connection = self._idle.pop()
@@ -67,7 +70,7 @@ class Pool:
 
 @contextmanager
 def translated(path: Path) -> Iterator[None]:
-    """Turn the driver's errors into ours."""
+    """Turn the driver's errors within the block into a `ZmemError` that says what to do."""
     try:
         yield
     except sqlite3.Error as error:
@@ -75,6 +78,7 @@ def translated(path: Path) -> Iterator[None]:
 
 
 def _explain(path: Path, cause: str) -> ZmemError:
+    """Return the error that explains one of SQLite's messages to the user."""
     if "locked" in cause:
         return Busy(f"{path} is locked by another process; nothing was changed, try again")
     if "full" in cause or "I/O" in cause:

@@ -32,11 +32,14 @@ class Label(NamedTuple):
 
 
 class Identity(NamedTuple):
+    """Which store a data directory has, and which backups are its own."""
+
     id: str = ""  # empty if nothing says which store this directory had
     inherited: tuple[str, ...] = ()  # the backups of a lost store that this one was restored from, by `key_of`
     folders: tuple[str, ...] = ()  # where it has put backups
 
     def owns(self, path: Path, label: Label) -> bool:
+        """Return whether a backup is of this store, or of a lost one that it was restored from."""
         return bool(label.store) and (label.store == self.id or key_of(path, label) in self.inherited)
 
     def ids(self) -> list[str]:
@@ -44,6 +47,7 @@ class Identity(NamedTuple):
         return list(filter(None, dict.fromkeys([self.id, *(key.partition("/")[0] for key in self.inherited)])))
 
     def stamp(self, tables: Tables) -> None:
+        """Write this identity into a store's tables."""
         tables.set_meta(STORE_ID, self.id)
         tables.set_meta(INHERITED, " ".join(self.inherited))
 
@@ -53,6 +57,7 @@ def new_store_id() -> str:
 
 
 def key_of(path: Path, label: Label) -> str:
+    """Return the name by which a store lists a backup that it has inherited."""
     return f"{label.store}/{path.name.replace(' ', '_')}"
 
 
@@ -84,6 +89,7 @@ def identity_of(config: Config) -> Identity:
 
 
 def _saved(config: Config) -> Identity:
+    """Return the identity in the file beside the store, or an empty one if that cannot be read."""
     with suppress(OSError, ZmemError, TypeError, KeyError):
         values = read_json(_file(config))
         return Identity(str(values["id"]), tuple(values["inherited"]), tuple(values["folders"]))

@@ -24,7 +24,7 @@ class Legacy(NamedTuple):
 
 
 def is_legacy(db: sqlite3.Connection, path: Path) -> bool:
-    """For a file with no format: True if it is ZMem's, False if it is empty."""
+    """Return whether a file with no format is ZMem 0.8's, and not empty. Raises if it is neither."""
     tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
     if not tables:
         return False
@@ -37,7 +37,10 @@ def is_legacy(db: sqlite3.Connection, path: Path) -> bool:
 
 
 def read(db: sqlite3.Connection) -> Legacy:
-    """Its vectors are left behind: they cover no cues, and may come from another export of the model."""
+    """Return the store's memories, aliases and use counts.
+
+    Its vectors are left behind: they cover no cues, and may come from another export of the model.
+    """
     db.text_factory = lambda raw: raw.decode(errors="replace")
     cursor = db.execute("SELECT * FROM memory ORDER BY rowid")
     names = [column[0] for column in cursor.description]
@@ -55,7 +58,7 @@ def read(db: sqlite3.Connection) -> Legacy:
 
 
 def keeper_named_in(reason: str) -> str | None:
-    """ZMem 0.8 has no link to a successor, but the reason for a merge names it."""
+    """Return the id of the memory that a merge kept, if this is the reason for one. ZMem 0.8 has no other link."""
     keeper = re.fullmatch(r"consolidated into ([0-9a-f-]{36})", reason)
     return keeper[1] if keeper else None
 
@@ -74,6 +77,7 @@ def _memory(row: dict[str, Any]) -> Memory:
 
 
 def drop_tables(db: sqlite3.Connection) -> None:
+    """Drop ZMem 0.8's tables and counters, but keep `meta`."""
     # A vec0 table cannot be dropped without its extension. It owns no pages, so its entry can simply go.
     if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'memory_vec'").fetchone():
         db.execute("PRAGMA writable_schema = ON")

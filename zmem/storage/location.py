@@ -42,6 +42,7 @@ SYNC_MARKERS = (".dropbox.cache", ".stfolder")  # at the top of a folder that Dr
 
 
 def check_location(store: Path, env: Mapping[str, str]) -> None:
+    """Raise `Refused` if a store cannot safely be at this path."""
     kind = _unsafe_kind(str(store), env)
     if kind:
         raise Refused(f"{store} is on {kind}, where a store gets corrupted; set ZMEM_DATA to a local folder")
@@ -52,6 +53,7 @@ def check_location(store: Path, env: Mapping[str, str]) -> None:
 
 
 def _unsafe_kind(given: str, env: Mapping[str, str]) -> str:
+    """Return a description of the unsafe place that a path lies in, or "" if it is safe."""
     if given.startswith(("\\\\", "//")):
         return "a network path"
     path = Path(os.path.realpath(given))
@@ -88,9 +90,12 @@ def shared_place(store: Path, home: Path, mounts: str) -> str:
 def mount_table() -> str:
     """Return the mounts in the form of /proc/mounts. On macOS that takes a process, which is too slow for a hook."""
     if sys.platform == "darwin":
-        import subprocess
+        from zmem.system.processes import ProgramFailed, run_program
 
-        return from_bsd_mounts(subprocess.run(["/sbin/mount"], capture_output=True, text=True, errors="replace").stdout)
+        try:
+            return from_bsd_mounts(run_program(["/sbin/mount"], timeout=10).stdout)
+        except ProgramFailed:
+            return ""
     else:
         return _proc_mounts()
 
@@ -110,7 +115,7 @@ def _proc_mounts() -> str:
 
 
 def file_system(path: str, mounts: str) -> str:
-    """The type of the mount that holds `path`, from a table in the form of /proc/mounts."""
+    """Return the type of the mount that holds `path`, from a table in the form of /proc/mounts."""
     longest, kind = "", ""
     for fields in map(str.split, mounts.splitlines()):
         point = fields[1].replace("\\040", " ").rstrip("/") + "/"

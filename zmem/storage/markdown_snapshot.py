@@ -39,10 +39,12 @@ def write(path: Path, memories: Iterable[Memory], purged: Iterable[str]) -> None
 
 
 def digests(path: Path) -> list[str]:
+    """Return the digests of purged texts that a snapshot lists."""
     return re.findall(rf"(?m)^{_PURGED}(\S+) -->", read_text(path, 1 << 30))
 
 
 def read(path: Path) -> Iterator[Memory]:
+    """Yield a snapshot's memories. Raises `InvalidInput`, naming the line that is damaged."""
     text: list[str] = []
     whole = read_text(path, 1 << 30)
     if _DETAILS not in whole and _TITLE.lower() not in whole[:200].lower():

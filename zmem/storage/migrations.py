@@ -16,6 +16,7 @@ APPLICATION_ID = 0x7A6D656D  # "zmem"
 
 
 def m001_memories(db: sqlite3.Connection) -> None:
+    """Create the tables of format 1."""
     statements = f"""
         CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
         CREATE TABLE memory (
@@ -94,7 +95,7 @@ STEPS = [m001_memories, m002_second_release]
 
 
 def current_format(db: sqlite3.Connection, path: Path) -> int:
-    """How many steps the store has had: 0 for an empty file or one of ZMem 0.8. Refuses one that is too new."""
+    """Return how many steps the store has had: 0 for an empty file or one of ZMem 0.8. Refuses one that is too new."""
     needed = db.execute("PRAGMA user_version").fetchone()[0]
     if needed in (0, len(STEPS)):
         return int(needed)
@@ -108,7 +109,7 @@ def current_format(db: sqlite3.Connection, path: Path) -> int:
 
 
 def apply_steps(db: sqlite3.Connection, done: int) -> None:
-    """Run within the caller's transaction, so that the steps and their count commit together."""
+    """Run the steps after the first `done` in the caller's transaction, so that their count commits with them."""
     for step in STEPS[done:]:
         step(db)
     db.execute("INSERT OR REPLACE INTO meta VALUES ('format', ?)", (len(STEPS),))

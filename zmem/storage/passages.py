@@ -1,5 +1,7 @@
-"""An index of passages, such as a session's turns or a file's functions. It is derived, so it has no migrations: one of
-another layout is started afresh."""
+"""An index of passages, such as a session's turns or a file's functions.
+
+It is derived from other files, so it has no migrations: one of another layout is started afresh.
+"""
 
 from __future__ import annotations
 
@@ -44,6 +46,8 @@ _SOURCES = "SELECT n, key, namespace, at, details FROM source"
 
 
 class Source(NamedTuple):
+    """What a run of passages comes from: an episode, or a file of code."""
+
     n: int
     key: str
     namespace: str
@@ -67,6 +71,7 @@ class Passage(NamedTuple):
 
 
 def number_of(source: int, position: int) -> int:
+    """Return the number of the passage at this position in a source."""
     return (source << SHIFT) + position
 
 
@@ -78,6 +83,7 @@ class Passages:
         self.index, self.vectors = Index(db, grant), Vectors(db)
 
     def epoch(self) -> str:
+        """Return a value that changes when vectors that are held in memory must be read again."""
         return str(self._db.execute("SELECT value FROM epoch").fetchone()[0])
 
     def _sources(self, test: str, values: Sequence[object] = (), order: str = "") -> Iterator[Source]:
@@ -86,7 +92,7 @@ class Passages:
         return (Source._make((*row[:-1], json.loads(row[-1]))) for row in rows)
 
     def sources(self, namespaces: Sequence[str] | None = None, since: str = "") -> Iterator[Source]:
-        """Newest first."""
+        """Return the sources of these namespaces, or of all, from the time `since`, newest first."""
         test = "at >= ?" + ("" if namespaces is None else f" AND namespace IN ({','.join('?' * len(namespaces))})")
         return self._sources(test, [since, *(namespaces or ())], "ORDER BY at DESC, n DESC")
 
@@ -94,10 +100,11 @@ class Passages:
         return {source.n: source for source in self._sources(f"n IN ({listed(numbers)})")}
 
     def sources_starting(self, prefix: str) -> list[Source]:
+        """Return the sources whose key starts with the prefix."""
         return list(self._sources("key >= ? AND key < ?", (prefix, prefix + "\U0010ffff")))
 
     def put_source(self, key: str, namespace: str, at: str, details: dict[str, Any]) -> Source:
-        """One that is there keeps its number and its namespace."""
+        """Add a source or update it, and return it. One that is there keeps its number and its namespace."""
         self._db.execute(
             "INSERT INTO source (key, namespace, at, details) VALUES (?, ?, ?, ?) "
             "ON CONFLICT (key) DO UPDATE SET at = excluded.at, details = excluded.details",
@@ -106,7 +113,7 @@ class Passages:
         return next(self._sources("key = ?", (key,)))
 
     def add(self, source: Source, passages: Sequence[tuple[Passage, str]]) -> None:
-        """Each with its terms. None of them may be there already."""
+        """Add passages to a source, each with its terms. None of them may be there already."""
         if passages:
             rows = [(p.n, p.name, terms, json.dumps(p.details), p.text) for p, terms in passages]
             self._db.executemany("INSERT INTO passage VALUES (?, ?, ?, ?, ?)", rows)
@@ -116,7 +123,7 @@ class Passages:
             )
 
     def clear(self, source: Source, first: int = 0, last: int = (1 << SHIFT) - 1) -> None:
-        """Remove its passages at these positions."""
+        """Remove a source's passages from the position `first` to `last`; by default all."""
         bounds = number_of(source.n, first), number_of(source.n, last)
         for n, terms in self._db.execute("SELECT n, terms FROM passage WHERE n BETWEEN ? AND ?", bounds):
             self.index.remove(n, source.namespace, True, terms)
@@ -124,6 +131,7 @@ class Passages:
         self._db.execute("DELETE FROM vector WHERE memory BETWEEN ? AND ?", bounds)
 
     def move(self, source: Source, namespace: str) -> Source:
+        """Move a source and its passages to another namespace."""
         bounds = number_of(source.n, 0), number_of(source.n + 1, -1)
         for n, terms in self._db.execute("SELECT n, terms FROM passage WHERE n BETWEEN ? AND ?", bounds):
             self.index.remove(n, source.namespace, True, terms)
@@ -143,17 +151,22 @@ class Passages:
         return {passage.n: passage for passage in self._select(f"n IN ({listed(numbers)})")}
 
     def of(self, source: Source, first: int = 0, count: int = 1 << SHIFT) -> list[Passage]:
+        """Return up to `count` of a source's passages in order, from the position `first`."""
         last = min(first + count, 1 << SHIFT) - 1
         return self._select("n BETWEEN ? AND ? ORDER BY n", (number_of(source.n, first), number_of(source.n, last)))
 
     def named(self, name: str, most: int) -> list[Passage]:
+        """Return the passages with exactly this name, in any letter case."""
         return self._select("name = ? COLLATE NOCASE AND name != '' LIMIT ?", (name, most))
 
     def terms(self, numbers: Iterable[int]) -> dict[int, str]:
+        """Return the indexed terms of these passages, by number."""
         return dict(self._db.execute(f"SELECT n, terms FROM passage WHERE n IN ({listed(numbers)})"))
 
 
 class PassageFile:
+    """The SQLite file of an index. `remedy` is the command that an error names for making it again."""
+
     def __init__(self, path: Path, remedy: str) -> None:
         self.path, self._remedy = path, remedy
         self._pool = Pool(path, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16000; PRAGMA secure_delete = ON")
@@ -173,7 +186,7 @@ class PassageFile:
 
     @contextmanager
     def read(self, grant: Grant | None = None) -> Iterator[Passages]:
-        """One that is missing, or of another layout, reads as empty."""
+        """Yield a consistent view of the index. One that is missing, or of another layout, reads as empty."""
         if self.exists():
             with self._transaction("BEGIN") as db:
                 if _layout(db) == LAYOUT:
@@ -185,6 +198,7 @@ class PassageFile:
 
     @contextmanager
     def write(self) -> Iterator[Passages]:
+        """Yield the index in a transaction, having created it if it is missing or of another layout."""
         touch_private(self.path)
         with self._transaction("BEGIN") as db:
             foreign = _layout(db) not in (0, LAYOUT)
@@ -192,12 +206,13 @@ class PassageFile:
             self.erase()
             touch_private(self.path)
         with self._transaction("BEGIN IMMEDIATE") as db:
-            for statement in () if _layout(db) else SCHEMA.split(";\n"):
-                db.execute(statement)
+            if not _layout(db):
+                for statement in SCHEMA.split(";\n"):
+                    db.execute(statement)
             yield Passages(db, None)
 
     def scrub(self) -> None:
-        """Leave no trace of what was removed."""
+        """Compact and vacuum the file, so that it keeps no trace of what was removed."""
         with self.write() as passages:
             passages.index.compact()
             passages._db.execute("UPDATE epoch SET value = hex(randomblob(8))")
@@ -205,6 +220,7 @@ class PassageFile:
             db.execute("VACUUM")
 
     def erase(self) -> None:
+        """Delete the file."""
         self.close()
         for suffix in ("-journal", ""):
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)

@@ -53,7 +53,8 @@ def _matching_the_snapshot(config: Config, labels: dict[Path, Label]) -> dict[Pa
     """Return the backups with the same live memories as the readable snapshot, if they are all of one store."""
     ids: set[str] = set()
     with suppress(OSError, InvalidInput):
-        ids = {memory.id for memory in markdown_snapshot.read(snapshot_of(config))} if labels else ids
+        if labels:
+            ids = {memory.id for memory in markdown_snapshot.read(snapshot_of(config))}
     found = {path: label for path, label in labels.items() if ids and snapshots.memory_ids(path, live=True) == ids}
     return found if len({label.store for label in found.values()}) == 1 else {}
 
@@ -97,6 +98,7 @@ def leftovers(config: Config) -> list[Path]:
 
 
 def discard(path: Path) -> None:
+    """Delete a file or a folder, if it exists."""
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -104,6 +106,7 @@ def discard(path: Path) -> None:
 
 
 def snapshot_of(config: Config) -> Path:
+    """Return the path of the store's Markdown snapshot."""
     return config.data / (
         markdown_snapshot.NAME if config.store.stem == "store" else f"{config.store.stem}-{markdown_snapshot.NAME}"
     )

@@ -11,6 +11,8 @@ OPEN, TOLD, FIXED, PASSED = "open", "told", "fixed", "passed"
 
 
 class Run(NamedTuple):
+    """A command that a hook saw fail or pass."""
+
     at: str
     session: str
     namespace: str
@@ -33,21 +35,23 @@ class Runs:
         self._state = state
 
     def add(self, run: Run) -> None:
+        """Record a run, and drop the oldest beyond `KEPT`."""
         self._state.write(
             (_INSERT, [[getattr(run, name) for name in _WRITTEN]]),
             ("DELETE FROM run WHERE seq <= (SELECT max(seq) FROM run) - ?", [(KEPT,)]),
         )
 
     def of_session(self, session: str, *statuses: str) -> list[Run]:
-        """Oldest first."""
+        """Return a session's runs that have one of these statuses, oldest first."""
         query = f"SELECT * FROM run WHERE session = ? AND status IN ({','.join('?' * len(statuses))}) ORDER BY seq"
         return [Run(*row) for row in self._state.read(query, (session, *statuses))]
 
     def since(self, at: str) -> list[Run]:
-        """Newest first."""
+        """Return the runs of all sessions from this time on, newest first."""
         return [Run(*row) for row in self._state.read("SELECT * FROM run WHERE at >= ? ORDER BY seq DESC", (at,))]
 
     def mark(self, runs: list[Run], status: str) -> None:
+        """Set the status of these runs. `FIXED` also counts the memories injected at them as having helped."""
         helped = {(each,) for run in runs for each in run.injected.split()} if status == FIXED else ()
         self._state.write(
             ("UPDATE run SET status = ? WHERE seq = ?", [(status, run.seq) for run in runs]),

@@ -1,4 +1,4 @@
-"""A grant as SQL. Every read of memories and shelves passes through it, so no route can forget it."""
+"""A grant as SQL. Every read of memories and partitions passes through it, so no route can forget it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from zmem.model.memory import KEYED, RECORDS
 
 
 def reach(grant: Grant | None) -> tuple[str, list[object]]:
-    """The condition on `namespace`, and its values."""
+    """Return the SQL condition on `namespace` that limits a query to a grant, with its values."""
     if not grant:
         return "1 = 1", []
     test, values = _granted(grant)

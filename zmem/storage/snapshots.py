@@ -19,7 +19,7 @@ WAIT = 15.0
 
 
 def new_path(folder: Path, kind: str, suffix: str = ".sqlite") -> Path:
-    """`kind-20260331T140000Z.sqlite`, and later in name than every other of its kind from that second."""
+    """Return an unused path such as `kind-20260331T140000Z.sqlite`, which sorts after others from that second."""
     name = f"{kind}-{clock.now().replace('-', '').replace(':', '')}"
     counts = (path.stem[len(name) + 1 :] or "0" for path in folder.glob(f"{name}*{suffix}"))
     taken = [int(count) for count in counts if count.isdecimal()]
@@ -27,6 +27,7 @@ def new_path(folder: Path, kind: str, suffix: str = ".sqlite") -> Path:
 
 
 def take(store: Path, folder: Path, kind: str) -> Path:
+    """Copy a store to a new file of this kind in the folder, and return its path."""
     path = new_path(folder, kind)
     copy(store, path)
     return path
@@ -51,6 +52,7 @@ def _backup(origin: sqlite3.Connection, target: sqlite3.Connection) -> None:
 
 
 def verify(path: Path, named: Path | None = None) -> None:
+    """Raise `StoreCorrupt` if a database fails its integrity check. The message calls it `named`, if that is given."""
     with translated(named or path), closing(connect(path, WAIT)) as db:
         verdict = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
     if verdict != "ok":
@@ -82,6 +84,7 @@ def texts_in(path: Path) -> Iterator[str]:
 
 
 def _unpacked(value: str) -> str:
+    """Return a stored text, followed by the words in it if it is JSON with escapes."""
     if value.startswith(("[", "{")) and "\\" in value:
         with suppress(ValueError, RecursionError):
             return f"{value} {words_of(json.loads(value))}"

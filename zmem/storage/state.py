@@ -71,11 +71,14 @@ def state_path(store: Path) -> Path:
 
 
 class State:
+    """The state file. Reads and writes that fail return nothing, and do not raise."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._pool = Pool(path, SCHEMA)
 
     def read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        """Return a query's rows, or none if it fails."""
         try:
             with self._pool.borrow(WAIT) as db:
                 return db.execute(query, values).fetchall()
@@ -84,7 +87,7 @@ class State:
             return []
 
     def write(self, *statements: Statement) -> int:
-        """Returns how many rows changed."""
+        """Run statements, each once for each of its rows, in one transaction. Return how many rows changed."""
         try:
             touch_private(self.path)
             with self._pool.borrow(WAIT) as db:
@@ -98,19 +101,21 @@ class State:
             return 0
 
     def _recover(self, error: Exception) -> None:
-        """A locked, full or read-only file is left for next time; a damaged one is started afresh."""
+        """Delete the file if the error says that it is damaged. A locked, full or read-only one is left alone."""
         if type(error) is sqlite3.DatabaseError:
             with suppress(OSError):
                 self.path.unlink()
 
     def seen(self, session: str) -> dict[str, int]:
-        """The memories that a session has been given, with the bytes that each took."""
+        """Return the ids of the memories that a session has been given, with the bytes that each took."""
         return dict(self.read("SELECT memory_id, size FROM seen WHERE session = ?", (session,)))
 
     def forget_session(self, session: str) -> None:
+        """Forget which memories a session has been given, so that it can get them again."""
         self.write(("DELETE FROM seen WHERE session = ?", [(session,)]))
 
     def record_injection(self, session: str, sizes: dict[str, int], decision: Decision | None = None) -> None:
+        """Note that a session was given these memories, with their sizes by id, and log the prompt's decision."""
         now = clock.now()
         decisions = [(*decision[:-1], json.dumps(decision.memories, ensure_ascii=False))] if decision else []
         self.write(
@@ -125,15 +130,17 @@ class State:
         )
 
     def decisions(self) -> list[Decision]:
-        """Newest first."""
+        """Return the logged decisions, newest first."""
         rows = self.read(f"SELECT {_DECISION} FROM decision ORDER BY seq DESC")
         return [Decision._make((*row[:-1], json.loads(row[-1]))) for row in rows]
 
     def by_day(self, since: str) -> list[dict[str, Any]]:
+        """Return, for each day, the number of prompts, of those that got memories, and of characters injected."""
         rows = self.read("SELECT * FROM daily WHERE day >= ? ORDER BY day", (since,))
         return [dict(zip(("day", "prompts", "answered", "chars"), row)) for row in rows]
 
     def bump(self, memory_ids: Sequence[str], *, surfaced: bool) -> None:
+        """Count one use of each memory: as shown if `surfaced`, and else as found by a search."""
         if memory_ids:
             self.write(_bump(memory_ids, surfaced=surfaced))
 
@@ -142,12 +149,14 @@ class State:
         return Usage(*rows[0][1:]) if rows else Usage()
 
     def retrievals(self) -> dict[str, int]:
+        """Return how often a search has found each memory, by id."""
         return dict(self.read("SELECT memory_id, retrieval_count FROM usage"))
 
     def every_usage(self) -> list[Sequence[object]]:
         return self.read("SELECT * FROM usage")
 
     def load_usage(self, rows: Iterable[Sequence[object]]) -> None:
+        """Add rows of use counts, for the memories that have none yet."""
         self.write(("INSERT INTO usage VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows))
 
     def note(self, key: str) -> str | None:
@@ -160,14 +169,16 @@ class State:
         )
 
     def helped(self) -> dict[str, int]:
-        """How often each memory came at a failure whose command then passed."""
+        """Return how often each memory was injected at a failure whose command then passed."""
         return dict(self.read("SELECT memory_id, times FROM helped"))
 
     def copy_seen(self, session: str, sizes: dict[str, int]) -> None:
+        """Mark memories as given to a session, without counting a use or their size."""
         rows = [(session, memory_id, clock.now()) for memory_id in sizes]
         self.write(("INSERT INTO seen VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING", rows))
 
     def session_notes(self, session: str, key: str) -> list[tuple[int, str]]:
+        """Return a session's notes under a key as (sequence number, value), oldest first."""
         return self.read(
             "SELECT seq, value FROM session_note WHERE session = ? AND key = ? ORDER BY seq", (session, key)
         )
@@ -175,22 +186,22 @@ class State:
     def push(self, session: str, key: str, value: str | None, *, alone: bool = False) -> None:
         """Add a note to those of a session under `key`, or with `alone`, put it in their place."""
         self.write(
-            ("DELETE FROM session_note WHERE session = ? AND key = ?", [(session, key)] * alone),
+            ("DELETE FROM session_note WHERE session = ? AND key = ?", [(session, key)] if alone else []),
             (
                 "INSERT INTO session_note (session, key, value, at) VALUES (?, ?, ?, ?)",
-                [(session, key, value, clock.now())] * bool(value),
+                [(session, key, value, clock.now())] if value else [],
             ),
         )
 
     def pop(self, session: str, key: str, wanted: Callable[[str], bool] = bool) -> str | None:
-        """Take the oldest such note. Of two processes, only one gets it."""
+        """Remove and return the oldest `wanted` note of a session under a key. Of two processes, only one gets it."""
         for seq, value in self.session_notes(session, key):
             if wanted(value) and self.write(("DELETE FROM session_note WHERE seq = ?", [(seq,)])):
                 return value
         return None
 
     def sweep(self, before: str, *, dry_run: bool = False) -> int:
-        """Drop the sessions that have been quiet since `before`; returns how many."""
+        """Drop the sessions that have been quiet since `before`, and older logs. Return how many sessions."""
         old = self.read("SELECT session FROM seen GROUP BY session HAVING max(at) < ?", (before,))
         if not dry_run and self.exists():
             self.write(

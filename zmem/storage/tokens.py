@@ -29,10 +29,12 @@ class Tokens:
         return [_token(row) for row in self._db.execute("SELECT * FROM token ORDER BY created_at, name")]
 
     def grant_of(self, hash: str) -> Grant | None:
+        """Return the grant of the token with this hash, or None if it is unknown or revoked."""
         row = self._db.execute("SELECT * FROM token WHERE hash = ? AND revoked_at IS NULL", (hash,)).fetchone()
         return _token(row).grant if row else None
 
     def put(self, token: Token) -> None:
+        """Add a token. Of one that is there, only the time of its revocation changes."""
         name, read_only, admin, namespaces = token.grant
         self._db.execute(
             "INSERT INTO token VALUES (?, ?, ?, ?, ?, ?, ?) "

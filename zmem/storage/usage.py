@@ -40,14 +40,17 @@ class Ledger:
             raise StoreError(f"{self._path} is damaged ({error}); `zmem usage --clear` starts it afresh") from error
 
     def prepare(self) -> None:
+        """Create the file, or raise `StoreError` if it cannot be used."""
         with self._open():
             pass
 
     def add(self, at: str, operation: str, model: str, tokens: tuple[int, int, int], cost: float | None) -> None:
+        """Record one call. `tokens` are its input, cached and output counts."""
         with self._open() as db:
             db.execute("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", (at, operation, model, *tokens, cost))
 
     def totals(self, by: Literal["operation", "day"], since: str) -> list[dict[str, Any]]:
+        """Return the sums of calls, tokens and cost from the time `since`, for each operation or day."""
         if not self._path.exists():
             return []
         with self._open() as db:

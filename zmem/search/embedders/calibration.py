@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from zmem.search.vectors import Floats
+    from zmem.storage.packed_vectors import Floats
 
 # Changing these changes every endpoint's vectors.
 UNRELATED = (
@@ -48,21 +48,28 @@ MINILM_BACKGROUND = 0.074  # all-MiniLM-L6-v2's mean cosine between them, which 
 
 
 def unit(vectors: Floats) -> Floats:
+    """Return the vectors scaled to length 1."""
     scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     return scaled
 
 
 def background(vectors: Floats) -> float:
-    """The mean cosine between two different ones of these unit vectors."""
+    """Return the mean cosine between two different ones of these unit vectors."""
     size = len(vectors)
     return float(((vectors @ vectors.T).sum() - size) / (size * (size - 1)))
 
 
 def offset_of(vectors: Floats) -> Floats:
-    """The least part of their mean without which `UNRELATED`'s vectors are no more alike than MiniLM's."""
+    """Return the vector to subtract from a model's vectors, so that unrelated texts are no more alike than MiniLM's.
+
+    `vectors` are the model's for `UNRELATED`. The offset is the smallest part of their mean that does this.
+    """
     mean: Floats = vectors.mean(axis=0)
-    low, high = 0.0, float(background(vectors) > MINILM_BACKGROUND)
+    low, high = 0.0, 1.0 if background(vectors) > MINILM_BACKGROUND else 0.0
     for _ in range(20):
         middle = (low + high) / 2
-        low, high = (middle, high) if background(unit(vectors - middle * mean)) > MINILM_BACKGROUND else (low, middle)
+        if background(unit(vectors - middle * mean)) > MINILM_BACKGROUND:
+            low = middle
+        else:
+            high = middle
     return (high * mean).astype(np.float32)

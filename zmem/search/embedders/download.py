@@ -24,7 +24,7 @@ TOTAL_BYTES = 23_684_031
 
 
 def download_model(folder: Path, source: str, progress: Progress) -> list[Path]:
-    """Returns the files that were fetched; those that are already right are left alone."""
+    """Fetch the model's files that are missing or wrong, and return those. An empty `source` means the hub."""
     refuse_password(source)
     fetched, done = [], 0
     for name, checksum in FILES.items():
@@ -47,7 +47,7 @@ def download_model(folder: Path, source: str, progress: Progress) -> list[Path]:
 
 
 def remove_model(folder: Path) -> None:
-    """A `tokenizer.json` that is not this model's belongs to someone else."""
+    """Delete the model's files. One with another checksum belongs to someone else, and stays."""
     for name, checksum in FILES.items():
         if _matches(folder / Path(name).name, checksum):
             (folder / Path(name).name).unlink()
@@ -69,6 +69,7 @@ def _chunks(source: str, name: str) -> Iterator[bytes]:
 
 
 def _open(source: str, name: str) -> IO[bytes]:
+    """Open one of the model's files in a folder or under a URL."""
     if "://" not in source:
         folder = Path(os.path.expanduser(source))
         for path in (folder / name, folder / Path(name).name):

@@ -1,38 +1,22 @@
-"""What an embedder is, and finding the one that a configuration asks for."""
+"""Finding and loading the embedder that a configuration asks for."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
 
 from zmem.model.errors import ZmemError
 from zmem.resources import enable_site_packages
+from zmem.search.embedders.protocol import Embedder, EmbedderError
 from zmem.system.config import Config
-
-if TYPE_CHECKING:
-    from zmem.search.vectors import Floats
 
 RUNTIME = ("numpy", "onnxruntime", "tokenizers")
 # The file that zmem downloads, ZMem 0.8's name for it, and the layout of the model's own repository.
 MODEL_FILES = ("model_quantized.onnx", "minilm.onnx", "onnx/model_quantized.onnx", "model.onnx", "onnx/model.onnx")
 
 
-class EmbedderError(ZmemError):
-    """The embedder cannot answer. Recall goes on by keywords."""
-
-
-class Embedder(Protocol):
-    @property
-    def name(self) -> str:
-        """Vectors are compared only with those of the same name."""
-
-    def embed(self, texts: Sequence[str]) -> Floats:
-        """A unit vector for each text."""
-
-
 def model_file(folder: Path) -> Path | None:
+    """Return the model's file in a folder, or None if it or its tokenizer is missing."""
     if not (folder / "tokenizer.json").is_file():
         return None
     return next((folder / name for name in MODEL_FILES if (folder / name).is_file()), None)
@@ -43,12 +27,12 @@ def is_endpoint(config: Config) -> bool:
 
 
 def is_configured(config: Config) -> bool:
-    """Cheap enough for a hook: is there a model that a daemon could keep warm?"""
+    """Return whether embeddings are on and there is a model or an endpoint. It is cheap enough for a hook."""
     return config.flag("embeddings") and (is_endpoint(config) or model_file(config.models) is not None)
 
 
 def identity(config: Config) -> tuple[object, ...]:
-    """Equal for two configurations that one loaded embedder can serve."""
+    """Return a value that is equal for two configurations that one loaded embedder can serve."""
     if is_endpoint(config) and config.flag("embeddings"):
         names = ("embedder", "embedder_url", "embedder_model", "embedder_key", "python")
         return (*map(config.text, names), config.env.get("OLLAMA_HOST"))
@@ -56,7 +40,7 @@ def identity(config: Config) -> tuple[object, ...]:
 
 
 def why_unavailable(config: Config) -> str:
-    """Empty where embeddings can be used."""
+    """Return why embeddings cannot be used, or "" if they can."""
     if not config.flag("embeddings"):
         return "switched off by the embeddings setting"
     if not is_configured(config):
@@ -71,6 +55,7 @@ def why_unavailable(config: Config) -> str:
 
 
 def load_embedder(config: Config) -> Embedder:
+    """Return the configured embedder, or raise `EmbedderError` with the reason."""
     reason, model = why_unavailable(config), model_file(config.models)
     if is_endpoint(config) and not reason:
         from zmem.search.embedders.endpoint import Endpoint

@@ -18,20 +18,20 @@ from zmem.model.errors import ZmemError
 from zmem.model.redaction import mask
 from zmem.model.text import encodable
 from zmem.search.embedders.calibration import UNRELATED, offset_of, unit
-from zmem.search.embedders.embedder import EmbedderError
+from zmem.search.embedders.protocol import EmbedderError
 from zmem.system import http
 from zmem.system.config import Config
 from zmem.system.files import read_json, write_text
 
 if TYPE_CHECKING:
-    from zmem.search.vectors import Floats
+    from zmem.storage.packed_vectors import Floats
 
 BATCH = 32
 CACHED = 2048
 MAX_CHARS = 1280  # as for the local model
 MAX_DIMENSIONS = 8192
-BACKOFF_SECONDS = 10.0  # seconds for which an endpoint that failed is left alone
-HURRIED = 1.0  # a caller with no more patience than this also heeds what other processes found
+BACKOFF_SECONDS = 10.0  # for which an endpoint that failed is left alone
+SHORT_TIMEOUT = 1.0  # a caller that waits no longer than this also backs off if another process found it slow
 TIMEOUT = 60.0  # for one request
 SHORTEST_TRY = 32  # characters; a refused text is halved until it is no longer than this
 # What servers answer to a text that is too long or a batch that is too large. llama.cpp and Ollama use 500 too.
@@ -43,16 +43,20 @@ class _Refusal(EmbedderError):
 
 
 def _as_sent(text: str) -> str:
+    """Return a text as it goes to the endpoint: masked, cut to length and never empty."""
     return encodable(mask(text)).strip()[:MAX_CHARS] or "-"
 
 
 def address_of(config: Config) -> str:
+    """Return the URL to which embedding requests go."""
     if config.text("embedder") == "openai":
         return http.openai_url(config.text("embedder_url"), "/embeddings")
     return http.ollama_url(config.text("embedder_url"), config.env, "/api/embed")
 
 
 class Endpoint:
+    """An embedder behind HTTP. It caches vectors, calibrates them to MiniLM's scale, and backs off after a failure."""
+
     def __init__(self, config: Config) -> None:
         self._kind, self._model = config.text("embedder"), config.text("embedder_model")
         self._url, self._key = address_of(config), config.text("embedder_key")
@@ -61,7 +65,7 @@ class Endpoint:
         self._cache: OrderedDict[str, Floats] = OrderedDict()
         self._refusals: dict[str, str] = {}  # what became of each refused text in the cache
         self._lock, self._calibrating = threading.Lock(), threading.Lock()
-        self._resting_until, self._failure = 0.0, ""
+        self._backoff_until, self._failure = 0.0, ""
         self._offset: Floats = np.zeros(0, np.float32)
         with suppress(OSError, ZmemError, ValueError, TypeError):
             self._offset = _checked([read_json(self._file)], 1, zero=True)[0]
@@ -70,33 +74,39 @@ class Endpoint:
     def name(self) -> str:
         return f"{self._kind}:{self._model}:{len(self._offset)}"
 
-    def prepare(self, patience: float) -> None:
-        """Raises unless `name` is known."""
+    def prepare(self, timeout: float) -> None:
+        """Make sure that `name` is known, which takes one answer from the endpoint. Raises `EmbedderError`."""
         if not len(self._offset):
-            self.embed([], patience)
+            self.embed([], timeout)
 
     def for_query(self, texts: Sequence[str]) -> Sequence[str]:
-        """A passage may be the inside of a private span or of a key, with nothing left to show that."""
+        """Return the texts of a query that may be sent: only the whole prompt, if it has anything to mask.
+
+        A passage may be the inside of a private span or of a key, with nothing left to show that.
+        """
         return texts if mask(texts[0]) == texts[0] else texts[:1]
 
-    def embed(self, texts: Sequence[str], patience: float | None = None) -> Floats:
-        """A request goes on after `patience` seconds, unwatched: Ollama stops loading a model for one who leaves."""
+    def embed(self, texts: Sequence[str], timeout: float | None = None) -> Floats:
+        """Return a unit vector for each text, or raise `EmbedderError`, at the latest after `timeout` seconds.
+
+        The request itself then goes on, since Ollama stops loading a model when its client leaves.
+        """
         sent = [_as_sent(text) for text in texts]
         with self._lock:
             if sent and all(text in self._cache for text in sent):
                 return self._remember({text: self._cache[text] for text in sent}, sent)
-        if time.monotonic() < self._resting_until:
+        if time.monotonic() < self._backoff_until:
             raise EmbedderError(self._failure)
         slow = self._file.with_suffix(".slow")  # without the daemon, each prompt is a new process
         with suppress(OSError):
-            if patience and patience <= HURRIED and abs(time.time() - slow.stat().st_mtime) < BACKOFF_SECONDS:
+            if timeout and timeout <= SHORT_TIMEOUT and abs(time.time() - slow.stat().st_mtime) < BACKOFF_SECONDS:
                 raise EmbedderError(f"{http.host_of(self._url)} was too slow a moment ago")
         outcome: Future[Floats] = Future()
         threading.Thread(target=self._work, args=(sent, outcome), daemon=True).start()
-        if not wait([outcome], patience).done:
+        if not wait([outcome], timeout).done:
             with suppress(OSError):
                 write_text(slow, "")
-            raise self._failed(f"{http.host_of(self._url)} gave no embedding in {patience:g} s")
+            raise self._failed(f"{http.host_of(self._url)} gave no embedding in {timeout:g} s")
         return outcome.result()
 
     def refusal_of(self, text: str) -> str:
@@ -107,8 +117,9 @@ class Endpoint:
         return mask(message.replace(self._key, "(the key)") if self._key else message)
 
     def _failed(self, cause: str) -> EmbedderError:
+        """Start the backoff, and return the error to raise."""
         self._failure = self._without_secrets(cause)
-        self._resting_until = time.monotonic() + BACKOFF_SECONDS
+        self._backoff_until = time.monotonic() + BACKOFF_SECONDS
         return EmbedderError(self._failure)
 
     def _work(self, texts: list[str], outcome: Future[Floats]) -> None:
@@ -118,6 +129,7 @@ class Endpoint:
             outcome.set_exception(self._failed(str(error)))
 
     def _fetch(self, texts: list[str]) -> Floats:
+        """Return calibrated vectors, asking the endpoint for those that are not cached."""
         with self._calibrating:
             if not len(self._offset):
                 self._offset = offset_of(self._vectors_of(UNRELATED))
@@ -140,6 +152,7 @@ class Endpoint:
             return self._remember(found, texts)
 
     def _remember(self, found: dict[str, Floats], texts: list[str]) -> Floats:
+        """Put `found` in the cache, and return the vectors of `texts` in their order."""
         for text, vector in found.items():
             self._cache[text] = vector
             self._cache.move_to_end(text)
@@ -190,6 +203,7 @@ class Endpoint:
 
 
 def _checked(rows: Any, count: int, *, zero: bool = False) -> Floats:
+    """Return the rows as a matrix, or raise `ValueError` unless they are `count` usable vectors."""
     vectors = np.array(rows, np.float64)
     if vectors.ndim != 2 or len(vectors) != count or not 2 <= vectors.shape[1] <= MAX_DIMENSIONS:
         raise ValueError("the wrong shape")

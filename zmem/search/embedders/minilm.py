@@ -18,7 +18,7 @@ from tokenizers import Tokenizer
 from zmem.system import cores
 
 if TYPE_CHECKING:
-    from zmem.search.vectors import Floats
+    from zmem.storage.packed_vectors import Floats
 
 MAX_TOKENS = 128  # the length that the model was trained on
 BATCH_TOKENS = 320  # larger batches are no faster, and the runtime never gives their memory back
@@ -40,6 +40,7 @@ class MiniLM:
         self._workers = ThreadPoolExecutor(min(cores.usable(), 8)) if cores.usable() > 1 else None
 
     def embed(self, texts: Sequence[str]) -> Floats:
+        """Return a unit vector for each text. Texts of like length are batched, so that little is padding."""
         tokens = [self._tokenizer.encode(text[: MAX_TOKENS * 10]).ids[:MAX_TOKENS] for text in texts]
         batches: list[list[int]] = []
         for position in sorted(range(len(tokens)), key=lambda at: -len(tokens[at])):
@@ -54,6 +55,7 @@ class MiniLM:
         return vectors
 
     def _run(self, batch: list[list[int]]) -> Floats:
+        """Run the model on a batch of token lists, the longest first, and return their mean-pooled unit vectors."""
         ids = np.zeros((len(batch), len(batch[0])), np.int64)
         mask = np.zeros_like(ids)
         for row, tokens in enumerate(batch):

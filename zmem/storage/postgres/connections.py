@@ -23,10 +23,14 @@ SETTINGS = (
     "SET client_encoding = 'UTF8'; SET default_transaction_isolation = 'read committed'"
 )
 _CAUSES = {
-    "authentication failed": "it refuses the user or the password", "no password": "it wants a password",
-    "does not exist": "it has no such database or user", "pg_hba": "it does not let this host in",
-    "SSL": "TLS failed", "too many": "it has too many connections", "No space": "its disk is full",
-}  # fmt: skip
+    "authentication failed": "it refuses the user or the password",
+    "no password": "it wants a password",
+    "does not exist": "it has no such database or user",
+    "pg_hba": "it does not let this host in",
+    "SSL": "TLS failed",
+    "too many": "it has too many connections",
+    "No space": "its disk is full",
+}
 
 # Its warnings quote the host and the user. A level lasts, while `disabled` is undone when uvicorn sets up its logging.
 logging.getLogger("psycopg").setLevel(logging.CRITICAL)
@@ -48,10 +52,13 @@ class Connection:
 
 
 def _plain(values: Sequence[object]) -> list[object]:
+    """Return the values with booleans as integers, which is how the tables hold them."""
     return [int(value) if isinstance(value, bool) else value for value in values]
 
 
 class Connections:
+    """The pool of connections to one database."""
+
     def __init__(self, url: str) -> None:
         try:
             self._facts: dict[str, Any] = DEFAULTS | psycopg.conninfo.conninfo_to_dict(url)
@@ -61,24 +68,32 @@ class Connections:
         self._lock = threading.Lock()
 
     def _opened(self) -> ConnectionPool[Any]:
-        """Not before it is needed, since a server forks."""
+        """Return the pool. It is not opened before it is needed, since a server forks."""
         with self._lock:
             if not self._pool:
                 psycopg.connect(**self._facts).close()  # a pool would hide why it cannot connect
                 self._pool = ConnectionPool(
-                    kwargs=self._facts | {"autocommit": True}, min_size=1, max_size=MOST_CONNECTIONS, open=True,
-                    timeout=POOL_WAIT, reconnect_timeout=1, configure=_configure, reconnect_failed=self._retire,
-                )  # fmt: skip
+                    kwargs=self._facts | {"autocommit": True},
+                    min_size=1,
+                    max_size=MOST_CONNECTIONS,
+                    open=True,
+                    timeout=POOL_WAIT,
+                    reconnect_timeout=1,
+                    configure=_configure,
+                    reconnect_failed=self._retire,
+                )
             return self._pool
 
     def _retire(self, pool: ConnectionPool[Any]) -> None:
-        """After an outage every pooled connection is dead. The next request makes a new pool, or fails at once."""
+        """Close a pool after an outage, which kills all its connections. The next request makes a new one."""
         with self._lock:
-            self._pool = None if self._pool is pool else self._pool
+            if self._pool is pool:
+                self._pool = None
         threading.Thread(target=pool.close, args=(0,), daemon=True).start()
 
     @contextmanager
     def borrow(self) -> Iterator[Connection]:
+        """Lend a connection, and turn the driver's errors within the block into a `ZmemError`."""
         pool = None
         try:
             pool = self._opened()
@@ -103,7 +118,7 @@ class Connections:
 
     @contextmanager
     def transaction(self, begin: str = "BEGIN") -> Iterator[Connection]:
-        """The pool rolls back one that is left by an exception."""
+        """Yield a connection in a transaction. The pool rolls back one that is left by an exception."""
         with self.borrow() as db:
             db.execute(begin)
             yield db

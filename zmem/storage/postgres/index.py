@@ -1,4 +1,4 @@
-"""The keyword index, on full-text search. A token is a shelf and a term, so a search reads only its own project's."""
+"""The keyword index, on full-text search. A token is a partition and a term, as in the SQLite index."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ MOST_TOKENS = 12_000  # of one memory; a tsvector holds 1 MB
 
 
 def _any_of(term: str, partitions: Sequence[Partition], ending: str = "") -> str:
+    """Return the tsquery for a term in any of these partitions."""
     quoted = term.replace("\\", "\\\\").replace("'", "''")
     return " | ".join(f"'{partition.n}_{quoted}'{ending}" for partition in partitions)
 

@@ -86,11 +86,12 @@ STEPS = [
 
 
 def steps_done(db: Connection) -> int:
+    """Return how many steps the database has had: 0 if it has no tables of zmem's."""
     return recorded_steps(db) if db.execute("SELECT to_regclass('zmem.meta')").fetchall()[0][0] else 0
 
 
 def recorded_steps(db: Connection) -> int:
-    """Refuses a format that is too new."""
+    """Return the number of steps that `meta` records. Raises `StoreTooNew` if this zmem cannot use that format."""
     meta = dict(db.execute("SELECT key, value FROM meta WHERE key IN ('format', 'oldest_format', 'oldest_release')"))
     if int(meta["oldest_format"]) > len(STEPS):
         raise StoreTooNew(f"the database needs zmem {meta['oldest_release']} or later. Upgrade zmem.")
@@ -98,7 +99,7 @@ def recorded_steps(db: Connection) -> int:
 
 
 def upgrade(db: Connection) -> None:
-    """Within the transaction that holds the write lock, so that of servers that start together, one does it."""
+    """Run the missing steps. The caller holds the write lock, so of servers that start together, one does it."""
     done = steps_done(db)
     if done < len(STEPS):
         db.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")

@@ -42,7 +42,7 @@ class PostgresQueue(Queue):
             db.execute("DELETE FROM candidate WHERE id = ANY(?)", ([each["id"] for each in candidates],))
 
     def erase_set_aside(self) -> None:
-        """Nothing is set aside here."""
+        """Do nothing: only the queue's files can be set aside."""
 
     def move(self, source: str, target: str) -> int:
         with self._database.transaction(QUEUEING) as db:
@@ -52,7 +52,7 @@ class PostgresQueue(Queue):
 
 
 def _add(db: Any, candidates: Sequence[Candidate]) -> None:
-    """A message that was queued twice stands once, at its later place."""
+    """Insert candidates. A message that was queued twice stands once, at its later place."""
     for each in candidates:
         key = hashlib.sha256(" ".join(canonical_form(each["message"])).encode(errors="replace")).hexdigest()
         db.execute("DELETE FROM candidate WHERE namespace = ? AND message_key = ?", (each["namespace"], key))
@@ -88,10 +88,13 @@ class PostgresState(State):
         return True
 
     def erase_prompts(self) -> None:
-        """The commit confirms it. A count would find the prompts that other servers have logged since."""
+        """Drop every logged prompt and command.
+
+        The commit confirms it. A count would find the prompts that other servers have logged since.
+        """
         with self._database.transaction() as db:
             for table in TEXTS:
                 db.execute(f"DELETE FROM {table}")
 
     def close(self) -> None:
-        """The database holds the connections."""
+        """Do nothing: the database holds the connections."""
