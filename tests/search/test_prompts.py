@@ -5,7 +5,7 @@ import json
 import pytest
 
 from zmem.model import clock
-from zmem.search.ranking import Hit, barred
+from zmem.search.ranking import Hit, less_thresholds
 from zmem.session.injection import assemble, context_for
 
 PANGO = "src/billing/invoice_pdf.py needs libpango installed, or rendering fails."
@@ -49,7 +49,9 @@ def test_a_store_of_one_memory_stays_silent(any_machine):
 def test_the_gate_asks_more_of_a_second_memory_than_of_the_first(store, margins, passing):
     memories = [store.add(text, signal="user") for text in (PANGO, "Squash commits when merging.")]
 
-    context = assemble(store, barred([Hit(each, margin=margin) for each, margin in zip(memories, margins)]), {})
+    context = assemble(
+        store, less_thresholds([Hit(each, margin=margin) for each, margin in zip(memories, margins)]), {}
+    )
 
     assert list(context.sizes) == [memory.id for memory in memories[:passing]]
 

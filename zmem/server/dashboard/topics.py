@@ -87,7 +87,7 @@ def _by_meaning(store: LocalStore, memories: list[Memory]) -> Edges:
     places = [n for n, memory in enumerate(memories) if memory.number in stored]
     if len(places) < 2:
         return {}
-    from zmem.search.vectors import unpack
+    from zmem.storage.packed_vectors import unpack
 
     blobs = [stored[memories[n].number].whole for n in places]
     vectors = unpack(b"".join(blobs), len(blobs[0]))
