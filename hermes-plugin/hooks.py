@@ -1,4 +1,4 @@
-"""Hermes' events, as the payloads of zmem's hooks. A session with no provider has no known user, and gets nothing."""
+"""Turning Hermes' events into calls of zmem's hooks. A session with no provider has no known user, and gets nothing."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _subagents: dict[str, ZmemProvider] = {}  # nothing else keeps them in SESSIONS
 def after_tool(
     tool_name: str = "", args: Any = None, result: Any = "", session_id: str = "", tool_call_id: str = "", **_: Any
 ) -> str | None:
-    """What zmem has to say becomes one more field of the result, which Hermes goes on to parse."""
+    """Return a tool's result with what zmem has to say as one more field, or None to leave the result as it is."""
     provider = SESSIONS.get(session_id)
     if not provider or tool_name not in ("terminal", *FILE_TOOLS):
         return None
@@ -35,6 +35,7 @@ def after_tool(
 
 
 def _command(args: Json, outcome: Json) -> tuple[str, Json]:
+    """Return the hook verb and payload for a terminal command that has ended. With no verb, nothing is sent."""
     code, output = outcome.get("exit_code"), str(outcome.get("output") or outcome.get("error") or "")
     if args.get("background") or not isinstance(code, int) or code in (-1, INTERRUPTED):
         return "", {}  # it was refused, cut short, or is still running
@@ -45,6 +46,7 @@ def _command(args: Json, outcome: Json) -> tuple[str, Json]:
 
 
 def _file(tool_name: str, args: Json, outcome: Json) -> tuple[str, Json]:
+    """Return the hook verb and payload for a file tool that has ended. With no verb, nothing is sent."""
     path = args.get("path") or next(iter(outcome.get("files_modified") or ()), "")
     if outcome.get("error") or not path:
         return "", {}
@@ -52,7 +54,7 @@ def _file(tool_name: str, args: Json, outcome: Json) -> tuple[str, Json]:
 
 
 def adopt_subagent(parent_session_id: str = "", child_session_id: str = "", child_goal: str = "", **_: Any) -> None:
-    """Hermes gives a subagent no provider, so it gets a copy of its parent's, with the same reach."""
+    """Give a subagent a copy of its parent's provider, with the same reach. Hermes gives it none."""
     if child_session_id and (parent := SESSIONS.get(parent_session_id)):
         child = _subagents[child_session_id] = copy.copy(parent)
         child.on_session_switch(child_session_id)
@@ -60,6 +62,7 @@ def adopt_subagent(parent_session_id: str = "", child_session_id: str = "", chil
 
 
 def brief_subagent(session_id: str = "", **_: Any) -> Json | None:
+    """Return the memories for a subagent's task, before its first request."""
     child = _subagents.get(session_id)
     if not (child and child.task):
         return None
@@ -74,13 +77,14 @@ def forget_subagent(child_session_id: str = "", **_: Any) -> None:
 
 
 def before_stopping(session_id: str = "", attempt: int = 0, **_: Any) -> Json | None:
-    """zmem asks for one more turn only with its setting reflect_turn."""
+    """Return the request for one more turn, which zmem makes only with its setting `reflect_turn`."""
     provider = SESSIONS.get(session_id)
     reply = provider.hook("reflect", stop_hook_active=attempt > 0) if provider else {}
     return {"action": "continue", "message": reply["reason"]} if reply.get("decision") == "block" else None
 
 
 def after_turn(session_id: str = "", **_: Any) -> None:
+    """Tell zmem that a turn has ended."""
     if provider := SESSIONS.get(session_id):
         provider.hook("reflect", stop_hook_active=True)
 

@@ -17,6 +17,7 @@ TOOL_SECONDS = 30
 
 
 def _data_folders() -> list[Path]:
+    """Return the folders in which `zmem setup` may have put its copy of the plugin."""
     usual, recorded = Path.home() / ".zmem", {}
     with suppress(OSError, ValueError, TypeError):
         recorded = dict(json.loads((usual / "config.json").read_bytes()))
@@ -27,7 +28,7 @@ def _data_folders() -> list[Path]:
 
 
 def find_command() -> list[str]:
-    """Empty if this machine has no zmem."""
+    """Return the command that runs this machine's zmem, or an empty list if it has none."""
     named = [Path(os.path.expanduser(os.environ["ZMEM_HOME"]))] if os.environ.get("ZMEM_HOME") else []
     for root in (*named, Path(__file__).resolve().parents[1], *(data / "plugin" for data in _data_folders())):
         if os.path.isfile(root / "store.py") and os.path.isfile(root / "zmem" / "entry.py"):
@@ -56,7 +57,10 @@ def is_switched_off(place: Place) -> bool:
 
 
 class Local:
+    """Calls this machine's zmem, one process for each call."""
+
     def hook(self, verb: str, place: Place, payload: Json, seconds: float = HOOK_SECONDS) -> Json:
+        """Run a hook, and return its output. Raises `Unavailable` if there is none."""
         command = find_command()
         if not command:
             raise Unavailable("zmem is not installed here; run `zmem setup`, or set ZMEM_URL and ZMEM_TOKEN")
@@ -65,9 +69,12 @@ class Local:
             payload |= {"namespace": place.namespace, "guest": bool(place.guest)}
         try:
             done = subprocess.run(
-                [*command, "hook", verb, "hermes"], input=json.dumps(payload).encode(), capture_output=True,
-                timeout=seconds, creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )  # fmt: skip
+                [*command, "hook", verb, "hermes"],
+                input=json.dumps(payload).encode(),
+                capture_output=True,
+                timeout=seconds,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
             return dict(json.loads(done.stdout))
         except subprocess.TimeoutExpired as error:
             raise Unavailable(f"zmem did not answer in {seconds:g} seconds") from error
@@ -75,5 +82,6 @@ class Local:
             raise Unavailable("zmem could not be run; see `zmem doctor`") from error
 
     def tool(self, name: str, place: Place, arguments: Json) -> Json:
+        """Run one of zmem's tools, and return its result."""
         reply = self.hook("tool", place, {"tool": name, "arguments": arguments}, TOOL_SECONDS)
         return dict(reply.get("result") or {"error": "zmem is switched off here, or not working; see `zmem doctor`"})

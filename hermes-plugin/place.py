@@ -18,24 +18,27 @@ class Unavailable(Exception):
 
 
 class Place(NamedTuple):
+    """A session, its folder, and whose it is."""
+
     session: str
     directory: Path
     guest: str = ""  # a gateway user's namespace, which is all that the session may reach
 
     @property
     def namespace(self) -> str:
-        """Empty for the folder's own project, whose key only zmem derives."""
+        """The namespace that is set for the session. It is empty for the folder's project, whose key zmem derives."""
         return self.guest or os.environ.get("ZMEM_NAMESPACE", "").strip()
 
     @property
     def is_project(self) -> bool:
-        """The home folder, those above it and the plugin's own stand for no project."""
+        """Whether the folder stands for a project. The home folder, those above it and the plugin's own do not."""
         folder = self.root or Path(os.path.realpath(self.directory))
         above_home = Path(os.path.realpath(Path.home())).is_relative_to(folder) or folder == folder.parent
         return not above_home and not folder.is_relative_to(Path(__file__).resolve().parent)
 
     @property
     def root(self) -> Path | None:
+        """The top of the git checkout that the folder is in, if any."""
         start = Path(os.path.realpath(self.directory))
         home = Path(os.path.realpath(Path.home()))
         ceilings = filter(None, os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep))
@@ -98,7 +101,10 @@ def _remote(git: Path) -> str:
 
 
 def guest_of(session: str, details: Json) -> str:
-    """The platform is part of the name: ids repeat across platforms, and one of them may be "global"."""
+    """Return the namespace of a gateway's user, or an empty string for the machine's owner.
+
+    The platform is part of the name: ids repeat across platforms, and one of them may be "global".
+    """
     platform, user = str(details.get("platform") or "cli"), details.get("user_id")
     if user not in (None, ""):
         parts = [platform, user]
@@ -110,6 +116,7 @@ def guest_of(session: str, details: Json) -> str:
 
 
 def working_directory() -> Path:
+    """Return the folder in which Hermes' agent works."""
     try:
         from agent.runtime_cwd import resolve_agent_cwd
     except ImportError:

@@ -38,12 +38,17 @@ CORRECTING = re.compile(
 
 
 def _server() -> Remote | None:
-    """Where only some namespaces may go to the server, the zmem on this machine decides which."""
+    """Return the server to call directly, if one is set.
+
+    Where only some namespaces may go to it, the zmem on this machine has to decide which, so there is none.
+    """
     url, token = (os.environ.get(name, "").strip() for name in ("ZMEM_URL", "ZMEM_TOKEN"))
     return Remote(url, token) if url and token and not os.environ.get("ZMEM_URL_NAMESPACES") else None
 
 
 class ZmemProvider(MemoryProvider):  # type: ignore[misc]
+    """Hermes' `MemoryProvider` interface, for one session."""
+
     def __init__(self) -> None:
         self.place = Place("", Path())
         self.last_tool_call = ""
@@ -77,7 +82,7 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
 
     @property
     def _zmem(self) -> Local | Remote:
-        """The server, unless this machine's zmem is switched off here: then nothing is sent, and that zmem answers."""
+        """The zmem to call: the server, unless there is none or this machine's zmem is switched off here."""
         if self._remote and (self.place.guest or not is_switched_off(self.place)):
             return self._remote
         return Local()
@@ -98,7 +103,10 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
         return self.context("session-start", source=source)
 
     def prefetch(self, query: str, **_: Any) -> str:
-        """It also captures corrections: unlike the hooks, it is not called for Hermes' background review."""
+        """Return the memories for a prompt, and queue it if it is a correction.
+
+        Corrections are captured here because, unlike the hooks, this is not called for Hermes' background review.
+        """
         if not self._attended or query.lstrip().startswith(HOST_WRITTEN):
             return ""
         return self.context("recall", prompt=query)
@@ -114,7 +122,7 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
         return json.dumps(result, ensure_ascii=False).encode(errors="replace").decode()
 
     def hook(self, verb: str, **payload: Any) -> Json:
-        """A failure goes to Hermes' log, and the user is told if it may have cost a correction."""
+        """Run a hook, and return its output. A failure is logged, and told if it may have cost a correction."""
         try:
             reply = self._zmem.hook(verb, self.place, payload)
         except (Unavailable, KeyError, TypeError) as error:
@@ -127,4 +135,5 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
         return reply
 
     def context(self, verb: str, **payload: Any) -> str:
+        """Run a hook, and return its text for the model."""
         return str(self.hook(verb, **payload).get("hookSpecificOutput", {}).get("additionalContext", ""))

@@ -59,12 +59,15 @@ class Rejected(Unavailable):
 
 
 class Remote:
+    """Calls a zmem server, and stops asking for a while after it has failed."""
+
     def __init__(self, url: str, token: str) -> None:
         self._url, self._token = url.rstrip("/").removesuffix("/mcp").removesuffix("/api/v1"), token
         self._paused_until = 0.0
         self._given: dict[str, set[str]] = {}  # for each guest session, the memories that it has
 
     def hook(self, verb: str, place: Place, payload: Json) -> Json:
+        """Answer a hook's verb through the server's routes, in the shape of the hook's output."""
         if time.monotonic() < self._paused_until:
             if verb == "recall":
                 raise Unavailable("the server failed a moment ago, and is not asked again yet")
@@ -86,6 +89,7 @@ class Remote:
         return reply
 
     def tool(self, name: str, place: Place, arguments: Json) -> Json:
+        """Run one of zmem's tools on the server, and return its result."""
         if name == "add" and not (arguments.get("namespace") or arguments.get("replaces") or place.is_project):
             raise Rejected(
                 "no project is known here, so nothing was saved; give a project's namespace, "
@@ -98,6 +102,7 @@ class Remote:
         return self._mcp(name, arguments)
 
     def _opening(self, place: Place) -> str:
+        """Return the text that a session starts with. A guest's has only the guest's own memories."""
         if not place.guest:
             return str(self._rest("/opening", {"namespace": place.for_server(), "session": place.session})["text"])
         self._given.pop(place.session, None)
@@ -119,6 +124,7 @@ class Remote:
         return self._framed(place, [row for row in rows if row["match"]["margin"] >= 0])
 
     def _framed(self, place: Place, rows: list[Json]) -> str:
+        """Return a block of the memories that a guest's session lacks and that fit."""
         given, lines, left = self._given.setdefault(place.session, set()), [], MOST_GUEST_CHARS
         for row in rows:
             line = f"- [{row['id'][:8]}] {html.escape(' '.join(row['content'].split()), quote=False)}"
@@ -129,7 +135,7 @@ class Remote:
         return FRAME.format("\n".join(lines)) if lines else ""
 
     def _guest_tool(self, name: str, place: Place, arguments: Json) -> Json:
-        """The token reaches more than the guest may, so each call is narrowed here."""
+        """Run a tool within a guest's own namespace. The token reaches more than the guest may."""
         if name == "search":
             asked = {"query": arguments["query"], "namespaces": [place.guest], "limit": arguments["limit"]}
             shown = ("id", "type", "content", "confidence", "tags", "source_ref")
@@ -142,6 +148,7 @@ class Remote:
         return result
 
     def _own(self, place: Place, id: str) -> str:
+        """Return a memory's whole id if it is the guest's, and otherwise raise `Rejected`."""
         with suppress(Rejected):  # its message could list other people's ids
             row = self._rest(f"/store/memories/{quote(id, safe='', errors='replace')}", None, TOOL_SECONDS)
             if row.get("namespace") == place.guest:
@@ -160,7 +167,10 @@ class Remote:
         return self._request(f"/api/v1{path}", body, seconds)
 
     def _request(self, path: str, body: Json | None, seconds: float) -> Json:
-        """On a thread, since a socket's timeout covers neither a name lookup nor a reply that trickles."""
+        """Send a request, and return its reply within a time limit.
+
+        It runs on a thread, since a socket's timeout covers neither a name lookup nor a reply that trickles.
+        """
         outcome: queue.SimpleQueue[tuple[int, Json]] = queue.SimpleQueue()
 
         def exchange() -> None:
@@ -183,7 +193,9 @@ class Remote:
         return reply
 
     def _exchange(self, path: str, body: Json | None, seconds: float) -> tuple[int, Json]:
-        """http.client follows no redirect and uses no proxy, so the token goes to this server alone."""
+        """Send one request, and return its status and body. No redirect or proxy is used, so only this server sees the
+        token.
+        """
         url = urlsplit(self._url)
         if url.scheme not in ("http", "https") or not url.hostname:
             return 0, {"error": "it must start with http:// or https://"}

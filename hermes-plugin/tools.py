@@ -62,7 +62,7 @@ SCHEMAS = [
 
 
 def checked(name: str, given: object, place: Place) -> Json:
-    """The arguments for zmem's tool of that name. Raises ValueError with a message for the model."""
+    """Return the arguments for zmem's tool of that name. Raises ValueError with a message for the model."""
     schema = next((each["parameters"] for each in SCHEMAS if each["name"] == name), None)
     if not schema or not isinstance(given, dict):
         raise ValueError("the arguments must be an object" if schema else f"there is no tool named {name}")
@@ -87,7 +87,7 @@ def checked(name: str, given: object, place: Place) -> Json:
 
 
 def _converted(key: str, value: Any, wanted: Json) -> Any:
-    """What models often send instead is accepted: a number as text, one cue without a list, tags as a list."""
+    """Return a value in the schema's type. A number as text, one cue without a list, and tags as a list are accepted."""
     if wanted["type"] == "integer":
         if not str(value).removeprefix("-").isdecimal():
             raise ValueError(f"{key} must be a whole number")

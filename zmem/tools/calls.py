@@ -93,6 +93,7 @@ def _lists_and_room(result: Result) -> tuple[dict[str, list[Any]], int]:
 
 
 def _with_lists(result: Result, lists: dict[str, list[Any]]) -> Result:
+    """Return the result with these shortened lists in place of its own."""
     return result | lists | ({"count": len(lists["results"])} if "count" in result and "results" in lists else {})
 
 
@@ -134,6 +135,7 @@ def _selection(result: Result) -> Result:
 
 
 def _how_to_go_on(left_out: list[tuple[str, Any]]) -> str:
+    """Return a note that tells the model how to read the items that did not fit."""
     memories = [
         item["id"][:8] for name, item in left_out if name in ("results", "history") and {"id", "content"} <= set(item)
     ]
