@@ -5,20 +5,18 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from zmem.hosts.history import decoded
 from zmem.llm.http_providers import OVERFLOW
 from zmem.llm.replies import strict
 from zmem.llm.routing import Target
 from zmem.llm.types import Completion, LLMError, Request, Schema, TooLong, dig, tokens
+from zmem.system.files import json_or_none
+from zmem.system.processes import ProgramFailed, run_program
 
 # Even with no tools, Claude Code reads each file that a prompt names as @path, and sends it along unmasked.
 NO_ATTACHMENTS = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
@@ -37,39 +35,30 @@ class Program:
         self._folder, self._until = folder, until
 
     def file(self, name: str, text: str) -> str:
+        """Write a file in the CLI's folder, and return its name."""
         (self._folder / name).write_text(text, "utf-8")
         return name
 
     def run(self, arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
-        with subprocess.Popen(
-            [self._path, *arguments], cwd=self._folder, env=self._env, encoding="utf-8", errors="replace",
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True,
-        ) as process:  # fmt: skip
-            try:
-                out, err = process.communicate(stdin, max(self._until - time.monotonic(), 0.01))
-            except BaseException as error:
-                _end(process.pid)
-                if isinstance(error, subprocess.TimeoutExpired):
-                    raise LLMError(f"`{self._name}` gave no answer in time; llm_deadline sets the wait") from None
-                raise
-        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+        """Run the CLI within what is left of the deadline."""
+        timeout = max(self._until - time.monotonic(), 0.01)
+        try:
+            return run_program(
+                [self._path, *arguments], timeout=timeout, env=self._env, cwd=self._folder, stdin=stdin, own_group=True
+            )
+        except ProgramFailed as error:
+            if time.monotonic() >= self._until:
+                raise LLMError(f"`{self._name}` gave no answer in time; llm_deadline sets the wait") from None
+            raise LLMError(f"cannot run `{self._name}`: {error}") from None
 
     def failure(self, done: subprocess.CompletedProcess[str], said: object = None) -> LLMError:
-        """Not one to retry: the CLIs have retried by themselves."""
+        """Return the error for a failed run. It is never `Transient`: the CLIs retry by themselves."""
         cause = " ".join(str(said or done.stderr or done.stdout or f"exit code {done.returncode}").split())[-300:]
         return (TooLong if OVERFLOW.search(cause) else LLMError)(f"`{self._name}` failed: {cause}")
 
 
-def _end(pid: int) -> None:
-    """With its children: npm installs both CLIs as wrappers."""
-    with suppress(OSError):
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
-        else:
-            os.killpg(pid, signal.SIGKILL)
-
-
 def complete(target: Target, request: Request, until: float, env: Mapping[str, str]) -> Completion:
+    """Return one completion from `claude` or `codex`. `until` is the deadline, on the monotonic clock."""
     schema = request.schema
     boxed = schema is not None and schema.get("type") != "object"  # both take only an object
     if boxed:
@@ -78,19 +67,21 @@ def complete(target: Target, request: Request, until: float, env: Mapping[str, s
     try:
         with tempfile.TemporaryDirectory(prefix="zmem-llm-") as folder:
             program = Program(target.provider, {**env, **NO_ATTACHMENTS}, Path(folder), until)
-            reply = (_claude if target.provider == "claude" else _codex)(program, model, request, schema)
+            ask = _claude if target.provider == "claude" else _codex
+            reply = ask(program, model, request, schema)
     except OSError as error:
         raise LLMError(f"cannot run `{target.provider}`: {error}") from None
-    return reply._replace(text=json.dumps(dig(decoded(reply.text), "value"))) if boxed else reply
+    return reply._replace(text=json.dumps(dig(json_or_none(reply.text), "value"))) if boxed else reply
 
 
 def _claude(program: Program, model: list[str], request: Request, schema: Schema | None) -> Completion:
+    """Return one completion from `claude -p`."""
     # --tools alone leaves hooks and MCP servers on, and --bare would drop a subscription's login.
     arguments = ["-p", "--safe-mode", "--tools", "", "--no-session-persistence", "--output-format", "json", *model]
     arguments += ["--system-prompt-file", program.file("system.txt", request.system or "Answer the user.")]
     arguments += ["--json-schema", json.dumps(schema)] if schema else []
     done = program.run(arguments, f"Input:\n{request.prompt}")  # text that starts with a slash would be a command
-    result = decoded(done.stdout)
+    result = json_or_none(done.stdout)
     result = dig(result, -1) if isinstance(result, list) else result  # with `verbose` set, every message is listed
     misshapen = dig(result, "subtype") == "error_max_structured_output_retries"
     if not misshapen and (done.returncode or not isinstance(result, dict) or result.get("is_error")):
@@ -107,9 +98,10 @@ def _claude(program: Program, model: list[str], request: Request, schema: Schema
 
 
 def _codex(program: Program, model: list[str], request: Request, schema: Schema | None) -> Completion:
+    """Return one completion from `codex exec`."""
     off = [word for feature in CODEX_FEATURES.split() for word in ("--disable", feature)]
     listing = program.run(["mcp", "list", "--json", *off])  # no one switch covers the servers of config.toml
-    servers = decoded(listing.stdout)
+    servers = json_or_none(listing.stdout)
     if not isinstance(servers, list):
         raise program.failure(listing)
     settings = [*CODEX_SETTINGS, *(f"mcp_servers.{dig(server, 'name')}.enabled=false" for server in servers)]
@@ -118,7 +110,7 @@ def _codex(program: Program, model: list[str], request: Request, schema: Schema 
     arguments += ["--output-schema", program.file("schema.json", json.dumps(strict(schema)))] if schema else []
     done = program.run([*arguments, "-"], f"{request.system}\n\nInput:\n{request.prompt}")
     text, usage, problem = "", None, None
-    for event in map(decoded, done.stdout.split("\n")):
+    for event in map(json_or_none, done.stdout.split("\n")):
         if dig(event, "item", "type") == "agent_message":
             text = str(dig(event, "item", "text") or "")
         usage, problem = dig(event, "usage") or usage, dig(event, "error", "message") or problem

@@ -18,6 +18,7 @@ OVERFLOW = re.compile(r"context[ _](?:length|size|window)|(?:prompt|input) (?:is
 
 
 def openai(target: Target, request: Request, until: float) -> Completion:
+    """Return one completion from an OpenAI-compatible endpoint. `until` is the deadline, on the monotonic clock."""
     body: dict[str, Any] = {"model": target.model, "messages": _messages(request), "max_tokens": request.max_tokens}
     if target.provider == "deepseek":
         body["thinking"] = {"type": "disabled"}  # it is on by default, and billed
@@ -48,6 +49,7 @@ def openai(target: Target, request: Request, until: float) -> Completion:
 
 
 def ollama(target: Target, request: Request, until: float) -> Completion:
+    """Return one completion from Ollama's own API. `until` is the deadline, on the monotonic clock."""
     if target.side == "local":  # a cloud model can be copied to any name
         shown = _post(target, target.url.removesuffix("chat") + "show", {"model": target.model}, until)
         _require_success(target, shown)
@@ -77,6 +79,7 @@ def _messages(request: Request) -> list[dict[str, str]]:
 
 
 def _text(content: Any) -> str:
+    """Return a message's text, which a provider gives as a string or as a list of parts."""
     if isinstance(content, list):
         return "".join(part["text"] for part in content if isinstance(dig(part, "text"), str))
     return content if isinstance(content, str) else ""
@@ -93,12 +96,15 @@ def _post(target: Target, url: str, body: Any, until: float) -> http.Reply:
 
 
 def _require_success(target: Target, reply: http.Reply, field: str = "") -> None:
+    """Raise the fitting `LLMError`, with advice, unless the reply is a success that has `field`."""
     host = http.host_of(target.url)
     if reply.status == 200 and isinstance(reply.body, dict) and (not field or field in reply.body):
         return
     if reply.status == 200 and not dig(reply.body, "error"):
         raise Transient(f"{host} does not answer as {target.provider} does; check llm_{target.side}_url")
-    said = f"{host} answered {reply.status}" + f": {reply.problem}" * (reply.problem != f"status {reply.status}")
+    said = f"{host} answered {reply.status}"
+    if reply.problem != f"status {reply.status}":
+        said += f": {reply.problem}"
     if reply.status == 413 or (reply.status != 429 and OVERFLOW.search(reply.problem)):
         raise TooLong(f"{said}; set llm_{target.side}_context to the model's window")
     if reply.status in (200, 408, 409, 429) or reply.status >= 500:
@@ -113,6 +119,7 @@ def _require_success(target: Target, reply: http.Reply, field: str = "") -> None
 
 
 def _asked_wait(headers: Mapping[str, str]) -> float | None:
+    """Return the seconds that a provider's headers ask to wait before a retry, or None."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(0.0, float(headers[name]) * unit)

@@ -1,4 +1,4 @@
-"""One answer from the right model: masked, within the cap and the deadline, retried, checked and counted."""
+"""Asks the right model one question: masked, within the cap and the deadline, retried, checked and counted."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ FRAMING_TOKENS = 96  # the chat template, and the note on a retry
 
 
 class Models:
-    """It keeps no state, so threads may share it."""
+    """The user's language models, behind one method. It keeps no state, so threads may share it."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -30,23 +30,27 @@ class Models:
         return self._config.text("llm_mode") != "off"
 
     def prompt_chars(self, request: Request) -> int:
-        return _room(target_of(self._config, request), request)
+        """Return how many characters of prompt fit in the model that this request would go to."""
+        return _prompt_limit(target_of(self._config, request), request)
 
     def ask(self, request: Request) -> Answer:
+        """Return a model's checked answer to a request, with secrets masked before it is sent."""
         target = target_of(self._config, request)
-        if len(request.prompt) > (room := _room(target, request)):
+        if len(request.prompt) > (room := _prompt_limit(target, request)):
             raise TooLong(
                 f"the prompt has {len(request.prompt):,} characters and {target.name} has room for {room:,}; "
                 f"llm_{target.side}_context sets its window"
             )
         system, prompt = (encodable(mask(text)) for text in (_system(request), request.prompt))
         try:
-            return self._persist(target, request._replace(system=system, prompt=prompt))
+            return self._ask_with_retries(target, request._replace(system=system, prompt=prompt))
         except LLMError as error:  # providers quote the key that they refuse
-            error.args = (mask(str(error).replace(target.key, "(the key)") if len(target.key) > 7 else str(error)),)
+            message = str(error).replace(target.key, "(the key)") if len(target.key) > 7 else str(error)
+            error.args = (mask(message),)
             raise
 
-    def _persist(self, target: Target, request: Request) -> Answer:
+    def _ask_with_retries(self, target: Target, request: Request) -> Answer:
+        """Ask again after an unusable reply or a passing failure, until the attempts or the time run out."""
         until, sent, attempt = time.monotonic() + self._config.number("llm_deadline"), request, 0
         while True:
             attempt += 1
@@ -63,13 +67,14 @@ class Models:
                 time.sleep(wait)
 
     def _complete(self, target: Target, request: Request, until: float) -> Completion:
+        """Make one call to the provider, within the cap, and record what it used."""
         usage.require_budget(self._config, target)
         if target.provider in CLIS:
             reply = cli_providers.complete(target, request, until, self._config.env)
+        elif target.provider == "ollama":
+            reply = http_providers.ollama(target, request, until)
         else:
-            reply = (http_providers.ollama if target.provider == "ollama" else http_providers.openai)(
-                target, request, until
-            )
+            reply = http_providers.openai(target, request, until)
         sent = f"{request.system} {request.prompt}"
         # Ollama's /v1 cuts a long prompt without a word. No tokenizer needs far fewer tokens than there are words.
         truncated = target.provider == "openai" and 0 < reply.input < 0.8 * len(sent.split()) - 100
@@ -85,10 +90,12 @@ class Models:
 
 
 def _system(request: Request) -> str:
+    """Return the system prompt, with the schema if the answer must be JSON."""
     if request.schema is None:
         return request.system
     return f"{request.system}\n\nAnswer with json alone, to this schema:\n{json.dumps(request.schema)}"
 
 
-def _room(target: Target, request: Request) -> int:
+def _prompt_limit(target: Target, request: Request) -> int:
+    """Return the characters of prompt that fit in the model's window beside the system prompt and the answer."""
     return max(0, (target.context - request.max_tokens - FRAMING_TOKENS) * CHARS_PER_TOKEN - len(_system(request)))

@@ -1,4 +1,4 @@
-"""Reading a model's JSON, and holding it to a schema. Providers promise valid replies, and none always gives them."""
+"""Parses a model's JSON and checks it against a schema. No provider always returns a valid reply."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ _FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 
 
 def read(completion: Completion, schema: Schema | None) -> tuple[str, Any]:
+    """Return a reply's text and, with a schema, its checked value. Raises `Unusable` if it has neither."""
     text = encodable(completion.text).strip()
     if text.startswith("<think>"):
         text = text.partition("</think>")[2].strip()
@@ -36,6 +37,7 @@ def read(completion: Completion, schema: Schema | None) -> tuple[str, Any]:
 
 
 def _parsed(text: str) -> Any:
+    """Return the JSON in a reply, which may stand in a code fence or among other words."""
     fenced = _FENCE.search(text)
     for candidate in (text, fenced[1] if fenced else "", text[text.find("{") : text.rfind("}") + 1]):
         try:
@@ -46,7 +48,7 @@ def _parsed(text: str) -> Any:
 
 
 def _checked(value: Any, schema: Schema, where: str) -> Any:
-    """`value`, without the optional fields that it gives as null."""
+    """Return a value without its optional fields that are null, or raise `Unusable` if it breaks the schema."""
     kinds = [schema["type"]] if isinstance(schema.get("type"), str) else schema.get("type", [])
     if kinds and not any(type(value) in _TYPES[kind] for kind in kinds):
         raise Unusable(f"{where} was not of type {' or '.join(kinds)}")
@@ -67,7 +69,7 @@ def _checked(value: Any, schema: Schema, where: str) -> Any:
 
 
 def strict(schema: Schema) -> Schema:
-    """As OpenAI's strict mode wants it: objects are closed, and an optional field is required but may be null."""
+    """Return a schema in OpenAI's strict form: objects are closed, and an optional field is required but nullable."""
     if "items" in schema:
         return schema | {"items": strict(schema["items"])}
     if "properties" not in schema:

@@ -1,4 +1,4 @@
-"""Which model a request goes to."""
+"""Chooses the model that a request goes to."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\u3040-\u30ff\u3400-\
 
 
 class Target(NamedTuple):
+    """A model, and how to reach it."""
+
     side: str  # "local" or "cloud"
     provider: str
     model: str
@@ -40,11 +42,13 @@ class Target(NamedTuple):
 
 
 def is_demanding(text: str) -> bool:
+    """Return whether a text is long, or about design, so that hybrid mode sends it to the cloud model."""
     long = any(count >= LONG_WORDS for count, _ in enumerate(_WORD.finditer(text), 1))
     return long or bool(_ARCHITECTURAL.search(text))
 
 
 def side_of(mode: str, request: Request) -> str:
+    """Return `local` or `cloud` for a request, under the setting `llm_mode`."""
     if mode == "off":
         raise LLMError(HOW_TO_PICK)
     if request.route not in ("", "local", "cloud"):
@@ -57,6 +61,7 @@ def side_of(mode: str, request: Request) -> str:
 
 
 def target_of(config: Config, request: Request) -> Target:
+    """Return the model for a request, or raise an `LLMError` that names the setting to correct."""
     side = side_of(config.text("llm_mode"), request)
     provider, model, url, key = (config.text(f"llm_{side}_{name}") for name in ("provider", "model", "url", "key"))
     if side == "cloud" and request.turns >= LONG_TURNS:

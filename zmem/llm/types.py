@@ -1,4 +1,4 @@
-"""What is asked of a model, what comes back, and what can go wrong."""
+"""The types of a request to a model, of its answer, and of its errors."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ Schema = dict[str, Any]
 
 
 class Request(NamedTuple):
+    """One question to a model, with what routing needs to know of it."""
+
     operation: str  # what `zmem usage` files it under
     system: str  # the text that stays the same between calls; it goes first, for providers' caches
     prompt: str
@@ -21,6 +23,8 @@ class Request(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """A model's reply after it has been checked."""
+
     text: str
     data: Any  # None without a schema
     model: str
@@ -38,10 +42,14 @@ class Completion(NamedTuple):
 
 
 class LLMError(ZmemError):
+    """A model gave no answer that can be used."""
+
     pass
 
 
 class CapReached(LLMError):
+    """This month's spending has reached `llm_cap`."""
+
     pass
 
 
@@ -62,7 +70,7 @@ class Transient(LLMError):
 
 
 def dig(value: Any, *path: str | int) -> Any:
-    """What stands at `path` in a reply that may have any shape, or None."""
+    """Return the value at a path of keys and indexes in a reply of any shape, or None."""
     try:
         for key in path:
             value = value[key]
@@ -72,5 +80,6 @@ def dig(value: Any, *path: str | int) -> Any:
 
 
 def tokens(value: Any, *path: str) -> int:
+    """Return the count of tokens at a path in a reply, or 0 if there is no plausible one."""
     found = dig(value, *path)
     return int(found) if isinstance(found, (int, float)) and 0 < found < 1e10 else 0

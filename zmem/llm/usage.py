@@ -1,15 +1,15 @@
-"""What the models have used and cost, and the cap on that."""
+"""Counts the tokens and cost of calls to models, and enforces the monthly cap."""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
+from zmem.llm.ledger import Ledger
 from zmem.llm.routing import Target
 from zmem.llm.types import CapReached, Completion, LLMError
 from zmem.model import clock
 from zmem.model.errors import StoreError
-from zmem.storage.usage import Ledger
 from zmem.system.config import Config
 
 EXAMPLE = '{"MODEL": {"input": 0.15, "cached": 0.003, "output": 0.6}}'
@@ -20,24 +20,27 @@ def _ledger(config: Config) -> Ledger:
 
 
 def totals(config: Config, since: str = "") -> list[dict[str, Any]]:
-    """Rows of operation, calls, input_tokens, cached_tokens, output_tokens, cost and unpriced_calls."""
+    """Return for each operation its calls, input_tokens, cached_tokens, output_tokens, cost and unpriced_calls."""
     return _ledger(config).totals("operation", since and clock.parse(since))
 
 
 def by_day(config: Config, since: str = "") -> list[dict[str, Any]]:
-    """The same with `day` (UTC) in place of `operation`, oldest first."""
+    """Return the same sums as `totals` for each day (UTC), oldest first."""
     return _ledger(config).totals("day", since and clock.parse(since))
 
 
 def clear(config: Config) -> None:
+    """Forget all recorded calls."""
     _ledger(config).clear()
 
 
 def spent_this_month(config: Config) -> float:
+    """Return the dollars spent in this calendar month (UTC)."""
     return float(sum(row["cost"] for row in totals(config, f"{clock.now()[:7]}-01")))
 
 
 def price_of(config: Config, name: str) -> dict[str, float] | None:
+    """Return a model's dollars for a million input, cached and output tokens, or None if `llm_prices` lacks it."""
     try:
         prices = json.loads(config.text("llm_prices") or "{}")
         for price in prices.values():
@@ -50,7 +53,7 @@ def price_of(config: Config, name: str) -> dict[str, float] | None:
 
 
 def require_budget(config: Config, target: Target) -> None:
-    """Raises unless another call to `target` may be made, and can be counted."""
+    """Raise an `LLMError` unless another call to `target` is within the cap and can be recorded."""
     price, cap = price_of(config, target.name), config.number("llm_cap")
     try:
         _ledger(config).prepare()
@@ -69,6 +72,7 @@ def require_budget(config: Config, target: Target) -> None:
 
 
 def record(config: Config, operation: str, target: Target, reply: Completion) -> None:
+    """Add one call to the ledger, at the price that the user set, or else at the cost that the provider states."""
     cached, cost = min(reply.cached, reply.input), 0.0 if target.side == "local" else reply.cost
     if price := price_of(config, target.name):
         counts = {"input": reply.input - cached, "cached": cached, "output": reply.output}
