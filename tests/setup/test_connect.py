@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from ruamel.yaml import YAML
 
 from zmem.setup.clients import CLIENTS, file_of, write
 from zmem.setup.merging import _plain
@@ -41,7 +42,7 @@ def test_a_servers_entry_is_written_without_the_token(machine, client):
     assert "https://example.com" in text and "hush" not in text and "mcp/mcp" not in text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -77,14 +78,16 @@ def test_jsonc_only_gains_characters_and_a_second_run_changes_nothing(tmp_path, 
         "mcp_servers:\n  zmem:\n    timeout: 5  # mine\n\n# next\nother: True\n",
     ],
 )
-def test_yaml_keeps_every_line(tmp_path, text):
+def test_yaml_keeps_every_value_and_comment(tmp_path, text):
     file = tmp_path / "config.yaml"
     file.write_text(text)
 
     write(CLIENTS["hermes"], file, ENTRY)
     write(CLIENTS["hermes"], file, REMOTE)
 
-    assert holds_in_order(file.read_text().splitlines(), text.splitlines())
+    before, after = YAML().load(text) or {}, YAML().load(file.read_text())
+    servers = before.get("mcp_servers") or {}
+    assert after == {**before, "mcp_servers": {**servers, "zmem": {**servers.get("zmem", {}), **REMOTE}}}
     assert "command" not in file.read_text() and file.read_text().count("#") == text.count("#")
     assert write(CLIENTS["hermes"], file, REMOTE) == (False, None)
 
@@ -121,3 +124,12 @@ def test_each_clients_own_rule_says_where_its_file_is(machine, monkeypatch, plat
 
     assert file_of(CLIENTS["gemini"], config) == home / "moved/.gemini/settings.json"
     assert file_of(CLIENTS["zed"], config) == home / zed / "zed/settings.json"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_file_that_is_not_utf_8_is_named_and_left_alone(machine, encoding):
+    file, content = machine.home / "settings", "// café\n{}".encode(encoding)
+    file.write_bytes(content)
+
+    assert f"{file} is not UTF-8" in machine.run("connect", "zed", "--write", "--file", file, code=1).stderr
+    assert file.read_bytes() == content

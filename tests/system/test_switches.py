@@ -124,3 +124,33 @@ def test_what_is_not_understood_captures_nothing_and_can_be_repaired(machine, ke
 
     machine.run("config", key, "--unset")
     assert captures(machine)
+
+
+SPELLINGS = ["github.com/acme/shop", "project:github.com/Acme/Shop.git", "https://github.com/acme/shop/"]
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_off_understands_any_spelling_of_a_project(machine, name):
+    machine.run("off", "--namespace", name, cwd=machine.home)
+    assert not captures(machine)
+    machine.run("on")
+    assert captures(machine)
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_switch_in_the_configuration_may_be_spelt_in_any_way(machine, name):
+    configure(machine, {"projects": {name: False, SHOP: True}})
+    assert not captures(machine) and captures(machine, machine.repo("other", "git@github.com:acme/other"))
+    machine.run("on")
+    assert captures(machine)
+
+
+def test_a_clone_that_is_switched_off_by_name_stays_off_when_its_remote_changes(machine):
+    machine.git("commit", "--allow-empty", "-m", "first")
+    clone, address = machine.home / "clone", "git@github.com:acme/app.git"
+    machine.git("-c", f"url.{machine.cwd}.insteadOf={address}", "clone", address, clone)
+    machine.run("off", "--namespace", "project:github.com/acme/app", cwd=machine.home)
+    machine.git("remote", "set-url", "origin", "git@example.com:x/other", cwd=clone)
+    assert not captures(machine, clone)
+    machine.run("on", cwd=clone)
+    assert captures(machine, clone)

@@ -300,7 +300,8 @@ RULES = (
     Rule(  # a label in another language, perhaps with a few words after it
         "password or key",
         _TRANSLATIONS,
-        rf"(?i)(?:{_TRANSLATED})(?:(?: [^\s:=：]{{1,30}}){{0,3}}?\**[\"']? ?[:=：]\**| (?:ist|est|es|é|is|—)|[是为為は는])"
+        rf"(?i)(?:{_TRANSLATED})(?:(?: [^\s:=：]{{1,30}}){{0,3}}?\**[\"']? ?[:=：]\**"
+        r"| (?:ist|est|es|é|is|—)|[是为為は는])"
         r""" {0,9}[`"']?((?:(?!["'`,;])[!-~]){6,400})""",
         _looks_random,
     ),
@@ -328,7 +329,8 @@ RULES = (
     Rule(  # a declaration with a type: apiKey: string = "…", var password string = "…"
         "password or key",
         ('= "', "= '"),
-        rf"(?i)(?:{_LABEL}|_key)(?:\??: ?[\w&'.\[\]<>|? ]{{1,40}}?| string| as string|\[\d{{0,4}}\]) = {_SHORT_QUOTED}",
+        rf"(?i)(?:{_LABEL}|_key)"
+        rf"(?:\??: ?[\w&'.\[\]<>|? ]{{1,40}}?| string| as string|\[\d{{0,4}}\]) = {_SHORT_QUOTED}",
         _looks_random,
         _LABEL_HINTS,
     ),
@@ -350,7 +352,8 @@ RULES = (
     Rule(  # a block in YAML
         "password or key",
         (": |", ": >"),
-        rf"(?i)(?:{_LABEL}|_key): [|>][+-]?[ \t]{{0,9}}\r?\n([ \t]{{1,40}})(\S{{6,4000}}(?:\r?\n\1\S{{1,4000}}){{0,200}})",
+        rf"(?i)(?:{_LABEL}|_key): [|>][+-]?[ \t]{{0,9}}\r?\n"
+        rf"([ \t]{{1,40}})(\S{{6,4000}}(?:\r?\n\1\S{{1,4000}}){{0,200}})",
         _starts_with_secret,
         _LABEL_HINTS,
         multiline=True,

@@ -17,14 +17,16 @@ from zmem.model.progress import Warn
 from zmem.setup.launching import launcher, variables
 from zmem.setup.merging import Entry, merge_jsonc, merge_yaml
 from zmem.system.config import Config
-from zmem.system.files import MAX_TEXT_FILE, replacing
+from zmem.system.files import MAX_TEXT_FILE, not_utf8, replacing
+from zmem.system.http import check_safe_for_token, host_of, is_loopback
 
 NAME = "zmem"
 _TRANSPORT = ("type", "command", "args", "env", "url", "httpUrl", "headers")
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class Client(NamedTuple):
+    """Where one MCP client keeps its servers, and how it spells an entry."""
+
     file: str  # {apps} is where this system keeps applications' settings
     key: str = "mcpServers"
     project_file: str = ""
@@ -45,6 +47,7 @@ CLIENTS = {
 
 
 def file_of(client: Client, config: Config) -> Path:
+    """Return the path of a client's user-wide settings on this system."""
     home, env = config.home, config.env
     apps = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
     zed = apps / "zed"
@@ -61,9 +64,8 @@ def file_of(client: Client, config: Config) -> Path:
 
 
 def entry_for(client: Client, config: Config, url: str, flags: list[str], warn: Warn) -> Entry:
+    """Return zmem's entry for a client: one that starts `zmem mcp`, or one that reaches the server at `url`."""
     if url:
-        from zmem.system.http import check_safe_for_token, host_of, is_loopback
-
         host_of(url)
         if any(letter in url for letter in "@?# "):
             raise Refused("give the server's address alone, such as https://HOST:8765, without a password or a query")
@@ -87,7 +89,7 @@ def entry_for(client: Client, config: Config, url: str, flags: list[str], warn: 
 
 
 def _updated(old: Entry, entry: Entry) -> Entry:
-    """What the user added to the entry stays: a timeout, a variable, a header."""
+    """Return the new entry with what the user added to the old one, such as a timeout, a variable or a header."""
     new = entry | {name: value for name, value in old.items() if name not in _TRANSPORT}
     for name, transport in (("env", "command"), ("headers", "headers")):
         if transport in entry and isinstance(old.get(name), dict):
@@ -95,21 +97,28 @@ def _updated(old: Entry, entry: Entry) -> Entry:
     return new
 
 
+def _unused_name(path: Path) -> Path:
+    """Return the path, or if it is taken, the first free one of `path-2`, `path-3` and so on."""
+    numbered = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
+    return next(name for name in itertools.chain([path], numbered) if not os.path.lexists(name))
+
+
 def write(client: Client, path: Path, entry: Entry, copies: Path | None = None) -> tuple[bool, Path | None]:
-    """Returns whether the file changed, and where the earlier one is kept: in `copies`, or else beside it."""
+    """Put zmem's entry into a client's file. Return whether the file changed, and where its earlier text is kept.
+
+    The copy goes into the folder `copies`, or else beside the file.
+    """
     target = Path(os.path.realpath(path))
     existed = target.exists()
     if existed and (not target.is_file() or target.stat().st_size > MAX_TEXT_FILE):
         raise InvalidInput(f"{path} is not a file of at most {MAX_TEXT_FILE:,} bytes")
     raw = target.read_bytes() if existed else b""
-    mark = next((each for each in _MARKS if raw.startswith(each)), b"")
-    encoding, merge = _MARKS.get(mark, "utf-8"), merge_yaml if client.file.endswith(".yaml") else merge_jsonc
+    mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
+    merge = merge_yaml if client.file.endswith(".yaml") else merge_jsonc
     try:
-        try:
-            text = raw[len(mark) :].decode(encoding)
-        except UnicodeError:
-            encoding, text = "latin-1", raw[len(mark) :].decode("latin-1")  # gives every byte back as it was
-        merged = mark + merge(text, client.key, NAME, lambda old: _updated(old, entry)).encode(encoding)
+        merged = mark + merge(raw.decode("utf-8-sig"), client.key, NAME, lambda old: _updated(old, entry)).encode()
+    except UnicodeDecodeError as error:
+        raise not_utf8(path, error) from None
     except (InvalidInput, RecursionError, ValueError) as error:
         raise InvalidInput(f"{path}: {error}; it was left alone") from None
     if merged == raw:
@@ -118,9 +127,7 @@ def write(client: Client, path: Path, entry: Entry, copies: Path | None = None) 
         raise Refused(f"{path} is read-only; without --write the entry is printed")
     copy = None
     if existed:
-        folder = copies or path.parent
-        names = (folder / f"{path.name}.before-zmem{f'-{n}' * (n > 1)}" for n in itertools.count(1))
-        copy = next(name for name in names if not os.path.lexists(name))
+        copy = _unused_name((copies or path.parent) / f"{path.name}.before-zmem")
         with replacing(copy) as scratch:
             scratch.write_bytes(raw)
     with replacing(target) as scratch:

@@ -14,6 +14,7 @@ from zmem.model.errors import ZmemError
 from zmem.search.embedders.embedder import RUNTIME
 from zmem.setup import ownership
 from zmem.system.config import Config
+from zmem.system.processes import ProgramFailed, run_program
 
 REQUIREMENTS = "setup/requirements.txt"
 # Many machines have tokenizers 0.x, which imports but cannot run the model.
@@ -25,24 +26,26 @@ PROBE = (
 
 
 def folder_of(config: Config) -> Path:
+    """Return the folder of the private environment."""
     return config.data / "env"
 
 
 def _runs(python: str | Path, code: str) -> bool:
-    """Without PYTHONPATH, as the launcher runs it."""
+    """Return whether an interpreter runs some code without error. It ignores PYTHONPATH, as under the launcher."""
     try:
-        return not subprocess.run(
-            [python, "-E", "-c", code],
-            capture_output=True,
-            timeout=120,
-            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"},
-        ).returncode
-    except (OSError, subprocess.TimeoutExpired):
+        done = run_program(
+            [str(python), "-E", "-c", code], timeout=120, env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+        )
+    except ProgramFailed:
         return False
+    return done.returncode == 0
 
 
 def ensure(config: Config, tell: Callable[[str], None]) -> str:
-    """An interpreter that has the packages: the one in use if it does, else that of the private environment."""
+    """Return an interpreter that has the packages: this one if it does, or else the private environment's.
+
+    The environment is created, and the packages are installed, if that is needed.
+    """
     folder, pins = folder_of(config), resources.data(REQUIREMENTS)
     python, stamp = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"), folder / "requirements.txt"
     for own in (config.env.get("ZMEM_PYTHON"), sys.executable):
@@ -65,6 +68,7 @@ def ensure(config: Config, tell: Callable[[str], None]) -> str:
 
 
 def _recent_python() -> str:
+    """Return an interpreter that is new enough for the packages and can create an environment."""
     others = (shutil.which(name) for name in ("python3.13", "python3.12", "python3.11", "python3.14", "python3"))
     for python in (sys.executable, *others):
         if python and _runs(python, "import sys, venv, ensurepip; assert sys.version_info >= (3, 11)"):
@@ -73,6 +77,7 @@ def _recent_python() -> str:
 
 
 def _step(doing: str, command: list[str], tell: Callable[[str], None]) -> None:
+    """Run venv or pip, and report each package as it is fetched. `run_program` would report only at the end."""
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     ) as process:

@@ -25,6 +25,8 @@ NO_BROKER = (
 
 
 class Choices(NamedTuple):
+    """What the user asked setup to do."""
+
     hosts: list[str] | None  # None is those that are found, each if the user agrees
     agree: Callable[[str], bool]
     embeddings: bool
@@ -37,18 +39,22 @@ class Report(NamedTuple):
 
 
 def _installation(config: Config) -> Config:
-    """Whose data directory holds what setup installs. A setting or a host's option moves the store, not that."""
+    """Return the configuration whose data directory holds what setup installs.
+
+    A setting or a host's option moves the store, but not that directory.
+    """
     if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):
         return Config(config.env, follow_move=False)
     return Config(config.env | {"ZMEM_DATA": str(config.machine_file.parent)}, follow_move=False)
 
 
 def _record(home: Config) -> Path:
-    """The folder with an empty file for each host that setup registered with."""
+    """Return the folder with an empty file for each host that setup registered with."""
     return home.data / "hosts"
 
 
 def set_up(store: Store, choices: Choices, tell: Callable[[str], None], progress: Progress) -> Report:
+    """Install zmem: the plugin's copy, the packages, the model, the store and the hosts. Then try the hook."""
     config, home = store.config, _installation(store.config)
     with locked(home.lock("setup")):
         copies = set(config.backups.glob("preupgrade-*"))
@@ -91,7 +97,7 @@ def _stop_daemon(config: Config) -> list[str]:
 def _add_embeddings(
     config: Config, home: Config, choices: Choices, tell: Callable[[str], None], progress: Progress
 ) -> str:
-    """Returns what stood in the way, if anything."""
+    """Install the packages and the model. Return the reason if that fails, and else nothing."""
     chosen = config.text("models_dir")
     models = config.models if chosen or model_file(config.models) else home.models
     try:
@@ -106,9 +112,11 @@ def _add_embeddings(
 
 
 def _how_recall_works(config: Config, choices: Choices, obstacle: str) -> str:
+    """Return the line that says whether recall is by meaning too, and if not, why."""
     reason = trial.why_no_embeddings(config)
     if not reason:
-        return "recall is by keywords and meaning" + f", with what was installed before: {obstacle}" * bool(obstacle)
+        remark = f", with what was installed before: {obstacle}" if obstacle else ""
+        return f"recall is by keywords and meaning{remark}"
     if not choices.embeddings:
         return "recall is by keywords only, as asked"
     if obstacle:
@@ -117,6 +125,7 @@ def _how_recall_works(config: Config, choices: Choices, obstacle: str) -> str:
 
 
 def _register(config: Config, home: Config, choices: Choices, tell: Callable[[str], None]) -> Report:
+    """Register the plugin with each host that was named, or that is found and agreed to."""
     found = [host for host in registration.HOSTS if registration.program_of(host, config)]
     if not (found or choices.hosts):
         return Report(True, ["no host was found on the PATH; run setup again once one is installed"])
@@ -139,6 +148,7 @@ def _register(config: Config, home: Config, choices: Choices, tell: Callable[[st
 
 
 def tear_down(store: Store) -> Report:
+    """Remove all that setup installed. The memories stay."""
     config, home = store.config, _installation(store.config)
     lines, failures = [], []
     with locked(home.lock("setup")):
@@ -146,7 +156,8 @@ def tear_down(store: Store) -> Report:
         for host in registration.HOSTS:
             if (_record(home) / host).exists():
                 left = registration.unregister(host, staging.folder_of(home), config)
-                lines += [] if left else [f"{host}: unregistered"]
+                if not left:
+                    lines.append(f"{host}: unregistered")
                 failures += [f"{host}: {failure}; run it yourself" for failure in left]
                 (_record(home) / host).unlink()
         if staging.is_our_shim(staging.shim_of(home)):
@@ -162,5 +173,6 @@ def tear_down(store: Store) -> Report:
         own = filter(ownership.is_ours, (environment.folder_of(home), staging.folder_of(home)))
         for folder in (*own, home.data / "run/bytecode"):
             shutil.rmtree(folder, ignore_errors=True)
-            failures += [f"{folder} could not be removed; delete it yourself"] if folder.exists() else []
+            if folder.exists():
+                failures.append(f"{folder} could not be removed; delete it yourself")
     return Report(not failures, [*lines, *failures, f"uninstalled; your memories are still in {config.data}"])

@@ -1,9 +1,10 @@
-"""How another program, which has neither this shell's PATH nor its variables, starts this zmem."""
+"""The command and variables with which another program starts this zmem, without this shell's PATH or variables."""
 
 from __future__ import annotations
 
 from zmem import resources
 from zmem.model.progress import Warn
+from zmem.model.redaction import secret_kinds
 from zmem.system.config import Config
 from zmem.system.settings import SETTINGS
 
@@ -11,7 +12,10 @@ _PATHS = ("core_md", "models_dir", "backup_dir", "python", "ca_file", "mcp_token
 
 
 def launcher(config: Config, warn: Warn) -> list[str]:
-    """Setup's copy stays in one place; a package's folder may carry a version in its name."""
+    """Return the interpreter and the script that start zmem.
+
+    Setup's copy is preferred: it stays in one place, while a package's folder may have a version in its name.
+    """
     python, script = resources.program(config.text("python") and str(config.expand(config.text("python"))))
     for data in (config.data, config.machine_file.parent):
         if (data / "plugin" / "store.py").is_file():
@@ -21,9 +25,7 @@ def launcher(config: Config, warn: Warn) -> list[str]:
 
 
 def variables(config: Config, warn: Warn) -> dict[str, str]:
-    """The settings that only this shell's environment gives, without any secret."""
-    from zmem.model.redaction import secret_kinds
-
+    """Return the variables for the settings that only this shell's environment gives. Secrets are left out."""
     found = {}
     for name, setting in SETTINGS.items():
         variable = f"ZMEM_{name.upper()}"

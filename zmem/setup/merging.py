@@ -1,13 +1,11 @@
-"""Changing one entry of another program's JSONC or YAML settings, and no other character of them."""
+"""Changes one entry in another program's JSONC or YAML settings, and keeps the rest with its comments."""
 
 from __future__ import annotations
 
 import io
 import json
 import re
-import textwrap
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, Callable, NamedTuple
 
 from zmem.model.errors import InvalidInput
@@ -26,7 +24,7 @@ class _Member(NamedTuple):
 
 
 def _blanked(text: str, pattern: str) -> str:
-    """With spaces for what matches outside strings, so that every position stays the same."""
+    """Return the text with spaces for what matches outside strings, so that every position stays the same."""
     return re.sub(
         f"{_STRING}|({pattern})", lambda found: re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0], text
     )
@@ -37,17 +35,19 @@ def _uncommented(text: str) -> str:
 
 
 def _plain(text: str) -> str:
+    """Return JSONC as JSON of the same length: comments and trailing commas become spaces."""
     return _blanked(_uncommented(text), r",(?=\s*[}\]])")
 
 
 def _skip(plain: str, at: int) -> int:
+    """Return the position of the next character that is no white space, comma or colon."""
     while plain[at] in " \t\r\n,:":
         at += 1
     return at
 
 
 def _members(plain: str, opening: int) -> tuple[list[_Member], int]:
-    """An object's members, and where it closes."""
+    """Return the members of the object that opens at a position, and the position where it closes."""
     members, at = [], _skip(plain, opening + 1)
     while plain[at] != "}":
         name, after = _DECODER.raw_decode(plain, at)
@@ -63,7 +63,10 @@ def _indent_at(text: str, at: int) -> str:
 
 
 def _put(text: str, path: Sequence[str], value: Any, newline: str) -> str:
-    """None removes the member. Of two with one name the last counts, as it does for the client."""
+    """Return the text with a value at a path of keys. None removes the member.
+
+    Of two members with one name the last is changed, since that is the one the client reads.
+    """
     plain, code = _plain(text), _uncommented(text)
     opening, step = plain.index("{"), next(iter(re.findall(r'\n([ \t]+)"', plain)), "  ")
 
@@ -88,12 +91,16 @@ def _put(text: str, path: Sequence[str], value: Any, newline: str) -> str:
         return text[: member.value] + written(value, _indent_at(text, member.start)) + text[member.end :]
     outer, end = _indent_at(text, opening), members[-1].end if members else opening + 1
     trailing, last = "," in code[end:closing], len(text[:closing].rstrip())
-    added = f"{newline}{outer}{step}{json.dumps(path[0])}: {written(value, outer + step)}{',' * trailing}"
+    added = f"{newline}{outer}{step}{json.dumps(path[0])}: {written(value, outer + step)}"
+    if trailing:  # the file's style is a comma after every member
+        added += ","
+    separator = "," if members and not trailing else ""
     rest = text[last:] if "\n" in text[last:closing] else newline + outer + text[closing:]
-    return text[:end] + "," * (bool(members) and not trailing) + text[end:last] + added + rest
+    return text[:end] + separator + text[end:last] + added + rest
 
 
 def _entry(settings: Any, key: str, name: str) -> Entry:
+    """Return a copy of `settings[key][name]`, which is empty if it is missing. Refuses a value that is no object."""
     for step, what in ((key, "the file"), (name, key), (None, f"{key}.{name}")):
         if not isinstance(settings, dict):
             raise InvalidInput(f"{what} must hold names with values")
@@ -103,6 +110,7 @@ def _entry(settings: Any, key: str, name: str) -> Entry:
 
 
 def merge_jsonc(text: str, key: str, name: str, change: Change) -> str:
+    """Return a JSONC text with `change` applied to the entry `key.name`. No other character changes."""
     newline = "\r\n" if "\r\n" in text else "\n"
     if not _plain(text).strip():
         text = (text.rstrip() + newline).lstrip() + "{}" + newline
@@ -118,72 +126,45 @@ def merge_jsonc(text: str, key: str, name: str, change: Change) -> str:
 
 
 def as_yaml(value: Any) -> str:
+    """Return a value as YAML, without wrapped lines."""
     from ruamel.yaml import YAML
 
     yaml, out = YAML(), io.StringIO()
     yaml.width = 1 << 20
+    yaml.preserve_quotes = True
+    yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump(value, out)
     return out.getvalue()
 
 
 def merge_yaml(text: str, key: str, name: str, change: Change) -> str:
+    """Return a YAML text with `change` applied to the entry `key.name`. Comments stay; indentation may change."""
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
     yaml = YAML()
     yaml.preserve_quotes = True
     try:
-        settings = yaml.load(text)
+        settings = yaml.load(text.replace("\r\n", "\n"))
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         raise InvalidInput(
             f"not valid YAML ({getattr(error, 'problem', 'a bad character')} at line {line + 1})"
         ) from None
-    settings = {} if settings is None else settings
+    comments = ""
+    if settings is None:  # ruamel keeps nothing of a file that has only comments
+        settings = {}
+        comments = "".join(f"{line}\n" for line in text.splitlines() if line.lstrip().startswith("#"))
     old = _entry(settings, key, name)
     new = change(old)
     if new == old:
         return text
-    lines = (text.replace("\r\n", "\n") + "\n" * (bool(text) and not text.endswith("\n"))).splitlines(keepends=True)
-    merged = ""
-    with suppress(KeyError, TypeError, AttributeError):  # a key that comes from an anchor has no line
-        merged = _spliced(lines, settings, (key, name), old, new)
     servers: Any = settings.get(key) or {}
-    settings[key], servers[name] = servers, new
-    try:
-        spliced = yaml.load(merged) == settings
-    except YAMLError:
-        spliced = False
-    if not spliced:  # flow style, for one: written anew, which keeps comments but not the layout
-        merged = as_yaml(settings)
+    entry = servers.get(name) or {}
+    for field in old.keys() - new.keys():
+        del entry[field]
+    entry.update({field: value for field, value in new.items() if value != old.get(field)})
+    settings[key], servers[name] = servers, entry
+    merged = comments + as_yaml(settings)
     return merged.replace("\n", "\r\n") if "\r\n" in text else merged
-
-
-def _spliced(lines: list[str], node: Any, path: tuple[str, ...], old: Entry, new: Entry) -> str:
-    """The lines without the fields that change, and with their new values first in the entry."""
-    at, depth = len(lines), 0
-    while path and node and path[0] in node:
-        at, column = node.lc.key(path[0])
-        node, path, at = node[path[0]], path[1:], at + 1
-        depth = node.lc.col if node else column + 2
-        if not node:
-            lines[at - 1] = re.sub(r":\s*(\{\s*\}|null|~)", ":", lines[at - 1], count=1)
-    starts = [node.lc.key(field)[0] for field in old if old[field] != new.get(field)]
-    gone = {line for start in starts for line in range(start, _end_of_block(lines, start, depth))}
-    value = {field: each for field, each in new.items() if each != old.get(field)}
-    for name in reversed(path):
-        value = {name: value}
-    kept = ["" if number in gone else line for number, line in enumerate(lines)]
-    return "".join([*kept[:at], textwrap.indent(as_yaml(value), " " * depth) if value else "", *kept[at:]])
-
-
-def _end_of_block(lines: Sequence[str], start: int, depth: int) -> int:
-    """Comments after its last value belong to what follows."""
-    end = start + 1
-    for at, line in enumerate(lines[end:], end):
-        if line.strip() and not line.lstrip().startswith("#"):
-            if line[:depth].strip() or line[depth] not in " -":
-                break
-            end = at + 1
-    return end

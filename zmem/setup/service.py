@@ -50,6 +50,7 @@ _TASK = """<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/
 
 
 def definition(store: Store, args: Namespace) -> str:
+    """Return a systemd unit, a launchd job or a Windows task that runs `zmem serve` with these arguments."""
     config, kind = store.config, args.print_service
     if kind == "auto":
         kind = {"darwin": "launchd", "win32": "windows"}.get(sys.platform, "systemd")
@@ -65,12 +66,16 @@ def definition(store: Store, args: Namespace) -> str:
 
 
 def _flags(args: Namespace) -> list[str]:
+    """Return the parsed arguments of `zmem serve` as flags again, with absolute paths."""
     flags = ["--lan" if args.lan else f"--host={args.host}", f"--port={args.port}"]
     flags += [f"--allow-host={name}" for name in args.allow_host] + [f"--tools={group}" for group in args.tools]
-    flags += [f"--workers={args.workers}"] * bool(args.workers)
+    if args.workers:
+        flags.append(f"--workers={args.workers}")
     if args.tls_keyfile:
         flags += [f"--tls-keyfile={args.tls_keyfile.absolute()}", f"--tls-certfile={args.tls_certfile.absolute()}"]
-    return flags + ["--read-only"] * args.read_only
+    if args.read_only:
+        flags.append("--read-only")
+    return flags
 
 
 def _systemd(command: list[str], env: dict[str, str]) -> str:
@@ -99,7 +104,10 @@ def _launchd(command: list[str], env: dict[str, str], log: Path) -> str:
 
 
 def _windows(command: list[str], env: dict[str, str]) -> str:
-    """A task has no variables of its own, so a line of Python sets them. The scheduler would expand %NAME%."""
+    """Return the XML of a scheduled task.
+
+    A task has no variables of its own, so a line of Python sets them. `%` is escaped, or the scheduler would expand it.
+    """
     code = (
         f"import os, runpy, sys; os.environ.update({env!a}); sys.argv = {command[1:]!a}; "
         "sys.path[0] = os.path.dirname(sys.argv[0]); runpy.run_path(sys.argv[0], run_name='__main__')"

@@ -21,10 +21,12 @@ MARK = "written by zmem setup"
 
 
 def folder_of(config: Config) -> Path:
+    """Return the folder of the plugin's copy."""
     return config.data / "plugin"
 
 
 def stage(config: Config) -> Path:
+    """Copy the plugin into the data directory, in place of any earlier copy, and return its folder."""
     target, source = folder_of(config), plugin_root()
     if not source.is_dir():
         raise Refused("a bundle has no plugin files; run setup from a clone or an installed package")
@@ -53,15 +55,17 @@ def stage(config: Config) -> Path:
 
 
 def shim_of(config: Config) -> Path:
+    """Return the path of the small script that is the `zmem` command."""
     return config.home / ".local" / "bin" / ("zmem.cmd" if os.name == "nt" else "zmem")
 
 
 def is_our_shim(path: Path) -> bool:
+    """Return whether setup wrote this script."""
     return path.is_file() and MARK.encode() in path.read_bytes()[:200]
 
 
 def write_shim(config: Config) -> str:
-    """Returns what to tell the user. A `zmem` that pip installed is left to do the job."""
+    """Write the `zmem` command, unless there is another such as pip's, and return what to tell the user."""
     shim, existing = shim_of(config), shutil.which("zmem", path=config.env.get("PATH"))
     for other in (existing and Path(existing), shim):
         if other and other.exists() and not is_our_shim(other):
@@ -76,5 +80,6 @@ def write_shim(config: Config) -> str:
         check = f"[ -f {shlex.quote(script)} ] || {{ printf '%s\\n' {shlex.quote(gone)} >&2; exit 1; }}"
         shim.write_text(f'#!/bin/sh\n# {MARK}\n{check}\n{choose}\nexec "$python" {shlex.quote(script)} "$@"\n', "utf-8")
         shim.chmod(0o755)
-    reachable = str(shim.parent) in config.env.get("PATH", "").split(os.pathsep)
-    return f"the command is {shim}" + f"; add {shim.parent} to your PATH" * (not reachable)
+    if str(shim.parent) in config.env.get("PATH", "").split(os.pathsep):
+        return f"the command is {shim}"
+    return f"the command is {shim}; add {shim.parent} to your PATH"

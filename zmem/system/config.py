@@ -1,4 +1,4 @@
-"""Where things are and what is set: the environment, over `config.json`, over the defaults."""
+"""Reads the settings and finds the store. The environment wins over `config.json`, which wins over the defaults."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 
 from zmem.model.errors import Refused, ZmemError
 from zmem.system.files import locked, read_json, read_text, write_text
-from zmem.system.project import Project, find_project, migration_map
+from zmem.system.project import Project, canonical_namespace, find_project, is_folder_name, migration_map
 from zmem.system.settings import SETTINGS, convert, setting_name
 
 PLUGIN_OPTION = "CLAUDE_PLUGIN_OPTION_STOREDIRECTORY"
@@ -26,12 +26,17 @@ MACHINE_SETTINGS = ("data", "store", "python", "models_dir")
 
 
 class Config:
+    """The settings of one process, and the places of the store and the files beside it."""
+
     _ignored: tuple[str, ...] = ()
 
     def __init__(
         self, env: Mapping[str, str] | None = None, cwd: Path | None = None, *, follow_move: bool = True
     ) -> None:
-        """With `follow_move`, a variable that names the place from which the store was moved leads to the new one."""
+        """Read the configuration for an environment, by default this process's.
+
+        With `follow_move`, a variable that names the place from which the store was moved leads to the new place.
+        """
         self._cwd, self._follow_move = cwd or Path(), follow_move
         self.env = dict(os.environ if env is None else env)
         self.home = Path(self.env.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())
@@ -53,6 +58,7 @@ class Config:
         self.saved = inherited | self._files[self.file]
 
     def _find_store(self) -> Path:
+        """Return the store to use: that of a variable, of the plugin's option, or the recorded one."""
         named = self.store_at(self.env.get("ZMEM_STORE"), self.env.get("ZMEM_DATA"))
         if named:
             if self._follow_move and not os.path.exists(named) and os.path.isfile(moved_marker(named)):
@@ -70,6 +76,7 @@ class Config:
         return self.expand(folder) / STORE_NAME if folder and isinstance(folder, str) else None
 
     def _recorded_store(self, machine: Mapping[str, Any]) -> Path:
+        """Return the store that `~/.zmem/config.json` names, or else the first usual place that has one."""
         env = self.env
         if recorded := self.store_at(machine.get("store"), machine.get("data")):
             return recorded
@@ -83,7 +90,7 @@ class Config:
         return next((path for path in earlier if path.exists()), usual)
 
     def fresh(self) -> Config:
-        """With what `config.json` says now."""
+        """Return this configuration with its files read again."""
         return Config(self.env, self._cwd, follow_move=self._follow_move).without(*self._ignored)
 
     def with_settings(self, **values: str | float | bool) -> Config:
@@ -96,17 +103,19 @@ class Config:
         return other
 
     def without(self, *names: str) -> Config:
-        """With these settings at their defaults, wherever they are set."""
-        other = object.__new__(Config)
+        """Return a copy in which these settings have their defaults, wherever they are set."""
+        other = object.__new__(type(self))
         other.__dict__.update(self.__dict__, env=dict(self.env), _ignored=(*self._ignored, *names))
         return other
 
     def expand(self, path: str) -> Path:
+        """Return a path from a setting as an absolute one, with `~` expanded."""
         if path == "~" or path.startswith(("~/", "~\\")):
             return self.home / path[2:]
         return Path(path if path.startswith(("\\\\", "//")) else os.path.abspath(self._cwd / path))
 
     def get(self, name: str) -> str | float | bool:
+        """Return a setting's value, as the type of its default. Raises `Refused` for a bad value."""
         raw: object = self.env.get(f"ZMEM_{name.upper()}")
         if raw is None or (raw == "" and name != "proxy_forge_host"):
             raw = self.saved.get(name)
@@ -144,16 +153,29 @@ class Config:
 
     @property
     def fixed_token(self) -> str:
+        """The server's token from the setting `mcp_token`, or else from the file that `mcp_token_file` names."""
         if self.text("mcp_token") or not self.text("mcp_token_file"):
             return self.text("mcp_token")
         return read_text(self.expand(self.text("mcp_token_file")), 4096).strip()
 
     def lock(self, name: str) -> Path:
+        """Return the path of the lock file with this name."""
         return self.data / "run" / f"{name}.lock"
 
     def project(self, directory: Path) -> Project:
         """Return the project that a directory belongs to."""
         return find_project(directory, self.text("proxy_forge_host"), self.env)
+
+    def migration_aliases(self) -> dict[str, str]:
+        """Return the setting `ns_migration_map` as old namespace to new. A folder stands for its project."""
+        aliases = {}
+        for old, new in migration_map(self.text("ns_migration_map")).items():
+            if not is_folder_name(new):
+                aliases[old] = new
+            elif os.path.isdir(folder := self.expand(new)):
+                # zmem 1.0 took the path for a namespace, and filed memories under it.
+                aliases[old] = aliases[new] = self.project(folder).namespace
+        return aliases
 
     @cached_property
     def projects(self) -> dict[str, bool]:
@@ -165,11 +187,21 @@ class Config:
         return switches
 
     @cached_property
+    def switch_keys(self) -> dict[str, list[str]]:
+        """The keys of `projects`, by the namespace that they mean. A user may spell one project in several ways."""
+        keys: dict[str, list[str]] = {}
+        for key in self.projects:
+            name = str(self.expand(key)) if key.startswith("~") else key
+            keys.setdefault(canonical_namespace(name), []).append(key)
+        return keys
+
+    @cached_property
     def folders(self) -> dict[str, str]:
         """The folders in which a switch was set, each with the namespace of that switch."""
         return {path: str(name) for given in self._objects("folders")[::-1] for path, name in given.items()}
 
     def _objects(self, key: str) -> list[dict[str, Any]]:
+        """Return the JSON object that each configuration file has under a key."""
         return [values[key] for values in self._files.values() if isinstance(values.get(key), dict)]
 
     def save_switches(self, projects: Mapping[str, bool], folders: Mapping[str, str | None]) -> None:
@@ -227,7 +259,7 @@ class Config:
         write_text(path, json.dumps(values, indent=2) + "\n")
         if path in self._files:
             self._files = self._files | {path: values}
-        for cached in SWITCH_KEYS:
+        for cached in (*SWITCH_KEYS, "switch_keys"):
             self.__dict__.pop(cached, None)
 
 
@@ -286,12 +318,15 @@ def _fault(key: str, value: Any) -> str:
     elif key not in OTHER_KEYS:
         from difflib import get_close_matches
 
-        guess = "".join(f"rename it to {near}, or " for near in get_close_matches(key[:40], _BY_LETTERS.values(), 1))
+        near = get_close_matches(key[:40], _BY_LETTERS.values(), 1)
+        guess = f"rename it to {near[0]}, or " if near else ""
         return f"{key[:40]!r} is not a setting ({guess}remove it with `zmem config {key[:40]} --unset`)"
     elif not isinstance(value, dict):
         return f'"{key}" must be an object'
     elif key == "projects":
-        return "".join([f"{name[:200]} must be true or false" for name in value if _as_switch(value[name]) is None][:1])
+        for name, state in value.items():
+            if _as_switch(state) is None:
+                return f"{name[:200]} must be true or false"
     elif key == "folders" and not all(isinstance(name, str) for name in value.values()):
         return '"folders" must give a namespace for each folder; `zmem off` in a folder writes it'
     return ""

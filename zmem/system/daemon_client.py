@@ -1,54 +1,27 @@
-"""Reaching the daemon, and starting background processes. hooks/zmem-launch.js speaks the same protocol.
+"""Asks, starts and stops the daemon, and starts background commands.
 
-A request is a line of JSON, then `size` bytes of input. The reply is a line of ASCII JSON; without `out` in it,
-the daemon has declined, and the caller does the work itself.
-
-A caller that gives up does the work itself too, so the daemon lets nothing count without a byte from the caller. It
-asks for that byte with an empty line before it runs a command. After a hook's reply it waits for it, records the
-memories as given, and hangs up.
+`daemon_stop` and `subprocess` are imported where they are needed, because every hook loads this module.
 """
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from zmem.model.errors import ZmemError
-from zmem.resources import PACKAGE, program
+from zmem.resources import program
 from zmem.system.config import Config
+from zmem.system.daemon_protocol import HOOK_SECONDS as HOOK_SECONDS
+from zmem.system.daemon_protocol import MAX_INPUT as MAX_INPUT
+from zmem.system.daemon_protocol import START_SECONDS, exchange, older_daemons, read_address
+from zmem.system.daemon_protocol import address_file as address_file
+from zmem.system.daemon_protocol import record_file as record_file
 from zmem.system.files import private_dir
 
-MAX_INPUT = 32 << 20  # bytes of a hook's payload; hooks/zmem-launch.js has the same limit
-HOOK_SECONDS = 1.5  # for a hook's reply, and for a command to be taken up
-START_SECONDS = 60
 RETRY_SECONDS = 60  # between starts on demand, so that a daemon that cannot run is no restart loop
-
-
-def address_file(config: Config) -> Path:
-    """Return the file in which callers find the daemon. One that gets no answer removes it."""
-    return config.data / "run" / f"{config.store.name}-daemon.json"
-
-
-def record_file(config: Config) -> Path:
-    """Return the file with the daemon's process id and address, which stays for as long as it runs."""
-    return address_file(config).with_suffix(".pid")
-
-
-def older_daemons(config: Config) -> list[Path]:
-    """Return the address files of zmem 1.0's daemons, which are named for their version."""
-    file = config.data / "run" / f"{config.store.name}-1.0.0.json"
-    return [file] if os.path.exists(file) else []
-
-
-def read_address(file: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads(file.read_bytes()))
-    return {}
 
 
 def ask(config: Config, argv: list[str], body: bytes = b"", timeout: float = 30) -> dict[str, Any]:
@@ -65,52 +38,12 @@ def ask(config: Config, argv: list[str], body: bytes = b"", timeout: float = 30)
 
 
 def withdraw(config: Config) -> None:
-    """Spare later callers the wait for a daemon that did not answer. If it was only slow, it puts its address back."""
+    """Remove the address of a daemon that did not answer, so that later callers do not wait for it.
+
+    If it was only slow, it puts its address back.
+    """
     with suppress(OSError):
         address_file(config).unlink()
-
-
-def exchange(
-    config: Config, address: dict[str, Any], argv: list[str], body: bytes = b"", timeout: float = 30
-) -> dict[str, Any]:
-    """Send one request. The reply is empty if nothing listens at the address, and has `late` if time ran out."""
-    if "token" not in address:
-        return {}
-    import _socket  # `socket` would add 6 ms to a command that takes 40
-
-    begun = False
-    with suppress(OSError, ValueError, KeyError):
-        family, place = (_socket.AF_INET, ("127.0.0.1", address["port"])) if "port" in address else (1, address["path"])
-        header = {"token": address["token"], "argv": argv, "env": config.env, "cwd": os.getcwd(), "size": len(body)}
-        connection = _socket.socket(family)
-        try:
-            connection.settimeout(timeout if argv[0] in ("hook", "status", "stop") else min(timeout, HOOK_SECONDS))
-            connection.connect(place)
-            connection.sendall(json.dumps(header | {"package": str(PACKAGE)}).encode() + b"\n" + body)
-            line = _read_line(connection)
-            if line == b"\n":
-                begun = True
-                connection.settimeout(timeout)
-                connection.sendall(b"\n")
-                line = _read_line(connection)
-            reply: dict[str, Any] = json.loads(line)
-            if argv[0] == "hook":
-                with suppress(OSError):
-                    connection.sendall(b"\n")
-                    connection.recv(1)
-            return reply
-        except (_socket.timeout, BlockingIOError):  # the second, once too many wait to be accepted
-            return {"late": True, "begun": begun}
-        finally:
-            connection.close()
-    return {}
-
-
-def _read_line(connection: Any) -> bytes:
-    line = bytearray()
-    while not line.endswith(b"\n") and (chunk := connection.recv(1 << 16)):
-        line += chunk
-    return bytes(line)
 
 
 def status(config: Config) -> dict[str, Any]:
@@ -125,21 +58,30 @@ def status(config: Config) -> dict[str, Any]:
 
 
 def spawn(config: Config, *argv: str) -> Any:
-    """Run a zmem command that outlives its caller. A host waits for a child that keeps its pipes."""
+    """Start a zmem command that outlives its caller, and return its process.
+
+    It gets no pipes, because a host waits for a child that keeps them open.
+    """
     import subprocess
 
     python = config.text("python")
     command = [*program(python if os.path.exists(python) else ""), *argv]
     null = subprocess.DEVNULL
+    places = {"ZMEM_STORE": str(config.store), "ZMEM_MODELS_DIR": str(config.models)}
     return subprocess.Popen(
-        command, stdin=null, stdout=null, stderr=null, cwd=private_dir(config.data), start_new_session=True,
-        env=config.env | {"ZMEM_STORE": str(config.store), "ZMEM_MODELS_DIR": str(config.models), "ZMEM_DETACHED": "1"},
+        command,
+        stdin=null,
+        stdout=null,
+        stderr=null,
+        cwd=private_dir(config.data),
+        start_new_session=True,
+        env=config.env | places | {"ZMEM_DETACHED": "1"},
         creationflags=0x08000200 if sys.platform == "win32" else 0,  # no window, and a process group of its own
-    )  # fmt: skip
+    )
 
 
 def start_on_demand(config: Config) -> None:
-    """Start a daemon in the background, in place of one that is frozen or outdated."""
+    """Start a daemon in the background if there is a model to keep warm, and end one that is frozen or outdated."""
     from zmem.search.embedders.embedder import is_configured
 
     attempt = address_file(config).with_suffix(".started")
@@ -154,7 +96,7 @@ def start_on_demand(config: Config) -> None:
 
 
 def start(config: Config) -> dict[str, Any]:
-    """Returns once the daemon answers."""
+    """Start the daemon if none runs, wait until it answers, and return its status."""
     deadline, process = time.monotonic() + START_SECONDS, None
     while time.monotonic() < deadline:
         running = status(config)
@@ -169,7 +111,7 @@ def start(config: Config) -> dict[str, Any]:
 
 
 def stop(config: Config) -> bool:
-    """End this store's daemons, and return once they are gone. False if none was running."""
+    """End this store's daemons, wait until they are gone, and return whether any was running."""
     from zmem.system import daemon_stop
 
     older = daemon_stop.end_older(config)

@@ -1,11 +1,10 @@
-"""Ending a daemon: by asking it, and by force if it does not answer."""
+"""Ends a daemon: by asking it, and by force if it does not answer."""
 
 from __future__ import annotations
 
 import os
 import signal
 import socket
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -14,8 +13,9 @@ from typing import Any
 
 from zmem.model.errors import Busy, ZmemError
 from zmem.system.config import Config
-from zmem.system.daemon_client import START_SECONDS, exchange, older_daemons, read_address, record_file
+from zmem.system.daemon_protocol import START_SECONDS, exchange, older_daemons, read_address, record_file
 from zmem.system.files import locked
+from zmem.system.processes import ProgramFailed, run_program
 
 ANSWER_SECONDS = 3
 LEAVE_SECONDS = 20  # it finishes the requests that it has, and a command may wait 15 s for a lock
@@ -23,17 +23,17 @@ LEAVE_SECONDS = 20  # it finishes the requests that it has, and a command may wa
 
 def start_time(pid: int) -> str:
     """Return when a process started, which tells it from a later one with the same id. Empty if that is unknown."""
-    with suppress(OSError):
+    with suppress(OSError, ProgramFailed):
         if sys.platform == "linux":
             return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19].decode()
         if sys.platform != "win32":
             command = ["/bin/ps", "-o", "lstart=", "-p", str(pid)]
-            return subprocess.run(command, env={"TZ": "UTC"}, capture_output=True, text=True).stdout.strip()
+            return run_program(command, env={"TZ": "UTC"}, timeout=ANSWER_SECONDS).stdout.strip()
     return ""
 
 
 def end(config: Config, record: Path) -> bool:
-    """End the daemon that wrote this record, and return once it is gone. False if none was running."""
+    """End the daemon that wrote this record, wait until it is gone, and return whether it was running."""
     running = not _has_left(record, 0)
     if running:
         address = read_address(record)
@@ -53,7 +53,7 @@ def _tidy(record: Path) -> None:
 
 
 def end_older(config: Config) -> bool:
-    """End the daemons that zmem 1.0 started for this store. Returns whether any was running."""
+    """End the daemons that zmem 1.0 started for this store, and return whether any was running."""
     ended = [end(config, record) for record in older_daemons(config)]
     return any(ended)
 

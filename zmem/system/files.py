@@ -1,4 +1,4 @@
-"""Reading files as people save them, writing them privately and atomically, and locking."""
+"""Reads text and JSON files, writes files privately and atomically, and takes locks."""
 
 from __future__ import annotations
 
@@ -17,25 +17,37 @@ from zmem.model.errors import Busy, InvalidInput
 MAX_TEXT_FILE = 16 << 20
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return bytes(error.object[error.start : error.end]).decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("zmem-1252", _as_windows_1252)
-
-
-def read_text(path: Path, limit: int = MAX_TEXT_FILE, *, cut: bool = False) -> str:
-    """Read UTF-8, UTF-16 or Windows-1252 with any line endings. Past `limit` bytes: refuse, or `cut`."""
+def _read_bytes(path: Path, limit: int, cut: bool) -> bytes:
+    """Return at most one byte more than `limit` of a file. A longer file is refused, unless `cut` is set."""
     with open(path, "rb") as file:
         raw = file.read(min(limit, os.fstat(file.fileno()).st_size or limit) + 1)
     if len(raw) > limit and not cut:
         raise InvalidInput(f"{path} is larger than the limit of {limit:,} bytes")
-    decoder = codecs.getincrementaldecoder(json.detect_encoding(raw))("zmem-1252")
-    return decoder.decode(raw, final=len(raw) <= limit).replace("\r\n", "\n").replace("\r", "\n")
+    return raw
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_FILE, *, cut: bool = False, errors: str = "strict") -> str:
+    """Return the text of a UTF-8 file, without a byte order mark and with `\\n` for every line ending.
+
+    A file of more than `limit` bytes is refused, unless `cut` asks for its start. So is one that is not UTF-8, unless
+    `errors` is `replace`, which suits a file that is only searched.
+    """
+    raw = _read_bytes(path, limit, cut)
+    try:
+        text = codecs.getincrementaldecoder("utf-8-sig")(errors).decode(raw, final=len(raw) <= limit)
+    except UnicodeDecodeError as error:
+        raise not_utf8(path, error) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def not_utf8(path: Path, error: UnicodeDecodeError) -> InvalidInput:
+    """Return the error that tells the user which file is not UTF-8, and on which line."""
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return InvalidInput(f"{path} is not UTF-8 text (see line {line}); save it as UTF-8")
 
 
 def parse_json(text: str) -> Any:
+    """Return the value of a JSON text, or raise `InvalidInput` with the place of the fault."""
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -45,16 +57,28 @@ def parse_json(text: str) -> Any:
         raise InvalidInput("JSON that is nested too deeply or holds too long a number") from None
 
 
-def read_json(path: Path, empty: Any = None, limit: int = MAX_TEXT_FILE) -> Any:
-    """A JSON file's value; `empty` for a blank file."""
-    text = read_text(path, limit)
+def json_or_none(text: str | bytes) -> Any:
+    """Return the value of a JSON text, or None if it is not JSON."""
     try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def read_json(path: Path, empty: Any = None, limit: int = MAX_TEXT_FILE) -> Any:
+    """Return the value of a JSON file, or `empty` for a blank file. JSON may be UTF-8, UTF-16 or UTF-32."""
+    raw = _read_bytes(path, limit, cut=False)
+    try:
+        text = raw.decode(json.detect_encoding(raw))  # as `json.loads` reads bytes
         return parse_json(text) if text.strip() else empty
+    except UnicodeDecodeError as error:
+        raise not_utf8(path, error) from None
     except InvalidInput as error:
         raise InvalidInput(f"{path}: {error}") from None
 
 
 def private_dir(path: Path) -> Path:
+    """Create a folder and its missing parents for this user alone, and return it."""
     if not path.is_dir():
         if not path.parent.is_dir():
             private_dir(path.parent)
@@ -92,6 +116,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def _replace(scratch: Path, path: Path) -> None:
+    """Rename `scratch` to `path`. On Windows, retry while another process has the file open."""
     for _ in range(50 if os.name == "nt" else 0):  # there it fails for as long as another process reads the file
         with suppress(PermissionError):
             return os.replace(scratch, path)
@@ -100,6 +125,7 @@ def _replace(scratch: Path, path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Replace a file with a text, atomically, as UTF-8 that only this user can read."""
     with replacing(path) as scratch:
         scratch.write_bytes(text.encode())
 
@@ -121,6 +147,7 @@ def locked(path: Path, wait: float = 0) -> Iterator[None]:
 
 
 def _try_lock(descriptor: int) -> bool:
+    """Take the lock on an open file without waiting, and return whether that worked."""
     try:
         if sys.platform == "win32":
             import msvcrt

@@ -1,4 +1,4 @@
-"""JSON over HTTP, for the calls that the user has asked for: to their server, their embedder, their LLM."""
+"""Sends JSON over HTTP to the services that the user has set up: their server, their embedder and their LLM."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from zmem.model.errors import Refused, Unreachable, ZmemError
+from zmem.system.files import json_or_none
 
 MAX_REPLY = 64 << 20
 PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
@@ -35,20 +36,23 @@ class Reply(NamedTuple):
 
     @property
     def problem(self) -> str:
-        """What the other side said, in any of the usual shapes."""
+        """The error message in the reply, in any of the usual shapes, or else its status."""
         said = self.body.get("error") or self.body.get("detail") if isinstance(self.body, dict) else None
         said = said.get("message") if isinstance(said, dict) else said
         return " ".join(str(said or f"status {self.status}").split())[:300]
 
 
 def refuse_password(url: str) -> None:
-    """urllib would take it for a port, and quote it in its error."""
+    """Raise `Refused` if an address holds a user or a password. urllib would quote it in its error."""
     if "@" in url.partition("://")[2].partition("/")[0]:
         raise Refused("an address cannot hold a user or a password; a token or key has a setting of its own")
 
 
 def host_of(url: str) -> str:
-    """For messages: without a path, which may be secret."""
+    """Return an address's host and port, or raise `Refused` if it is no HTTP address.
+
+    Messages use this, since the path may be secret.
+    """
     refuse_password(url)
     try:
         parts = urlsplit(url)
@@ -60,13 +64,17 @@ def host_of(url: str) -> str:
 
 
 def openai_url(url: str, route: str) -> str:
-    """`url` may be a bare host, a base such as `https://HOST/v1`, or the whole address."""
+    """Return the address of a route of an OpenAI-compatible API.
+
+    `url` may be a bare host, a base such as `https://HOST/v1`, or the whole address.
+    """
     host_of(url)
     parts = urlsplit(url)
     return parts._replace(path=(parts.path.rstrip("/") or "/v1").removesuffix(route) + route).geturl()
 
 
 def ollama_url(url: str, env: Mapping[str, str], route: str) -> str:
+    """Return the address of a route of Ollama's API, from `url` or else from `OLLAMA_HOST`."""
     if not url:  # Ollama's own variable is also the address that it binds, and may lack a scheme and a port
         url = env.get("OLLAMA_HOST", "").strip().rstrip("/")
         if "://" not in url:
@@ -79,6 +87,7 @@ def ollama_url(url: str, env: Mapping[str, str], route: str) -> str:
 
 
 def is_loopback(url: str) -> bool:
+    """Return whether an address names this machine. No name is looked up."""
     name = urlsplit(url).hostname or ""
     try:
         return ipaddress.ip_address(name).is_loopback
@@ -112,7 +121,7 @@ def check_safe_for_token(url: str) -> None:
 
 @cache
 def _opener(secure: bool, direct: bool, ca_file: str) -> urllib.request.OpenerDirector:
-    """It follows no redirect, which would carry the token to another host."""
+    """Return a urllib opener that follows no redirect, since that would carry the token to another host."""
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.ProxyHandler({} if direct else None))
     opener.add_handler(urllib.request.HTTPHandler())
@@ -122,13 +131,17 @@ def _opener(secure: bool, direct: bool, ca_file: str) -> urllib.request.OpenerDi
 
 
 def call(method: str, url: str, body: Any = None, *, token: str = "", timeout: float, ca_file: str = "") -> Reply:
-    """`timeout` is for all of it: a socket's own covers neither a name look-up nor a reply that trickles in."""
+    """Send one JSON request and return the reply, whatever its status. Raises `Unreachable` if none comes.
+
+    `timeout` covers the whole call: a socket's own covers neither a name look-up nor a reply that arrives slowly.
+    """
     host, secure = host_of(url), urlsplit(url).scheme == "https"
     outcome: list[Reply | ZmemError] = []
     if not (token.isascii() and token.isprintable()):
         raise Refused(f"the token for {host} has a line break or a character that is not ASCII")
     headers = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "zmem"}
-    headers |= {"Authorization": f"Bearer {token}"} if token else {}
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
     request = urllib.request.Request(url, None if body is None else json.dumps(body).encode(), headers, method=method)
 
     def exchange() -> None:
@@ -138,7 +151,7 @@ def call(method: str, url: str, body: Any = None, *, token: str = "", timeout: f
             direct = is_loopback(url) or bool(token and not secure)  # a proxy could read the token
             with _opener(secure, direct, ca_file).open(request, timeout=timeout) as response:
                 found = {name.lower(): value for name, value in response.headers.items()}
-                outcome.append(Reply(response.status, _parsed(response.read(MAX_REPLY)), found))
+                outcome.append(Reply(response.status, json_or_none(response.read(MAX_REPLY)), found))
         except Refused as error:
             outcome.append(error)
         except (OSError, ValueError, http.client.HTTPException) as error:
@@ -151,10 +164,3 @@ def call(method: str, url: str, body: Any = None, *, token: str = "", timeout: f
     if isinstance(reply, ZmemError):
         raise reply
     return reply
-
-
-def _parsed(raw: bytes) -> Any:
-    try:
-        return json.loads(raw)
-    except (ValueError, RecursionError):
-        return None

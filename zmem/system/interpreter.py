@@ -1,4 +1,4 @@
-"""Handing a command over to the Python that has the optional packages."""
+"""Hands a command over to the Python that has the optional packages."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ SWITCHED = "ZMEM_SWITCHED"
 
 
 def switch_to_recorded(config: Config, argv: list[str]) -> None:
-    """Returns if this is that Python, or if it is gone: keyword recall needs none."""
+    """Replace this process with the same command under the Python that setup recorded.
+
+    It returns if this is that Python already, or if that one is gone: keyword recall needs no packages.
+    """
     python = config.text("python")
     config.env.pop(SWITCHED, None)
     if os.environ.pop(SWITCHED, None) or not os.path.isfile(python):

@@ -15,6 +15,7 @@ MAX_BYTES = 256 << 10
 
 
 def log(path: Path, message: str) -> None:
+    """Append one masked line to the log, which is rotated when it is full. Never raises for a disk fault."""
     with suppress(OSError):  # a full or read-only disk leaves nowhere to say so
         if path.exists() and path.stat().st_size > MAX_BYTES:
             os.replace(path, rotated(path))
@@ -24,6 +25,7 @@ def log(path: Path, message: str) -> None:
 
 
 def log_error(path: Path, doing: str, error: BaseException) -> None:
+    """Log an error with what was being done and the line that raised it."""
     trace = error.__traceback__
     while trace and trace.tb_next:
         trace = trace.tb_next
@@ -32,4 +34,5 @@ def log_error(path: Path, doing: str, error: BaseException) -> None:
 
 
 def rotated(path: Path) -> Path:
+    """Return the path of the log's previous file."""
     return path.with_name(path.name + ".1")

@@ -1,4 +1,4 @@
-"""Which project a directory belongs to. Git's files are read directly: starting git would cost a hook 5 ms."""
+"""Finds the project that a directory belongs to. Git's files are read directly: starting git costs a hook 5 ms."""
 
 from __future__ import annotations
 
@@ -12,12 +12,22 @@ from typing import NamedTuple
 
 from zmem.model.errors import InvalidInput, Refused
 from zmem.model.memory import GLOBAL, MAX_FIELD, RECORDS
-from zmem.system.remotes import is_address, literal_key, plain_key, read_or_empty, remote_key, remotes_of, spelt_out
+from zmem.system.remotes import (
+    expand_address,
+    is_address,
+    literal_key,
+    plain_key,
+    read_or_empty,
+    remote_key,
+    remotes_of,
+)
 
 CASE_MATTERS = sys.platform not in ("win32", "darwin")  # in the names of folders
 
 
 class Project(NamedTuple):
+    """A checkout or a plain folder, with its namespace and the other names that it is known by."""
+
     namespace: str
     root: Path  # the top of this checkout or worktree
     other_names: tuple[str, ...] = ()  # the keys that earlier versions, or a person, would give the same project
@@ -31,7 +41,7 @@ class Project(NamedTuple):
 
     @property
     def repository(self) -> Path:
-        """The checkout that this one is a worktree of, or else itself. The claim counts only if that one agrees."""
+        """The main checkout if this is one of its worktrees, or else this folder. Both must name each other."""
         if os.path.isfile(self.root / ".jj/repo"):
             return _jj_repository(self.root).parent.parent
         link = self.root / ".git"
@@ -56,8 +66,21 @@ class Project(NamedTuple):
             marks.append(f"made {status.st_ino} {status.st_mtime_ns}")
         return marks
 
+    @property
+    def cloned_from(self) -> str:
+        """The namespace of the remote that this checkout was cloned from, whatever its remotes are now, or nothing."""
+        with suppress(OSError), open(self.repository / ".git/logs/HEAD", "rb") as log:
+            address = log.readline(4000).decode(errors="replace").partition("\tclone: from ")[2].strip()
+            if ":" in address and not os.path.isabs(address):
+                # Git logs `git@host:path` without its user.
+                return f"project:{remote_key(address if '://' in address else f'git@{address}')}"
+        return ""
+
     def may_have_had(self, namespace: str) -> bool:
-        """Return False for the namespace of another folder that is still there, of which this is at most a copy."""
+        """Return whether a namespace can be an earlier one of this project.
+
+        That of another folder which still exists cannot: this project is then at most a copy of it.
+        """
         folder = folder_of(namespace)
         return not folder or namespace == path_key(self.root).lower() or not os.path.exists(folder)
 
@@ -69,7 +92,10 @@ class Project(NamedTuple):
         return dict(aliases)
 
     def resolve(self, namespace: str) -> str:
-        """It may also be a git remote's address."""
+        """Return this project's namespace if the given one is another name for it, and else the given one.
+
+        A git remote's address is turned into its namespace first.
+        """
         if is_address(namespace):
             namespace = f"project:{remote_key(namespace)}"
         spelt = namespace if CASE_MATTERS and namespace.startswith("project:/") else namespace.lower()
@@ -96,16 +122,18 @@ def find_project(directory: Path, forge: str = "github.com", env: Mapping[str, s
 
 
 def _plain_folder(folder: Path) -> Project:
+    """Return the project of a folder that is in no repository."""
     namespace, *former = _path_keys(folder)
     return Project(namespace, folder, tuple(former), tuple(former))
 
 
 def _repository(start: Path, root: Path, git: Path, forge: str, home: Path) -> Project:
+    """Return the project of a checkout, named after its first remote or else after its folder."""
     top = git.parent if git.name == ".git" else git
     if git.parts[-4:-1] == (".jj", "repo", "store"):
         top = git.parents[3]
     urls = remotes_of(git, home)
-    keys = [f"project:{remote_key(spelt_out(url, git, home), forge)}" for url in urls.values()]
+    keys = [f"project:{remote_key(expand_address(url, git, home), forge)}" for url in urls.values()]
     by_path = _path_keys(top)
     namespace = keys[0] if keys else by_path[0]
     former = f"project:{literal_key(urls['origin'], forge)}" if "origin" in urls else by_path[-1]
@@ -144,16 +172,37 @@ def folder_of(namespace: str) -> Path | None:
     return path if namespace.startswith("project:") and path.is_absolute() and "\0" not in namespace else None
 
 
+def is_folder_name(text: str) -> bool:
+    """Return whether a text is written as the path of a folder, which no namespace is."""
+    return os.path.isabs(text) or text in ("~", ".", "..") or text.startswith(("/", "~/", "~\\", "./", "../"))
+
+
+def canonical_namespace(name: str) -> str:
+    """Return the namespace that a project's name means, however it is spelt. Any other name is returned as it is.
+
+    `github.com/acme/shop`, `project:github.com/Acme/Shop.git` and the remote's address all mean one project.
+    """
+    rest = name.strip().removeprefix("project:")
+    if os.path.isabs(rest):
+        return path_key(Path(rest))
+    host, slash, _ = rest.partition("/")
+    if is_address(rest) or (slash and "." in host.strip(".") and ":" not in host):
+        return f"project:{remote_key(rest)}"
+    return name.strip()
+
+
 def checkout_note(root: Path) -> str:
     """Return the key of the note that holds the namespace which a folder last had."""
     return f"checkout {root.as_uri()}"
 
 
 def is_checkout(folder: Path) -> bool:
+    """Return whether a folder is the top of a git or jj checkout."""
     return _common_git_dir(folder) is not None
 
 
 def _common_git_dir(root: Path) -> Path | None:
+    """Return the git directory that a checkout shares with its worktrees, or None if the folder is no checkout."""
     git = root / ".git"
     if os.path.isfile(git):  # a worktree or a submodule
         git = root / read_or_empty(git).removeprefix("gitdir:").strip()
@@ -172,7 +221,7 @@ def _jj_repository(root: Path) -> Path:
 
 
 def migration_map(text: str) -> dict[str, str]:
-    """The setting `ns_migration_map`: old namespace to new."""
+    """Parse the setting `ns_migration_map`, a JSON object of old namespace to new namespace or folder."""
     try:
         pairs = json.loads(text or "{}")
     except (ValueError, RecursionError):
@@ -185,11 +234,13 @@ def migration_map(text: str) -> dict[str, str]:
 
 
 def is_misspelt_global(namespace: str) -> bool:
+    """Return whether a name, such as `global`, was meant to be `user:global`."""
     letters = "".join(filter(str.isalnum, namespace.lower()))
     return namespace != GLOBAL and letters in ("global", "userglobal", "usersglobal", "globaluser")
 
 
 def check_namespace(namespace: str) -> str:
+    """Return a namespace without surrounding spaces, or raise `Refused` if memories cannot be saved in it."""
     namespace = namespace.strip()
     if not namespace or len(namespace) > MAX_FIELD or not namespace.isprintable():
         raise Refused(f"a namespace is one line of 1 to {MAX_FIELD:,} characters, such as {GLOBAL}")

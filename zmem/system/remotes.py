@@ -10,7 +10,7 @@ from pathlib import Path
 from zmem.model.text import encodable
 
 FORGES = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org")
-SSH_DOORS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com", "altssh.bitbucket.org": "bitbucket.org"}
+SSH_HOSTS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com", "altssh.bitbucket.org": "bitbucket.org"}
 MAX_INCLUDE_DEPTH = 3
 
 
@@ -50,7 +50,7 @@ def remotes_of(git: Path, home: Path) -> dict[str, str]:
     return {name: found[name] for name in ("origin", "upstream", *found) if name in found}
 
 
-def spelt_out(url: str, git: Path, home: Path) -> str:
+def expand_address(url: str, git: Path, home: Path) -> str:
     """Return the address with a shorthand for its host expanded, by git's `insteadOf` or by ssh's `HostName`.
 
     A full host name is kept: a rule that sends it to a mirror is one machine's, and the key is every machine's.
@@ -73,10 +73,12 @@ def spelt_out(url: str, git: Path, home: Path) -> str:
 
 
 def _host(url: str) -> str:
+    """Return the host in a remote's address, or nothing for a local path."""
     return plain_key(url).partition("/")[0].partition(":")[0] if ":" in url else ""
 
 
 def _is_shorthand(host: str) -> bool:
+    """Return whether a host may be an alias from git's or ssh's configuration, and not a domain name."""
     return bool(host) and ("." not in host or bool(_forge_behind(host)))
 
 
@@ -149,7 +151,7 @@ def remote_key(url: str, forge: str = "github.com") -> str:
     host, _, path = literal_key(url, forge).partition("/")
     if not url.lower().startswith(("http://", "https://")):
         if _host(url).startswith(host):  # not a folder
-            host = SSH_DOORS.get(host) or _forge_behind(host) or host
+            host = SSH_HOSTS.get(host) or _forge_behind(host) or host
     elif host not in FORGES:
         if path.startswith("scm/") and path.count("/") == 2:  # Bitbucket Server
             path = path.removeprefix("scm/")

@@ -8,6 +8,8 @@ from zmem.model.errors import Refused
 
 
 class Setting(NamedTuple):
+    """One setting's default, which also gives its type, and its line in the help."""
+
     default: str | float | bool
     help: str
     choices: tuple[str, ...] = ()
@@ -105,11 +107,12 @@ _FLAGS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "
 
 
 def setting_name(key: str) -> str:
+    """Return the setting's name for a key as people write it: `ZMEM_BACKUP_DIR` and `backup-dir` are `backup_dir`."""
     return key.strip().lower().replace("-", "_").removeprefix("zmem_")
 
 
 def convert(name: str, raw: object) -> str | float | bool:
-    """`raw`, from the environment or a file, as the type of the setting's default."""
+    """Return a value from the environment or a file as the type of the setting's default, or raise `Refused`."""
     default, choices = SETTINGS[name].default, SETTINGS[name].choices
     text = str(raw).strip()
     if isinstance(default, bool):

@@ -7,21 +7,25 @@ below that folder, whatever namespace the folder has later.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Callable, NamedTuple
 
 from zmem.model.memory import GLOBAL
 from zmem.system.config import Config
-from zmem.system.project import Project, checkout_note, folder_of, is_checkout, path_key
+from zmem.system.project import Project, canonical_namespace, checkout_note, folder_of, is_checkout, path_key
 
 
 class Off(NamedTuple):
+    """The reason why memory is off."""
+
     namespace: str  # whose switch it is; empty where `opt_in` is the reason
     folder: Path | None = None  # from where down it holds
 
 
 class Switches(NamedTuple):
+    """The on and off switches of a configuration, read together with the store's aliases."""
+
     config: Config
     aliases: Mapping[str, str]
     note: Callable[[str], str | None]  # reads the store's notes, which say what namespace a checkout last had
@@ -53,10 +57,19 @@ class Switches(NamedTuple):
 
     def _first(self, state: bool, *namespaces: str) -> str:
         """Return the first of these namespaces, or of their aliases, that is switched to `state`."""
-        switches = self.config.projects
-        return next((name for each in namespaces for name in self.aliased(each) if switches.get(name) is state), "")
+        for namespace in namespaces:
+            for name in self.aliased(namespace):
+                states = [self.config.projects[key] for key in self._spellings(name)]
+                if states and all(states) is state:  # where two spellings disagree, off wins
+                    return name
+        return ""
+
+    def _spellings(self, namespace: str) -> list[str]:
+        """Return the keys under which the configuration has a switch for this namespace."""
+        return self.config.switch_keys.get(canonical_namespace(namespace), [])
 
     def _off_from_above(self, start: Path) -> Off | None:
+        """Return the switch that is off for this folder or the nearest one above it, unless a nearer one is on."""
         for folder in (start, *start.parents):
             if tied := self.config.folders.get(str(folder)):
                 if name := self._first(False, tied):
@@ -76,19 +89,24 @@ class Switches(NamedTuple):
             return
         project = self.config.project(folder)
         yield from (project.namespace, *project.former_names, *project.other_remotes)
+        if project.cloned_from:
+            yield project.cloned_from
         if tied := self.config.folders.get(str(project.repository)):
             yield tied
         notes = map(self.note, (checkout_note(folder), *project.history_marks))
         yield from (name for name in notes if name and project.may_have_had(name))
 
-    def set(self, on: bool, namespace: str, project: Project | None) -> None:
-        """Switch a namespace with its aliases, and tie the project's folders to that switch."""
-        former = [name for name in (project.former_names if project else ()) if name in self.config.projects]
-        names = [name for each in (namespace, *former) for name in self.aliased(each)]
+    def set(self, on: bool, namespace: str, project: Project | None, others: Iterable[Project] = ()) -> None:
+        """Switch a namespace with its aliases, and tie the folders of its checkouts to that switch."""
+        names = self.aliased(namespace)
         ties: dict[str, str | None] = {}
-        for folder in (project.root, project.repository) if project else ():
-            if not on:  # what was switched on further down is off now too
-                below = (path for path in self.config.folders if folder in Path(path).parents)
-                ties |= {path: None for path in below if not self._first(False, self.config.folders[path])}
-            ties[str(folder)] = namespace
+        for checkout in filter(None, (project, *others)):
+            for former in filter(self._spellings, checkout.former_names):
+                names += self.aliased(former)
+            for folder in (checkout.root, checkout.repository):
+                if not on:  # what was switched on further down is off now too
+                    below = (path for path in self.config.folders if folder in Path(path).parents)
+                    ties |= {path: None for path in below if not self._first(False, self.config.folders[path])}
+                ties[str(folder)] = namespace
+        names += [key for name in names for key in self._spellings(name)]
         self.config.save_switches(dict.fromkeys(names, on), ties)

@@ -1,4 +1,4 @@
-"""The functions, classes and methods in a source file, by tree-sitter."""
+"""Finds the functions, classes and methods in a source file, with tree-sitter."""
 
 from __future__ import annotations
 
@@ -28,22 +28,31 @@ GRAMMARS = {  # the wheel, its function, and what counts as a definition; a `sco
     "tsx": ("typescript", "language_tsx", _TYPED),
     "go": ("go", "language", "[(function_declaration) (method_declaration)] @function (type_spec) @type"),
     "rust": (
-        "rust", "language",
+        "rust",
+        "language",
         "[(function_item) (function_signature_item) (macro_definition)] @function (impl_item) @scope "
         "[(struct_item) (enum_item) (trait_item) (type_item)] @type",
     ),
     "java": (
-        "java", "language",
+        "java",
+        "language",
         "[(method_declaration) (constructor_declaration)] @function "
         "[(class_declaration) (interface_declaration) (enum_declaration) (record_declaration)] @class",
     ),
     "css": ("css", "language", "[(rule_set) (keyframes_statement)] @rule"),
     "html": ("html", "language", '(element (start_tag (attribute (attribute_name) @_id (#eq? @_id "id")))) @element'),
-}  # fmt: skip
+}
 SUFFIXES = {
-    "python": ".py .pyi", "javascript": ".js .jsx .mjs .cjs", "typescript": ".ts .mts .cts", "tsx": ".tsx", "go": ".go",
-    "rust": ".rs", "java": ".java", "css": ".css", "html": ".html .htm",
-}  # fmt: skip
+    "python": ".py .pyi",
+    "javascript": ".js .jsx .mjs .cjs",
+    "typescript": ".ts .mts .cts",
+    "tsx": ".tsx",
+    "go": ".go",
+    "rust": ".rs",
+    "java": ".java",
+    "css": ".css",
+    "html": ".html .htm",
+}
 LANGUAGES = {suffix: language for language, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
 _WRAPPERS = (
     "decorated_definition",
@@ -68,6 +77,7 @@ class Symbol(NamedTuple):
 
 @cache
 def _grammar(language: str) -> tuple[Language, Query]:
+    """Return a language's grammar and the query that finds its definitions."""
     wheel, function, definitions = GRAMMARS[language]
     try:
         from tree_sitter import Language, Query
@@ -79,7 +89,7 @@ def _grammar(language: str) -> tuple[Language, Query]:
 
 
 def symbols_of(text: str, language: str) -> list[Symbol]:
-    """In the order of the file. What is defined inside a function is part of that function."""
+    """Return the definitions in a source text, in their order. One inside a function is part of that function."""
     grammar, query = _grammar(language)
     from tree_sitter import Parser, QueryCursor
 
@@ -108,15 +118,12 @@ def _text(node: Node | None) -> str:
 
 
 def _name(node: Node, kind: str) -> str:
+    """Return a definition's own name: an identifier, a CSS selector, or an HTML element's `#id`."""
     if kind == "element":
-        return "#" + next(
-            (
-                _text(a.children[-1]).strip("\"'")
-                for a in node.children[0].children
-                if _text(a.child(0) if a.child_count else None) == "id"
-            ),
-            "",
-        )
+        for attribute in node.children[0].children:
+            if attribute.child_count and _text(attribute.child(0)) == "id":
+                return "#" + _text(attribute.children[-1]).strip("\"'")
+        return "#"
     if kind == "rule":
         return " ".join(_text(node).partition("{")[0].split())
     named = next(filter(None, map(node.child_by_field_name, ("name", "property", "left", "type"))), None)
@@ -124,12 +131,13 @@ def _name(node: Node, kind: str) -> str:
 
 
 def _receiver(node: Node) -> str:
-    """The type of a method in Go."""
+    """Return the type that a Go method belongs to, or nothing for any other node."""
     receiver = _text(node.child_by_field_name("receiver")) if node.type == "method_declaration" else ""
     return receiver.partition("[")[0].strip("()").rpartition(" ")[2].lstrip("*")
 
 
 def _symbol(node: Node, name: str, kind: str, source: bytes, lines: list[str]) -> Symbol:
+    """Return the `Symbol` for a definition, with its signature and the comment or docstring that describes it."""
     value = node.child_by_field_name("value") or node.child_by_field_name("right") or node
     body = value.child_by_field_name("body")
     head = source[node.start_byte : min(body.start_byte if body else node.end_byte, node.start_byte + 600)]
@@ -140,7 +148,8 @@ def _symbol(node: Node, name: str, kind: str, source: bytes, lines: list[str]) -
     first = top = whole.start_point[0]
     marks = _ABOVE[:-1] if kind in ("rule", "element") else _ABOVE
     spaced = top > 1 and not lines[top - 1].strip() and lines[top - 2].rstrip().endswith("*/")
-    top -= spaced
+    if spaced:
+        top -= 1
     while top and lines[top - 1].lstrip().startswith(marks):
         top -= 1
     if spaced and not lines[top].lstrip().startswith("/**"):  # only a doc comment reaches across a blank line
@@ -148,7 +157,7 @@ def _symbol(node: Node, name: str, kind: str, source: bytes, lines: list[str]) -
     doc = "\n".join(line.strip().strip("/*#!<>- ") for line in lines[top:first])
     opening = body.named_child(0) if body and body.named_child_count else None
     if opening and node.type.endswith("_definition") and _text(opening)[:4].lstrip("rRuU").startswith(('"', "'")):
-        doc = f"{doc}\n{_text(opening).lstrip('rRuU').strip(chr(34) + chr(39))}"
+        doc += "\n" + _text(opening).lstrip("rRuU").strip("\"'")
     line = (node.child_by_field_name("name") or node).start_point[0]
     signature = " ".join((signature if body else signature.partition("\n")[0]).split())
     return Symbol(name, kind, line + 1, first + 1, node.end_point[0] + 1, signature, doc.strip(), top + 1)

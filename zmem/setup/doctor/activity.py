@@ -1,4 +1,4 @@
-"""What really happened last: the last injection and the last error."""
+"""Checks of recent activity: the last injection and the last error."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ RECENT_DAYS = 7
 
 
 def last_injection(case: Case) -> Finding:
+    """Report when a hook last injected something."""
     last = case.activity.injection
     if not last:
         return skipped("none is on record; `zmem why` shows what recent prompts got")
@@ -19,6 +20,7 @@ def last_injection(case: Case) -> Finding:
 
 
 def last_error(case: Case) -> Finding:
+    """Report the last error in the log, as a warning if it is from the past week."""
     log = case.config.log
     if case.refusal:
         return skipped("the store's place is refused")

@@ -1,4 +1,4 @@
-"""What is being examined, with the facts that several checks share."""
+"""The machine and the folder under examination, with the facts that several checks share."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from zmem.storage.location import check_location
 
 
 class Case:
+    """What every check is given. It reads the store once, and changes nothing."""
+
     def __init__(self, config: Lenient, directory: Path, root: Path, *, slow: bool) -> None:
         self.config, self.directory, self.root, self.slow = config, directory, root, slow
         self.project = config.project(directory)
@@ -35,6 +37,7 @@ class Case:
 
     @cached_property
     def installs(self) -> dict[str, installs.Install]:
+        """The copy of zmem that each host has, by the host's name."""
         found = {}
         for host, find in installs.FINDERS.items():
             with suppress(OSError):  # a host's folder that this user cannot enter is not this user's host
@@ -43,4 +46,5 @@ class Case:
         return found
 
     def last_hook(self, host: str) -> str | None:
+        """Return when a hook of this host last ran without error, if that is on record."""
         return self.activity.notes.get(f"last hook {host}")

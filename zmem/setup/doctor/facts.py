@@ -1,4 +1,4 @@
-"""Reading the store and its state file without a trace: no upgrade, no rebuild, no journal, no new file."""
+"""Reads the store and its state file without changing them: no upgrade, no rebuild, no journal, no new file."""
 
 from __future__ import annotations
 
@@ -35,13 +35,15 @@ class Activity(NamedTuple):
 
 
 def has_data(path: Path) -> bool:
+    """Return whether a file exists and is not empty."""
     return os.path.isfile(path) and os.path.getsize(path) > 0
 
 
 def _needs_a_copy(path: Path) -> bool:
-    """Even a reader leaves files beside a WAL database, and must play back a killed writer's journal.
+    """Return whether reading a database in place would write to its folder.
 
-    Without locks SQLite refuses both. Reading the header by hand would drop the locks of this process's other threads.
+    A reader leaves files beside a WAL database, and plays back a killed writer's journal. Without locks SQLite refuses
+    both, which is the test. Reading the header by hand would drop the locks of this process's other threads.
     """
     try:
         with closing(connect(path, WAIT, "ro&nolock=1")) as db:
@@ -52,7 +54,8 @@ def _needs_a_copy(path: Path) -> bool:
 
 
 @contextmanager
-def untouched(path: Path) -> Iterator[sqlite3.Connection]:
+def read_only(path: Path) -> Iterator[sqlite3.Connection]:
+    """Yield a connection to a database, or to a temporary copy of it if reading would change its files."""
     with translated(path):
         if not _needs_a_copy(path):
             with closing(connect(path, WAIT, "ro")) as db:
@@ -69,10 +72,10 @@ def untouched(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def contents_of(path: Path) -> Contents | None:
-    """None where there is no store yet."""
+    """Return a store's format, sizes, aliases and metadata, or None if there is no store yet."""
     if not has_data(path):
         return None
-    with untouched(path) as db:
+    with read_only(path) as db:
         found = migrations.current_format(db, path)
         if not found and not legacy.is_legacy(db, path):
             return None
@@ -88,15 +91,16 @@ def contents_of(path: Path) -> Contents | None:
 
 
 def verify(path: Path) -> None:
-    with untouched(path) as db:
+    """Raise `StoreCorrupt` if SQLite's quick check finds damage."""
+    with read_only(path) as db:
         verdict = db.execute("PRAGMA quick_check(1)").fetchone()[0]
     if verdict != "ok":
         raise StoreCorrupt(f"{path} is damaged ({one_line(verdict)[:80]})")
 
 
 def activity_of(store: Path) -> Activity:
-    """The state file is disposable, so one that cannot be read has nothing to tell."""
-    with suppress(ZmemError, OSError), untouched(state_path(store)) as db:
+    """Return the notes and the last injection from a store's state file. One that cannot be read counts as empty."""
+    with suppress(ZmemError, OSError), read_only(state_path(store)) as db:
         notes = dict(db.execute("SELECT key, value FROM note"))
         query = "SELECT at, namespace, chars FROM decision WHERE chars > 0 ORDER BY seq DESC LIMIT 1"
         row = db.execute(query).fetchone()

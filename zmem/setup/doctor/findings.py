@@ -1,4 +1,4 @@
-"""What a check says. A warning or a failure cannot be made without its fix."""
+"""The result of one check. A warning or a failure always comes with its fix."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Running every check, and gathering what they say as plain values."""
+"""Runs every check, and gathers the results as plain values."""
 
 from __future__ import annotations
 
@@ -47,6 +47,7 @@ CHECKS: dict[str, Callable[[Case], Finding]] = {
 
 
 def _run(name: str, case: Case) -> dict[str, Any]:
+    """Run one check, and return its result. A check that raises an error fails, and the others go on."""
     try:
         finding = CHECKS[name](case)
     except Exception as error:  # a report is wanted most where the machine is in a state that nobody foresaw
@@ -56,7 +57,7 @@ def _run(name: str, case: Case) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """Without secrets, and on one line: much of it quotes files and programs that are not ours."""
+    """Return a value with each text in it masked and on one line. Much of it quotes other programs and their files."""
     if isinstance(value, dict):
         return {name: _plain(each) for name, each in value.items()}
     if isinstance(value, list):
@@ -72,7 +73,7 @@ def examine(
     root: Path | None = None,
     starting: Callable[[str], object] = str,
 ) -> dict[str, Any]:
-    """The report on this machine and the folder `project`. `starting` is told each check's id before it runs.
+    """Return the report on this machine and the folder `project`. `starting` is told each check's id before it runs.
 
     Without `slow` it runs no hook, loads no model, asks no server and does not read the store's every page.
     """

@@ -1,4 +1,4 @@
-"""The programs that zmem runs on: Python with its SQLite, Node, and the embedder."""
+"""Checks of the programs that zmem runs on: Python with its SQLite, Node, and the embedder."""
 
 from __future__ import annotations
 
@@ -32,12 +32,13 @@ def _which(case: Case, name: str) -> str | None:
 
 
 def _hooks_python(case: Case) -> str | None:
-    """As the launcher chooses it."""
+    """Return the interpreter that the launcher would choose for a hook."""
     names = (case.config.text("python"), "python3", "python", "py")
     return next(filter(None, (_which(case, name) for name in names if name)), None)
 
 
 def python(case: Case) -> Finding:
+    """Check that hooks find a Python of version 3.9 or later."""
     recorded = case.config.text("python")
     chosen = recorded or _hooks_python(case)
     install = "install Python 3.9 or later as `python3`"
@@ -46,12 +47,14 @@ def python(case: Case) -> Finding:
     try:
         version = output(case.config.env, chosen, "-ISBc", VERSION)
     except ZmemError as error:
-        summary = f"the {'recorded ' * bool(recorded)}interpreter {chosen} cannot be used: {error}"
+        which = "the recorded interpreter" if recorded else "the interpreter"
+        summary = f"{which} {chosen} cannot be used: {error}"
         return failed(summary, RECORD_ANOTHER if recorded else install, path=chosen)
     return passed(f"{version} at {chosen}", path=chosen, version=version, recorded=bool(recorded))
 
 
 def fts5(case: Case) -> Finding:
+    """Check that the SQLite of the hooks' Python has full-text search."""
     chosen = _hooks_python(case) or sys.executable
     try:
         version = output(case.config.env, chosen, "-ISBc", FTS5)
@@ -61,6 +64,7 @@ def fts5(case: Case) -> Finding:
 
 
 def node(case: Case) -> Finding:
+    """Check that Node runs. Hooks work without it, but more slowly."""
     path, fix = _which(case, "node"), "install Node.js for faster hooks"
     if not path:
         return warned("Node is not on the PATH, so every hook starts Python", fix)
@@ -72,9 +76,9 @@ def node(case: Case) -> Finding:
 
 
 def try_embedder() -> None:
-    """Runs in the hooks' interpreter."""
+    """Embed a short text, and print the model's name and dimensions. Doctor runs this in the hooks' interpreter."""
     config = Lenient()
-    config.env["ZMEM_MODELS_DIR"] = str(config.models)
+    config = config.with_settings(models_dir=str(config.models))
     with tempfile.TemporaryDirectory(prefix="zmem-") as folder:
         config.data = Path(folder)  # an endpoint keeps notes there
         embedder = load_embedder(config)
@@ -82,6 +86,7 @@ def try_embedder() -> None:
 
 
 def embeddings(case: Case) -> Finding:
+    """Check that recall by meaning works, by loading the embedder in another process."""
     config = case.config
     if not config.flag("embeddings"):
         return skipped("switched off by the embeddings setting")

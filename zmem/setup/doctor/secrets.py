@@ -1,4 +1,4 @@
-"""The memories that hold a secret, as zmem 1.0 stored them, and as `manual` mode still does."""
+"""The check for memories that hold a secret, as zmem 1.0 stored them, and as `manual` mode still does."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ _LISTS = ", cues, files, entities"  # which ZMem 0.8's table lacks
 
 
 def check(case: Case) -> Finding:
+    """Warn of the memories that hold a secret, with their ids and how to erase them."""
     in_database = bool(case.config.text("database"))
     if not (in_database or case.contents):
         return skipped("there is no readable store")
@@ -43,7 +44,7 @@ def check(case: Case) -> Finding:
 
 
 def _in_file(case: Case) -> list[str]:
-    with facts.untouched(case.config.store) as db:
+    with facts.read_only(case.config.store) as db:
         return _holders(db.execute(_TEXTS.format(_LISTS if case.contents and case.contents.format else "")))
 
 
@@ -57,4 +58,5 @@ def _in_database(case: Case) -> list[str]:
 
 
 def _holders(rows: Iterable[Any]) -> list[str]:
+    """Return the ids of the rows that have a secret in any of their texts."""
     return [id for id, *texts in rows if any(secret_kinds(text) for text in texts if text and isinstance(text, str))]

@@ -1,4 +1,4 @@
-"""The server that the url setting names, with the token for it; and the database of the database setting."""
+"""Checks of the server that the setting `url` names, and of the PostgreSQL that `database` names."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ NEW_TOKEN = "make a token on the server with `zmem token create NAME`, and recor
 
 
 def check(case: Case) -> Finding:
+    """Check that the server answers, and accepts the token."""
     config = case.config
     if not config.text("url"):
         return skipped("no url is set; memories are kept on this machine")
@@ -37,7 +38,7 @@ def check(case: Case) -> Finding:
 
 
 def database(case: Case) -> Finding:
-    """The checks of the store are about this machine's file, which is then not in use."""
+    """Check that PostgreSQL answers. The other checks of the store are about the local file, which is then unused."""
     if not case.config.text("database"):
         return skipped("no database is set; the store is a file")
     if not case.slow:

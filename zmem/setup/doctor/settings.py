@@ -1,4 +1,4 @@
-"""The settings, read in spite of their faults, and those faults."""
+"""The check of the settings, and a configuration that can be read in spite of its faults."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from zmem.system.settings import SETTINGS
 
 
 class Lenient(Config):
-    """A file that cannot be read counts as empty, and a wrong value as the default."""
+    """A configuration in which an unreadable file counts as empty, and a wrong value as the default."""
 
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
         self.unreadable = ""
@@ -37,6 +37,7 @@ class Lenient(Config):
 
 
 def check(config: Lenient) -> Finding:
+    """Fail if any setting cannot be understood, since nothing is captured then."""
     faults = config.faults()
     if faults:
         files = " or ".join(dict.fromkeys(map(str, (config.machine_file, config.file))))

@@ -1,4 +1,4 @@
-"""The store: where it is, whether there are others, and whether it can be used."""
+"""Checks of the store: where it is, whether there are others, and whether it can be used."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ LOCAL_FOLDER = "choose a folder on a local disk with `zmem config data FOLDER`, 
 
 
 def _views(config: Lenient) -> Iterator[tuple[str, Path]]:
-    """The store of each kind of process that is not started from this shell."""
+    """Yield each kind of process that is not started from this shell, with the store that it would use."""
     bare = {"HOME": str(config.home), "USERPROFILE": str(config.home)}
     yield "a host that lacks this shell's variables", Lenient(bare).store
     if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):  # these win over the plugin's option
@@ -37,7 +37,7 @@ def _views(config: Lenient) -> Iterator[tuple[str, Path]]:
 
 
 def _strays(config: Lenient) -> Iterator[Path]:
-    """Stores with memories in the places that hosts and ZMem 0.8 use."""
+    """Yield the other stores that hold memories, in the places that hosts and ZMem 0.8 use."""
     places = [config.machine_file.with_name(STORE_NAME), zcode_home(config) / "memory" / STORE_NAME]
     for home in (claude_home(config), codex_home(config), zcode_home(config) / "cli"):
         places += sorted(home.glob(f"plugins/data/*zmem*/{STORE_NAME}"))
@@ -53,6 +53,7 @@ def _differs(one: Path, other: Path) -> bool:
 
 
 def resolution(case: Case) -> Finding:
+    """Check that every host uses this store, and that no other store holds memories."""
     config = case.config
     others = {who: str(path) for who, path in _views(config) if _differs(path, config.store)}
     strays = [str(path) for path in _strays(config)]
@@ -67,6 +68,7 @@ def resolution(case: Case) -> Finding:
 
 
 def location(case: Case) -> Finding:
+    """Check that the store is on a local disk, in a folder that no host deletes."""
     if case.refusal:
         return failed(str(case.refusal), LOCAL_FOLDER)
     if "/plugins/data/" in case.config.store.as_posix():
@@ -81,6 +83,7 @@ def location(case: Case) -> Finding:
 
 
 def access(case: Case) -> Finding:
+    """Check that this user can read and write the store, or create it."""
     config = case.config
     if case.refusal:
         return skipped("the store's place is refused")
@@ -100,6 +103,7 @@ def access(case: Case) -> Finding:
 
 
 def _explained(case: Case, error: Exception) -> Finding:
+    """Return the finding for an error in reading the store, with the fix for its kind."""
     if isinstance(error, Busy):
         return warned(str(error), "run `zmem doctor` again; if it lasts, end the process that holds the store")
     if isinstance(error, StoreTooNew):
@@ -112,6 +116,7 @@ def _explained(case: Case, error: Exception) -> Finding:
 
 
 def schema(case: Case) -> Finding:
+    """Check that the store opens, and has the current format."""
     if case.fault:
         return _explained(case, case.fault)
     if not case.contents:
@@ -125,6 +130,7 @@ def schema(case: Case) -> Finding:
 
 
 def integrity(case: Case) -> Finding:
+    """Check every page of the store for damage."""
     if not (case.contents and case.slow):
         return LEFT_OUT if case.contents else NO_STORE
     try:

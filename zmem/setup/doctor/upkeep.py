@@ -1,4 +1,4 @@
-"""Backups and consolidation."""
+"""Checks that backups and consolidation are running."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ def _is_late(stamp: str, interval: float) -> bool:
 
 
 def backup(case: Case) -> Finding:
+    """Check that this store has a recent backup that can be used."""
     if not (case.contents and case.contents.sizes):
         return EMPTY
     config, fix = case.config, "run `zmem backup`"
@@ -48,6 +49,7 @@ def backup(case: Case) -> Finding:
 
 
 def consolidation(case: Case) -> Finding:
+    """Check that consolidation has run recently."""
     if not (case.contents and case.contents.sizes):
         return EMPTY
     last = case.contents.meta.get("last_consolidation")

@@ -1,4 +1,4 @@
-"""The project's namespace, and the rules that every session starts with."""
+"""Checks of the project's namespace, and of the rules that every session starts with."""
 
 from __future__ import annotations
 
@@ -12,22 +12,25 @@ from zmem.session import opening
 from zmem.setup.doctor.case import Case
 from zmem.setup.doctor.findings import Finding, failed, passed, skipped, warned
 from zmem.store import core_rules
-from zmem.system.project import is_misspelt_global, migration_map
+from zmem.system.project import is_misspelt_global
 from zmem.system.switches import Switches
 
 
 def _aliases(case: Case) -> dict[str, str]:
+    """Return the aliases that hold for this project, from the store and from the settings."""
     aliases = dict(case.contents.aliases) if case.contents else {}
     with suppress(ZmemError):  # the check of the settings reports it
-        aliases |= migration_map(case.config.text("ns_migration_map"))
+        aliases |= case.config.migration_aliases()
     return case.project.with_former_aliases(aliases)
 
 
 def namespace_of(case: Case) -> str:
+    """Return the namespace that this project's memories are saved in."""
     return _aliases(case).get(case.project.namespace, case.project.namespace)
 
 
 def namespace(case: Case) -> Finding:
+    """Check that memory is on here, and that none of the project's memories are left under an earlier name."""
     if not case.directory.is_dir():
         return failed(f"{case.directory} is not a folder", "give --project the project's folder")
     name, root = namespace_of(case), str(case.project.root)
@@ -44,6 +47,7 @@ def namespace(case: Case) -> Finding:
 
 
 def stranded(case: Case) -> Finding:
+    """Check that no memory is under a misspelling of `user:global`, where it would never be recalled."""
     if not case.contents:
         return skipped("there is no readable store")
     aliases = _aliases(case)
@@ -55,6 +59,7 @@ def stranded(case: Case) -> Finding:
 
 
 def rules(case: Case) -> Finding:
+    """Check that core.md can be read, and fits at the start of a session."""
     path = case.config.core
     try:
         size = len(core_rules.rules(path).encode())
