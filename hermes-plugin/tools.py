@@ -87,7 +87,7 @@ def checked(name: str, given: object, place: Place) -> Json:
 
 
 def _converted(key: str, value: Any, wanted: Json) -> Any:
-    """Return a value in the schema's type. A number as text, one cue without a list, and tags as a list are accepted."""
+    """Return a value in the schema's type. It may be a number as text, one cue without a list, or tags as a list."""
     if wanted["type"] == "integer":
         if not str(value).removeprefix("-").isdecimal():
             raise ValueError(f"{key} must be a whole number")
