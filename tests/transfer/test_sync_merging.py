@@ -5,7 +5,8 @@ from itertools import permutations
 import pytest
 
 from zmem.model.edits import CHANGING_FIELDS, merge, stamped
-from zmem.model.memory import MAX_CUES, SETTABLE, Memory, split_tags
+from zmem.model.fields import SETTABLE
+from zmem.model.memory import MAX_CUES, Memory, split_tags
 
 BASE = Memory("0" * 36, "project:shop", "fact", "The queue is NATS.", tags="a,b", cues=("one", "two"))
 

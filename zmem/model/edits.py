@@ -20,7 +20,6 @@ from typing import Any
 from zmem.model.errors import InvalidInput
 from zmem.model.memory import LIST_FIELDS, MAX_CUES, MAX_FIELD, SHARED_FIELDS, Memory, split_tags
 from zmem.model.redaction import redact
-from zmem.system.files import parse_json
 
 STATUS_FIELDS = ("status_revision", "superseded_at", "superseded_by", "supersede_reason")
 # They differ between copies only where one was redacted, or where a bad time was replaced.
@@ -58,7 +57,10 @@ def checked_edits(text: str) -> str:
     """Return stamps that came from outside in their usual form, or raise if they are not stamps."""
     if not text:
         return ""
-    stamps = parse_json(text)
+    try:
+        stamps = json.loads(text)
+    except (ValueError, RecursionError):
+        stamps = None
     if not isinstance(stamps, dict) or not all(isinstance(stamp, int) for stamp in stamps.values()):
         raise InvalidInput("edits must be a JSON object of whole numbers")
     return _as_text(stamps)

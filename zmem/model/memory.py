@@ -24,6 +24,8 @@ MAX_CONTENT = 65_536
 MAX_CUES = 32  # and as many globs, and entities
 MAX_FIELD = 2_048  # a cue, the tags, a source, a reason or a namespace
 
+REPORTED = " (as reported over the network)"  # ends evidence that the store has only a caller's word for
+
 CUE_ADVICE = (
     "add 3 to 5 short things that a developer might type in a future session (a task, a symptom or a question, "
     "in everyday words) at a moment when this memory would change what you do; vary the words, and do not restate "
@@ -84,8 +86,10 @@ class Memory(NamedTuple):
 
     @property
     def checked(self) -> str:
-        """For a signal that names a check: whether the hooks saw it pass."""
-        return ("verified" if self.evidence else "claimed") * (self.signal in CHECKED_SIGNALS)
+        """`verified` if the hooks saw its check pass, `claimed` if not, and empty if its signal names no check."""
+        if self.signal not in CHECKED_SIGNALS:
+            return ""
+        return "verified" if self.evidence and not self.evidence.endswith(REPORTED) else "claimed"
 
     @property
     def strength(self) -> tuple[int, float]:
@@ -93,9 +97,8 @@ class Memory(NamedTuple):
 
 
 SHARED_FIELDS = Memory._fields[: Memory._fields.index("source_root")]  # what exports and routes show
-LIST_FIELDS = ("cues", "files", "entities")
+LIST_FIELDS = tuple(name for name, default in Memory._field_defaults.items() if default == ())
 EDITABLE = ("type", "tags", "signal", "confidence", "pinned", "source_ref", "valid_from", "namespace", *LIST_FIELDS)
-SETTABLE = (*EDITABLE, "evidence", "provenance")  # the last two are zmem's own findings, and are not inherited
 
 
 def memory_from(row: Mapping[str, Any]) -> Memory:
@@ -160,6 +163,13 @@ class Saved(NamedTuple):
 def is_derived(namespace: str) -> bool:
     """Its rows only index files, so they are never copied elsewhere."""
     return namespace.startswith(RECORDS)
+
+
+def as_reported(evidence: str) -> str:
+    """Return evidence marked as only a caller's word, which does not make a memory verified."""
+    if not evidence.strip():
+        return ""
+    return evidence.strip().removesuffix(REPORTED)[: MAX_FIELD - len(REPORTED)] + REPORTED
 
 
 def new_id() -> str:

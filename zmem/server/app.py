@@ -79,12 +79,7 @@ def build(
 async def health(request: Request) -> dict[str, Any]:
     """Whether the server is up. It needs no token."""
     store: Store = request.app.state.store
-    facts = {
-        "backend": store.local().database.backend,
-        "store_resolved": True,
-        "embeddings_available": store.vector_search.loaded,
-    }
-    return {"ok": True, **facts}
+    return {"ok": True, "backend": store.local().database.backend}
 
 
 def ready(request: Request) -> dict[str, Any]:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import json
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from zmem.model.access import Grant
+from zmem.model.memory import SIGNALS, TYPES
 from zmem.sources.refresh import refresh
 from zmem.store import serializers
 from zmem.store.store import Store
 
 OWNER = Grant("dashboard", admin=True)  # the user at this machine, who ran `zmem ui`
-Type = Literal["fact", "lesson", "convention", "preference", "decision"]
-Signal = Literal["test", "compile", "lint", "reviewer", "user", "none"]
+if TYPE_CHECKING:
+    Type = str
+    Signal = str
+else:
+    Type, Signal = Literal[TYPES], Literal[SIGNALS]
 Limit = Annotated[int, Field(ge=0, le=5_000)]
 Place = Annotated[int, Field(ge=0, le=10_000_000)]
 Name = Annotated[str, Field(max_length=200)]

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
-from pydantic import Field
+from pydantic import Field, create_model
 
 from zmem.episodes.search import deeper
 from zmem.maintenance import purge
-from zmem.model import clock
+from zmem.model import clock, fields
 from zmem.model.errors import InvalidInput
 from zmem.model.memory import Filter, Memory, Saved
 from zmem.search.ranking import Hit
@@ -42,11 +42,9 @@ class Where(Body):
         asked = self.namespaces or []
         lenient = bool(asked) and asked[0].startswith("project:") and store.scope.reaches(asked[0])
         given = [name for name in asked if store.scope.reaches(name) or not (lenient or name == "user:global")]
-        names = (
-            None
-            if self.namespaces is None
-            else tuple({each: 0 for name in given for each in store.namespace_aliases(name)})
-        )
+        names = None
+        if self.namespaces is not None:
+            names = tuple(dict.fromkeys(each for name in given for each in store.namespace_aliases(name)))
         as_of = clock.parse(self.as_of, end_of_day=True) if self.as_of else None
         return Filter(**self.model_dump(include=set(Filter._fields)))._replace(namespaces=names, as_of=as_of)
 
@@ -73,23 +71,23 @@ class Recall(Body):
     )
 
 
-class Fields(Body):
-    namespace: str | None = None
-    type: Type | None = None
-    signal: Signal | None = None
-    cues: list[str] | None = Field(None, description="3 to 5 things that a developer might type when it matters.")
-    tags: str | list[str] | None = None
-    files: list[str] | None = None
-    entities: list[str] | None = None
-    source_ref: str | None = None
-    confidence: float | None = None
-    valid_from: str | None = None
-    pinned: bool | None = None
-    evidence: str | None = None
-    provenance: str | None = None
+def _declared(field: fields.Field) -> tuple[Any, Any]:
+    """Return the type and the default with which a request's body takes one of a memory's fields."""
+    types = {"list": list[str], "tags": str | list[str], "fraction": float, "switch": bool}
+    annotation: Any = Literal[field.choices] if field.choices else types.get(field.kind, str)
+    return annotation | None, Field(None, description=field.help)
 
+
+class _WithFields(Body):
     def fields(self) -> dict[str, Any]:
-        return self.model_dump(include=set(Fields.model_fields), exclude_none=True)
+        """Return the memory's fields that the request gives."""
+        return self.model_dump(include=set(fields.SETTABLE), exclude_none=True)
+
+
+if TYPE_CHECKING:
+    Fields = _WithFields
+else:
+    Fields = create_model("Fields", __base__=_WithFields, **{each.name: _declared(each) for each in fields.FIELDS})
 
 
 class New(Fields):
@@ -264,11 +262,11 @@ def purge_memory(store: Caller, id: str) -> Response:
     store.scope.check_admin()
     notices: list[str] = []
     store = store.warning_to(notices.append)
-    doomed = purge.select(store.local(), [id], None)
-    others, copies = purge.apply(store.local(), doomed)
+    plan = purge.select(store.local(), [id], None)
+    others, copies = purge.apply(store.local(), plan)
     return reply(
         {
-            "purged": [memory.id for memory in doomed.memories],
+            "purged": [memory.id for memory in plan.memories],
             "scrubbed": [path.name for path in copies.scrubbed],
             "backups": [path.name for path in (*copies.left, *copies.foreign, *copies.unreached)],
             "others": [memory.id for memory in others],

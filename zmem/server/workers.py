@@ -30,7 +30,6 @@ class Workers:
                 self._others.append(os.fork())
                 self.first = bool(self._others[-1])
             os.close(watched if self.first else held)
-            _keep_to_own_cores(0 if self.first else len(self._others), count)
             if not self.first:
                 self._others = []
                 threading.Thread(target=_end_with_the_first, args=(watched,), daemon=True).start()
@@ -43,13 +42,6 @@ class Workers:
     def wait_for_others(self) -> None:
         while self._others:
             os.waitpid(self._others.pop(), 0)
-
-
-def _keep_to_own_cores(place: int, count: int) -> None:
-    """A worker's threads pass the interpreter's lock around all the time, which costs far more across cores."""
-    if sys.platform == "linux" and len(allowed := sorted(os.sched_getaffinity(0))) >= count:
-        with suppress(OSError):  # a sandbox may forbid it, and it is only for speed
-            os.sched_setaffinity(0, allowed[place::count])
 
 
 def _end_with_the_first(pipe: int) -> None:

@@ -23,8 +23,10 @@ from zmem.storage.vectors import Vectors
 
 COLUMNS = ", ".join((*Memory._fields[:-1], "n"))
 _LISTS, _PINNED = [Memory._fields.index(name) for name in LIST_FIELDS], Memory._fields.index("pinned")
-_PLACES = ",".join("?" * (len(Memory._fields) + 2))
-_PUT = f"INSERT OR REPLACE INTO memory (content_key, terms, {COLUMNS}) VALUES ({_PLACES})"
+_STORED = ("content_key", "terms", *Memory._fields[:-1])
+INSERT_ROW = f"INSERT INTO memory ({', '.join(_STORED)}) VALUES ({', '.join('?' for _ in _STORED)})"
+# Not a replacement of the row, which would reset any column that a later format has added.
+_UPDATE_ROW = f"UPDATE memory SET {', '.join(f'{name} = ?' for name in _STORED)} WHERE n = ?"
 SHORTEST_PREFIX = 4
 SHARD_LENGTH = 2  # memories whose ids start with the same two characters are a shard, which sync compares as one
 
@@ -98,8 +100,9 @@ class Memories:
     def _rows(self, test: str, values: Sequence[object] = (), hint: str = "") -> list[Row]:
         return [Row(row[0], _memory(row[1:])) for row in self._query(f"terms, {COLUMNS}", test, values, "", hint)]
 
-    def _write_row(self, values: Sequence[object], n: int | None) -> int:
-        return self._db.execute(_PUT, (*values, n)).lastrowid or 0
+    def _insert_row(self, values: Sequence[object]) -> int:
+        """Insert a memory's row, and return its number."""
+        return self._db.execute(INSERT_ROW, values).lastrowid or 0
 
     def put(self, memory: Memory) -> None:
         old = next(iter(self._rows("id = ?", (memory.id,))), None)
@@ -111,7 +114,12 @@ class Memories:
         values: list[object] = list(memory)
         for at in _LISTS:
             values[at] = json.dumps(memory[at], ensure_ascii=False)
-        n = self._write_row((key, terms, *values[:-1]), old.n if old else None)
+        row = (key, terms, *values[:-1])
+        if old:
+            n = old.n
+            self._db.execute(_UPDATE_ROW, (*row, n))
+        else:
+            n = self._insert_row(row)
         self._mark_changed(memory.id)
         if old and old.memory.superseded_at and memory.live:
             self.add_undone_retirement(memory.id, old.memory.superseded_at, clock.now())

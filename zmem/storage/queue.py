@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from zmem.model import clock
 from zmem.model.errors import Busy, InvalidInput
@@ -21,20 +21,71 @@ from zmem.model.sameness import canonical_form
 from zmem.model.text import encodable
 from zmem.system.files import locked, read_json, replacing, write_text
 
-Candidate = dict[str, Any]
-
 MAX_CORRECTIONS = 100
 LIVE_CAPTURE = "live-capture"
 QUEUE_FULL = f"the review queue keeps {MAX_CORRECTIONS} corrections, and dropped its oldest: `zmem review`"
 _ESCAPES = {"_": "__", ":": "_c", "/": "_s", "\\": "_b"}
 
 
+class _EveryCandidate(TypedDict):
+    id: str
+    namespace: str
+    message: str
+
+
+class Candidate(_EveryCandidate, total=False):
+    """Something that waits for review, as the queue's files hold it. Those of ZMem 0.8 may lack any of these keys."""
+
+    schema_version: int
+    type: str
+    source: str
+    timestamp: str
+    session: str
+    host: str
+    author: str  # the token that sent it
+    decay_days: int
+    stale: bool  # it is older than its `decay_days`
+    evidence: str  # what the reviewer is shown
+    proposed: dict[str, Any]  # the fields of the memory that it would become
+    replaces: str  # the memory, or the key of the profile's fact, that it updates
+    secret_warning: bool
+    # A correction
+    patterns: str
+    confidence: float
+    sentiment: str
+    kind: str
+    # A failure that was fixed
+    passed: str  # the command that passed afterwards
+    # A conflict
+    memories: list[str]  # the older one's id, then the newer one's
+    relation: str
+    # What a dream extracted
+    run: str
+    episode: str
+    mark: list[Any]
+    verified: bool
+    suspect: bool
+    automatic: bool  # it may be saved without review
+
+
 def new_candidate(namespace: str, type: str, message: str, source: str, **details: Any) -> Candidate:
-    return {
-        "schema_version": 1, "id": os.urandom(16).hex(), "message": message, "type": type, "patterns": "",
-        "confidence": 0.6, "sentiment": "correction", "decay_days": 90, "timestamp": clock.now(), "session": "",
-        "namespace": namespace, "host": "cli", "source": source, **details,
-    }  # fmt: skip
+    """Return a candidate with a new id. `details` are any other keys of `Candidate`."""
+    candidate: Candidate = {
+        "schema_version": 1,
+        "id": os.urandom(16).hex(),
+        "message": message,
+        "type": type,
+        "patterns": "",
+        "confidence": 0.6,
+        "sentiment": "correction",
+        "decay_days": 90,
+        "timestamp": clock.now(),
+        "session": "",
+        "namespace": namespace,
+        "host": "cli",
+        "source": source,
+    }
+    return cast("Candidate", {**candidate, **details})
 
 
 def with_staleness(items: list[Candidate]) -> list[Candidate]:
@@ -157,7 +208,9 @@ def _read(path: Path) -> tuple[list[Candidate], str]:
         for item in (items if isinstance(items, list) else ())
         if isinstance(item, dict) and all(isinstance(item.get(key), str) for key in keys)
     ]
-    return sound, "" if sound == items else f"{path}: it should list objects, each with {', '.join(keys)}"
+    return cast(
+        "list[Candidate]", sound
+    ), "" if sound == items else f"{path}: it should list objects, each with {', '.join(keys)}"
 
 
 def _load(path: Path, arrivals: list[Path]) -> list[Candidate]:

@@ -33,9 +33,9 @@ class Api(NamedTuple):
         asked = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
         url = self.url.rstrip("/").removesuffix("/mcp") + (path if path.startswith("/") else f"/api/v1/{path}")
         body = body and {name: value for name, value in body.items() if value is not None}
-        reply = http.call(
-            method, url + f"?{asked}" * bool(asked), body, token=self.token, timeout=self.timeout, ca_file=self.ca_file
-        )
+        if asked:
+            url += f"?{asked}"
+        reply = http.call(method, url, body, token=self.token, timeout=self.timeout, ca_file=self.ca_file)
         if reply.status == 204 or (reply.status == 200 and reply.body is not None):
             return reply.body
         if not isinstance(reply.body, dict) or "error" not in reply.body:

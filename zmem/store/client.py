@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import builtins
 import functools
+import os
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
@@ -19,13 +20,26 @@ Result = TypeVar("Result")
 Row = dict[str, Any]
 
 
+class Entry(dict[str, Any]):
+    """A keyed entry. Its values are attributes too, as in zeromem's client: `entry.key` is `entry["key"]`."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
 class MemoryClient:
-    """Replies are the JSON of docs/rest.md. A failure raises `ZmemError`."""
+    """A client whose replies are the REST routes' JSON. A failure raises `ZmemError`.
+
+    The token is by default the environment's `ZMEM_TOKEN`.
+    """
 
     def __init__(
         self, base_url: str = "http://127.0.0.1:8765", token: str = "", *, timeout: float = 30.0, ca_file: str = ""
     ) -> None:
-        self._call = Api(base_url, token, timeout, ca_file).call
+        self._call = Api(base_url, token or os.environ.get("ZMEM_TOKEN", ""), timeout, ca_file).call
 
     def __enter__(self) -> MemoryClient:
         return self
@@ -42,19 +56,20 @@ class MemoryClient:
     def store(self, key: str, content: str, category: str = "core", session_id: str | None = None) -> None:
         self._call("POST", "memories", {"key": key, "content": content, "category": category, "session_id": session_id})
 
-    def recall(self, query: str, limit: int = 5, session_id: str | None = None) -> builtins.list[Row]:
-        return [*self._call("POST", "memories/recall", {"query": query, "limit": limit, "session_id": session_id})]
+    def recall(self, query: str, limit: int = 5, session_id: str | None = None) -> builtins.list[Entry]:
+        rows = self._call("POST", "memories/recall", {"query": query, "limit": limit, "session_id": session_id})
+        return [Entry(row) for row in rows]
 
-    def get(self, key: str, session_id: str | None = None) -> Row | None:
+    def get(self, key: str, session_id: str | None = None) -> Entry | None:
         try:
             if key == "count":  # as a path it would name another route
-                return next(iter(self._call("GET", "memories", key=key, session_id=session_id)), None)
-            return dict(self._call("GET", f"memories/{segment(key)}", session_id=session_id))
+                return next(map(Entry, self._call("GET", "memories", key=key, session_id=session_id)), None)
+            return Entry(self._call("GET", f"memories/{segment(key)}", session_id=session_id))
         except NotFound:
             return None
 
-    def list(self, category: str | None = None, session_id: str | None = None) -> builtins.list[Row]:
-        return [*self._call("GET", "memories", category=category, session_id=session_id)]
+    def list(self, category: str | None = None, session_id: str | None = None) -> builtins.list[Entry]:
+        return [Entry(row) for row in self._call("GET", "memories", category=category, session_id=session_id)]
 
     def forget(self, key: str, session_id: str | None = None) -> bool:
         return bool(self._call("DELETE", f"memories/{segment(key)}", session_id=session_id)["removed"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from zmem.model.memory import RECORDS, Filter, Memory, Saved
 from zmem.search import pipeline
@@ -235,7 +235,8 @@ class LocalBackend:
 
         keeps_message = candidate.get("source") == LIVE_CAPTURE and not self.scope.redacts()
         kept = ("namespace", "message") if keeps_message else ("namespace",)
-        return {key: value if key in kept else redact_within(value) for key, value in candidate.items()}
+        redacted = {key: value if key in kept else redact_within(value) for key, value in candidate.items()}
+        return cast("Candidate", redacted)
 
     def dismiss(self, candidates: Sequence[Candidate]) -> None:
         self.scope.check_write()

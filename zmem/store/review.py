@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from zmem.model.errors import NotFound, Refused
-from zmem.model.memory import MAX_CUES, Filter, Memory, Saved
+from zmem.model.memory import MAX_CUES, Filter, Memory, Saved, as_reported
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.store.store import Store
 
@@ -69,12 +69,20 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         proposed = {"namespace": item["namespace"], "type": "preference", "signal": "user"} | item.get("proposed", {})
         if item.get("passed"):
             proposed |= {"signal": "test", "evidence": f"`{item['passed']}` passed at {item.get('timestamp')}"}
+        proposed = _with_reported_evidence(item, proposed)
         given = {name: value for name, value in fields.items() if value is not None}
         content = text or candidate_text(item)
         fields = {"signal": proposed["signal"]} | given if into else proposed | given
         saved = store.save(content, fields, replaces=into, reason="merged in review")
     dismiss(store, [item])
     return saved
+
+
+def _with_reported_evidence(item: Candidate, fields: dict[str, Any]) -> dict[str, Any]:
+    """Return a copy of the fields. If a token sent the candidate, its evidence is marked as only that token's word."""
+    if item.get("author") and fields.get("evidence"):
+        return fields | {"evidence": as_reported(fields["evidence"])}
+    return dict(fields)
 
 
 def _let_the_newer_win(store: Store, item: Candidate, text: str | None, fields: dict[str, Any]) -> Saved:
@@ -94,7 +102,7 @@ def save_dreamed(
     store: Store, item: Candidate, text: str | None = None, into: str | None = None, **given: Any
 ) -> Saved:
     """An update supersedes the memory that it was judged against, unless that has been retired or purged since."""
-    content, fields = text or item["message"], dict(item.get("proposed", {}))
+    content, fields = text or item["message"], _with_reported_evidence(item, item.get("proposed", {}))
     if into is None and item.get("replaces"):
         with suppress(NotFound):
             into = item["replaces"] if store.get(item["replaces"]).live else None

@@ -1,4 +1,4 @@
-"""Memories as JSON, the same on every surface. The keys of ZMem 0.8 come first."""
+"""Memories as JSON and as short messages, the same on every surface."""
 
 from __future__ import annotations
 
@@ -6,12 +6,25 @@ from functools import lru_cache
 from typing import Any
 
 from zmem.model import clock
-from zmem.model.memory import CONFIDENCE_FLOOR, CUE_ADVICE, SHARED_FIELDS, Filter, Memory, Saved, split_tags
+from zmem.model.memory import CONFIDENCE_FLOOR, CUE_ADVICE, SHARED_FIELDS, Filter, Memory, Saved
 from zmem.model.redaction import mask, redact_part
 from zmem.search.ranking import Hit
 from zmem.store.store import LocalStore, Store
 
 _remembered_mask = lru_cache(maxsize=4_096)(mask)
+_LEFT_OUT_OF_LISTS = {
+    "supersede_reason",
+    "merged_from",
+    "superseded_by",
+    "held",
+    "origin",
+    "revision",
+    "status_revision",
+    "source_hash",
+    "entities",
+    "evidence",
+    "provenance",
+}
 _NO_FREE_TEXT = {
     "id",
     "type",
@@ -25,39 +38,30 @@ _NO_FREE_TEXT = {
 }
 
 
+def whole(memory: Memory) -> dict[str, Any]:
+    """Return a memory as JSON. Every other shape is this one with keys added or left out."""
+    return dict(zip(SHARED_FIELDS, memory), checked=memory.checked)
+
+
 def summary(memory: Memory) -> dict[str, Any]:
-    keys = ("id", "namespace", "type", "content", "tags", "confidence", "signal", "source_ref", "valid_from")
-    return {
-        key: getattr(memory, key)
-        for key in (*keys, "ingestion_ts", "cues", "pinned", "superseded_at", "files", "checked", "author")
-    }
+    """Return a memory as lists show it, without the keys that only `get` needs."""
+    return {key: value for key, value in whole(memory).items() if key not in _LEFT_OUT_OF_LISTS}
 
 
 def result(hit: Hit, *, scored: bool = True) -> dict[str, Any]:
-    row = summary(hit.memory) | {
-        "confidence": hit.memory.confidence / (2 if hit.stale else 1),
-        "stale": bool(hit.stale),
-        "prompt_injection_risk": "prompt-injection-risk" in split_tags(hit.memory.tags),
-        "_stale_note": hit.stale,
-        "conflict": hit.conflict,
-    }
-    return row | {"_score": round(hit.score, 4)} if scored else row
+    """Return a search result. A stale memory is shown with half its confidence."""
+    row = summary(hit.memory) | {"stale": bool(hit.stale), "conflict": hit.conflict}
+    if hit.stale:
+        row["confidence"] /= 2
+    if scored:
+        row["_score"] = round(hit.score, 4)
+    return row
 
 
 def details(store: Store, memory: Memory) -> dict[str, Any]:
-    row = memory._asdict() | store.details(memory)
-    del row["edits"]
-    del row["number"]
-    return row | {
-        "stale": bool(store.scope.staleness(memory)),
-        "content_norm": " ".join(memory.content.lower().split()),
-        "checked": memory.checked,
-        **dict.fromkeys(("embedding", "embedded_at", "consolidated_at")),  # ZMem 0.8's columns, which zmem lacks
-    }
-
-
-def whole(memory: Memory) -> dict[str, Any]:
-    return dict(zip(SHARED_FIELDS, memory), checked=memory.checked)
+    """Return all that is known of one memory, with its use counts and the writes that tokens made to it."""
+    local = {"source_root": memory.source_root, "stale": bool(store.scope.staleness(memory))}
+    return whole(memory) | store.details(memory) | local
 
 
 def masked(value: Any) -> Any:
@@ -89,10 +93,19 @@ def stats(store: LocalStore) -> dict[str, Any]:
     )
     place = str(store.config.store) if store.database.backend == "sqlite" else store.database.backend
     return {
-        "store": place, "total": total, "live": live, "superseded": total - live,
-        "namespaces": namespaces, "signals": signals, "with_embedding": embedded, "without_embedding": live - embedded,
-        "embeddings": not reason, "embeddings_reason": reason, "models_dir": str(store.config.models), **times,
-    }  # fmt: skip
+        "store": place,
+        "total": total,
+        "live": live,
+        "superseded": total - live,
+        "namespaces": namespaces,
+        "signals": signals,
+        "with_embedding": embedded,
+        "without_embedding": live - embedded,
+        "embeddings": not reason,
+        "embeddings_reason": reason,
+        "models_dir": str(store.config.models),
+        **times,
+    }
 
 
 def outcome(saved: Saved) -> dict[str, Any]:
@@ -112,7 +125,9 @@ def status_line(saved: Saved, threshold: float) -> str:
     if saved.action == "refreshed":
         return f"dedup: existing memory {memory.id} refreshed (similarity=1.000, threshold={threshold:.2f})"
     facts = f"ns={memory.namespace}, type={memory.type}, signal={memory.signal}, conf={memory.confidence}"
-    return f"added memory {memory.id} ({facts}{', embedded' * saved.embedded})"
+    if saved.embedded:
+        facts += ", embedded"
+    return f"added memory {memory.id} ({facts})"
 
 
 def relations(saved: Saved) -> list[str]:
@@ -140,11 +155,11 @@ def advice(saved: Saved) -> list[str]:
             f"with signal {memory.signal} and confidence {memory.confidence} it can be searched, but will not be "
             f"injected. If a person or a check backs it: zmem edit {memory.short_id} --signal user (or test)"
         )
-    if memory.valid_from > clock.now(clock.DAY):
-        lines.append(
-            f"it is true only from {memory.valid_from[:10]}, but is recalled already; say the date in its text"
-        )
-    if memory.checked == "claimed":
+    if memory.starts_later:
+        lines.append(f"it is true only from {memory.valid_from[:10]}, and is not recalled before then")
+    if memory.checked == "claimed" and memory.evidence:
+        lines.append(f"only an admin token's evidence verifies, so its signal {memory.signal} is shown as claimed")
+    elif memory.checked == "claimed":
         lines.append(f"the hooks saw no such check pass here, so its signal {memory.signal} is shown as claimed")
     if not memory.cues:
         lines.append(f'it has no cues. With zmem edit {memory.short_id} --cue "...", {CUE_ADVICE}')

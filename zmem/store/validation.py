@@ -1,25 +1,14 @@
-"""What every memory passes on its way in, by whatever route: limits, privacy, secrets and screening."""
+"""Validation of every memory on its way in, by whatever route: limits, privacy, secrets and prompt injection."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from zmem.model import clock
 from zmem.model.errors import InvalidInput, Refused
-from zmem.model.memory import (
-    CONFIDENCE,
-    LIST_FIELDS,
-    MAX_CONTENT,
-    MAX_CUES,
-    MAX_FIELD,
-    SETTABLE,
-    SIGNALS,
-    TYPES,
-    Memory,
-    join_tags,
-)
+from zmem.model.fields import FIELDS, SETTABLE, Field
+from zmem.model.memory import CONFIDENCE, MAX_CONTENT, MAX_CUES, MAX_FIELD, Memory, join_tags
 from zmem.model.progress import Warn
 from zmem.model.prompt_injection import overrides_instructions
 from zmem.model.redaction import redact, secret_kinds, strip_private
@@ -31,6 +20,7 @@ HELD_AS_OVERRIDE = "it tries to override the model's instructions"
 
 
 def checked_text(name: str, text: str, limit: int = MAX_FIELD) -> str:
+    """Return a text without private spans and outer spaces. Raises `InvalidInput` if it is too long or not UTF-8."""
     if len(text) > limit:
         raise InvalidInput(f"the {name} has {len(text):,} characters; the limit is {limit:,}")
     try:
@@ -49,21 +39,31 @@ def redacted_text(name: str, text: str, warn: Warn, limit: int = MAX_FIELD) -> s
 
 
 def with_fields(memory: Memory, fields: dict[str, Any]) -> Memory:
-    """Those that are None stay as they are."""
+    """Return the memory with these fields set, not yet validated. A field that is None stays as it is.
+
+    A signal brings its usual confidence, and a new signal drops the evidence of the old one.
+    """
     given = {name: value for name, value in fields.items() if value is not None}
-    if set(given) - set(SETTABLE):
-        raise TypeError(f"a memory has no field {min(set(given) - set(SETTABLE))!r} that can be set")
+    if unknown := set(given) - set(SETTABLE):
+        raise TypeError(f"a memory has no field {min(unknown)!r} that can be set")
     if "signal" in given:
         given.setdefault("confidence", CONFIDENCE.get(given["signal"], 0.0))
         if given["signal"] != memory.signal:
             given.setdefault("evidence", "")
-    for name in set(LIST_FIELDS) & set(given):
-        given[name] = (given[name],) if isinstance(given[name], str) else tuple(given[name])
-    if not isinstance(given.get("tags", ""), str):
-        given["tags"] = ",".join(given["tags"])
-    if "valid_from" in given:
-        given["valid_from"] = clock.parse(str(given["valid_from"]))
-    return memory._replace(**given)
+    return memory._replace(
+        **{field.name: _as_stored(field, given[field.name]) for field in FIELDS if field.name in given}
+    )
+
+
+def _as_stored(field: Field, value: Any) -> Any:
+    """Return a writer's value in the form that `Memory` holds."""
+    if field.kind == "list":
+        return (value,) if isinstance(value, str) else tuple(value)
+    if field.kind == "tags" and not isinstance(value, str):
+        return ",".join(value)
+    if field.kind == "date" and (value or field.name == "valid_from"):  # every memory has a start
+        return clock.parse(str(value))
+    return value
 
 
 def validate(memory: Memory, *, redacting: bool, stored: Memory | None = None) -> tuple[Memory, list[str]]:
@@ -90,58 +90,74 @@ def validate(memory: Memory, *, redacting: bool, stored: Memory | None = None) -
     return memory, warnings
 
 
-def _texts(memory: Memory) -> tuple[str, ...]:
-    lists = (text for name in LIST_FIELDS for text in getattr(memory, name))
-    return (memory.content, memory.tags, memory.supersede_reason, *lists, memory.source_ref)
+def _texts(memory: Memory) -> list[str]:
+    """Return every text of a memory that its writer chose."""
+    texts = [memory.content, memory.supersede_reason]
+    for field in FIELDS:
+        if field.is_free_text:
+            value = getattr(memory, field.name)
+            texts += value if field.kind == "list" else [value]
+    return texts
 
 
 def _redacted(memory: Memory, kept: set[str]) -> Memory:
+    """Return the memory without the secrets in its texts, except in those that are `kept`."""
+
     def clean(text: str) -> str:
         return text if text in kept else redact(text)
 
     if clean(memory.source_ref) != memory.source_ref:
         raise Refused("the source looks like it holds a secret; give one without it")
-    lists: dict[str, Any] = {name: tuple(map(clean, getattr(memory, name))) for name in LIST_FIELDS}
+    values: dict[str, Any] = {}
+    for field in FIELDS:
+        if field.is_free_text:
+            value = getattr(memory, field.name)
+            values[field.name] = tuple(map(clean, value)) if field.kind == "list" else clean(value)
+    values["tags"] = join_tags(values["tags"], "auto-redacted")
     content = checked_text("content, with its secrets redacted,", clean(memory.content), MAX_CONTENT)
-    tags, reason = join_tags(clean(memory.tags), "auto-redacted"), clean(memory.supersede_reason)
-    return _within_limits(memory._replace(content=content, tags=tags, supersede_reason=reason, **lists))
+    return _within_limits(memory._replace(content=content, supersede_reason=clean(memory.supersede_reason), **values))
 
 
 def _within_limits(memory: Memory) -> Memory:
-    for name, value, allowed in (("type", memory.type, TYPES), ("signal", memory.signal, SIGNALS)):
-        if value not in allowed:
-            raise InvalidInput(f"{value[:40]!r} is not a {name}; use one of {', '.join(allowed)}")
-    if not 0 <= memory.confidence <= 1:  # NaN too
-        raise InvalidInput(f"the confidence is {memory.confidence}; it must be from 0 to 1")
-    lists: dict[str, Any] = {name: _checked_list(name, getattr(memory, name)) for name in LIST_FIELDS}
+    """Return the memory with each value in its stored form. Raises `InvalidInput` for one that cannot be stored."""
+    values = {field.name: _checked_value(field, getattr(memory, field.name)) for field in FIELDS}
     content = checked_text("content", memory.content, MAX_CONTENT)
+    if not content and memory.content.strip():
+        raise InvalidInput("the content is empty once its <private> parts are out")
     if not content:
-        raise InvalidInput(
-            "the content is empty" + (" once its <private> parts are out" * bool(memory.content.strip()))
-        )
-    return memory._replace(
-        namespace=check_namespace(memory.namespace),
-        content=content,
-        tags=checked_text("tag list", memory.tags),
-        source_ref=checked_text("source", memory.source_ref),
-        supersede_reason=checked_text("reason", memory.supersede_reason),
-        evidence=redact(checked_text("evidence", memory.evidence)),
-        provenance=memory.provenance and _checked_provenance(memory.provenance),
-        **lists,
-    )
+        raise InvalidInput("the content is empty")
+    return memory._replace(content=content, supersede_reason=checked_text("reason", memory.supersede_reason), **values)
 
 
-def _checked_list(name: str, texts: Sequence[str]) -> tuple[str, ...]:
+def _checked_value(field: Field, value: Any) -> Any:
+    if field.kind == "choice" and value not in field.choices:
+        raise InvalidInput(f"{value[:40]!r} is not a {field.label}; use one of {', '.join(field.choices)}")
+    if field.kind == "fraction" and not 0 <= value <= 1:  # NaN too
+        raise InvalidInput(f"the {field.label} is {value}; it must be from 0 to 1")
+    if field.kind == "namespace":
+        return check_namespace(value)
+    if field.kind == "list":
+        return _checked_list(field, value)
+    if field.kind == "facts" and value:
+        return _checked_facts(field, value)
+    if field.kind == "line":
+        return one_line(checked_text(field.label, value, field.limit))
+    if field.kind in ("text", "tags"):
+        text = checked_text(field.label, value, field.limit)
+        return redact(text) if field.finding else text
+    return value
+
+
+def _checked_list(field: Field, texts: tuple[str, ...]) -> tuple[str, ...]:
     if len(texts) > MAX_CUES:
-        raise InvalidInput(f"there are {len(texts):,} {name}; the limit is {MAX_CUES}")
-    one = {"cues": "cue", "files": "glob", "entities": "entity"}[name]
-    return tuple(dict.fromkeys(filter(None, (one_line(checked_text(one, text)) for text in texts))))
+        raise InvalidInput(f"there are {len(texts):,} {field.name}; the limit is {MAX_CUES}")
+    lines = (one_line(checked_text(field.label, text, field.limit)) for text in texts)
+    return tuple(dict.fromkeys(line for line in lines if line))
 
 
-def _checked_provenance(text: str) -> str:
-    facts = parse_json(checked_text("provenance", text, 4 * MAX_FIELD))
+def _checked_facts(field: Field, text: str) -> str:
+    facts = parse_json(checked_text(field.label, text, field.limit))
     if not isinstance(facts, dict) or not all(isinstance(value, str) for value in facts.values()):
-        raise InvalidInput("the provenance must be a JSON object of texts")
-    return json.dumps(
-        {checked_text("key", k): redact(checked_text(k, v)) for k, v in facts.items()}, ensure_ascii=False
-    )
+        raise InvalidInput(f"the {field.label} must be a JSON object of texts")
+    checked = {checked_text("key", key): redact(checked_text(key, value)) for key, value in facts.items()}
+    return json.dumps(checked, ensure_ascii=False)

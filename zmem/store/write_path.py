@@ -11,7 +11,8 @@ from typing import Any, Protocol
 
 from zmem.model import clock
 from zmem.model.errors import Refused
-from zmem.model.memory import EDITABLE, GLOBAL, KEYED, RECORDS, Embedding, Filter, Memory, Saved, Similar, new_id
+from zmem.model.fields import INHERITED
+from zmem.model.memory import GLOBAL, KEYED, RECORDS, Embedding, Filter, Memory, Saved, Similar, as_reported, new_id
 from zmem.model.redaction import redact
 from zmem.search.neighbours import neighbours
 from zmem.search.vector_search import VectorSearch
@@ -127,8 +128,7 @@ def _new_memory(scope: Scope, draft: Draft, old: Memory | None) -> tuple[Memory,
     memory = Memory(new_id(), scope.project.namespace, "lesson", draft.content, valid_from=now, ingestion_ts=now)
     fields = {name: value for name, value in draft.fields.items() if value is not None}
     if old:
-        inherited = {name: getattr(old, name) for name in EDITABLE if name not in ("valid_from", "source_ref")}
-        memory = memory._replace(**inherited)
+        memory = memory._replace(**{name: getattr(old, name) for name in INHERITED})
         # The source is passed as if it were given, so that its file is hashed again.
         fields.setdefault(
             "source_ref", redact(old.source_ref) if draft.redacting or scope.redacts() else old.source_ref
@@ -145,6 +145,8 @@ def _validated(
 ) -> tuple[Memory, list[str]]:
     """Return the memory with these fields set and checked, and the warnings for its writer."""
     memory, warnings = validate(with_fields(memory, fields), redacting=redacting or scope.redacts(), stored=stored)
+    if fields.get("evidence") and scope.grant and not scope.grant.admin:
+        memory = memory._replace(evidence=as_reported(memory.evidence))
     is_local = not memory.origin  # no one else may have this machine read its files
     if fields.get("files") and is_local:
         memory = memory._replace(files=tuple(from_the_top(glob, scope.project.root) for glob in memory.files))

@@ -6,13 +6,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from zmem.model import clock
+from zmem.model.edits import stamped
 from zmem.model.errors import Refused
+from zmem.model.fields import FIELDS
 from zmem.model.memory import LIST_FIELDS, MAX_CUES, Memory, Saved, Similar, join_tags
 from zmem.model.sameness import same_meaning
 from zmem.storage.memories import Memories
 
 REWORDED = "reworded"
 CONSOLIDATED = "consolidated into "
+# A source and evidence belong with other fields, and lists and tags are joined.
+_FILLED_IF_EMPTY = tuple(
+    field.name
+    for field in FIELDS
+    if field.kind in ("text", "line", "date", "switch", "facts") and field.name not in ("source_ref", "evidence")
+)
 
 
 def save(memories: Memories, new: Memory, names: Sequence[str], similar: Sequence[Similar], *, typed: bool) -> Saved:
@@ -46,7 +54,7 @@ def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
         type=new.type,
         valid_from=new.valid_from if old.starts_later else old.valid_from,
         signal=stronger.signal,
-        evidence=new.evidence or old.evidence,
+        evidence=_evidence_for(stronger.signal, new, old),
         confidence=max(old.confidence, new.confidence),
         held="" if not new.origin else old.held,
         source_ref=sourced.source_ref,
@@ -54,6 +62,12 @@ def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
         source_root=sourced.source_root,
     )
     return old if merged == old else revise(memories, merged)
+
+
+def _evidence_for(signal: str, *memories: Memory) -> str:
+    """Return the evidence that backs this signal: that of the first verified memory, or else the first there is."""
+    backed = [memory for memory in memories if memory.signal == signal and memory.evidence]
+    return max(backed, key=lambda memory: memory.checked == "verified").evidence if backed else ""
 
 
 def absorbing(keeper: Memory, other: Memory) -> Memory:
@@ -65,18 +79,16 @@ def absorbing(keeper: Memory, other: Memory) -> Memory:
     lists: dict[str, Any] = {
         name: tuple(dict.fromkeys((*getattr(keeper, name), *getattr(other, name))))[:MAX_CUES] for name in LIST_FIELDS
     }
+    filled = {name: getattr(keeper, name) or getattr(other, name) for name in _FILLED_IF_EMPTY}
     return keeper._replace(
         tags=join_tags(keeper.tags, other.tags) if other.tags not in ("", keeper.tags) else keeper.tags,
-        pinned=keeper.pinned or other.pinned,
-        provenance=keeper.provenance or other.provenance,
         **lists,
+        **filled,
     )
 
 
 def revise(memories: Memories, memory: Memory) -> Memory:
     """Store a change to a memory's fields, and note which fields changed so that sync can merge them."""
-    from zmem.model.edits import stamped
-
     memory = stamped(memories.find(memory.id) or memory, memory)._replace(revision=memory.revision + 1)
     memories.put(memory)
     return memory

@@ -12,6 +12,7 @@ from typing import Any
 
 from zmem.model import clock
 from zmem.model.errors import InvalidInput
+from zmem.model.fields import FIELDS, Field
 from zmem.model.memory import CONFIDENCE, SHARED_FIELDS, Filter, Memory
 from zmem.model.progress import Progress, no_progress
 from zmem.storage.legacy import keeper_named_in
@@ -94,17 +95,45 @@ def memory_of(row: dict[str, Any], origin: str) -> Memory:
     recorded = _time(row, "ingestion_ts")
     recorded = recorded if "" < recorded <= clock.now(clock.DAY) else clock.now()
     superseded = (_time(row, "superseded_at") or recorded) if row.get("superseded_at") else None
+    values = {field.name: _field_value(row, field) for field in FIELDS}
+    values |= {
+        "namespace": text(row, "namespace", required=True),
+        "type": text(row, "type", required=True).strip().lower(),
+        "signal": signal,
+        "confidence": _confidence(row, signal),
+        "valid_from": values["valid_from"] or recorded,
+    }
     return Memory(
-        memory_id, text(row, "namespace", required=True), text(row, "type", required=True).strip().lower(),
-        text(row, "content", required=True), ",".join(strings(row, "tags")), text(row, "source_ref"),
-        _confidence(row, signal), signal, _time(row, "valid_from") or recorded, recorded, superseded,
-        text(row, "supersede_reason"), _plain(row, "merged_from", 100_000) or None, strings(row, "cues"),
-        (successor or None) if superseded else None, row.get("pinned") is True, _plain(row, "held", 200),
-        _plain(row, "origin", 200) or origin, _count(row, "revision", 0),
-        _count(row, "status_revision", int(bool(superseded))), _plain(row, "source_hash", 64),
-        _plain(row, "author", 200), strings(row, "files"), strings(row, "entities"), text(row, "evidence"),
-        text(row, "provenance"),
-    )  # fmt: skip
+        id=memory_id,
+        content=text(row, "content", required=True),
+        ingestion_ts=recorded,
+        superseded_at=superseded,
+        superseded_by=(successor or None) if superseded else None,
+        supersede_reason=text(row, "supersede_reason"),
+        merged_from=_plain(row, "merged_from", 100_000) or None,
+        held=_plain(row, "held", 200),
+        origin=_plain(row, "origin", 200) or origin,
+        revision=_count(row, "revision", 0),
+        status_revision=_count(row, "status_revision", int(bool(superseded))),
+        source_hash=_plain(row, "source_hash", 64),
+        author=_plain(row, "author", 200),
+        **values,
+    )
+
+
+def _field_value(row: dict[str, Any], field: Field) -> Any:
+    """Return a row's value for one of the fields that a writer can set, or an empty one if it has none."""
+    if field.kind == "list":
+        return strings(row, field.name)
+    if field.kind == "tags":
+        return ",".join(strings(row, field.name))
+    if field.kind == "switch":
+        return row.get(field.name) is True
+    if field.kind == "date":
+        return _time(row, field.name)
+    if field.kind == "fraction":
+        return row.get(field.name)
+    return text(row, field.name)
 
 
 def _confidence(row: dict[str, Any], signal: str) -> float:

@@ -11,7 +11,8 @@ from zmem.episodes.dream.extraction import PROFILE, Extracted
 from zmem.episodes.dream.journal import Journal
 from zmem.episodes.episode_store import Episode
 from zmem.llm.models import Models
-from zmem.model.memory import EDITABLE, GLOBAL, Memory
+from zmem.model.fields import EDITABLE
+from zmem.model.memory import GLOBAL, Memory
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.store import review
 from zmem.store.store import Store

@@ -10,7 +10,7 @@ from typing import Any
 
 from zmem.model.access import Grant
 from zmem.model.errors import Busy
-from zmem.storage.memories import COLUMNS, Memories
+from zmem.storage.memories import INSERT_ROW, Memories
 from zmem.storage.postgres import migrations
 from zmem.storage.postgres.connections import Connection, Connections
 from zmem.storage.postgres.index import PostgresIndex
@@ -23,7 +23,6 @@ _TAKE_TURN = f"SELECT pg_advisory_xact_lock({LOCKS}, 0)"
 WRITING = f"BEGIN; {_TAKE_TURN}"
 UPGRADING = f"BEGIN; SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = 0; {_TAKE_TURN}"
 READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL enable_seqscan = off"
-_STORED = f"content_key, terms, {COLUMNS.removesuffix(', n')}"
 
 
 class PostgresMemories(Memories):
@@ -32,14 +31,8 @@ class PostgresMemories(Memories):
             test = test.replace("namespace IN", "namespace || '' IN")
         return super()._query(columns, test, values, order)
 
-    def _write_row(self, values: Sequence[object], n: int | None) -> int:
-        places = ",".join("?" * len(values))
-        if n is None:
-            return int(
-                self._db.execute(f"INSERT INTO memory ({_STORED}) VALUES ({places}) RETURNING n", values).fetchone()[0]
-            )
-        self._db.execute(f"UPDATE memory SET ({_STORED}) = ({places}) WHERE n = ?", [*values, n])
-        return n
+    def _insert_row(self, values: Sequence[object]) -> int:
+        return int(self._db.execute(f"{INSERT_ROW} RETURNING n", values).fetchone()[0])
 
 
 class PostgresTables(Tables):
