@@ -16,12 +16,11 @@ from zmem.system.settings import SETTINGS
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 RESULT_KEYS = {
     "id", "namespace", "type", "content", "tags", "confidence", "signal", "source_ref", "valid_from", "stale",
-    "prompt_injection_risk", "_stale_note",
 }  # fmt: skip
 COLUMNS = {
     "id", "namespace", "type", "content", "tags", "source_ref", "source_hash", "confidence", "signal", "valid_from",
     "superseded_at", "ingestion_ts", "retrieval_count", "last_retrieved", "surfaced_count", "last_surfaced",
-    "merged_from", "content_norm", "embedding", "embedding_model", "embedded_at", "consolidated_at", "supersede_reason",
+    "merged_from", "embedding_model", "supersede_reason",
 }  # fmt: skip
 
 
@@ -153,7 +152,8 @@ def test_a_file_source_goes_stale(cli, machine, change):
     source.write_text("POOL = 50") if change == "has changed" else source.unlink()
     for cwd in (machine.cwd, machine.home):
         (row,) = cli.json("recall", "pool", cwd=cwd)
-        assert (row["stale"], row["confidence"]) == (True, 0.45) and change in row["_stale_note"]
+        assert (row["stale"], row["confidence"]) == (True, 0.45)
+        assert change in machine.run("recall", "pool", cwd=cwd).stdout
 
     source.write_text("POOL = 6")
     cli.run("edit", id, "--source-ref", "file:src/db.py")

@@ -157,7 +157,9 @@ def test_a_memory_goes_stale_with_its_symbol_and_not_with_its_file(machine, old,
 
     write(machine, **{"src/billing.py": BILLING.replace(old, new)})
 
-    assert machine.json("recall", "totals round")[0]["_stale_note"] == note
+    store = machine.store()
+    assert store.scope.staleness(store.get(key)) == note
+    assert machine.json("recall", "totals round")[0]["stale"] == bool(note)
 
 
 @pytest.mark.parametrize("configured", [False, True])

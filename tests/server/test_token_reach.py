@@ -30,6 +30,10 @@ ROUTES = {  # whether it writes, its query, its body
     "POST /store/memories/{id}/supersede": (WRITE, {}, None),
     "POST /store/memories/{id}/undo": (WRITE, {}, None),
     "POST /store/memories/{id}/feedback": (WRITE, {}, {"verdict": "wrong", "prompt": PROMPT}),
+    "POST /store/memories/{id}/keep-both": (WRITE, {}, {"other": "{live}"}),
+    "POST /store/feedback": (READ, {}, {"ids": ["{live}"]}),
+    "POST /store/uses": (READ, {}, {"ids": ["{live}"]}),
+    "GET /store/usefulness": (READ, {}, None),
     "POST /store/purged": (READ, {}, {"texts": [PROMPT]}),
     "GET /stats": (READ, {}, None),
     "POST /memories": (WRITE, KEYED, {"key": "vault", "content": "planted"}),
@@ -83,7 +87,9 @@ def send(site, route, ids, token, *, named=True):
     ]
     if not named:
         query, body = {}, body and {name: value for name, value in body.items() if "namespace" not in name}
-    path = "/api/v1" * (path not in ("/health", "/ready")) + path.format(id=id, key="vault")
+    body = body and json.loads(json.dumps(body).replace("{live}", ids["live"]))
+    if path not in ("/health", "/ready"):
+        path = "/api/v1" + path.format(id=id, key="vault")
     return site.http(method, path, token, params=query, json=body)
 
 
@@ -125,6 +131,23 @@ def test_no_route_leads_out_of_a_tokens_namespaces(site, ids):
             text = send(site, route, ids, token, named=False).text
             assert MARK not in text and HIDDEN not in text, route
     assert state(site) == before
+
+
+def test_feedback_and_use_counts_stay_within_a_tokens_namespaces(site, ids):
+    narrow, store = site.token_for("counter", namespaces=("project:hid",)), site.machine.store()
+    site.client().feedback(ids["live"], "useful", PROMPT)
+    before = store.usefulness()[ids["live"]]
+    routes = ("POST /store/feedback", "POST /store/uses", "GET /store/usefulness")
+
+    assert [send(site, route, ids, narrow).json() for route in routes] == [
+        {"feedback": []},
+        {"counted": 0},
+        {"usefulness": {}},
+    ]
+    assert store.usefulness()[ids["live"]] == before
+    feedback, uses, usefulness = (send(site, route, ids, None).json() for route in routes)
+    assert PROMPT in str(feedback) and uses == {"counted": 1}
+    assert usefulness["usefulness"][ids["live"]]["retrieved"] == before.retrieved + 1
 
 
 def test_a_memory_cannot_be_moved_or_replaced_across_the_limit(site, ids):

@@ -30,9 +30,9 @@ class CannotUpgrade(StoreError):
 class Database:
     backend = "sqlite"
 
-    def __init__(self, path: Path, backups: Path | None, state: State | None = None) -> None:
-        """An upgrade puts a copy of the file in `backups` first, and the use counts of ZMem 0.8 in `state`."""
-        self.path, self._backups, self._state = path, backups, state
+    def __init__(self, path: Path, backups: Path | None, state: State | None = None, core: Path | None = None) -> None:
+        """An upgrade copies the file to `backups`, puts ZMem 0.8's use counts in `state`, and makes `core` UTF-8."""
+        self.path, self._backups, self._state, self._core = path, backups, state, core
         self._pool = Pool(path, PRAGMAS)
         self._writer = allocate_lock()  # threads queue here, which is fairer than SQLite's polling
         self.turns: AbstractContextManager[object] = nullcontext()
@@ -108,7 +108,7 @@ class Database:
         self.turns = RLock()
 
     def _upgrade(self, db: sqlite3.Connection) -> None:
-        from zmem.storage import legacy, snapshots
+        from zmem.storage import core_upgrade, legacy, snapshots
 
         if not migrations.current_format(db, self.path):
             legacy.is_legacy(db, self.path)  # refuses a foreign file before anything is changed
@@ -123,6 +123,9 @@ class Database:
             if old:
                 legacy.drop_tables(db)
             migrations.apply_steps(db, done)
+            if self._core and (done == 1 or old):
+                with suppress(OSError):  # session start names a file that is still not UTF-8
+                    core_upgrade.convert_to_utf8(self._core)
             if old:
                 tables = Tables(db)
                 for memory in old.memories:

@@ -32,7 +32,8 @@ def open_storage(config: Config) -> Storage:
     if not config.text("database"):
         check_location(config.store, config.env)
         state = State(state_path(config.store))
-        return Storage(Database(config.store, config.backups, state), state, Queue(config.data / "queue"))
+        database = Database(config.store, config.backups, state, config.core)
+        return Storage(database, state, Queue(config.data / "queue"))
     enable_site_packages()
     try:
         from zmem.storage.postgres.database import PostgresDatabase
@@ -41,5 +42,5 @@ def open_storage(config: Config) -> Storage:
         raise Refused(
             "PostgreSQL needs psycopg and its pool; run `zmem setup`, or install the `postgres` extra"
         ) from error
-    database = PostgresDatabase(config.text("database"))
-    return Storage(database, PostgresState(database), PostgresQueue(database))
+    postgres = PostgresDatabase(config.text("database"))
+    return Storage(postgres, PostgresState(postgres), PostgresQueue(postgres))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
+from zmem.model.errors import InvalidInput
 from zmem.model.escaping import escape_for_prompt
 from zmem.model.memory import GLOBAL
 from zmem.resources import plugin_root
@@ -21,9 +22,19 @@ def seed(path: Path) -> None:
 
 
 def standing_rules(store: Store) -> str:
-    """This machine's, then its server's. They belong to the global namespace."""
-    parts = (rules(store.config.core), cleaned(store.server_rules())) if store.scope.reaches(GLOBAL) else ()
-    return "\n\n".join(filter(None, dict.fromkeys(parts)))
+    """Return this machine's rules and then its server's, if the scope reaches the global namespace.
+
+    A `core.md` that is not UTF-8 is left out, with a warning that names it.
+    """
+    if not store.scope.reaches(GLOBAL):
+        return ""
+    server = cleaned(store.server_rules())
+    try:
+        own = rules(store.config.core)
+    except InvalidInput as error:
+        store.warn(f"{error}. Until then its rules are not used")
+        own = ""
+    return "\n\n".join(text for text in dict.fromkeys((own, server)) if text)
 
 
 def rules(path: Path) -> str:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import codecs
-import json
 import os
 import re
 import shutil
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 from zmem.model.errors import InvalidInput, NotFound
 from zmem.model.redaction import redact
@@ -16,7 +15,7 @@ from zmem.model.text import one_line
 from zmem.store import core_rules
 from zmem.store.validation import checked_text
 from zmem.system.config import Config
-from zmem.system.files import locked, replacing
+from zmem.system.files import locked, read_text, replacing
 
 BEGIN, END = "<!-- zmem:profile -->", "<!-- /zmem:profile -->"
 HEADING = "## About me"
@@ -26,22 +25,30 @@ def key(fact: str) -> str:
     return f"{zlib.crc32(fact.encode(errors='replace')):08x}"
 
 
-def _split(path: Path) -> tuple[bytes, list[str], bytes, str, str]:
-    """What stands before the section, its lines, what stands after it, the encoding and the line ending."""
-    raw = path.read_bytes() if path.exists() else b""
-    encoding = json.detect_encoding(raw).removesuffix("-sig")
-    if encoding in ("utf-16", "utf-32"):
-        encoding += "-le" if raw.startswith(codecs.BOM_UTF16_LE) else "-be"
-    begin, end = BEGIN.encode(encoding), END.encode(encoding)
-    newline = "\r\n" if "\r\n".encode(encoding) in raw else "\n"
-    if begin not in raw and end not in raw:
-        gap = newline * (0 if not raw else 1 if raw.endswith("\n".encode(encoding)) else 2)
-        return raw + gap.encode(encoding) + begin, [HEADING], end + newline.encode(encoding), encoding, newline
-    if (raw.count(begin), raw.count(end)) != (1, 1) or raw.index(begin) > raw.index(end):
+class _Section(NamedTuple):
+    """`core.md`, cut around the profile's lines."""
+
+    before: str
+    lines: list[str]
+    after: str
+    newline: str
+
+
+def _read_section(path: Path) -> _Section:
+    """Return the profile's section, or a new one at the end of the file. The rest keeps its BOM and line endings."""
+    text = ""
+    if path.exists():
+        read_text(path)  # refuses a file that is not UTF-8, by name
+        text = path.read_bytes().decode()
+    newline = "\r\n" if "\r\n" in text else "\n"
+    if BEGIN not in text and END not in text:
+        if text:
+            text += newline if text.endswith("\n") else newline * 2
+        return _Section(text + BEGIN, [HEADING], END + newline, newline)
+    if (text.count(BEGIN), text.count(END)) != (1, 1) or text.index(BEGIN) > text.index(END):
         raise InvalidInput(f"{path} should have {BEGIN} once, and {END} once after it")
-    start, stop = raw.index(begin) + len(begin), raw.index(end)
-    lines = re.split(r"\r?\n", raw[start:stop].decode(encoding, "zmem-1252").strip("\r\n"))
-    return raw[:start], lines, raw[stop:], encoding, newline
+    start, stop = text.index(BEGIN) + len(BEGIN), text.index(END)
+    return _Section(text[:start], re.split(r"\r?\n", text[start:stop].strip("\r\n")), text[stop:], newline)
 
 
 def _fact(line: str) -> str:
@@ -49,7 +56,7 @@ def _fact(line: str) -> str:
 
 
 def facts(path: Path) -> list[str]:
-    return list(filter(None, map(_fact, _split(path)[1])))
+    return list(filter(None, map(_fact, _read_section(path).lines)))
 
 
 def numbered(path: Path, number: int) -> str:
@@ -67,11 +74,11 @@ def change(config: Config, add: str | None = None, remove: str = "") -> None:
     with locked(config.lock("profile"), wait=10):
         path = Path(os.path.realpath(config.core))  # it may be a link into the user's dotfiles
         core_rules.seed(path)
-        before, lines, after, encoding, newline = _split(path)
+        before, lines, after, newline = _read_section(path)
         at = next((n for n, line in enumerate(lines) if remove and key(_fact(line)) == remove), len(lines))
         others = {_fact(line).casefold() for line in lines[:at] + lines[at + 1 :]}
         lines[at : at + 1] = [f"- {fact}"] if fact and fact.casefold() not in others else []
         with replacing(path) as scratch:
-            scratch.write_bytes(before + newline.join(["", *lines, ""]).encode(encoding) + after)
+            scratch.write_bytes((before + newline.join(["", *lines, ""]) + after).encode())
             if path.exists():
                 shutil.copymode(path, scratch)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -130,11 +131,24 @@ def accept_fact(store: Store, item: Candidate, text: str | None = None) -> None:
 
 
 def dismiss(store: Store, items: Sequence[Candidate]) -> None:
-    if any(item.get("source") == DREAM for item in items):
-        from zmem.episodes.dream.marks import remember
+    """Take candidates that were decided out of the queue.
 
-        remember(store, items)
+    The mark of a dream's candidate is kept, in case the run that queued it was killed before it noted the mark itself.
+    """
+    for item in items:
+        if item.get("source") == DREAM and "mark" in item and "episode" in item:
+            set_decided_marks(store, item["episode"], [*decided_marks(store, item["episode"]), item["mark"]])
     store.dismiss(items)
+
+
+def decided_marks(store: Store, episode: str) -> list[Any]:
+    """Return the marks of an episode's candidates that were accepted or dropped, which no dream proposes again."""
+    return list(json.loads(store.state.note(f"decided marks {episode}") or "[]"))
+
+
+def set_decided_marks(store: Store, episode: str, marks: list[Any]) -> None:
+    """Replace what `decided_marks` returns for an episode."""
+    store.state.set_note(f"decided marks {episode}", json.dumps(marks))
 
 
 def drop(store: Store, item: Candidate) -> None:

@@ -52,7 +52,7 @@ def result(hit: Hit, *, scored: bool = True) -> dict[str, Any]:
     """Return a search result. A stale memory is shown with half its confidence."""
     row = summary(hit.memory) | {"stale": bool(hit.stale), "conflict": hit.conflict}
     if hit.stale:
-        row["confidence"] /= 2
+        row["confidence"] = hit.memory.confidence / 2
     if scored:
         row["_score"] = round(hit.score, 4)
     return row

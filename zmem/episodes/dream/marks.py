@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from zmem.episodes.dream.chunks import plain
 from zmem.episodes.dream.extraction import PROFILE, Item
-from zmem.episodes.episode_store import Episode, EpisodeStore
-from zmem.model.errors import NotFound
+from zmem.episodes.episode_store import Episode
 from zmem.storage.queue import Candidate
 from zmem.store import review
 from zmem.store.store import Store
@@ -39,14 +37,3 @@ def note(episode: Episode, name: str, default: Any = 0) -> Any:
 
 def waiting(store: Store) -> list[Candidate]:
     return [item for item in store.candidates(None) if item.get("source") == SOURCE and "mark" in item]
-
-
-def remember(store: Store, candidates: Sequence[Candidate]) -> None:
-    """Also done as a candidate leaves the queue, in case the run that queued it was killed before it could."""
-    episode_store = EpisodeStore(store)
-    for item in candidates:
-        if item.get("source") == SOURCE and "mark" in item:
-            with suppress(NotFound):
-                known = note(episode_store.get(item["episode"]), "marks", [])
-                if item["mark"] not in known:
-                    episode_store.annotate(item["episode"], marks=[*known, item["mark"]])

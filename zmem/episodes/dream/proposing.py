@@ -29,6 +29,7 @@ def candidates_from(
 ) -> tuple[list[Candidate], Counter[str]]:
     waiting, counts = [*marks.waiting(store), *unqueued], Counter(rejected=found.rejected)
     earlier = marks.note(episode, "marks", []) + [each["mark"] for each in waiting if each["episode"] == episode.id]
+    earlier += review.decided_marks(store, episode.id)
     made: list[Candidate] = []
     shared = store.is_remote(GLOBAL)
     for item in found.items:

@@ -10,7 +10,7 @@ from zmem.episodes.dream import marks, proposing
 from zmem.episodes.dream.journal import Event, Journal
 from zmem.episodes.episode_store import EpisodeStore
 from zmem.model.errors import NotFound, Refused
-from zmem.store import writing
+from zmem.store import review, writing
 from zmem.store.store import Store
 
 REASON = "its dream was undone"
@@ -30,6 +30,8 @@ def undo(store: Store, journal: Journal) -> dict[str, int]:
             counts[outcome] += 1
             freed += [event["mark"]] if outcome == "retired" else []
     for event in journal.events("episode"):
+        decided = review.decided_marks(store, event["id"])
+        review.set_decided_marks(store, event["id"], [mark for mark in decided if mark not in freed])
         with suppress(NotFound):
             _rewind(EpisodeStore(store), event, journal.id, freed)
     store.dismiss(waiting)
