@@ -175,3 +175,23 @@ def test_another_store_s_purge_is_carried_out_from_digests_alone(machine, store)
     purge.learn(store, [], [digest(PHRASE, "example ltd"), digest(TEXT, OTHER)], spared={spared.id})
 
     assert [memory.id for memory in store.list()] == [spared.id] and holding(machine.data) == []
+
+
+@pytest.mark.parametrize(
+    ("purged", "again"),
+    [
+        (LESSON, f"{LESSON}."),
+        (f"{LESSON}.", LESSON),
+        (LESSON, f"The {LESSON.lower()}"),
+        (LESSON, LESSON.replace("monthly", "**monthly**")),
+    ],
+)
+def test_it_is_not_imported_again_with_a_difference_that_carries_no_meaning(machine, purged, again):
+    notes = machine.cwd / "notes.md"
+    notes.write_text(f"- {again}\n- {OTHER}\n")
+    machine.add(purged)
+    machine.run("purge", machine.json("list")[0]["id"], "--yes")
+
+    machine.run("import", notes, "--yes")
+
+    assert machine.contents() == [OTHER]

@@ -193,3 +193,46 @@ def test_a_lost_store_of_1_0_is_rebuilt_from_its_own_backup(machine, new_machine
 
     assert [memory.content for memory in machine.store().history(row["id"])] == ["Use npm.", "Use pnpm."]
     assert machine.json("purge", row["id"], "--yes")["scrubbed"]
+
+
+@pytest.fixture
+def new_disk(machine, new_machine, tmp_path):
+    """A new store, and the folder with the backups of the lost one."""
+    fresh, folder = new_machine("fresh"), tmp_path / "elsewhere"
+    for each in (machine, fresh):
+        each.run("config", "backup_dir", folder)
+    machine.add(OURS)
+    machine.add(THEIRS)
+    machine.run("backup")
+    fresh.run("init")
+    return fresh, folder
+
+
+def test_a_backup_of_the_new_empty_store_does_not_hide_that_of_the_lost_one(new_disk):
+    fresh, folder = new_disk
+    fresh.run("backup")
+
+    assert "(2 live)" in fresh.run("restore", "--force", code=1).stderr
+    fresh.run("restore", "--from", folder, "--force")
+    assert set(fresh.contents()) == {OURS, THEIRS}
+    (fresh.data / "store.sqlite").unlink()
+    assert set(fresh.contents()) == {OURS, THEIRS}
+
+
+def test_a_folder_that_also_has_a_larger_store_is_not_chosen_from_in_silence(new_disk):
+    fresh, folder = new_disk
+    fresh.add("Indent with spaces")
+    fresh.run("backup")
+
+    error = fresh.run("restore", "--from", folder, "--force", code=1).stderr
+
+    assert "(1 live)" in error and "(2 live)" in error
+
+
+def test_a_backup_names_a_queue_file_that_it_cannot_read(machine):
+    machine.add(OURS)
+    machine.prompt("remember: indent with spaces")
+    (path,) = machine.data.glob("queue/*.json")
+    path.write_text("[{")
+
+    assert path.name in machine.run("backup").stderr

@@ -1,6 +1,6 @@
 import pytest
 
-from zmem.maintenance import backup, consolidate
+from zmem.maintenance import backup, consolidate, sync_clone
 from zmem.model.access import Grant
 from zmem.model.memory import GLOBAL, Filter
 from zmem.model.progress import no_progress
@@ -57,9 +57,9 @@ def test_a_purge_travels_and_leaves_neither_machine_s_clone_holding_the_text(mac
     assert sync(laptop.store(), remote)["purged"] == 1
 
     for each in (machine, laptop):
-        assert not (each.data / git.FOLDER).exists()
+        assert not (each.data / sync_clone.FOLDER).exists()
         assert sync(each.store(), remote) == NOTHING
-        assert each.git("rev-list", "--count", "HEAD", cwd=each.data / git.FOLDER).stdout.strip() == "1"
+        assert each.git("rev-list", "--count", "HEAD", cwd=each.data / sync_clone.FOLDER).stdout.strip() == "1"
         assert not [path for path in each.data.rglob("*") if path.is_file() and b"Quokka" in path.read_bytes()]
 
 
@@ -287,3 +287,50 @@ def test_migrate_merges_field_by_field(machine, store, laptop):
 
     merged = other.get(memory.id)
     assert (merged.pinned, merged.tags, merged.type, merged.cues) == (True, "infra", "decision", ("which broker",))
+
+
+@pytest.mark.parametrize("editor_first", [True, False])
+def test_changes_to_a_memory_reach_the_version_that_replaced_it_elsewhere(store, laptop, remote, editor_first):
+    old, other = store.add("Queue is RabbitMQ.", type="fact", cues=["old", "kept"], tags="a"), laptop.store()
+    in_turn(remote, store, other)
+    other.edit(old.id, pinned=True, type="decision", cues=["kept", "which broker"], tags="a,b")
+    new = store.edit(store.edit(old.id, "Queue is Kafka.").id, "Queue is NATS.", cues=["old", "kept", "streams"])
+
+    in_turn(remote, *((store, other, store) if editor_first else (other, store, other)))
+
+    for each in (store, other):
+        (memory,) = each.list()
+        assert (memory.id, memory.pinned, memory.type, memory.tags) == (new.id, True, "decision", "a,b")
+        assert memory.cues == ("kept", "streams", "which broker")
+    other.edit(new.id, pinned=False)
+    in_turn(remote, other, store)
+    assert in_turn(remote, other, store) == NOTHING and not store.get(new.id).pinned
+
+
+def test_a_value_that_the_new_version_sets_beats_a_change_to_the_old_one(store, laptop, remote):
+    old, other = store.add("Queue is RabbitMQ.", type="fact"), laptop.store()
+    in_turn(remote, store, other)
+    new = store.edit(old.id, "Queue is NATS.", type="convention")
+    other.edit(old.id, type="decision")
+
+    in_turn(remote, store, other, store)
+
+    assert store.get(new.id).type == other.get(new.id).type == "convention"
+
+
+@pytest.mark.parametrize(("text", "conflicts"), [("Queue is Kafka.", 1), ("Queue is NATS", 0)])
+def test_two_different_replacements_are_queued_as_a_conflict(store, laptop, remote, text, conflicts):
+    old, other = store.add("Queue is RabbitMQ.", signal="user"), laptop.store()
+    in_turn(remote, store, other)
+    ids = {store.edit(old.id, "Queue is NATS.").id, other.edit(old.id, text).id}
+    sync(store, remote)
+
+    told = laptop.run("sync", remote).stderr
+
+    queued = other.candidates(None)
+    assert [set(item["memories"]) for item in queued] == [ids] * conflicts
+    assert ("zmem review" in told) == bool(conflicts)
+    for item in queued:
+        laptop.run("review", "--accept", item["id"])
+        in_turn(remote, other, store)
+        assert len(live(store)) == 1 and live(store) == live(other)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.machine import SHOP, wait_for
+from zmem.maintenance import sync_clone
 from zmem.model.memory import GLOBAL
 from zmem.transfer import git
 from zmem.transfer.sync import sync
@@ -62,7 +63,7 @@ def test_a_stale_lock_or_half_written_file_stops_no_sync(machine, store, new_mac
     other.add("Queue is NATS.")
     sync(other, remote)
     store.add("Deploy on Mondays.")
-    (machine.data / git.FOLDER / ".git" / left).write_text("[half")
+    (machine.data / sync_clone.FOLDER / ".git" / left).write_text("[half")
 
     assert sync(store, remote) == {"received": 1, "sent": 1, "purged": 0, "held": 0}
     assert sync(other, remote)["received"] == 1
@@ -72,7 +73,7 @@ def test_a_half_made_clone_does_not_lead_git_to_a_repository_above_it(machine, s
     machine.git("init", "-q", machine.home)
     before = (machine.home / ".git" / "config").read_text()
     store.add("Run make check.")
-    (machine.data / git.FOLDER / ".git").mkdir(parents=True)
+    (machine.data / sync_clone.FOLDER / ".git").mkdir(parents=True)
 
     assert sync(store, remote)["sent"] == 1
     assert (machine.home / ".git" / "config").read_text() == before
@@ -92,7 +93,7 @@ def test_the_sync_after_one_killed_during_its_fetch_works(machine, new_machine, 
             os.killpg(killed.pid, signal.SIGKILL)
     machine.git("config", "--global", "--unset", "uploadpack.packObjectsHook")
 
-    assert list((machine.data / git.FOLDER).rglob("*.lock"))
+    assert list((machine.data / sync_clone.FOLDER).rglob("*.lock"))
     assert machine.json("sync", remote)["received"] == 1
 
 

@@ -23,13 +23,13 @@ from zmem.storage.purged import PurgedTexts
 from zmem.store.store import LocalStore
 from zmem.system.config import Config
 from zmem.system.files import locked, replacing
-from zmem.transfer.jsonl import every
 
 
 class Restored(NamedTuple):
     source: Path
     kept: Path | None  # where the store that it replaced is
     besides: list[str]  # what became of core.md, the settings, the queue and the episodes
+    purged_since: frozenset[str]  # the digests of the purges that the source did not know
 
 
 def is_due(store: LocalStore, folder: Path | None = None) -> bool:
@@ -75,6 +75,8 @@ def back_up(
         for path in expired:
             path.unlink()
         _mention_other_stores(store, folder)
+    for problem in store.queue.problems():
+        store.warn(f"the backup lacks a part of the review queue that cannot be read: {problem}")
     with store.writing() as tables:
         tables.set_meta("last_backup", clock.now())
     return backup, expired
@@ -110,7 +112,7 @@ def write_readable(
     """Write the readable snapshot, less the ids `without`. `purging` has digests that the store is about to get."""
     with database.read(snapshots.WAIT) as tables:
         names = sorted(partition.namespace for partition in tables.index.partitions(Filter()))
-        memories = (memory for name in names for memory in every(tables, Filter((name,), held=True)))
+        memories = (memory for name in names for memory in tables.every_memory(Filter((name,), held=True)))
         kept = (memory for memory in memories if memory.id not in without)
         markdown_snapshot.write(recovery.snapshot_of(config), kept, tables.purged.digests().union(purging))
 
@@ -149,32 +151,65 @@ def restore(
         holds = PurgedTexts(prepared.purged.digests).is_quoted_in
         if count := copies.bring_back(EpisodeStore(store), folders, holds, prepared.purged.episodes, progress):
             besides.append(f"episodes back: {count}")
+    for folder in dict.fromkeys((config.backups, chosen.parent)):
+        if _has_only_blank_backups(config, folder) and not _is_blank(config.store):
+            back_up(store, folder, retention=0)  # or the next restore or rebuild would take the blank one
     if label.store and label.store != after.id and chosen != source:
-        store.warn(f"{chosen.parent} has no backup that this store made, so that of another was taken")
+        store.warn(f"{chosen.parent} has no backup of this store's memories, so that of another store was taken")
     elif label.store and chosen != source:
         _mention_other_stores(store, chosen.parent)
-    return Restored(chosen, kept, besides)
+    return Restored(chosen, kept, besides, prepared.unseen)
 
 
 def _sources(config: Config, named: Path | None) -> list[Path]:
-    """Return the files to try, best first. Another store's count only where the user names them or their folder."""
+    """Return the files to restore from, best first.
+
+    Another store's backups count only where the user names them or their folder. After a lost disk, the new store may
+    have been backed up before the user restores, so its own backups do not always come first.
+    """
     if named and not named.is_dir():
         sources = [named]
     else:
         folder = named or config.backups
         sources = recovery.backups_of(config, folder) if named else recovery.sources_of(config)
-        others = [] if sources else recovery.other_stores(config, folder)
-        if others and (not named or len(others) > 1):
-            choices = "; ".join(f"{path} ({len(snapshots.memory_ids(path, live=True))} live)" for path in others)
-            raise NotFound(f"{folder} has backups of other stores only; name one with --from: {choices}")
-        if named and not sources:
-            wanted = identity.label_of(others[0]).store if others else ""
+        others = [path for path in recovery.other_stores(config, folder) if not _is_blank(path)]
+        if others and (not sources or _has_only_blank_backups(config, folder)):
+            if not named or len(others) > 1:
+                raise NotFound(f"{folder} has backups of other stores only; {_choices(others)}")
+            wanted = identity.label_of(others[0]).store
             labels = recovery.labelled_backups(config, folder)
             sources = [path for path, label in labels.items() if label.store == wanted]
+        elif named and any(_live_count(path) > _live_count(sources[0]) for path in others):
+            raise Refused(f"{folder} also has a backup of a larger store; {_choices([sources[0], *others])}")
     sources = [path for path in sources if path.is_file() and path.stat().st_size]
     if not sources:
         raise NotFound(f"there is no backup at {named or config.backups}; name one with --from")
     return sources
+
+
+def _live_count(backup: Path) -> int:
+    return len(snapshots.memory_ids(backup, live=True))
+
+
+def _choices(backups: list[Path]) -> str:
+    return "name one with --from: " + "; ".join(f"{path} ({_live_count(path)} live)" for path in backups)
+
+
+def _is_blank(path: Path) -> bool:
+    """Return whether a store's file, or a backup, can be read and has never held a memory."""
+    return bool(identity.label_of(path).store) and not (snapshots.memory_ids(path) or snapshots.purged_digests(path))
+
+
+def _has_used_backups(config: Config, folder: Path) -> bool:
+    """Return whether the folder has a backup of this store that is not blank."""
+    return not all(map(_is_blank, recovery.backups_of(config, folder)))
+
+
+def _has_only_blank_backups(config: Config, folder: Path) -> bool:
+    """Return whether this store has made backups in the folder, and all of them are blank. Inherited ones do not count."""
+    own = recovery.known_identity(config).id
+    made = [path for path, label in recovery.labelled_backups(config, folder).items() if own and label.store == own]
+    return bool(made) and all(map(_is_blank, made))
 
 
 def _prepare_first_sound(
@@ -207,7 +242,7 @@ def _identity_after(config: Config, own: Identity, source: Path) -> Identity:
     A store with no backups of its own in that folder replaces a lost one, and inherits the backups made so far.
     """
     own, label = own._replace(id=own.id or identity.new_store_id()), identity.label_of(source)
-    if not label.store or own.owns(source, label) or recovery.backups_of(config, source.parent):
+    if not label.store or own.owns(source, label) or _has_used_backups(config, source.parent):
         return own
     labels = recovery.labelled_backups(config, source.parent)
     if source not in labels:  # a file of the user's own, or another store itself

@@ -52,21 +52,26 @@ def _holds_key(name: str, value: object) -> bool:
 
 
 def without_purged(files: Mapping[str, str], purged: PurgedTexts, config: Config) -> dict[str, str]:
-    """Return the files without the candidates and the lines of core.md that hold a purged text.
-
-    A rule that the user's core.md still has is no copy of a purged memory, though it may say the same.
-    """
+    """Return the files without the candidates and the lines of core.md that hold a purged text."""
     kept = dict(files)
     if purged and QUEUE in files:
         kept[QUEUE] = _dump([item for item in json.loads(files[QUEUE]) if not purged.is_in_candidate(item)])
     if purged and CORE in files:
-        current = folded(read_text(config.core, 1 << 30)) if config.core.is_file() else ""
-        kept[CORE] = "\n".join(
-            line
-            for line in files[CORE].split("\n")
-            if not (purged.has_phrase(line) or (purged.is_quoted_in(line) and words_of(line) not in current))
-        )
+        kept[CORE] = core_without_purged(files[CORE], purged, config)
     return kept
+
+
+def core_without_purged(text: str, purged: PurgedTexts, config: Config) -> str:
+    """Return the text of another core.md without the lines that hold a purged text.
+
+    A rule that the user's own core.md still has is kept: it may say the same as a purged memory, but is no copy of it.
+    """
+    current = folded(read_text(config.core, 1 << 30)) if config.core.is_file() else ""
+
+    def is_purged(line: str) -> bool:
+        return purged.has_phrase(line) or (purged.is_quoted_in(line) and words_of(line) not in current)
+
+    return "\n".join(line for line in text.split("\n") if not is_purged(line))
 
 
 def bring_back(store: LocalStore, files: Mapping[str, str], *, own: bool) -> list[str]:

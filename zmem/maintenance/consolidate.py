@@ -14,7 +14,7 @@ from zmem.model.redaction import mask
 from zmem.model.sameness import canonical_form, same_meaning
 from zmem.model.similarity import cosine_counts, disagree
 from zmem.model.text import one_line
-from zmem.storage.queue import new_candidate
+from zmem.storage.queue import Candidate, new_candidate
 from zmem.store import writing
 from zmem.store.local_backend import settled_key
 from zmem.store.review import CONFLICT, CONTRADICTION, NEAR_MATCH
@@ -151,9 +151,9 @@ def apply(store: LocalStore, found: Plan, *, newer_wins: bool = False, whole_sto
         steps += [(memory, None, "pruned: never grounded, and never used") for memory in found.unused]
         for start in range(0, len(steps), BATCH):
             _retire(store, steps[start : start + BATCH])
-        proposals = [_proposal(*pair, NEAR_MATCH) for pair in found.proposed_near_matches]
+        proposals = [conflict_candidate(*pair, NEAR_MATCH) for pair in found.proposed_near_matches]
         if not newer_wins:
-            proposals += [_proposal(*pair, CONTRADICTION) for pair in found.conflicts[:MOST_CONFLICTS]]
+            proposals += [conflict_candidate(*pair, CONTRADICTION) for pair in found.conflicts[:MOST_CONFLICTS]]
         store.queue.add(*proposals, wait=store.scope.timeout)
         if whole_store and store.database.exists():
             with store.writing() as tables:
@@ -173,8 +173,9 @@ def _retire(store: LocalStore, steps: Sequence[tuple[Memory, Memory | None, str]
             writing.retire(tables.memories, memory, reason, keeper.id if keeper else None)
 
 
-def _proposal(older: Memory, newer: Memory, relation: str) -> dict[str, object]:
+def conflict_candidate(older: Memory, newer: Memory, relation: str, source: str = "consolidate") -> Candidate:
+    """Return the candidate that asks the user to choose between two memories, or to keep both."""
     evidence = f"older {older.short_id}: {one_line(older.content)}\nnewer {newer.short_id}: {one_line(newer.content)}"
     message = f"{newer.short_id} {'contradicts' if relation == CONTRADICTION else 'may repeat'} {older.short_id}"
     details = {"evidence": mask(evidence), "memories": [older.id, newer.id], "relation": relation}
-    return new_candidate(newer.namespace, CONFLICT, message, "consolidate", **details)
+    return new_candidate(newer.namespace, CONFLICT, message, source, **details)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from zmem.episodes import erasing
 from zmem.episodes.episode_store import EpisodeStore
-from zmem.maintenance import purge_derived
+from zmem.maintenance import purge_derived, sync_clone
 from zmem.maintenance.backup import write_readable
 from zmem.maintenance.purge_derived import Sought
 from zmem.maintenance.scrubbing import Copies, Scrubber
@@ -23,15 +23,13 @@ from zmem.sources.records.places import cache_folder
 from zmem.storage import identity, purge_record, recovery
 from zmem.storage.database import Database
 from zmem.storage.purge_record import PurgeRecord
-from zmem.storage.purged import CUE, LAST_PURGE, PHRASE, SHORTEST_QUOTE, TEXT, digest, is_digest, words_of
+from zmem.storage.purged import CUE, LAST_PURGE, PHRASE, SHORTEST_QUOTE, digest, digests_of_text, is_digest, words_of
 from zmem.storage.queue import Candidate
 from zmem.storage.tables import Tables
 from zmem.store import profile, writing
 from zmem.store.store import LocalStore
 from zmem.system.files import locked
 from zmem.system.log import rotated
-from zmem.transfer.git import FOLDER, Clone
-from zmem.transfer.jsonl import every
 
 SHORTEST_TEXT = 4
 _TEXT_FIELDS = ("content", *LIST_FIELDS, "tags", "source_ref", "supersede_reason", "evidence", "provenance")
@@ -103,7 +101,7 @@ def _with_text(tables: Tables, text: str) -> tuple[list[Memory], list[Memory]]:
 def _containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
     """Return the memories that hold any of the texts in any letter case and spacing, as search would find them."""
     plain = list(map(folded, texts))
-    return [memory for memory in every(tables, EVERYTHING) if any(map(_words_of(memory).__contains__, plain))]
+    return [memory for memory in tables.every_memory(EVERYTHING) if any(map(_words_of(memory).__contains__, plain))]
 
 
 def _words_of(memory: Memory) -> str:
@@ -120,7 +118,7 @@ def doomed_with(store: LocalStore, memories: list[Memory], texts: list[str], lea
     ]
     facts = list(filter(sought.is_in, profile.facts(store.config.core)))
     said = [*texts, *(memory.content for memory in memories)]
-    record = PurgeRecord(frozenset(by_id), frozenset([*learnt, *(digest(TEXT, each) for each in said)]))
+    record = PurgeRecord(frozenset(by_id), frozenset(learnt).union(*map(digests_of_text, said)))
     return PurgePlan(list(by_id.values()), candidates, facts, texts, [], record, sought)
 
 
@@ -241,4 +239,4 @@ def _record_outside(store: LocalStore, record: PurgeRecord) -> None:
 def erase_sync_clone(store: LocalStore) -> None:
     """Remove the local clone. The next sync fetches it again, and takes the purge to the other machines."""
     with locked(store.config.lock("sync"), store.scope.timeout):
-        Clone(store.config.data / FOLDER, "", {}).erase()
+        sync_clone.erase(store.config.data / sync_clone.FOLDER)

@@ -15,9 +15,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from zmem.maintenance import sync_clone
 from zmem.model.errors import Refused
 from zmem.model.progress import Progress, no_progress
 from zmem.search.embedders.embedder import MODEL_FILES
+from zmem.sources.records.places import cache_folder
 from zmem.storage import snapshots
 from zmem.storage.connections import connect, translated
 from zmem.storage.location import check_location
@@ -33,7 +35,6 @@ from zmem.system.config import (
     read_config,
 )
 from zmem.system.files import locked, private_dir, replacing, write_text
-from zmem.transfer.git import FOLDER as SYNC_FOLDER
 
 WAIT = 15.0
 _HEX, _STAMP = "[0-9a-f]", "-????????T??????Z*"
@@ -180,7 +181,7 @@ def _clear(old: Config, files: Mapping[Path, Path], settings: list[str]) -> None
         old.save_in(old.file, dict.fromkeys(settings))
     for path in (*files, *(Path(f"{old.store}{suffix}") for suffix in ("", "-journal", "-wal", "-shm"))):
         path.unlink(missing_ok=True)
-    for cache in (old.data / "run" / "records", old.data / SYNC_FOLDER):  # both are made again when they are needed
+    for cache in (cache_folder(old), old.data / sync_clone.FOLDER):  # both are made again when they are needed
         shutil.rmtree(cache, ignore_errors=True)
     folders = {folder for path in files for folder in path.parents if old.data in folder.parents}
     for folder in sorted(folders, reverse=True):

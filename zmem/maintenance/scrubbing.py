@@ -21,7 +21,6 @@ from zmem.storage.purge_record import PurgeRecord
 from zmem.storage.purged import PurgedTexts
 from zmem.store.store import LocalStore
 from zmem.system.files import locked
-from zmem.transfer.jsonl import every
 
 
 class Copies(NamedTuple):
@@ -124,7 +123,7 @@ class Scrubber:
     @cached_property
     def _live_ids(self) -> set[str]:
         with self._store.reading() as tables:
-            return {memory.id for memory in every(tables, EVERYTHING)}
+            return {memory.id for memory in tables.every_memory(EVERYTHING)}
 
     def _sought(self, path: Path) -> Sought:
         if self._texts:

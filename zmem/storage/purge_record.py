@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from zmem.model.memory import EVERYTHING, Memory
-from zmem.storage.purged import TEXT, PurgedTexts, is_digest
+from zmem.storage.purged import TEXT, WORDING, PurgedTexts, is_digest
 from zmem.storage.tables import Tables
 from zmem.system.config import Config
 from zmem.system.files import read_text, write_text
 
 _MEMORY, _EPISODE = "memory:", "episode:"
-_PAGE = 500
 
 
 class PurgeRecord(NamedTuple):
@@ -68,21 +67,15 @@ def matching(
     Purging one memory leaves another that says the same. `spared` has the ids of the memories that were left; where
     that is not known, only phrases and cues count.
     """
-    texts = PurgedTexts(each for each in digests if spared is not None or not each.startswith(TEXT))
+    texts = PurgedTexts(each for each in digests if spared is not None or not each.startswith((TEXT, WORDING)))
     erased, trimmed = [], []
-    for memory in _every(tables) if texts else ():
+    for memory in tables.every_memory(EVERYTHING) if texts else ():
         kept = texts.without_cues(memory) if spared is not None and memory.id in spared else texts.cleaned(memory)
         if kept is None:
             erased.append(memory)
         elif kept != memory:
             trimmed.append(kept)
     return erased, trimmed
-
-
-def _every(tables: Tables) -> Iterator[Memory]:
-    numbers = tables.memories.numbers(EVERYTHING)
-    for start in range(0, len(numbers), _PAGE):
-        yield from (row.memory for row in tables.memories.numbered(numbers[start : start + _PAGE], EVERYTHING))
 
 
 def catch_up(tables: Tables, record: PurgeRecord, spared: Container[str] | None, again: Collection[str] = ()) -> bool:

@@ -13,22 +13,29 @@ import zlib
 from collections.abc import Iterable, Mapping
 
 from zmem.model.memory import Memory
+from zmem.model.sameness import canonical_form
 from zmem.model.text import encodable, folded
 
 TEXT = "text"  # all that a purged memory or candidate said
+WORDING = "wording"  # the same in its canonical form, which matches only a whole text
 CUE = "cue"  # a cue that was purged from a memory that stays
 PHRASE = "phrase"  # what `purge --text` named, or a secret: whatever holds it is purged too
 SHORTEST_QUOTE = 8  # a memory that says "test" is not what "pytest" or "latest" repeats
 LAST_PURGE = "last_purge"  # in the store's meta: when it was
 _BOOKKEEPING = ("id", "namespace", "type", "source", "host", "sentiment", "patterns", "timestamp", "stale")
 _HINTED = 4  # characters; no phrase is shorter
-_DIGEST = re.compile(rf"({TEXT}|{CUE}|{PHRASE}):([0-9]{{1,7}}):([0-9a-f]{{2}}):([0-9a-f]{{32}})")
+_DIGEST = re.compile(rf"({TEXT}|{WORDING}|{CUE}|{PHRASE}):([0-9]{{1,7}}):([0-9a-f]{{2}}):([0-9a-f]{{32}})")
 
 
 def digest(kind: str, text: str) -> str:
-    """Return the digest of a text of this kind: `TEXT`, `CUE` or `PHRASE`."""
+    """Return the digest of a text of this kind: `TEXT`, `WORDING`, `CUE` or `PHRASE`."""
     plain = folded(encodable(text))
     return f"{kind}:{len(plain)}:{_hint(plain[:_HINTED]):02x}:{_hash(plain)}"
+
+
+def digests_of_text(text: str) -> tuple[str, str]:
+    """Return the digests of a whole text: as it is, and without a closing full stop and the like."""
+    return digest(TEXT, text), digest(WORDING, " ".join(canonical_form(folded(text))))
 
 
 def is_digest(line: str) -> bool:
@@ -69,9 +76,12 @@ class PurgedTexts:
     def __bool__(self) -> bool:
         return bool(self._digests)
 
+    def _is_whole_text(self, text: str) -> bool:
+        return not self._digests.isdisjoint(digests_of_text(text))
+
     def has_text(self, text: str) -> bool:
         """Return whether this is what a purged memory said, or holds a purged phrase."""
-        return bool(self) and (digest(TEXT, text) in self._digests or self.has_phrase(text))
+        return bool(self) and (self._is_whole_text(text) or self.has_phrase(text))
 
     def has_cue(self, cue: str) -> bool:
         """Return whether this cue was purged, or holds a purged phrase."""
@@ -82,7 +92,7 @@ class PurgedTexts:
 
     def is_quoted_in(self, text: str) -> bool:
         """Return whether a purged text stands anywhere in this one, as in the prompt that it was saved from."""
-        return bool(self) and (digest(TEXT, text) in self._digests or _contains(text, self._quotes))
+        return bool(self) and (self._is_whole_text(text) or _contains(text, self._quotes))
 
     def is_in_candidate(self, candidate: Mapping[str, object]) -> bool:
         return bool(self) and (self.has_text(str(candidate["message"])) or self.is_quoted_in(words_of(candidate)))

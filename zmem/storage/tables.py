@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from zmem.model import clock
 from zmem.model.access import Grant
+from zmem.model.memory import Filter, Memory
 from zmem.storage.index import Index
 from zmem.storage.memories import Memories
 from zmem.storage.vectors import Vectors
@@ -90,3 +91,9 @@ class Tables:
 
     def erase_feedback(self, feedback: Feedback) -> None:
         self._db.execute("DELETE FROM feedback WHERE memory_id = ? AND prompt = ?", feedback[:2])
+
+    def every_memory(self, where: Filter) -> Iterator[Memory]:
+        """Yield the memories that pass the filter, oldest first. Only a batch of them is loaded at a time."""
+        numbers = self.memories.numbers(where)
+        for start in range(0, len(numbers), 500):
+            yield from (row.memory for row in self.memories.numbered(numbers[start : start + 500], where))

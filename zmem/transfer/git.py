@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import shutil
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Callable, TypeVar
 
+from zmem.maintenance import sync_clone
 from zmem.model.errors import Refused, ZmemError
 from zmem.model.redaction import mask
 from zmem.model.text import one_line
 from zmem.system.files import private_dir
+from zmem.system.processes import ProgramFailed, run_program
 
 BRANCH = "zmem-sync"  # a branch of its own, so that nothing else in the repository is touched
-FOLDER = ".zmem-sync"  # in the data directory; it is reset and erased, so no folder of the user's may have its name
 REMOTE = "zmem"
 TIMEOUT = 300
 SETTINGS = (
@@ -55,19 +54,11 @@ class Clone:
         """Return git's output, or None if it failed with one of the messages to `tolerate`."""
         command = ["git", *(word for setting in (*SETTINGS, *settings) for word in ("-c", setting)), *args]
         try:
-            done = subprocess.run(
-                command,
-                cwd=self.folder,
-                env=self._env,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=TIMEOUT,
-            )
-        except FileNotFoundError:
-            raise ZmemError("sync needs git, which is not on the PATH") from None
-        except subprocess.TimeoutExpired:
-            raise ZmemError(f"git {args[0]} did not finish in {TIMEOUT} seconds") from None
+            done = run_program(command, timeout=TIMEOUT, env=self._env, cwd=self.folder)
+        except ProgramFailed as error:
+            if isinstance(error.__cause__, FileNotFoundError):
+                raise ZmemError("sync needs git, which is not on the PATH") from None
+            raise ZmemError(f"git {args[0]} did not finish: {error}") from None
         if not done.returncode:
             return done.stdout
         self.last_error = one_line(mask(done.stderr))[:300]
@@ -122,10 +113,7 @@ class Clone:
         return {path: hashed for _, hashed, _, path in entries}
 
     def erase(self) -> None:
-        for path in self.folder.rglob("*"):  # git's objects are read-only, which stops their removal on Windows
-            if not path.is_symlink():
-                path.chmod(0o700)
-        shutil.rmtree(self.folder)
+        sync_clone.erase(self.folder)
 
     def push(self) -> bool:
         """Send the folder's changes. Returns False if another machine got there first."""

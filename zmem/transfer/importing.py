@@ -99,15 +99,20 @@ def _notes_within_limit(files: Sequence[Path]) -> dict[Path, list[Note]]:
 
 def _without_purged(store: Store, proposals: list[Proposal]) -> list[Proposal]:
     """Return the notes that were not purged. One whose heading was purged loses its cue and its tag."""
-    texts = [(each.fields["namespace"], text) for each in proposals for text in (each.content, *each.fields["cues"])]
-    purged, kept = store.purged_among(texts), []
-    for each in proposals:
-        if each.content in purged:
-            store.warn(f"{each.place}: left out, since it was purged; `zmem add` saves it again")
-        elif purged.intersection(each.fields["cues"]):
-            kept.append(each._replace(fields=each.fields | {"cues": (), "tags": ""}))
+    texts = [
+        (proposal.fields["namespace"], text)
+        for proposal in proposals
+        for text in {proposal.content, _without_emphasis(proposal.content), *proposal.fields["cues"]}
+    ]
+    purged = store.purged_among(texts)
+    kept = []
+    for proposal in proposals:
+        if proposal.content in purged or _without_emphasis(proposal.content) in purged:
+            store.warn(f"{proposal.place}: left out, since it was purged; `zmem add` saves it again")
+        elif purged.intersection(proposal.fields["cues"]):
+            kept.append(proposal._replace(fields=proposal.fields | {"cues": (), "tags": ""}))
         else:
-            kept.append(each)
+            kept.append(proposal)
     return kept
 
 

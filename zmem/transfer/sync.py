@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Callable
 
 from zmem import __version__
-from zmem.maintenance import purge
-from zmem.model.edits import FIXED_FIELDS, merge
+from zmem.maintenance import purge, sync_clone
+from zmem.model.edits import CHANGING_FIELDS, FIXED_FIELDS, merge
 from zmem.model.errors import Busy, ZmemError
 from zmem.model.memory import GLOBAL, KEYED, RECORDS, Memory
 from zmem.model.progress import Progress, no_progress
@@ -28,7 +28,8 @@ from zmem.store import writing
 from zmem.store.store import LocalStore
 from zmem.store.validation import validate
 from zmem.system.files import locked
-from zmem.transfer.git import FOLDER, Clone
+from zmem.transfer import replacements
+from zmem.transfer.git import Clone
 from zmem.transfer.ingest import BATCH
 from zmem.transfer.sync_files import SyncFiles, path_of, shareable
 
@@ -55,7 +56,7 @@ def sync(
         raise Busy(f"the repository kept changing, or is locked; sync again. git said: {clone.last_error}")
 
     with locked(store.config.lock("sync"), store.scope.timeout):
-        clone = Clone(store.config.data / FOLDER, remote, store.config.env)
+        clone = Clone(store.config.data / sync_clone.FOLDER, remote, store.config.env)
         clone.use(pull_merge_push)
         with store.reading() as tables:
             seen = int(tables.meta(PURGES_SEEN) or 0)
@@ -81,6 +82,8 @@ def exchange(
     purged = _exchange_purges(store, files, counts)
     shards = _ShardMerger(store, files, purged, counts, trust_global)
     shards.merge_changed(versions, progress)
+    while shards.settle_postponed():
+        shards.merge_changed(versions, no_progress)
     if _break_circles(store, shards.retired):
         shards.merge_changed(versions, no_progress)
 
@@ -127,6 +130,8 @@ class _ShardMerger:
         # A new purge, or a release that may redact otherwise, ends every earlier agreement.
         self._rules = hashlib.sha256(" ".join([__version__, *sorted(purged)]).encode()).hexdigest()
         self.retired: list[str] = []  # the ids of what came in with a successor
+        self._postponed: list[tuple[Memory, Memory]] = []  # both copies of each memory that is not merged yet
+        self._settled: set[str] = set()  # the ids of those that were postponed, and may be merged now
 
     def merge_changed(self, versions: Versions, progress: Progress) -> None:
         """Merge the shards that have changed on either side since they last agreed."""
@@ -158,11 +163,17 @@ class _ShardMerger:
         offered = [memory for memory in own if not (memory.held and memory.id in theirs)]
         ours = {memory.id: memory for memory in self._shareable(offered)}
         known = {memory.id: memory for memory in own} | ours
-        merged = {}
-        for key in {*ours, *theirs} - self._purged:
+        postponed = {
+            key
+            for key in (ours.keys() & theirs.keys()) - self._purged - self._settled
+            if _affects_successor(ours[key], theirs[key])
+        }
+        self._postponed += [(ours[key], theirs[key]) for key in sorted(postponed)]
+        merged = {key: theirs[key] for key in postponed}
+        for key in {*ours, *theirs} - self._purged - postponed:
             both = _merge_copies(ours.get(key) or theirs[key], theirs.get(key) or ours[key])
             merged[key] = self._purged_texts.without_cues(both)
-        incoming = [memory for key, memory in merged.items() if known.get(key) != memory]
+        incoming = [memory for key, memory in merged.items() if key not in postponed and known.get(key) != memory]
         for start in range(0, len(incoming), BATCH):
             batch = [(memory, _reason_to_hold(memory)) for memory in incoming[start : start + BATCH]]
             with self._store.writing() as tables:
@@ -174,7 +185,29 @@ class _ShardMerger:
         self._counts["sent"] += sum(theirs.get(key) != memory for key, memory in merged.items())
         if merged != theirs:
             self._files.write(shard, merged.values())
-        return mark if len(ours) == len(offered) else None  # so that every sync names a memory that it leaves out
+        is_complete = not postponed and len(ours) == len(offered)  # every sync names a memory that it leaves out
+        return mark if is_complete else None
+
+    def settle_postponed(self) -> bool:
+        """Pass late changes on to new versions, and queue conflicting ones. Return whether anything was postponed.
+
+        A successor may lie in any shard, so this waits until all are merged. The two copies stay apart until then,
+        so that a sync which is interrupted finds their difference again.
+        """
+        postponed, self._postponed = self._postponed, []
+        for ours, theirs in postponed:
+            if ours.live or theirs.live:
+                self._pass_on_changes(theirs if ours.live else ours, _merge_copies(ours, theirs))
+            else:
+                replacements.queue_conflict(self._store, ours, theirs)
+            self._settled.add(ours.id)
+        return bool(postponed)
+
+    def _pass_on_changes(self, replaced: Memory, changed: Memory) -> None:
+        """Give a replaced memory's latest version the changes that the replacing machine had not seen."""
+        with self._store.writing() as tables:
+            if latest := replacements.latest_version(tables.memories, replaced.superseded_by):
+                self._take(tables.memories, replacements.with_late_changes(latest, replaced, changed), held="")
 
     def _shareable(self, memories: Iterable[Memory]) -> Iterator[Memory]:
         for memory in memories:
@@ -203,6 +236,17 @@ def _merge_copies(one: Memory, other: Memory) -> Memory:
     """Return the same merge on every machine, even where two releases have redacted the text differently."""
     first, second = sorted((one, other), key=lambda memory: [getattr(memory, name) for name in FIXED_FIELDS])
     return merge(second, first)
+
+
+def _affects_successor(one: Memory, other: Memory) -> bool:
+    """Return whether one copy of a memory was replaced while the other was changed, or was replaced differently."""
+    if one.superseded_by and other.superseded_by:
+        return one.superseded_by != other.superseded_by
+    replaced, live = (other, one) if one.live else (one, other)
+    if not (live.live and replaced.superseded_by):
+        return False
+    merged = _merge_copies(one, other)
+    return not merged.live and any(getattr(merged, name) != getattr(replaced, name) for name in CHANGING_FIELDS)
 
 
 def _reason_to_hold(memory: Memory) -> str:
