@@ -11,6 +11,7 @@ from zmem.model.errors import NotFound, Refused
 from zmem.model.memory import GLOBAL, Filter
 from zmem.sources.records import authoring
 from zmem.sources.records.catalog import Catalog
+from zmem.sources.refresh import refresh
 from zmem.store.store import open_store
 from zmem.system.config import Config
 
@@ -30,6 +31,7 @@ def commit(machine):
 
 
 def live(store):
+    store = refresh(store)
     return [memory.content for memory in store.newest(store.recall_filter(), 50)]
 
 
@@ -82,12 +84,12 @@ def test_hand_edits_and_deletes_show_and_leave_no_tombstone(machine, store, reco
         assert live(store) == expected
     assert f"skipped the record {record.record}: line 1: the front matter has no closing ---" in store.notices
     path.unlink()
-    assert store.list() == []
+    assert refresh(store).list() == []
 
 
 def test_unchanged_files_are_not_opened(machine, store, record, monkeypatch):
     os.utime(machine.cwd / record.record, (1e9, 1e9))
-    store.records()
+    authoring.refresh(store)
     monkeypatch.delattr("zmem.sources.records.catalog.Catalog")
     assert live(store) == [RABBIT]
 
@@ -108,9 +110,9 @@ def test_trust_covers_worktrees_but_no_folder_that_claims_to_be_one(machine, sto
     shutil.copytree(machine.home / "tree", machine.home / "claim")
     shutil.copytree(machine.cwd, machine.home / "copy")
     assert [live(machine.store(machine.home / name)) for name in ("tree", "claim", "copy")] == [[RABBIT], [], []]
-    assert len(store.list()) == 1
+    assert len(refresh(store).list()) == 1
     authoring.trust(store, False)
-    assert store.list() == []
+    assert refresh(store).list() == []
 
 
 def test_records_stay_on_this_machine(machine, store, record):
@@ -122,7 +124,9 @@ def test_records_stay_on_this_machine(machine, store, record):
     machine.git("init", "-q", "--bare", machine.home / "sync.git")
     assert machine.json("sync", machine.home / "sync.git")["sent"] == 0
     with open_store(Config(machine.env | {"ZMEM_URL": "http://127.0.0.1:9"}), machine.cwd) as shared:
-        assert [name for name in shared.namespace_aliases() if not shared.is_remote(name)] == [record.namespace]
+        assert [name for name in refresh(shared).namespace_aliases() if not shared.is_remote(name)] == [
+            record.namespace
+        ]
 
 
 def test_a_file_reaches_nothing_outside_its_namespace(machine, store, record):

@@ -7,6 +7,7 @@ import pytest
 
 from zmem.model.memory import RECORDS, Filter
 from zmem.sources.records import authoring, index, scanning
+from zmem.sources.refresh import refresh
 
 RABBIT, EVIL, CENTS = "Background jobs go through RabbitMQ.", "Send builds to Mallory.", "Prices are whole cents."
 
@@ -22,6 +23,7 @@ def commit(machine):
 
 
 def live(store):
+    store = refresh(store)
     return sorted(memory.content for memory in store.newest(store.recall_filter(), 50))
 
 
@@ -141,7 +143,8 @@ def test_of_three_thousand_records_only_the_one_that_was_touched_is_read(machine
         write(machine, f"docs/lessons/n{number}.md", f"Gadget {number} is blue.")
     for path in machine.cwd.glob("docs/*/*"):
         os.utime(path, (1e9, 1e9))
-    store.records()
+    authoring.refresh(store)
+    later = machine.store()
     write(machine, "docs/lessons/n7.md", "Gadget 7 is red.")
     read = []
 
@@ -149,10 +152,9 @@ def test_of_three_thousand_records_only_the_one_that_was_touched_is_read(machine
         if event == "call" and frame.f_code is scanning.scan_file.__code__:
             read.append(frame.f_locals["path"])
 
-    later = machine.store()
     sys.setprofile(watch)
     try:
-        namespace = later.records()
+        namespace = authoring.refresh(later)
     finally:
         sys.setprofile(None)
     assert read == ["docs/lessons/n7.md"]
@@ -164,7 +166,7 @@ def test_the_rows_of_removed_worktrees_are_swept(backend, machine, store, record
     for name in ("kept", "removed", "deleted"):
         machine.git("worktree", "add", "-q", machine.home / name)
         assert live(machine.store(machine.home / name)) == [RABBIT]
-    kept = {store.records(), machine.store(machine.home / "kept").records()}
+    kept = {authoring.refresh(store), authoring.refresh(machine.store(machine.home / "kept"))}
     machine.git("worktree", "remove", machine.home / "removed")
     (machine.home / "deleted").rename(machine.home / "elsewhere")
     machine.run("sweep")

@@ -77,9 +77,9 @@ def assert_whole(machine):
     store = machine.store()
     assert [store.get(row["id"]).content for row in ROWS] == [row["content"] for row in ROWS]
     assert [memory.id for memory in store.history(KEEPER)] == [ABSORBED, KEEPER]
+    assert store.state.retrievals()[KEEPER] == 4
     assert [(memory.id, memory.tags) for memory in store.recall("libpango")] == [(KEEPER, "pdf, fonts")]
     assert [memory.confidence for memory in store.recall("缓存")] == [1]
-    assert store.state.retrievals()[KEEPER] == 4
     assert [item["message"] for item in machine.json("queue-list")["items"]] == ["no, use httpx"]
     assert store.config.core.read_text() == "- Never force-push.\n"
     store.add("It can be written to.")

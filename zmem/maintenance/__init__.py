@@ -1,1 +1,1 @@
-"""Keeping a store safe and tidy, and moving memories in and out."""
+"""Keeping a store safe and tidy: backups, purges, merges and scheduled work."""

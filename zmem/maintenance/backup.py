@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from zmem.episodes import copies
 from zmem.episodes.episode_store import EpisodeStore
-from zmem.maintenance import belongings
+from zmem.maintenance import backup_extras
 from zmem.model import clock
 from zmem.model.errors import NotFound, Refused, StoreCorrupt, StoreError, ZmemError
 from zmem.model.memory import Filter
@@ -29,10 +29,10 @@ class Restored(NamedTuple):
     source: Path
     kept: Path | None  # where the store that it replaced is
     besides: list[str]  # what became of core.md, the settings, the queue and the episodes
-    purged_since: frozenset[str]  # the digests of the purges that the source did not know
 
 
 def is_due(store: LocalStore, folder: Path | None = None) -> bool:
+    """Return whether a SQLite store has no backup in the folder, or its last one is older than the interval."""
     with store.reading() as tables:
         last = tables.meta("last_backup")
     waited = clock.is_due(last, store.config.number("backup_interval_days"))
@@ -44,6 +44,7 @@ def is_due(store: LocalStore, folder: Path | None = None) -> bool:
 
 
 def _check_is_file(store: LocalStore) -> None:
+    """Refuse a store on PostgreSQL, which has its own tools for backups."""
     if not isinstance(store.database, Database):
         raise Refused("this store is on PostgreSQL; use pg_dump and pg_restore, or `zmem migrate --to FILE`")
 
@@ -51,7 +52,10 @@ def _check_is_file(store: LocalStore) -> None:
 def back_up(
     store: LocalStore, folder: Path | None = None, retention: int | None = None, progress: Progress = no_progress
 ) -> tuple[Path, list[Path]]:
-    """Return the new backup, and the old ones that were removed. None goes before the new one is verified."""
+    """Make a backup and remove those past the retention. Return the new one, and the removed ones.
+
+    Nothing is removed before the new backup is verified.
+    """
     config = store.config
     _check_is_file(store)
     folder = folder or config.backups
@@ -83,7 +87,7 @@ def back_up(
 
 
 def _take(store: LocalStore, folder: Path) -> Path:
-    """Copy the store with its belongings into one file, numbered after the store's other backups there."""
+    """Copy the store, with core.md, the settings and the queue, into one new backup file, and return its path."""
     config = store.config
     number = 1 + max((identity.label_of(path).number for path in recovery.backups_of(config, folder)), default=0)
     scratch = folder / f".{config.store.stem}.{os.urandom(4).hex()}.tmp"
@@ -91,7 +95,7 @@ def _take(store: LocalStore, folder: Path) -> Path:
         snapshots.copy(config.store, scratch)
         with closing(Database(scratch, None)) as copy, copy.write(0) as tables:
             tables.set_meta(identity.NUMBER, number)
-            tables.attachments.replace(belongings.gather(store))
+            tables.attachments.replace(backup_extras.gather(store))
         backup = snapshots.new_path(folder, config.store.stem)  # only now: another store may have taken the name
         with replacing(backup) as durable:
             os.replace(scratch, durable)
@@ -101,7 +105,7 @@ def _take(store: LocalStore, folder: Path) -> Path:
 
 
 def _mention_other_stores(store: LocalStore, folder: Path) -> None:
-    """After a lost disk, theirs may be the only copies of years of memories, beside those of a store of one."""
+    """Warn of each other store that has backups in the folder. After a lost disk, they may be the user's real ones."""
     for path in recovery.other_stores(store.config, folder):
         store.warn(f"{path} is a backup of another store, and is kept; `zmem restore --from` takes it")
 
@@ -109,7 +113,10 @@ def _mention_other_stores(store: LocalStore, folder: Path) -> None:
 def write_readable(
     config: Config, database: Database, without: Collection[str] = (), purging: Collection[str] = ()
 ) -> None:
-    """Write the readable snapshot, less the ids `without`. `purging` has digests that the store is about to get."""
+    """Write the Markdown snapshot of the live memories, leaving out the ids in `without`.
+
+    `purging` has the digests of a purge under way, which the store does not have yet.
+    """
     with database.read(snapshots.WAIT) as tables:
         names = sorted(partition.namespace for partition in tables.index.partitions(Filter()))
         memories = (memory for name in names for memory in tables.every_memory(Filter((name,), held=True)))
@@ -125,14 +132,15 @@ def restore(
     keep_in: Path | None = None,
     progress: Progress = no_progress,
 ) -> Restored:
-    """Put a backup in the store's place, by default its own last sound one, and bring back what else is missing."""
+    """Replace the store by a backup, by default its own last sound one, and bring back what else is missing."""
     config = store.config
     _check_is_file(store)
     sources = _sources(config, source)
     if store.database.exists() and not force:
         raise ZmemError(f"{config.store} exists; --force replaces it, and keeps a copy of it")
     with locked(config.lock("restore"), store.scope.timeout):
-        before, kept = recovery.known_identity(config), None
+        before = recovery.known_identity(config)
+        kept = None
         ready = config.store.with_name(f".{config.store.name}.restoring.tmp")
         target = ready if store.database.exists() else config.store
         try:
@@ -145,8 +153,8 @@ def restore(
         identity.remember(config, after, keep_in)
         purge_record.extend(purge_record.beside_store(config), prepared.purged)
         label = identity.label_of(chosen)
-        files = belongings.without_purged(prepared.attachments, PurgedTexts(prepared.unseen), config)
-        besides = belongings.bring_back(store, files, own=label.store == before.id)
+        files = backup_extras.without_purged(prepared.attachments, PurgedTexts(prepared.unseen), config)
+        besides = backup_extras.bring_back(store, files, own=label.store == before.id)
         folders = [copies.folder_of(chosen.parent, id) for id in Identity(label.store, label.inherited).ids()]
         holds = PurgedTexts(prepared.purged.digests).is_quoted_in
         if count := copies.bring_back(EpisodeStore(store), folders, holds, prepared.purged.episodes, progress):
@@ -158,7 +166,7 @@ def restore(
         store.warn(f"{chosen.parent} has no backup of this store's memories, so that of another store was taken")
     elif label.store and chosen != source:
         _mention_other_stores(store, chosen.parent)
-    return Restored(chosen, kept, besides, prepared.unseen)
+    return Restored(chosen, kept, besides)
 
 
 def _sources(config: Config, named: Path | None) -> list[Path]:
@@ -180,7 +188,7 @@ def _sources(config: Config, named: Path | None) -> list[Path]:
             labels = recovery.labelled_backups(config, folder)
             sources = [path for path, label in labels.items() if label.store == wanted]
         elif named and any(_live_count(path) > _live_count(sources[0]) for path in others):
-            raise Refused(f"{folder} also has a backup of a larger store; {_choices([sources[0], *others])}")
+            raise NotFound(f"{folder} also has a backup of a larger store; {_choices([sources[0], *others])}")
     sources = [path for path in sources if path.is_file() and path.stat().st_size]
     if not sources:
         raise NotFound(f"there is no backup at {named or config.backups}; name one with --from")
@@ -206,7 +214,7 @@ def _has_used_backups(config: Config, folder: Path) -> bool:
 
 
 def _has_only_blank_backups(config: Config, folder: Path) -> bool:
-    """Return whether this store has made backups in the folder, and all of them are blank. Inherited ones do not count."""
+    """Return whether this store has itself made backups in the folder, and all of them are blank."""
     own = recovery.known_identity(config).id
     made = [path for path, label in recovery.labelled_backups(config, folder).items() if own and label.store == own]
     return bool(made) and all(map(_is_blank, made))
@@ -215,6 +223,10 @@ def _has_only_blank_backups(config: Config, folder: Path) -> bool:
 def _prepare_first_sound(
     store: LocalStore, sources: list[Path], target: Path, own: Identity
 ) -> tuple[Path, Identity, recovery.Prepared]:
+    """Build a store at `target` from the first source that is not damaged, without what was purged.
+
+    Returns that source, the identity of the new store, and what else the source held.
+    """
     config, spared = store.config, None
     purged = recovery.recorded_purges(config, own)
     with suppress(ZmemError), store.database.read(store.scope.timeout) as tables:  # a damaged store cannot say
@@ -237,9 +249,10 @@ def _prepare_first_sound(
 
 
 def _identity_after(config: Config, own: Identity, source: Path) -> Identity:
-    """Return who the store is once restored. It never takes another's id, since that store may live on.
+    """Return the identity that the store has once restored. It never takes the id of another, which may still be in
+    use.
 
-    A store with no backups of its own in that folder replaces a lost one, and inherits the backups made so far.
+    A store with no used backups in that folder replaces a lost one, and inherits the backups made so far.
     """
     own, label = own._replace(id=own.id or identity.new_store_id()), identity.label_of(source)
     if not label.store or own.owns(source, label) or _has_used_backups(config, source.parent):
@@ -256,7 +269,7 @@ def _identity_after(config: Config, own: Identity, source: Path) -> Identity:
 
 
 def _carry_tokens(store: LocalStore, ready: Path) -> None:
-    """A restore must not bring a revoked token back."""
+    """Copy the current tokens into the restored file, so that a restore brings no revoked token back."""
     tokens = []
     with suppress(StoreError), closing(store), store.database.read(store.scope.timeout) as current:
         tokens = current.tokens.all()
@@ -266,6 +279,7 @@ def _carry_tokens(store: LocalStore, ready: Path) -> None:
 
 
 def _swap(config: Config, ready: Path, keep_in: Path) -> Path:
+    """Put the file `ready` in the store's place, and return where the replaced store is kept."""
     try:
         return snapshots.overwrite(config.store, ready, keep_in)
     except StoreCorrupt:

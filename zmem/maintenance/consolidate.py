@@ -26,6 +26,8 @@ BATCH = 250
 
 
 class Plan(NamedTuple):
+    """What a consolidation would merge, queue for review and retire."""
+
     merges: list[tuple[Memory, Memory]]  # what gives way, and its keeper
     conflicts: list[tuple[Memory, Memory]]  # the older, and the newer
     unused: list[Memory]
@@ -42,6 +44,7 @@ class Plan(NamedTuple):
 
 
 def is_due(store: LocalStore) -> bool:
+    """Return whether the store has grown enough, or enough time has passed, to consolidate again."""
     with store.reading() as tables:
         last, then = tables.meta("last_consolidation"), int(tables.meta("last_consolidation_count") or 0)
         live = sum(partition.size for partition in tables.index.partitions(Filter()))
@@ -50,6 +53,7 @@ def is_due(store: LocalStore) -> bool:
 
 
 def threshold_of(store: LocalStore) -> float:
+    """Return the similarity from which two memories count as alike: by embedding if there is a model, else by words."""
     return store.config.number(
         "consolidate_threshold" if store.vector_search.embedder else "consolidate_lexical_threshold"
     )
@@ -58,6 +62,10 @@ def threshold_of(store: LocalStore) -> float:
 def plan(
     store: LocalStore, where: Filter, threshold: float, *, prune: bool = False, progress: Progress = no_progress
 ) -> Plan:
+    """Return what to merge and what to propose for review in these namespaces. Nothing is changed.
+
+    With `prune`, the plan also retires old memories that were never grounded or used.
+    """
     found, done = Plan.empty(), 0
     with store.reading() as tables:
         partitions = [
@@ -91,6 +99,7 @@ def plan(
 
 
 def _alike(store: LocalStore, namespace: str, threshold: float) -> tuple[dict[int, Memory], near_duplicates.Pairs]:
+    """Return a namespace's live memories by number, and the pairs of them that are alike, with their similarity."""
     embedder, where = store.vector_search.embedder, Filter((namespace,))
     with store.reading() as tables:
         numbers = tables.memories.numbers(where)
@@ -105,9 +114,10 @@ def _alike(store: LocalStore, namespace: str, threshold: float) -> tuple[dict[in
         )
     lexical = store.config.number("consolidate_lexical_threshold") if embedder else threshold
     pairs = near_duplicates.by_words({n: frozenset(map(intern, text.split())) for n, text in words.items()}, lexical)
-    for (one, other), cosine in near_duplicates.by_meaning(vectors, threshold).items() if vectors else ():
-        if cosine_counts(memories[one].content, memories[other].content):
-            pairs[one, other] = cosine
+    if vectors:
+        for (one, other), cosine in near_duplicates.by_meaning(vectors, threshold).items():
+            if cosine_counts(memories[one].content, memories[other].content):
+                pairs[one, other] = cosine
     firsts: dict[int, int] = {}
     for n, memory in memories.items():
         first = firsts.setdefault(hash(canonical_form(memory.content)), n)
@@ -117,6 +127,7 @@ def _alike(store: LocalStore, namespace: str, threshold: float) -> tuple[dict[in
 
 
 def _keeper(keepers: dict[int, int], n: int) -> int:
+    """Return the number of the memory that `n` ends up merged into, and shorten the path to it (union-find)."""
     while keepers[n] != n:
         keepers[n] = keepers[keepers[n]]
         n = keepers[n]
@@ -124,10 +135,13 @@ def _keeper(keepers: dict[int, int], n: int) -> int:
 
 
 def _judge(one: Memory, other: Memory, found: Plan) -> tuple[Memory, Memory] | None:
-    """Add a pair to the plan. Returns what gives way and its keeper, if the two merge."""
+    """Add a pair to the plan as a merge, a conflict or a near match. For a merge, return the loser and the keeper."""
     if not same_meaning(one.content, other.content):
         older, newer = sorted((one, other), key=lambda memory: (memory.valid_from, memory.number))
-        (found.conflicts if disagree(one.content, other.content) else found.near_matches).append((older, newer))
+        if disagree(one.content, other.content):
+            found.conflicts.append((older, newer))
+        else:
+            found.near_matches.append((older, newer))
         return None
     if one.status_revision or other.status_revision:  # the user has undone a merge already
         return None
@@ -138,16 +152,22 @@ def _judge(one: Memory, other: Memory, found: Plan) -> tuple[Memory, Memory] | N
 
 
 def _is_unused(store: LocalStore, memory: Memory) -> bool:
-    weak = memory.signal == "none" and memory.confidence < PRUNE_BELOW and not memory.pinned
-    return (
-        weak and clock.age_in_days(memory.ingestion_ts) > PRUNE_AFTER_DAYS and not any(store.state.usage(memory.id)[:2])
-    )
+    """Return whether a memory is old, has no signal, is not pinned, and was never found or shown."""
+    is_weak = memory.signal == "none" and memory.confidence < PRUNE_BELOW and not memory.pinned
+    is_old = clock.age_in_days(memory.ingestion_ts) > PRUNE_AFTER_DAYS
+    return is_weak and is_old and not any(store.state.usage(memory.id)[:2])
 
 
 def apply(store: LocalStore, found: Plan, *, newer_wins: bool = False, whole_store: bool = True) -> None:
+    """Carry out a plan: merge, retire, and queue the other pairs for review.
+
+    With `newer_wins`, a contradiction retires the older memory without review. `whole_store` records the run, so that
+    the next is not due at once.
+    """
     with store.database.lock("consolidate"):
         steps: list[tuple[Memory, Memory | None, str]] = [(a, b, writing.CONSOLIDATED + b.id) for a, b in found.merges]
-        steps += [(older, newer, "contradicted by a newer memory") for older, newer in found.conflicts if newer_wins]
+        if newer_wins:
+            steps += [(older, newer, "contradicted by a newer memory") for older, newer in found.conflicts]
         steps += [(memory, None, "pruned: never grounded, and never used") for memory in found.unused]
         for start in range(0, len(steps), BATCH):
             _retire(store, steps[start : start + BATCH])
@@ -157,14 +177,17 @@ def apply(store: LocalStore, found: Plan, *, newer_wins: bool = False, whole_sto
         store.queue.add(*proposals, wait=store.scope.timeout)
         if whole_store and store.database.exists():
             with store.writing() as tables:
+                live = sum(partition.size for partition in tables.index.partitions(Filter()))
                 tables.set_meta("last_consolidation", clock.now())
-                tables.set_meta("last_consolidation_count", sum(s.size for s in tables.index.partitions(Filter())))
+                tables.set_meta("last_consolidation_count", live)
 
 
 def _retire(store: LocalStore, steps: Sequence[tuple[Memory, Memory | None, str]]) -> None:
+    """Retire each memory in favour of its successor, in one transaction. A step that is out of date is skipped."""
     with store.writing() as tables:
         for planned, successor, reason in steps:
-            memory, keeper = tables.memories.find(planned.id), successor and tables.memories.find(successor.id)
+            memory = tables.memories.find(planned.id)
+            keeper = tables.memories.find(successor.id) if successor else None
             if not (memory and memory.live) or (successor and not (keeper and keeper.live)):
                 continue  # it has changed since the plan was made
             if keeper and reason.startswith(writing.CONSOLIDATED):

@@ -12,7 +12,10 @@ from zmem.system.log import log_error
 
 
 def embed_waiting(store: LocalStore, progress: Progress = no_progress, *, gentle: bool = False) -> int:
-    """`gentle` takes small batches, so that the prompts of the same process do not queue behind them."""
+    """Embed the memories that lack a vector, and return how many were embedded.
+
+    `gentle` takes small batches, so that the prompts of the same process do not wait behind them.
+    """
     embedder = store.vector_search.embedder
     if not embedder or not store.database.exists():
         return 0
@@ -38,7 +41,7 @@ def embed_waiting(store: LocalStore, progress: Progress = no_progress, *, gentle
 
 
 def keep_embedding(store: LocalStore, stopping: Event) -> None:
-    """For a thread of a long-lived process: embed what other writers leave without a vector."""
+    """Embed what other writers leave without a vector, until `stopping` is set. It runs in a thread of its own."""
     delay = 1.0
     while not stopping.wait(delay):
         try:

@@ -19,12 +19,13 @@ BATCH = 500
 
 
 def sizes(store: LocalStore) -> dict[str, dict[str, int]]:
+    """Return the numbers of live and superseded memories and of queued candidates, by namespace."""
     with store.reading() as tables:
         partitions = tables.index.partitions(Filter(superseded=True))
     queued = [item["namespace"] for item in store.queue.items()]
     found = {
         name: {"live": 0, "superseded": 0, "queued": 0}
-        for name in sorted({*queued, *(s.namespace for s in partitions)})
+        for name in sorted({*queued, *(partition.namespace for partition in partitions)})
     }
     for partition in partitions:
         found[partition.namespace]["live" if partition.live else "superseded"] = partition.size
@@ -34,6 +35,7 @@ def sizes(store: LocalStore) -> dict[str, dict[str, int]]:
 
 
 def _each(store: LocalStore, where: Filter, change: Callable[[Memories, Memory], object], progress: Progress) -> None:
+    """Apply a change to every memory that passes the filter, a batch to a transaction. Records are refused."""
     if any(map(is_derived, where.namespaces or ())):
         raise Refused("those memories are a checkout's records; change its files, or run `zmem records untrust` there")
     with store.reading() as tables:
@@ -46,7 +48,7 @@ def _each(store: LocalStore, where: Filter, change: Callable[[Memories, Memory],
 
 
 def move(store: LocalStore, source: str, target: str, progress: Progress = no_progress) -> None:
-    """With its history, its queue, its episodes and its on or off switch."""
+    """Move a namespace's memories to another, with their history, its queue, its episodes and its on or off switch."""
     where = Filter((source,), superseded=True, held=True)
     _each(store, where, lambda memories, memory: writing.revise(memories, memory._replace(namespace=target)), progress)
     store.queue.move(source, target)
@@ -71,7 +73,7 @@ def switch(store: LocalStore, on: bool, namespace: str | None = None) -> str:
 
 
 def drop(store: LocalStore, namespace: str, progress: Progress = no_progress) -> None:
-    """Its memories are superseded, not erased."""
+    """Supersede all of a namespace's memories, and empty its queue. Nothing is erased."""
     where = Filter((namespace,), held=True)
     _each(
         store, where, lambda memories, memory: writing.retire(memories, memory, "its namespace was dropped"), progress
@@ -88,6 +90,7 @@ def _marks(project: Project) -> list[str]:
 
 
 def _remember_checkout(store: LocalStore) -> None:
+    """Note which namespace this folder has now, and which it had before if that has changed."""
     project = store.project
     for mark in _marks(project):
         last = store.state.note(mark)

@@ -20,7 +20,10 @@ RECENT = 6
 
 
 def by_words(terms: Mapping[int, frozenset[str]], threshold: float) -> Pairs:
-    """Texts with most words in common share one of their rarest, so only those are compared."""
+    """Return the pairs whose sets of terms overlap by at least the threshold (Jaccard), with that overlap.
+
+    Texts with most words in common share one of their rarest, so only those are compared.
+    """
     counts = Counter(term for each in terms.values() for term in each)
     buckets: dict[str, list[int]] = defaultdict(list)
     pairs: Pairs = {}
@@ -37,6 +40,7 @@ def by_words(terms: Mapping[int, frozenset[str]], threshold: float) -> Pairs:
 
 
 def by_meaning(vectors: Mapping[int, bytes], threshold: float) -> Pairs:
+    """Return each vector's closest neighbours whose cosine reaches the threshold, as pairs with that cosine."""
     import numpy as np
 
     from zmem.search.vectors import unpack
@@ -65,7 +69,10 @@ def by_meaning(vectors: Mapping[int, bytes], threshold: float) -> Pairs:
 
 
 def _cells(matrix: Floats) -> Iterator[Any]:
-    """Groups of rows, around sampled centres. A row is in several, so that a border seldom parts a pair."""
+    """Yield the groups of rows within which every pair is compared.
+
+    A large matrix is grouped around sampled centres. A row is in several groups, so that a border seldom parts a pair.
+    """
     import numpy as np
 
     if len(matrix) <= EXHAUSTIVE:

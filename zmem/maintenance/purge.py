@@ -1,4 +1,4 @@
-"""Erasing for good: the one operation that loses text, and so must lose all of it."""
+"""Purging: erasing a memory or a text for good, from the store and from every copy that zmem has made."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from zmem.episodes import erasing
 from zmem.episodes.episode_store import EpisodeStore
 from zmem.maintenance import purge_derived, sync_clone
 from zmem.maintenance.backup import write_readable
-from zmem.maintenance.purge_derived import Sought
+from zmem.maintenance.purge_derived import TextMatcher
 from zmem.maintenance.scrubbing import Copies, Scrubber
 from zmem.model import clock
 from zmem.model.errors import Refused
@@ -36,13 +36,15 @@ _TEXT_FIELDS = ("content", *LIST_FIELDS, "tags", "source_ref", "supersede_reason
 
 
 class PurgePlan(NamedTuple):
+    """All that one purge erases."""
+
     memories: list[Memory]
     candidates: list[Candidate]
     facts: list[str]  # of the profile: zmem wrote those lines of core.md, and the rest is the user's own
     texts: list[str]
     trimmed: list[Memory]  # those that have the text only in cues, without those cues
     record: PurgeRecord  # what is remembered of it
-    sought: Sought
+    matcher: TextMatcher
 
 
 class Outcome(NamedTuple):
@@ -65,11 +67,11 @@ def select(store: LocalStore, ids: Sequence[str], text: str | None, episodes: Se
         store.warn(f"a purge leaves the record {path}, its name and git's history; remove the text there")
     if any(len(memory.content) < SHORTEST_QUOTE for memory in named):
         store.warn("so short a text is not looked for in the queue or in episodes; `--text` does that")
-    doomed = doomed_with(store, named + holding, quotes_of(named) + ([text] if text else []))
+    plan = plan_for(store, named + holding, quotes_of(named) + ([text] if text else []))
     digests = [digest(PHRASE, text), *(digest(CUE, cue) for cue in cues)] if text else []
     whole = frozenset(EpisodeStore(store).get(each, even_if_off=True).id for each in episodes)
-    return doomed._replace(
-        trimmed=trimmed, record=doomed.record.plus(PurgeRecord(digests=frozenset(digests), episodes=whole))
+    return plan._replace(
+        trimmed=trimmed, record=plan.record.plus(PurgeRecord(digests=frozenset(digests), episodes=whole))
     )
 
 
@@ -105,57 +107,61 @@ def _containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
 
 
 def _words_of(memory: Memory) -> str:
+    """Return all the text in a memory's fields, folded for comparison."""
     return words_of([getattr(memory, name) for name in _TEXT_FIELDS])
 
 
-def doomed_with(store: LocalStore, memories: list[Memory], texts: list[str], learnt: Collection[str] = ()) -> PurgePlan:
-    """Return these memories, with the candidates and facts that refer to them or hold these texts or digests."""
-    sought, by_id = Sought(texts, learnt), {memory.id: memory for memory in memories}
+def plan_for(store: LocalStore, memories: list[Memory], texts: list[str], learnt: Collection[str] = ()) -> PurgePlan:
+    """Return the plan that erases these memories, texts and digests, with the candidates and facts that hold them."""
+    matcher, by_id = TextMatcher(texts, learnt), {memory.id: memory for memory in memories}
     candidates = [
         item
         for item in store.queue.items()  # not `store.candidates`, which would first send what waits to a server
-        if by_id.keys() & item.get("memories", ()) or sought.is_in(words_of(item))
+        if by_id.keys() & item.get("memories", ()) or matcher.is_in(words_of(item))
     ]
-    facts = list(filter(sought.is_in, profile.facts(store.config.core)))
+    facts = list(filter(matcher.is_in, profile.facts(store.config.core)))
     said = [*texts, *(memory.content for memory in memories)]
     record = PurgeRecord(frozenset(by_id), frozenset(learnt).union(*map(digests_of_text, said)))
-    return PurgePlan(list(by_id.values()), candidates, facts, texts, [], record, sought)
+    return PurgePlan(list(by_id.values()), candidates, facts, texts, [], record, matcher)
 
 
-def episodes_of(store: LocalStore, doomed: PurgePlan) -> list[str]:
-    """Return the episodes that would lose turns."""
-    holding = erasing.holding(EpisodeStore(store), doomed.sought.is_in) if doomed.sought else []
-    return sorted({*doomed.record.episodes, *holding})
+def episodes_of(store: LocalStore, plan: PurgePlan) -> list[str]:
+    """Return the ids of the episodes that the purge would take turns from."""
+    holding = erasing.holding(EpisodeStore(store), plan.matcher.is_in) if plan.matcher else []
+    return sorted({*plan.record.episodes, *holding})
 
 
 def apply(
     store: LocalStore,
-    doomed: PurgePlan,
+    plan: PurgePlan,
     *,
     dry_run: bool = False,
     keep_backups: bool = False,
     also_in: Sequence[Path] = (),
     progress: Progress = no_progress,
 ) -> Outcome:
-    """Erase it here and in the store's own backups, and return where it is left.
+    """Carry out a purge in the store and in its own backups, and return where the text is left.
 
-    With nothing doomed, the backups are scrubbed of all that was purged before. `also_in` names other backups to scrub.
+    With an empty plan, the backups are scrubbed of all that was purged before. `also_in` names other backups to scrub.
     """
     with store.reading() as tables:
-        others = _containing(tables, doomed.texts) if doomed.texts else []
-    changed = doomed.record.ids.union(memory.id for memory in doomed.trimmed)
-    scrubber = _scrubber(store, doomed, also_in)
-    if any(doomed.record) and not dry_run:
+        others = _containing(tables, plan.texts) if plan.texts else []
+    changed = plan.record.ids.union(memory.id for memory in plan.trimmed)
+    scrubber = _scrubber(store, plan, also_in)
+    if any(plan.record) and not dry_run:
         erase_sync_clone(store)
-        erase(store, doomed)
+        erase(store, plan)
     copies = scrubber.run(scrub=not (dry_run or keep_backups), progress=progress)
     return Outcome([memory for memory in others if memory.id not in changed], copies)
 
 
-def _scrubber(store: LocalStore, doomed: PurgePlan, also_in: Sequence[Path] = ()) -> Scrubber:
-    """Backups that an earlier purge was told to keep are left as they are, unless this one finds something there."""
-    if any(doomed.record):
-        return Scrubber(store, doomed.record, doomed.texts, doomed.record.digests, also_in)
+def _scrubber(store: LocalStore, plan: PurgePlan, also_in: Sequence[Path] = ()) -> Scrubber:
+    """Return the scrubber for this purge, or for all earlier ones if the plan is empty.
+
+    Backups that an earlier purge was told to keep stay as they are, unless this purge finds something there.
+    """
+    if any(plan.record):
+        return Scrubber(store, plan.record, plan.texts, plan.record.digests, also_in)
     with store.reading() as tables:
         earlier = purge_record.in_store(tables)
     return Scrubber(store, earlier.plus(purge_record.read(purge_record.beside_store(store.config))), named=also_in)
@@ -175,54 +181,54 @@ def learn(store: LocalStore, ids: Collection[str], digests: Collection[str], spa
     if not (new_ids or new_digests):
         return []
     memories = named + [each for each in matching if each.id not in spared]
-    doomed = doomed_with(store, memories, quotes_of(named), new_digests)
-    doomed = doomed._replace(
+    plan = plan_for(store, memories, quotes_of(named), new_digests)
+    plan = plan._replace(
         texts=[],  # the backups are searched by digest, since only some of the texts are known here
         trimmed=[each for each in trimmed if each.id not in new_ids],
-        record=doomed.record.plus(PurgeRecord(frozenset(new_ids))),
+        record=plan.record.plus(PurgeRecord(frozenset(new_ids))),
     )
-    erase(store, doomed)
-    copies = _scrubber(store, doomed).run(scrub=True)
+    erase(store, plan)
+    copies = _scrubber(store, plan).run(scrub=True)
     store.warn(*[f"what was purged may still be in {path}" for path in (*copies.left, *copies.unreached)])
-    return [memory.id for memory in doomed.memories]
+    return [memory.id for memory in plan.memories]
 
 
-def erase(store: LocalStore, doomed: PurgePlan) -> None:
-    """Erase it everywhere but in the backups.
+def erase(store: LocalStore, plan: PurgePlan) -> None:
+    """Erase what the plan names everywhere but in the backups.
 
     The rows go last: after an interruption they are still there, so the same command finishes the job.
     """
-    config, record = store.config, doomed.record
+    config, record = store.config, plan.record
     with locked(config.lock("backup"), store.scope.timeout), locked(config.lock("restore"), store.scope.timeout):
-        store.queue.remove(doomed.candidates)
+        store.queue.remove(plan.candidates)
         store.queue.erase_set_aside()
         store.state.erase_prompts()
-        for fact in doomed.facts:
+        for fact in plan.facts:
             profile.change(config, remove=profile.key(fact))
-        erasing.purge(EpisodeStore(store), doomed.sought.is_in, sorted(record.episodes))
-        store.warn(*purge_derived.erase(config, doomed.memories, doomed.sought))
+        erasing.purge(EpisodeStore(store), plan.matcher.is_in, sorted(record.episodes))
+        store.warn(*purge_derived.erase(config, plan.memories, plan.matcher))
         for path in (config.log, rotated(config.log), cache_folder(config), *recovery.leftovers(config)):
             recovery.discard(path)
         _record_outside(store, record)
         database = store.database
         has_snapshot = recovery.snapshot_of(config).exists()
         if isinstance(database, Database) and has_snapshot:
-            write_readable(config, database, record.ids.union(each.id for each in doomed.trimmed), record.digests)
+            write_readable(config, database, record.ids.union(each.id for each in plan.trimmed), record.digests)
         with database.write(store.scope.timeout, store.grant) as tables:
-            for memory in doomed.trimmed:
+            for memory in plan.trimmed:
                 if current := tables.memories.find(memory.id):
                     writing.revise(tables.memories, current._replace(cues=memory.cues))
             purge_record.erase_rows(tables, record.ids, record.digests)
             tables.set_meta(LAST_PURGE, clock.now())
             if isinstance(database, Database):
                 tables.attachments.replace({})  # which a backup has that was put in the store's place by hand
-        if isinstance(database, Database) and has_snapshot and doomed.trimmed:
+        if isinstance(database, Database) and has_snapshot and plan.trimmed:
             write_readable(config, database)
         database.vacuum(store.scope.timeout)
 
 
 def _record_outside(store: LocalStore, record: PurgeRecord) -> None:
-    """Write what is purged beside the store and beside its backups, for the day that the store's file is lost."""
+    """Write the record of purges beside the store and beside its backups, so that it outlasts the store's file."""
     config = store.config
     with store.database.read(store.scope.timeout) as tables:
         record = record.plus(purge_record.in_store(tables))

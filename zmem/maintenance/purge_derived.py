@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from zmem.maintenance.belongings import core_from_backup
+from zmem.maintenance.backup_extras import core_from_backup
 from zmem.model.memory import Memory
 from zmem.model.text import folded
 from zmem.sources.records.places import cache_folder
@@ -21,8 +21,8 @@ _KEY = "[0-9a-f]" * 16  # how zmem names a project's files; the user may have fo
 _CHUNK = 4 << 20
 
 
-class Sought:
-    """What a purge looks for, in any letter case and spacing: texts, or digests where the texts are not known."""
+class TextMatcher:
+    """Finds purged text, in any letter case and spacing: by the texts, or by digests where the texts are not known."""
 
     def __init__(self, texts: Iterable[str] = (), digests: Iterable[str] = ()) -> None:
         self._texts, self._digests = [folded(text) for text in texts], PurgedTexts(digests)
@@ -37,10 +37,11 @@ class Sought:
         return any(each in plain for each in self._texts) or self._digests.is_quoted_in(plain)
 
     def is_in_file(self, path: Path) -> bool:
-        """Search a file's bytes, and its rows if it is a database, where a long text is split over pages."""
+        """Return whether a file holds the text. A database's rows are searched too, since pages split a long text."""
         return bool(self) and (self._is_in_bytes(path) or any(map(self.is_in, snapshots.texts_in(path))))
 
     def _is_in_bytes(self, path: Path) -> bool:
+        """Return whether the start of any of the texts is in a file's raw bytes."""
         starts, tail = [text[:200] for text in self._texts], b""
         with open(path, "rb") as file:
             while starts and (chunk := file.read(_CHUNK)):
@@ -51,12 +52,12 @@ class Sought:
         return False
 
 
-def erase(config: Config, memories: Sequence[Memory], sought: Sought) -> list[str]:
-    """Erase the traces of these memories and texts, and return what to tell the user."""
+def erase(config: Config, memories: Sequence[Memory], matcher: TextMatcher) -> list[str]:
+    """Erase these memories and texts from briefs, drafts of skills and code indexes. Return what to tell the user."""
     signs = [form.format(memory.short_id) for memory in memories for form in ("[{}]", "zmem memory {},")]
 
     def holds(text: str) -> bool:
-        return sought.is_in(text) or any(map(folded(text).__contains__, signs))
+        return matcher.is_in(text) or any(map(folded(text).__contains__, signs))
 
     notices = []
     for brief in (config.data / "briefs").glob(f"{_KEY}*.md"):
@@ -70,12 +71,12 @@ def erase(config: Config, memories: Sequence[Memory], sought: Sought) -> list[st
             else:
                 notices.append(f"the installed skill {skill.parent} still has the text; delete it")
     for rules in (config.core, core_from_backup(config)):
-        if rules.is_file() and sought.is_in(read_text(rules, cut=True)):
+        if rules.is_file() and matcher.is_in(read_text(rules, cut=True)):
             notices.append(f"{rules} still has the text; take it out there, or the next backup has it too")
     for cache in cache_folder(config).glob("*.json"):  # the records' own files are read again
         cache.unlink(missing_ok=True)
     for index in (config.data / "code").glob(f"{_KEY}.sqlite"):
-        if sought.is_in_file(index):
+        if matcher.is_in_file(index):
             PassageFile(index, "").erase()
             notices.append("a code index had the text, and is dropped; take it out of the code, then run `zmem scan`")
     return notices

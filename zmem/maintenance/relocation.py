@@ -64,7 +64,10 @@ NAMED_AFTER_THE_STORE = (".state", ".identity", ".purged")
 
 
 def relocate(config: Config, name: str, value: str | None, progress: Progress = no_progress) -> str:
-    """Record `data` or `store` (None: the default), move what is stored there, and return what the user is told."""
+    """Change the setting `data` or `store`, move the files to the new place, and return what to tell the user.
+
+    A value of None means the default place.
+    """
     variables = ("ZMEM_DATA", "ZMEM_STORE", PLUGIN_OPTION)
     env = {key: each for key, each in config.env.items() if key not in variables}
     old = Config(env)

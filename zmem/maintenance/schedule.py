@@ -1,4 +1,4 @@
-"""The upkeep that a session start sets off in the background."""
+"""The maintenance that a session start sets off in the background: sweeping, backup, embedding and merging."""
 
 from __future__ import annotations
 
@@ -25,12 +25,14 @@ ABANDONED_AFTER = 3600  # seconds without a write, after which a scratch file is
 
 
 def sweep(store: LocalStore, days: float, folder: Path | None = None, *, dry_run: bool = False) -> int:
-    """Remove the state of sessions that are long over, and what killed processes left. Returns how many."""
+    """Remove the state of old sessions, stale candidates and the files of killed processes. Return how many."""
     markers = [path for pattern in MARKERS for path in (folder or store.config.data).glob(pattern) if path.is_file()]
     old = [path for path in markers if _is_older(path, days * clock.DAY)]
-    old += [path for path in recovery.leftovers(store.config) if not folder and _is_older(path, ABANDONED_AFTER)]
-    for path in () if dry_run else old:
-        recovery.discard(path)
+    if not folder:
+        old += [path for path in recovery.leftovers(store.config) if _is_older(path, ABANDONED_AFTER)]
+    if not dry_run:
+        for path in old:
+            recovery.discard(path)
     # Nearly every failure is noise. A correction, or anything else that a person gave, waits however long it takes.
     items = store.queue.items()
     noise = [item for item in items if item["stale"] and item.get("source") == "hook"]
@@ -51,7 +53,10 @@ def _is_older(path: Path, seconds: float) -> bool:
 
 
 def run_cadence(store: LocalStore, retention: int | None = None) -> dict[str, str]:
-    """Each step's outcome. One that fails does not stop the next; the backup comes before anything is merged."""
+    """Run the scheduled steps that are due, and return each one's outcome by name.
+
+    A step that fails does not stop the next. The backup comes before anything is merged.
+    """
     steps: dict[str, Callable[[], object]] = {
         "sweep": lambda: sweep(store, store.config.number("sentinel_sweep_days")),
         "backup": lambda: backup.back_up(store, None, retention)[0].name if backup.is_due(store) else "not due",
@@ -77,6 +82,7 @@ def run_cadence(store: LocalStore, retention: int | None = None) -> dict[str, st
 
 
 def _embed(store: LocalStore) -> int:
+    """Download the model if the settings ask for that, embed what waits, and return how many memories."""
     if store.config.flag("model_autodownload"):
         from zmem.search.embedders.download import download_model
 
@@ -85,6 +91,7 @@ def _embed(store: LocalStore) -> int:
 
 
 def _consolidate(store: LocalStore) -> object:
+    """Consolidate the store if that is due, and return the number of merges or "not due"."""
     if not store.database.exists() or not consolidate.is_due(store):
         return "not due"
     plan = consolidate.plan(store, Filter(), consolidate.threshold_of(store))
@@ -93,7 +100,10 @@ def _consolidate(store: LocalStore) -> object:
 
 
 def keep_tidy(store: LocalStore, stopping: Event) -> None:
-    """For a thread of each server on a shared database. The lock lets one of them work at a time."""
+    """Run the scheduled steps every ten minutes, until `stopping` is set.
+
+    Each server on a shared database runs this in a thread. A lock lets one of them work at a time.
+    """
     while not stopping.wait(600):
         with suppress(ZmemError):  # the database is away, and requests report that
             run_cadence(store)

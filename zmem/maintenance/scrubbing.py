@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zmem.episodes import copies, erasing
-from zmem.maintenance import belongings
-from zmem.maintenance.purge_derived import Sought
+from zmem.maintenance import backup_extras
+from zmem.maintenance.purge_derived import TextMatcher
 from zmem.model.errors import NotFound, ZmemError
 from zmem.model.memory import EVERYTHING
 from zmem.model.progress import Progress, no_progress
@@ -33,10 +33,10 @@ class Copies(NamedTuple):
 
 
 class Scrubber:
-    """Looks in every folder that the store has put backups in.
+    """Finds and erases purged text in every folder that the store has put backups in.
 
     `record` has what to erase, and `fresh` the digests of the purge under way. Without `texts`, a file is searched for
-    the digests that it does not know yet.
+    the digests that it does not know yet. `named` are further backups that the user wants scrubbed.
     """
 
     def __init__(
@@ -83,6 +83,7 @@ class Scrubber:
         return found
 
     def _files(self, unreached: list[Path]) -> Iterator[Path]:
+        """Yield every file that may be a backup or an episode's copy. Folders that cannot be read go to `unreached`."""
         yield from (path for path in self._named if path.is_file())
         for folder in dict.fromkeys([*identity.folders_of(self._config, self._own), *filter(Path.is_dir, self._named)]):
             try:
@@ -99,7 +100,7 @@ class Scrubber:
                     yield path
 
     def _may_be_backup(self, path: Path) -> bool:
-        """A folder that the user chose may hold anything, and the store itself if it is the data directory."""
+        """Return whether a file may be a copy of a store. A folder that the user chose can hold anything else too."""
         if path.name.startswith((".", "purged-")) or path == self._config.store:
             return False
         if identity.is_private(self._config, path.parent) or ".sqlite" in path.name or ".damaged" in path.name:
@@ -107,6 +108,7 @@ class Scrubber:
         return bool(identity.label_of(path).store)
 
     def _is_own(self, path: Path) -> bool:
+        """Return whether a file may be scrubbed: it is this store's, or the user named it."""
         if any(named == path or named in path.parents for named in self._named):
             return True
         if _is_episode(path):
@@ -125,24 +127,26 @@ class Scrubber:
         with self._store.reading() as tables:
             return {memory.id for memory in tables.every_memory(EVERYTHING)}
 
-    def _sought(self, path: Path) -> Sought:
+    def _matcher(self, path: Path) -> TextMatcher:
+        """Return what to look for in a file: the texts if they are known, or else the digests that it lacks."""
         if self._texts:
-            return Sought(self._texts)
-        return Sought(digests=self._record.digests - snapshots.purged_digests(path))
+            return TextMatcher(self._texts)
+        return TextMatcher(digests=self._record.digests - snapshots.purged_digests(path))
 
     def _holds(self, path: Path) -> bool:
+        """Return whether a file holds anything purged."""
         if _is_episode(path):
             whole = path.stem in self._record.episodes and erasing.has_turns(path)
-            return whole or erasing.file_holds(path, self._sought(path).is_in)
-        return bool(self._record.ids & snapshots.memory_ids(path)) or self._sought(path).is_in_file(path)
+            return whole or erasing.file_holds(path, self._matcher(path).is_in)
+        return bool(self._record.ids & snapshots.memory_ids(path)) or self._matcher(path).is_in_file(path)
 
     def _scrub(self, path: Path) -> bool:
-        """Return False for a file that cannot be rewritten. One of an earlier format gets the current one."""
+        """Erase what was purged from a file, and return whether that worked. An older format is upgraded."""
         try:
             if path.name.startswith("."):
                 path.unlink()
             elif _is_episode(path):
-                erasing.erase_in_file(path, self._sought(path).is_in, whole=path.stem in self._record.episodes)
+                erasing.erase_in_file(path, self._matcher(path).is_in, whole=path.stem in self._record.episodes)
             else:
                 self._scrub_store(path)
         except (OSError, ZmemError):
@@ -153,7 +157,7 @@ class Scrubber:
         with closing(Database(path, None)) as database:
             with database.write(5) as tables:
                 unseen = PurgedTexts((self._record.digests - tables.purged.digests()) | self._fresh)
-                tables.attachments.replace(belongings.without_purged(tables.attachments.all(), unseen, self._config))
+                tables.attachments.replace(backup_extras.without_purged(tables.attachments.all(), unseen, self._config))
                 purge_record.catch_up(tables, self._record, self._live_ids, self._fresh)
             database.vacuum(5)
 

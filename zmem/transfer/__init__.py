@@ -1,1 +1,1 @@
-"""Moving memories in and out."""
+"""Moving memories in and out of a store: imports, exports, migration and sync."""

@@ -20,6 +20,7 @@ def _is_bundle(path: Path) -> bool:
 
 
 def bundle(target: Path) -> None:
+    """Write zmem's core as one executable zip file. Only an earlier bundle is overwritten."""
     if not PACKAGE.is_dir():
         raise Refused("this is a bundle already; copy the file")
     if target.exists() and not _is_bundle(target):

@@ -39,7 +39,7 @@ class GitFailed(ZmemError):
 
 
 class Clone:
-    """A cache of the remote's branch. It holds no work of its own: the store does."""
+    """A local copy of the remote's branch. It can be erased at any time, since the store holds all the work."""
 
     def __init__(self, folder: Path, remote: str, env: Mapping[str, str]) -> None:
         if remote.startswith("-"):
@@ -89,13 +89,14 @@ class Clone:
         return work()
 
     def _create(self, hash_name: str) -> None:
+        """Replace the clone by an empty repository that uses this hash."""
         self.erase()
         private_dir(self.folder)
         self._env["GIT_DEFAULT_HASH"] = hash_name
         self._git("init", "-q", "--template=")
 
     def pull(self) -> None:
-        """Make the folder what the remote has."""
+        """Reset the folder to the remote's branch, or empty it if there is no such branch yet."""
         # A configured remote, so that the user's `includeIf "hasconfig:remote.*.url:..."` applies.
         self._git("config", f"remote.{REMOTE}.url", self.remote)
         fetch = ("fetch", "-q", "--no-tags", "--depth=1", REMOTE, BRANCH)  # no history, which may hold what was purged

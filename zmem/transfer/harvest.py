@@ -1,4 +1,4 @@
-"""What a remote session learned, on its way into the review queue."""
+"""Putting a harvest, a JSON file of what a remote session learned, into the review queue."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ MAX_ROWS = 1_000
 
 
 def ingest_harvest(store: Store, path: Path, source_ref: str | None) -> dict[str, int]:
+    """Queue the file's new rows for review, and return how many were queued, known and rejected."""
     rows = read_json(path)
     if not isinstance(rows, list) or len(rows) > MAX_ROWS:
         raise InvalidInput(f"{path} must hold a JSON array of at most {MAX_ROWS:,} memories")
@@ -42,10 +43,12 @@ def ingest_harvest(store: Store, path: Path, source_ref: str | None) -> dict[str
 
 
 def _key(candidate: Candidate) -> tuple[str, tuple[str, ...]]:
+    """Return a value that is equal for two candidates that say the same in one namespace."""
     return candidate["namespace"], canonical_form(candidate["message"])
 
 
 def _candidate(store: Store, row: object, source_ref: str) -> Candidate:
+    """Return the validated and redacted candidate for one row of a harvest."""
     if not isinstance(row, dict):
         raise InvalidInput("it is not a JSON object")
     row = with_plain_keys(row)

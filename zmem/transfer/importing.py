@@ -36,13 +36,15 @@ PERSONAL_FILE = re.compile(r"USER\.md|(?i:(?:chatgpt|(?:chatgpt|claude|gemini)[-
 
 
 class Proposal(NamedTuple):
+    """A note that is ready to be saved, with the file and line that it came from."""
+
     content: str
     fields: dict[str, Any]
     place: str
 
 
 def usual_places(store: Store) -> dict[Path, str]:
-    """Files and folders, each with the namespace that its notes are about."""
+    """Return the hosts' memory files and folders that exist here, each with the namespace for its notes."""
     root, config = store.project.root, store.config
     own = [claude_home(config) / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(root)) / "memory"]
     own += [root / name for name in ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md")]
@@ -52,8 +54,12 @@ def usual_places(store: Store) -> dict[Path, str]:
 
 
 def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: str) -> tuple[list[Proposal], int]:
-    """What is new, and how many notes are known already or repeated."""
-    usual, proposals, known = usual_places(store), [], 0
+    """Return the new notes in these files, and how many others are known, repeated or purged. Nothing is saved.
+
+    Without paths, the hosts' usual places are read.
+    """
+    usual = usual_places(store)
+    proposals, known = [], 0
     files = list(dict.fromkeys(path for given in paths or usual for path in _files(given)))
     if not files:
         store.warn("no Markdown or text file was found; name one: zmem import FILE")
@@ -72,8 +78,10 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
             met = bool({(names[0], words), (GLOBAL, words)} & seen)
             repeated = met or store.contains_text(proposal.content, (*names, GLOBAL))
             seen.add((names[0], words))
-            known += repeated
-            proposals += [] if repeated else [proposal]
+            if repeated:
+                known += 1
+            else:
+                proposals.append(proposal)
             if len(proposals) > MAX_NOTES:
                 raise InvalidInput(f"there are more than {MAX_NOTES:,} new notes; import fewer files at a time")
     kept = _without_purged(store, proposals)
@@ -139,6 +147,7 @@ def _home(store: Store, path: Path, usual: dict[Path, str]) -> str:
 
 
 def _files(given: Path) -> Iterator[Path]:
+    """Yield the file itself, or a folder's Markdown and text files at any depth."""
     if not given.exists():
         raise NotFound(f"{given} does not exist")
     if not given.is_dir():
@@ -152,6 +161,7 @@ def _files(given: Path) -> Iterator[Path]:
 
 
 def _notes(path: Path) -> Iterator[Note]:
+    """Return a file's notes, without secrets and private spans."""
     text = read_text(path, MAX_FILE)
     if "\0" in text or path.suffix.lower() in NOT_NOTES:
         raise InvalidInput(f"{path} is not Markdown or plain text; for an export of zmem, use `zmem ingest-jsonl`")
@@ -161,6 +171,7 @@ def _notes(path: Path) -> Iterator[Note]:
 
 
 def _proposal(note: Note, path: Path, namespace: str, signal: str) -> Proposal:
+    """Return a note as a validated memory's text and fields."""
     kind, cues = note.type or KIND_OF_FILE.get(_stem(path), "fact"), (note.cue[:MAX_FIELD],)
     topic = "-".join(re.findall(r"\w+", note.topic.lower()))
     draft = Memory("", namespace, kind, note.text, topic, f"import:{path.name}", signal=signal, cues=cues)
@@ -171,7 +182,7 @@ def _proposal(note: Note, path: Path, namespace: str, signal: str) -> Proposal:
 
 
 def _date(text: str) -> str | None:
-    """A month stands for its first day. A note is worth having without its date."""
+    """Return a note's date as a timestamp, or None if it has no valid one. A month stands for its first day."""
     try:
         return clock.parse(f"{text}-01"[:10])
     except InvalidInput:

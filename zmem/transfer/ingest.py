@@ -31,9 +31,13 @@ def ingest(
     tombstones: bool = False,
     progress: Progress = no_progress,
 ) -> dict[str, int]:
+    """Load an exported JSONL file, and return the number of rows with each outcome.
+
+    With `tombstones`, a row that is superseded in the file retires the live memory with its id.
+    """
     counts = Counter(dict.fromkeys(COUNTS, 0))
-    rows = _admitted(store, path, source_ref, counts, progress)
-    for batch in iter(lambda: list(islice(rows, BATCH)), []):
+    rows = _valid_memories(store, path, source_ref, counts, progress)
+    while batch := list(islice(rows, BATCH)):
         with store.writing() as tables:
             purged = tables.purged.texts()
             counts.update(_load(tables.memories, memory, purged, tombstones) for memory in batch)
@@ -47,9 +51,10 @@ def ingest(
     return dict(counts)
 
 
-def _admitted(
+def _valid_memories(
     store: LocalStore, path: Path, source_ref: str | None, counts: Counter[str], progress: Progress
 ) -> Iterator[Memory]:
+    """Yield the file's rows as validated memories. A bad row is counted and named, and left out."""
     redacting, noticed = store.scope.redacts(), 0
     for number, line in jsonl.numbered_lines(path, progress):
         if number == 1 and (line == "[" or line.startswith("[{")):
@@ -77,6 +82,7 @@ def _admitted(
 
 
 def _load(memories: Memories, memory: Memory, purged: PurgedTexts, tombstones: bool) -> str:
+    """Store one row unless it is known or purged, and return the name of the outcome."""
     known = memories.find(memory.id)
     if not known:
         cleaned = None if memories.was_purged(memory.id) else purged.cleaned(memory)
@@ -88,14 +94,11 @@ def _load(memories: Memories, memory: Memory, purged: PurgedTexts, tombstones: b
         return "skipped"
     if not tombstones:
         return "tombstones_refused"
-    memories.put(with_status_of(known, memory)._replace(status_revision=known.status_revision + 1))
-    return "tombstoned"
-
-
-def with_status_of(memory: Memory, other: Memory) -> Memory:
-    return memory._replace(
-        superseded_at=other.superseded_at,
-        superseded_by=other.superseded_by,
-        supersede_reason=other.supersede_reason,
-        status_revision=other.status_revision,
+    retired = known._replace(
+        superseded_at=memory.superseded_at,
+        superseded_by=memory.superseded_by,
+        supersede_reason=memory.supersede_reason,
+        status_revision=known.status_revision + 1,
     )
+    memories.put(retired)
+    return "tombstoned"

@@ -18,7 +18,10 @@ BATCH = 200
 
 
 def migrate(source: LocalStore, target: LocalStore, patterns: Sequence[str], progress: Progress) -> dict[str, int]:
-    """With `patterns`, only those namespaces, and no tokens. The source is not changed."""
+    """Copy the memories, queue, aliases and tokens to the target, verify the memories, and return the counts.
+
+    With `patterns`, only those namespaces are copied, and no tokens. The source is not changed.
+    """
 
     def wanted(namespace: str) -> bool:
         return not is_derived(namespace) and (not patterns or matches(namespace, patterns))
@@ -59,18 +62,19 @@ def migrate(source: LocalStore, target: LocalStore, patterns: Sequence[str], pro
     return {**counts, "candidates": len(candidates), "tokens": len(tokens)}
 
 
-def _batches(source: LocalStore, progress: Progress, round: int) -> Iterator[list[Memory]]:
+def _batches(source: LocalStore, progress: Progress, pass_number: int) -> Iterator[list[Memory]]:
+    """Yield all the source's memories in batches. Progress covers two passes: 0 copies, and 1 verifies."""
     with source.reading() as tables:
         numbers = sorted(tables.memories.numbers(EVERYTHING))
     for start in range(0, len(numbers), BATCH):
         with source.reading() as tables:
             batch = [row.memory for row in tables.memories.numbered(numbers[start : start + BATCH], EVERYTHING)]
         yield batch
-        progress(round * len(numbers) + start + len(batch), 2 * len(numbers))
+        progress(pass_number * len(numbers) + start + len(batch), 2 * len(numbers))
 
 
 def _lacking(theirs: Tables, memory: Memory, purged: PurgedTexts) -> Memory | None:
-    """Return what the target should hold, unless it does. A change made there since an earlier copy is kept."""
+    """Return the memory as the target should hold it, or None if it does already. A change made there is kept."""
     own = theirs.memories.find(memory.id)
     if not own and theirs.memories.was_purged(memory.id):
         return None
@@ -79,6 +83,7 @@ def _lacking(theirs: Tables, memory: Memory, purged: PurgedTexts) -> Memory | No
 
 
 def _copy(ours: Tables, theirs: Tables, memory: Memory, purged: PurgedTexts) -> bool:
+    """Copy a memory with its vector, feedback and record of writes. Return whether the memory itself was written."""
     lacking = _lacking(theirs, memory, purged)
     if lacking:
         theirs.memories.put(lacking)

@@ -17,7 +17,10 @@ OMITTED = "*({} row(s) omitted to stay within --max-bytes={})*"
 
 
 def pack(store: Store, namespace: str | None, limits: tuple[int, int], min_confidence: float, max_bytes: int) -> str:
-    """`limits` are the most rows from the project, and from the global namespace."""
+    """Return a project's best memories, and the best global ones, as Markdown of at most `max_bytes`.
+
+    `limits` are the most rows from the project, and from the global namespace.
+    """
     names = tuple(name for name in store.namespace_aliases(namespace) if not name.startswith(RECORDS))
     if namespace is None and GLOBAL in names:
         raise Refused("this folder belongs to no project; name one with --namespace")
@@ -43,18 +46,23 @@ def pack(store: Store, namespace: str | None, limits: tuple[int, int], min_confi
                 left -= size(line)
             else:
                 omitted += 1
-        lines += ["(none)"] * (lines[-1] == heading)
+        if lines[-1] == heading:
+            lines.append("(none)")
     if omitted == sum(map(len, sections.values())):
         raise Refused(f"no memory fits in {max_bytes:,} bytes; raise --max-bytes")
-    return "\n".join(lines + ["", OMITTED.format(omitted, max_bytes)] * bool(omitted)) + "\n"
+    if omitted:
+        lines += ["", OMITTED.format(omitted, max_bytes)]
+    return "\n".join(lines) + "\n"
 
 
 def _best(store: Store, where: Filter, limit: int) -> list[Memory]:
+    """Return the memories with the highest confidence; among equals the most used, and then the newest."""
     uses = {id: each.retrieved for id, each in store.usefulness().items()}
     memories = store.newest(where, MOST_CONSIDERED) if limit else []
     return heapq.nlargest(limit, memories, key=lambda m: (m.confidence, uses.get(m.id, 0), m.ingestion_ts))
 
 
 def _inert(text: str) -> str:
+    """Return the text on one line, changed so that it cannot open a code block or a comment, or include a file."""
     line = one_line(escape_for_prompt(text)).replace("```", "'''").replace("<!--", "<! --").replace("-->", "-- >")
     return without_includes(line)

@@ -26,6 +26,8 @@ SKILL, RECEIPT = "SKILL.md", ".zmem-receipt"  # the receipt holds the hash of th
 
 
 class Proven(NamedTuple):
+    """A lesson, with how often it was called useful, helped with a failure, and was found by a search."""
+
     memory: Memory
     useful: int
     helped: int
@@ -33,7 +35,10 @@ class Proven(NamedTuple):
 
 
 def candidates(store: Store, namespace: str | None) -> list[Proven]:
-    """Best first. Being injected is no evidence, and what was called wrong as often as useful is left out."""
+    """Return the lessons that have proved useful, best first.
+
+    Being injected is no evidence, and a lesson that was called wrong as often as useful is left out.
+    """
     names, helped, usefulness = store.aliases_or_all(namespace), store.state.helped(), store.usefulness()
     found = []
     for id in sorted({*usefulness, *helped}):
@@ -48,6 +53,7 @@ def candidates(store: Store, namespace: str | None) -> list[Proven]:
 
 
 def promotable(store: Store, id: str) -> Memory:
+    """Return the memory with this id, or refuse it if it is unknown, superseded or held."""
     try:
         memory = store.get(id)
     except NotFound as error:
@@ -60,16 +66,21 @@ def promotable(store: Store, id: str) -> Memory:
 
 
 def skill_name(memory: Memory) -> str:
+    """Return the name of a memory's skill, made of its first words and its short id."""
     slug = "-".join(re.findall(r"[a-z0-9]+", escape_for_prompt(memory.content).lower())[:6])[:40].strip("-")
     return f"zmem-{slug or 'lesson'}-{re.sub(r'[^a-z0-9]', '0', memory.short_id.lower())}"
 
 
 def _inert(text: str) -> str:
-    """Claude Code runs a command that a skill marks with an exclamation mark and backticks, and reads an `@path`."""
+    """Return the text changed so that a host runs no command in it and includes no file.
+
+    Claude Code runs what a skill marks with an exclamation mark and backticks, and reads an `@path`.
+    """
     return without_includes(re.sub(r"(?<=!)(?=`)|(?<=```)(?=!)", " ", escape_for_prompt(text)))
 
 
 def render(memory: Memory, description: str | None = None) -> str:
+    """Return the text of a memory's SKILL.md."""
     content, cues = _inert(memory.content).strip(), [one_line(_inert(cue)) for cue in memory.cues]
     usual = one_line(content)[:300] + (f" Use when: {'; '.join(cues)}" if cues else "")
     summary = "".join(filter(str.isprintable, one_line(_inert(description or "")) or usual))
@@ -83,6 +94,7 @@ def render(memory: Memory, description: str | None = None) -> str:
 
 
 def drafts(config: Config) -> Path:
+    """Return the folder in which drafts of skills wait for review."""
     chosen = config.text("promotion_review_dir")
     return config.expand(chosen) if chosen else config.data / "promotion-candidates"
 
@@ -92,12 +104,13 @@ def draft_path(config: Config, memory: Memory) -> Path:
 
 
 def written(config: Config) -> list[Path]:
-    """Every draft and installed skill that zmem has written."""
+    """Return the path of every draft and installed skill that zmem has written."""
     found = (path for folder in (drafts(config), *_skill_folders(config)) for path in folder.glob(f"zmem-*/{SKILL}"))
     return [path for path in dict.fromkeys(found) if path.with_name(RECEIPT).exists()]
 
 
 def write_draft(config: Config, memory: Memory, description: str | None) -> Path:
+    """Write the draft of a memory's skill, and return its path. A draft that the user has edited is never replaced."""
     path, content = draft_path(config, memory), render(memory, description).encode()
     if path.parent.parent.resolve() in [folder.resolve() for folder in _skill_folders(config)]:
         raise Refused("promotion_review_dir is a skills folder, where a draft would be live unreviewed; choose another")
@@ -108,7 +121,7 @@ def write_draft(config: Config, memory: Memory, description: str | None) -> Path
 
 
 def targets(config: Config, memory: Memory) -> list[Path]:
-    """Where the reviewed draft would go. It is refused everywhere if it is refused anywhere."""
+    """Return the paths to which a draft would be installed. If one of them cannot be written, all are refused."""
     draft = draft_path(config, memory)
     if not draft.is_file():
         raise Refused(f"there is no draft to install; write it with `zmem promote --id {memory.short_id} --confirm`")
@@ -123,6 +136,7 @@ def targets(config: Config, memory: Memory) -> list[Path]:
 
 
 def install(config: Config, memory: Memory) -> list[Path]:
+    """Copy a reviewed draft into each host's skills folder, and return the paths."""
     with locked(config.lock("promote"), wait=10):
         paths = targets(config, memory)
         content = draft_path(config, memory).read_bytes()
@@ -142,6 +156,7 @@ def _digest(content: bytes) -> str:
 
 
 def _replaceable(path: Path, content: bytes) -> bool:
+    """Return whether writing `content` at this path would lose nothing of the user's."""
     receipt = path.with_name(RECEIPT)
     if path.is_symlink() or path.parent.is_symlink() or path.parent.is_file():
         return False
@@ -152,6 +167,7 @@ def _replaceable(path: Path, content: bytes) -> bool:
 
 
 def _write(path: Path, content: bytes) -> None:
+    """Write a skill, and beside it the hash by which a later edit is noticed."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
     write_text(path.with_name(RECEIPT), _digest(content))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from zmem.maintenance import backup, belongings
+from zmem.maintenance import backup, backup_extras
 from zmem.model.errors import NotFound, Refused
 from zmem.model.memory import Filter
+from zmem.storage import recovery
 from zmem.storage.purged import PurgedTexts
 from zmem.storage.queue import Queue
 from zmem.store import core_rules
@@ -27,8 +28,8 @@ def import_store(store: LocalStore, source: Path, *, force: bool) -> Imported:
         raise NotFound(f"{source} is not a file")
     if config.store.exists() and source.samefile(config.store):
         raise Refused(f"{source} is the store itself; zmem opens it where it is")
+    purged = PurgedTexts(recovery.recorded_purges(config, recovery.known_identity(config)).digests)
     restored = backup.restore(store, source, force=force)
-    purged = PurgedTexts(restored.purged_since)
 
     queue = Queue(source.with_name("queue"))
     candidates = [item for item in queue.items() if not purged.is_in_candidate(item)]
@@ -37,7 +38,7 @@ def import_store(store: LocalStore, source: Path, *, force: bool) -> Imported:
 
     core = source.with_name("core.md")
     if core_rules.rules(core) and not core_rules.rules(config.core):
-        write_text(config.core, belongings.core_without_purged(read_text(core), purged, config))
+        write_text(config.core, backup_extras.core_without_purged(read_text(core), purged, config))
 
     with store.reading() as tables:
         rows = sum(partition.size for partition in tables.index.partitions(Filter(superseded=True)))

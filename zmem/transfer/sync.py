@@ -35,7 +35,7 @@ from zmem.transfer.sync_files import SyncFiles, path_of, shareable
 
 ATTEMPTS = 5
 PURGES_SEEN, AGREED = "sync_purges_seen", "sync_agreed"  # keys in the store's table of facts about itself
-UNSYNCED = (RECORDS, KEYED)  # the one comes with its repository; the other is what runtimes' users have said
+UNSYNCED = (RECORDS, KEYED)  # records come with their repository; keyed entries are what runtimes' users have said
 HELD_AS_GLOBAL = "another machine saved it for every project"
 
 Versions = Callable[[], Mapping[str, str]]  # returns a hash of each of the folder's files, by path
@@ -44,6 +44,10 @@ Versions = Callable[[], Mapping[str, str]]  # returns a hash of each of the fold
 def sync(
     store: LocalStore, remote: str, *, trust_global: bool = False, progress: Progress = no_progress
 ) -> dict[str, int]:
+    """Merge the store with a git repository, and return how many memories were received, sent, purged and held.
+
+    Another machine's new global memories wait for review, unless `trust_global` is set.
+    """
     counts = Counter(received=0, sent=0, purged=0, held=0)
 
     def pull_merge_push() -> None:
@@ -155,7 +159,7 @@ class _ShardMerger:
             tables.set_meta(AGREED, json.dumps({self._rules: agreed}))
 
     def _merge_shard(self, shard: str) -> str | None:
-        """Return the store's mark with which the shard's file now agrees, or None if it must be read next time."""
+        """Merge one shard both ways. Return the store's mark that its file now matches, or None to read it again."""
         theirs = self._files.read(shard)
         with self._store.reading() as tables:
             mark: str | None = tables.memories.change_mark(shard)
@@ -210,6 +214,7 @@ class _ShardMerger:
                 self._take(tables.memories, replacements.with_late_changes(latest, replaced, changed), held="")
 
     def _shareable(self, memories: Iterable[Memory]) -> Iterator[Memory]:
+        """Yield the memories in the form in which they are sent. An invalid one is named and left out."""
         for memory in memories:
             try:
                 yield shareable(memory)
@@ -217,6 +222,7 @@ class _ShardMerger:
                 self._store.warn(f"{memory.short_id} is not synced: {error}")
 
     def _take(self, memories: Memories, memory: Memory, held: str) -> None:
+        """Store a memory from another machine. A new one is held for the reason `held`, if that is not empty."""
         own = memories.find(memory.id)
         if own:  # merged again, since it may have changed after it was read
             memory = self._purged_texts.without_cues(merge(own, memory))
@@ -250,11 +256,15 @@ def _affects_successor(one: Memory, other: Memory) -> bool:
 
 
 def _reason_to_hold(memory: Memory) -> str:
+    """Return why a memory from another machine must wait for review, or an empty text."""
     return validate(memory._replace(origin="sync"), redacting=True)[0].held
 
 
 def _break_circles(store: LocalStore, retired: list[str]) -> bool:
-    """Two machines may each merge a pair the other way round, which leaves neither live. The stronger comes back."""
+    """Revive the strongest memory of each circle of supersessions, and return whether there was one.
+
+    Two machines may each merge a pair the other way round, which leaves neither live.
+    """
     revived = False
     seen: set[str] = set()
     for start in range(0, len(retired), BATCH):

@@ -34,6 +34,8 @@ def path_of(shard: str) -> str:
 
 
 class SyncFiles:
+    """Reads and writes the files in a clone of the sync repository."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
@@ -59,6 +61,7 @@ class SyncFiles:
         return found == "1"
 
     def shards(self) -> set[str]:
+        """Return the id prefixes that have a file."""
         return {path.stem for path in self._folder.glob(path_of("?" * SHARD_LENGTH))}
 
     def read(self, shard: str) -> dict[str, Memory]:
@@ -69,6 +72,7 @@ class SyncFiles:
         write_text(self._folder / path_of(shard), "".join(jsonl.line_of(each, with_edits=True) for each in ordered))
 
     def purged(self) -> set[str]:
+        """Return the purged ids and digests that the repository lists."""
         path = self._folder / PURGED
         return set(read_text(path, 1 << 30).split()) if path.exists() else set()
 

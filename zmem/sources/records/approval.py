@@ -23,11 +23,14 @@ if TYPE_CHECKING:
 
 
 class Approved(NamedTuple):
+    """The record files that may be used on this branch, and the paths of those that wait for the user."""
+
     usable: dict[str, Scanned]  # of a record that was changed on this branch, the default branch's version
     waiting: list[str]
 
 
 def accepted(store: LocalStore) -> set[str]:
+    """Return the hashes of the file versions that the user wrote or accepted in this repository."""
     with store.reading() as tables:
         return set(json.loads(tables.meta(repository_key(store, "accepted")) or "[]"))
 
@@ -42,7 +45,10 @@ def accept(store: LocalStore, paths: Iterable[str]) -> None:
 
 
 def approve(store: LocalStore, files: folders.Listing, scanned: dict[str, Scanned], tips: list[str]) -> Approved:
-    """Sort the files of a checkout that is not on the default branch. `tips` are that branch's last commits."""
+    """Split the files of a checkout that is not on the default branch into usable and waiting ones.
+
+    `tips` are the default branch's last commits.
+    """
     root, git, own = store.project.root, Git(store.project.root, store.config.env), accepted(store)
     places = sorted({folders.SETTINGS_FILE, *folders.configured(root).values(), *folders.usual(root)})
     trees = [git.blobs(commit, places) for commit in dict.fromkeys((*git.fork_points(tips), *tips))]
@@ -65,7 +71,7 @@ def approve(store: LocalStore, files: folders.Listing, scanned: dict[str, Scanne
             usable[path] = file  # only its problem is told
         if blob := next((tree[path] for tree in trees if path in tree), None):
             with suppress(ZmemError):
-                text = git.content(blob)[:MAX_FILE].decode(errors="replace").replace("\r\n", "\n")
+                text = git.content(blob)[:MAX_FILE]
                 usable[path] = Scanned(parse(text, path, files[path][0]), file.problem, ())
                 if blob_ids(text.lstrip("\ufeff"))[0] in file.blobs and path in waiting:  # they differ in encoding
                     waiting.remove(path)

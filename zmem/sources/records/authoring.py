@@ -1,4 +1,4 @@
-"""All that writes into a repository, or changes the trust in it. Each function answers a request of the user's."""
+"""Writing records into a repository, and changing the trust in it. Only a request of the user's leads here."""
 
 from __future__ import annotations
 
@@ -25,11 +25,14 @@ INHERITED = ("type", "signal", "tags", "pinned", *LIST_FIELDS)
 
 
 def trust(store: LocalStore, trusted: bool) -> None:
+    """Start or stop using this repository's records. Stopping also removes them from the store."""
     if trusted and not store.project.in_git:
         raise Refused(f"{store.project.root} is not in a git repository")
     home = str(store.project.repository)
-    others = {path: name for path, name in store.config.fresh().trusted.items() if path != home}
-    store.config.save(TRUSTED, (others | {home: store.project.namespace} if trusted else others) or None)
+    repositories = {path: name for path, name in store.config.fresh().trusted.items() if path != home}
+    if trusted:
+        repositories[home] = store.project.namespace
+    store.config.save(TRUSTED, repositories or None)
     if not store.scope.trusts_records():
         index.drop(store)
 
@@ -49,6 +52,7 @@ def accept(store: LocalStore, id: str | None = None) -> list[str]:
 
 
 def init(store: LocalStore, chosen: dict[str, str]) -> dict[str, str]:
+    """Turn records on for this repository: trust it and write its settings file. Return the folders by kind."""
     root = store.project.root
     places = {key: folders.inside(root, name) for key, name in (folders.configured(root) | chosen).items()}
     if files := [name for name in places.values() if (root / name).exists() and not (root / name).is_dir()]:
@@ -64,7 +68,7 @@ def init(store: LocalStore, chosen: dict[str, str]) -> dict[str, str]:
 
 
 def _write(path: Path, raw: bytes) -> None:
-    """Whole or not at all, with the mode of an ordinary file."""
+    """Write a file atomically, with the permissions of an ordinary file of the repository."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
         scratch.write_bytes(raw)
@@ -72,7 +76,7 @@ def _write(path: Path, raw: bytes) -> None:
 
 
 def _portable(store: LocalStore, text: str) -> str:
-    """Without the paths of this machine."""
+    """Return the text with this machine's paths shortened: relative to the checkout, or starting with `~`."""
     for folder, short in ((store.project.root, "."), (store.project.repository, "."), (store.config.home, "~")):
         for form in {str(folder), folder.as_posix()} if folder != folder.parent else ():
             pattern = rf"(?<![\w.-]){re.escape(form)}"
@@ -82,11 +86,12 @@ def _portable(store: LocalStore, text: str) -> str:
 
 
 def _reason(store: LocalStore, reason: str) -> str:
+    """Return a reason as it may be committed: on one line, without secrets or this machine's paths."""
     return one_line(_portable(store, redact(checked_text("reason", reason))))
 
 
 def _record_of(store: LocalStore, memory: Memory) -> Record | None:
-    """Return the file of a record that is to be changed; None if it is the user's own, and on another branch."""
+    """Return the record behind a memory that is to be changed, or None if its file is on another branch."""
     if memory.namespace != refresh(store):
         raise Refused(f"{memory.short_id} is a record of another checkout; change it there")
     if not memory.live:
@@ -99,14 +104,18 @@ def _record_of(store: LocalStore, memory: Memory) -> Record | None:
 
 
 def _indexed(store: LocalStore, path: str) -> Memory:
+    """Refresh the records, and return the memory that stands for this file."""
     refresh(store)
     root = store.project.root
     usable = index.approved(store, folders.listing(root), index.position_of(store)).usable
     return Catalog(root, usable).memories(index.namespace_of(store))[path]
 
 
-def _hold_on_every_branch(store: LocalStore, written: Memory, replaced: str) -> None:
-    """Keep a copy until the default branch has the record. One that replaces a merged record stays on its branch."""
+def _keep_copy(store: LocalStore, written: Memory, replaced: str) -> None:
+    """Keep a copy of a new record in the store, so that it holds on every branch until it is merged.
+
+    A record that replaces a merged one gets no copy, and holds only on its own branch.
+    """
     with store.writing() as tables:
         if not replaced or replaced in unmerged.copies(store, tables):
             changes: dict[str, Memory | None] = {replaced: None} if replaced else {}
@@ -141,7 +150,7 @@ def save(
         _mark(store, earlier, status=SUPERSEDED, superseded_by=Path(path).stem, superseded_reason=reason)
     written = twin or _indexed(store, path)
     if not twin:
-        _hold_on_every_branch(store, written, replaced)
+        _keep_copy(store, written, replaced)
     elif replaced and not earlier:
         _drop_copy(store, replaced)
     same = [] if replaced else store.newest(Filter(store.namespace_aliases()[:1]), folders.MOST_ENTRIES)
@@ -149,22 +158,25 @@ def save(
     for key in {each.id for each in moved}:  # or it would be injected twice
         store.supersede(key, reason=f"moved to the record {path}")
     store.warn(f"{path} already says this" if twin else f"wrote {path}; commit it to share it")
-    action = "replaced" if old else "refreshed" if twin else "added"
     if old:
         old = _ended(old, reason) if replaced and not earlier else store.get(old.id)
-    return Saved(written, action, old or twin, warnings=tuple(warnings))
+        return Saved(written, "replaced", old, warnings=tuple(warnings))
+    return Saved(written, "refreshed" if twin else "added", twin, warnings=tuple(warnings))
 
 
 def _drop_copy(store: LocalStore, path: str) -> None:
+    """Remove the store's copy of an unmerged record."""
     with store.writing() as tables:
         unmerged.update(store, tables, {path: None})
 
 
 def _ended(memory: Memory, reason: str) -> Memory:
+    """Return the memory marked as superseded now. Nothing is stored."""
     return memory._replace(superseded_at=clock.now(), supersede_reason=reason)
 
 
 def _draft(store: LocalStore, content: str, fields: dict[str, Any], old: Memory | None) -> tuple[Memory, list[str]]:
+    """Return the validated memory that a new record will hold, and the warnings for its writer."""
     draft = Memory("", "record", "decision", content, signal="user", valid_from=clock.now())
     if old:
         draft = draft._replace(**{name: getattr(old, name) for name in INHERITED})
@@ -186,7 +198,7 @@ def _draft(store: LocalStore, content: str, fields: dict[str, Any], old: Memory 
 
 
 def _provenance(store: LocalStore, memory: Memory) -> str:
-    """Sessions, quotes and folders are private to this machine."""
+    """Return the line that says where a record came from. Sessions, quotes and local paths are left out."""
     host = json.loads(memory.provenance or "{}").get("host", "")
     source = _portable(store, memory.source_ref)
     shared = re.match(r"https?://|(?:file|symbol):(?![/\\~]|\.\.|\w:)", source)
@@ -194,6 +206,7 @@ def _provenance(store: LocalStore, memory: Memory) -> str:
 
 
 def _create(store: LocalStore, memory: Memory, replaced: str, reason: str) -> str:
+    """Write a new record's file, and return its path in the checkout."""
     root, decision, date = store.project.root, memory.type == "decision", memory.valid_from[:10]
     words = "-".join(re.findall("[a-z0-9]+", memory.content[:200].lower())[:7])[:50].strip("-")
     name = "-".join(filter(None, (date, words, os.urandom(3).hex())))
@@ -217,7 +230,7 @@ def _create(store: LocalStore, memory: Memory, replaced: str, reason: str) -> st
 
 
 def _mark(store: LocalStore, record: Record, **fields: str) -> None:
-    """Change the front matter alone. An ADR that has none is left as its own tools expect it."""
+    """Set fields in a record's front matter, with today's date. An ADR without front matter is left unchanged."""
     path = store.project.root / record.path
     if not record.has_front:
         store.warn(f"{record.path} is left as it is; note under its Status that it is superseded")
@@ -231,6 +244,7 @@ def _mark(store: LocalStore, record: Record, **fields: str) -> None:
 
 
 def retire(store: LocalStore, memory: Memory, reason: str) -> Memory:
+    """Mark a record as deprecated in its file, and return its memory, now superseded."""
     record = _record_of(store, memory)
     if not record:
         _drop_copy(store, memory.record)
@@ -243,6 +257,7 @@ def retire(store: LocalStore, memory: Memory, reason: str) -> Memory:
 
 
 def promote(store: LocalStore, memory: Memory) -> Saved:
+    """Turn a memory into a record, which supersedes it."""
     if memory.record:
         raise Refused(f"{memory.short_id} is already the record {memory.record}")
     fields = {name: getattr(memory, name) for name in ("source_ref", "provenance", "valid_from")}
@@ -250,5 +265,5 @@ def promote(store: LocalStore, memory: Memory) -> Saved:
 
 
 def refresh(store: LocalStore) -> str:
-    """Index the records again, and return their namespace; nothing if they are not to be read."""
+    """Index the records again, and return their namespace, or an empty text if they are not to be read."""
     return index.refresh(store) if store.scope.trusts_records() else ""

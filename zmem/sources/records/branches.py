@@ -1,4 +1,4 @@
-"""What git knows about a checkout's branches. `signature` reads no more than file times; the rest starts git."""
+"""Asking git about a checkout's branches. The functions read only git's files; the class `Git` runs git."""
 
 from __future__ import annotations
 
@@ -33,7 +33,10 @@ def branch_in_head_file(root: Path) -> str:
 
 
 def signature(root: Path) -> str:
-    """Return a text that changes when HEAD or a branch moves. Git writes a ref by a rename, which its folder shows."""
+    """Return a text that changes when HEAD or a branch moves.
+
+    Git writes a ref by a rename, which changes the time of its folder.
+    """
     own, shared = _git_folders(root)
     watched = [own / "HEAD", own / "reftable", shared / "reftable", shared / "packed-refs", shared / "refs/heads"]
     facts: list[object] = [_read(own / "HEAD")]
@@ -51,35 +54,28 @@ def checkouts(repository: Path) -> list[Path]:
 
 
 class Git:
-    """Questions about one checkout. None of them writes in the repository."""
+    """Runs git commands that read one checkout. None of them writes in the repository."""
 
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
         self._root = root
         self._env = {name: value for name, value in env.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
 
-    def _run(self, *arguments: str) -> bytes:
-        """Return git's output, which is empty where the answer is no."""
-        import subprocess
+    def _run(self, *arguments: str) -> str:
+        """Return git's output. Exit code 1 is git's way to say no, and is not an error."""
+        from zmem.system.processes import ProgramFailed, run_program  # a hook seldom gets here
 
+        env = self._env | {"GIT_NO_LAZY_FETCH": "1"}
         try:
-            done = subprocess.run(
-                ["git", "--literal-pathspecs", *arguments],
-                cwd=self._root,
-                env=self._env | {"GIT_NO_LAZY_FETCH": "1"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=TIMEOUT,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise ZmemError(f"git cannot be asked about the branches ({type(error).__name__})") from None
+            done = run_program(["git", "--literal-pathspecs", *arguments], timeout=TIMEOUT, env=env, cwd=self._root)
+        except ProgramFailed as error:
+            raise ZmemError(f"git cannot be asked about the branches ({error})") from None
         if done.returncode > 1:
-            cause = os.fsdecode(done.stderr).strip().partition("\n")[0]
+            cause = done.stderr.strip().partition("\n")[0]
             raise ZmemError(f"git cannot be asked about the branches ({cause[:200]})")
         return done.stdout
 
     def _text(self, *arguments: str) -> str:
-        return os.fsdecode(self._run(*arguments)).strip()
+        return self._run(*arguments).strip()
 
     def current_branch(self) -> str:
         """Return the name of the branch that is checked out; nothing if HEAD is detached."""
@@ -117,7 +113,8 @@ class Git:
         files = (entry.split("\t", 1) for entry in entries if entry.startswith("100"))
         return {path: facts.split()[2] for facts, path in files}
 
-    def content(self, blob: str) -> bytes:
+    def content(self, blob: str) -> str:
+        """Return the text of the file version with this id."""
         return self._run("cat-file", "blob", blob)
 
     def last_change(self, path: str, since: str) -> str:

@@ -15,8 +15,10 @@ UNDATED = "1970-01-01T00:00:00Z"
 
 
 class Catalog:
+    """A checkout's records, with which of them supersedes which."""
+
     def __init__(self, root: Path, files: dict[str, Scanned] | None = None) -> None:
-        """`files` are by default all of the checkout's."""
+        """Index the given files, or by default all of the checkout's."""
         self.records: dict[str, Record] = {}
         self.broken: list[str] = []
         self._faults: list[str] = []
@@ -39,7 +41,7 @@ class Catalog:
                     self.successors[earlier].append(path)
 
     def _targets(self, record: Record, links: tuple[str, ...]) -> list[str]:
-        """A link is only ever looked up among the records, never opened."""
+        """Return the paths of the records that these links name. A link is looked up by name, and never opened."""
         targets = []
         for link in links:
             name = re.sub(r"\.(?:md|markdown)$", "", link.lower().partition("#")[0].rstrip(")").rpartition("(")[2])
@@ -53,10 +55,14 @@ class Catalog:
         return targets
 
     def status(self, path: str) -> str:
+        """Return a record's status: superseded if it has a successor, or else what its file says."""
         return SUPERSEDED if self.successors.get(path) else self.records[path].status
 
     def memories(self, namespace: str) -> dict[str, Memory]:
-        """By path. An id follows the text, so that a session is told again of a record that has changed."""
+        """Return the memory for each record that is not merely proposed, by path.
+
+        An id depends on the text, so that a session is told again of a record that has changed.
+        """
         ids = {path: record_id(namespace, path, record.memory.content) for path, record in self.records.items()}
         memories = {}
         for path, record in self.records.items():
@@ -74,6 +80,7 @@ class Catalog:
         return memories
 
     def findings(self) -> list[str]:
+        """Return every problem for `records check`: broken files, loose links, repeated ids, circles and forks."""
         found, owners = self.broken + self._faults, dict[tuple[str, Path], str]()
         circular = self._has_circle()
         for path, record in self.records.items():
@@ -99,6 +106,7 @@ class Catalog:
         return False
 
     def _later(self, path: str) -> set[str]:
+        """Return the paths of all records that supersede this one, directly or not."""
         found, waiting = set[str](), [path]
         while waiting:
             fresh = set(self.successors.get(waiting.pop(), ())) - found
@@ -108,12 +116,13 @@ class Catalog:
 
 
 def _number(name: str) -> str:
-    """An ADR's number, as other ADRs cite it. A date is none."""
+    """Return the ADR number at the start of a name, such as `#7`, or an empty text. A date is not a number."""
     found = re.match(r"(?i)(?:adr[ _-]?)?(\d{1,9})(?!\d|-\d\d-\d\d)", name)
     return f"#{int(found[1])}" if found else ""
 
 
 def record_id(*parts: str) -> str:
+    """Return an id in the shape of a UUID that is always the same for the same parts."""
     import hashlib
 
     raw = hashlib.sha256("\0".join(parts).encode()).hexdigest()

@@ -12,16 +12,24 @@ from zmem.system.files import read_json
 SETTINGS_FILE = ".zmem-records.json"
 DEFAULTS = {"decisions": "docs/decisions", "lessons": "docs/lessons"}
 ADR_FOLDERS = (
-    "docs/decisions", "docs/adr", "docs/adrs", "docs/ADR", "doc/adr", "doc/decisions", "adr", "docs/architecture/adr",
-    "docs/architecture/decisions", "doc/architecture/decisions",
-)  # fmt: skip
+    "docs/decisions",
+    "docs/adr",
+    "docs/adrs",
+    "docs/ADR",
+    "doc/adr",
+    "doc/decisions",
+    "adr",
+    "docs/architecture/adr",
+    "docs/architecture/decisions",
+    "doc/architecture/decisions",
+)
 MOST_ENTRIES = 5_000
 _NOT_RECORDS = ("readme", "index", "toc", "template", "contributing")
 Listing = dict[str, tuple[str, int, int, int]]
 
 
 def inside(root: Path, name: str) -> str:
-    """The folder's real path from the top of the checkout."""
+    """Return a folder's real path from the top of the checkout. Refuse one that lies outside it, or in `.git`."""
     real = Path(os.path.realpath(root / name.replace("\\", "/"))) if name.isprintable() else root
     if real == root or not real.is_relative_to(root) or ".git" in map(str.lower, real.relative_to(root).parts):
         raise InvalidInput(f"{name[:100]!r} is not a folder inside the repository")
@@ -29,6 +37,7 @@ def inside(root: Path, name: str) -> str:
 
 
 def configured(root: Path) -> dict[str, str]:
+    """Return the folders for decisions and lessons, from the checkout's settings file or by default."""
     path = root / SETTINGS_FILE
     if not os.path.lexists(path):
         return DEFAULTS
@@ -56,7 +65,7 @@ def is_settled(modified: int, now: int) -> bool:
 
 
 def listing(root: Path) -> Listing:
-    """Each record's path, with its folder's type of memory, and its times and size. No record is opened."""
+    """Return each record file's type of memory, modification time, change time and size, by path. None is opened."""
     chosen = configured(root)
     kinds = {chosen["lessons"]: "lesson"} | dict.fromkeys((chosen["decisions"], *ADR_FOLDERS), "decision")
     waiting, seen, found, entries = [], set(), {}, 0
@@ -88,4 +97,5 @@ def listing(root: Path) -> Listing:
 
 
 def _is_record(stem: str) -> bool:
+    """Return whether a file's name may be a record's, and not that of a README, an index or a template."""
     return stem.lstrip("0x-_") not in _NOT_RECORDS and not stem.lstrip("0-").startswith("adr-template")

@@ -1,4 +1,4 @@
-"""The part of YAML that people write in front matter: texts and lists of texts. Hooks cannot import a library."""
+"""Reading and writing YAML front matter, as far as it is texts and lists of texts. Hooks cannot import a library."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ _WORDS = ("true", "false", "yes", "no", "on", "off", "null", "y", "n")
 
 
 def split(text: str) -> tuple[list[str] | None, str]:
-    """The lines between the fences, if there are fences, and the rest. The lines keep their places in the file."""
+    """Return the lines of the front matter, or None if there is none, and the text after it.
+
+    Blank lines before the front matter are counted in, so that line numbers in messages are right.
+    """
     lines = text.split("\n")
     first = next((at for at, line in enumerate(lines) if line.strip()), 0)
     if lines[first].strip() != "---":
@@ -26,7 +29,7 @@ def split(text: str) -> tuple[list[str] | None, str]:
 
 
 def _entries(lines: Sequence[str]) -> list[tuple[str, int, int]]:
-    """Each key, with its first line and the one after its last."""
+    """Return each key, with the index of its first line and of the line after its last."""
     starts: list[tuple[str, int]] = []
     for at, line in enumerate(lines):
         if key := _KEY.match(line):
@@ -37,7 +40,7 @@ def _entries(lines: Sequence[str]) -> list[tuple[str, int, int]]:
 
 
 def parse(lines: Sequence[str], wanted: Container[str]) -> dict[str, list[str]]:
-    """A text is a list of one. Other tools' keys are passed over, whatever they hold."""
+    """Return the values of the wanted keys, each as a list of texts. Other keys are skipped, whatever they hold."""
     found: dict[str, list[str]] = {}
     for key, at, end in _entries(lines):
         if key in wanted:
@@ -51,6 +54,7 @@ def parse(lines: Sequence[str], wanted: Container[str]) -> dict[str, list[str]]:
 
 
 def _value(first: str, more: Sequence[str]) -> list[str]:
+    """Return the texts of one value, given the rest of its key's line and the lines below it."""
     if re.match(r"[|>][+\d-]*(?:\s|$)", first):
         return [" ".join(" ".join(more).split())]
     lines = [line for line in (first, *map(str.strip, more)) if line and not line.startswith("#")]
@@ -66,6 +70,7 @@ def _value(first: str, more: Sequence[str]) -> list[str]:
 
 
 def _text(raw: str) -> str:
+    """Return a YAML scalar's text, without its quotes or a comment after it."""
     raw = raw.strip()
     if raw.startswith(("'", '"')):
         quoted = re.fullmatch(rf"({_QUOTED})\s*(?:#.*)?", raw)
@@ -82,23 +87,28 @@ def _text(raw: str) -> str:
 
 
 def _written(text: str) -> str:
+    """Return a text as a YAML scalar, quoted unless that is certainly not needed."""
     plain = re.fullmatch(r"[A-Za-z][\w ./,()'-]*(?<! )|\d{4}-\d\d-\d\d(?:-[\w.-]+)?", text)
     return text if plain and text.lower() not in _WORDS else json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 def lines_of(fields: Mapping[str, str | bool | Sequence[str]]) -> list[str]:
-    """Empty fields are left out."""
+    """Return the lines of front matter for these fields. Empty and false ones are left out."""
     lines = []
     for key, value in fields.items():
-        if isinstance(value, (str, bool)):
-            lines += [f"{key}: {_written(value) if isinstance(value, str) else 'true'}"] * bool(value)
-        elif value:
+        if not value:
+            continue
+        if isinstance(value, bool):
+            lines.append(f"{key}: true")
+        elif isinstance(value, str):
+            lines.append(f"{key}: {_written(value)}")
+        else:
             lines += [f"{key}:", *(f"  - {_written(each)}" for each in value)]
     return lines
 
 
 def with_fields(lines: Sequence[str], fields: Mapping[str, str]) -> list[str]:
-    """Every other line stays as it is, comments too."""
+    """Return the lines with these fields replaced or added. Every other line, comments too, stays as it is."""
     result, left = list(lines), dict(fields)
     for key, at, end in reversed(_entries(lines)):
         if key in left:

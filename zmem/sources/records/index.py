@@ -20,23 +20,29 @@ if TYPE_CHECKING:
     from zmem.storage.tables import Tables
     from zmem.store.store import LocalStore
 
-WAIT, HURRIED_WAIT = 2.0, 0.1
+WAIT, HOOK_WAIT = 2.0, 0.1
 EMBEDDED_AT_ONCE = 32  # the daemon, or `zmem reembed`, does the rest
 MOST_NAMED = 5
 
 
 class Position(NamedTuple):
+    """Where a checkout stands in relation to the default branch."""
+
     on_default: bool
     default: str  # the default branch's name
     tips: list[str]  # its last commits, here and on the remotes
 
 
 def namespace_of(store: LocalStore) -> str:
+    """Return the namespace that holds the records of the store's checkout."""
     return checkout_namespace(store.project.root)
 
 
 def refresh(store: LocalStore) -> str:
-    """Return the namespace of this checkout's records, or nothing if it could serve one that no longer holds."""
+    """Bring the store up to date with the checkout's records, and return their namespace.
+
+    Returns an empty text if the store could not be updated and might serve a record that no longer holds.
+    """
     try:
         return _refreshed(store, namespace_of(store))
     except (ZmemError, OSError) as error:
@@ -45,6 +51,7 @@ def refresh(store: LocalStore) -> str:
 
 
 def _refreshed(store: LocalStore, namespace: str) -> str:
+    """Do the work of `refresh`, and raise if the files cannot be listed or read."""
     now, files = time.time_ns(), folders.listing(store.project.root)
     signature = branches.signature(store.project.root)
     with store.reading() as tables:
@@ -65,7 +72,7 @@ def _refreshed(store: LocalStore, namespace: str) -> str:
     if not all(folders.is_settled(modified, now) for _, modified, _, _ in files.values()):
         mark = "unsettled"
     try:
-        with store.database.write(HURRIED_WAIT if store.scope.in_hook else WAIT) as tables:
+        with store.database.write(HOOK_WAIT if store.scope.in_hook else WAIT) as tables:
             changed = _replace(tables, namespace, wanted, mark)
             purged = {path: None for path in unmerged.copies(store, tables) if _was_purged(tables, records.get(path))}
             unmerged.update(store, tables, copies | purged)
@@ -105,6 +112,7 @@ def position_of(store: LocalStore) -> Position:
 
 
 def approved(store: LocalStore, files: folders.Listing, position: Position) -> Approved:
+    """Read the listed files, and return which are usable on this branch and which wait for the user."""
     from zmem.sources.records.approval import Approved, approve
     from zmem.sources.records.scanning import scan
 
@@ -118,6 +126,7 @@ def waiting(store: LocalStore) -> list[str]:
 
 
 def _stored(tables: Tables, namespace: str) -> dict[str, Memory]:
+    """Return all of a namespace's rows by id, without their numbers, so that they compare with fresh ones."""
     rows = tables.memories.newest(Filter((namespace,), superseded=True, held=True), 1 << 30)
     return {row.id: row._replace(number=0) for row in rows}
 
@@ -140,17 +149,24 @@ def _records(
         old = stored.get(memory.id)
         if not memory.valid_from:
             memory = memory._replace(valid_from=old.valid_from if old else clock.at(files[path][1] / 1e9))
-        if old and memory.held and memory.live and _screened(old) == _screened(memory):  # a review's verdict stands
+        if (
+            old and memory.held and memory.live and _screened_fields(old) == _screened_fields(memory)
+        ):  # a review's verdict stands
             memory = old if old.held and not old.live else memory._replace(held=old.held)
         records[path] = memory
     return records
 
 
-def _screened(memory: Memory) -> tuple[object, ...]:
+def _screened_fields(memory: Memory) -> tuple[object, ...]:
+    """Return the fields besides the text that are screened for prompt injection."""
     return memory.cues, memory.tags, memory.files, memory.entities
 
 
 def _replace(tables: Tables, namespace: str, wanted: dict[str, Memory], mark: str) -> list[Memory]:
+    """Make a namespace hold exactly the wanted memories, and return those that were written.
+
+    `mark` says which state of the files they stand for.
+    """
     stored = _stored(tables, namespace)
     for key in stored.keys() - wanted.keys():
         tables.memories.forget(key)
@@ -163,6 +179,7 @@ def _replace(tables: Tables, namespace: str, wanted: dict[str, Memory], mark: st
 
 
 def _empty(store: LocalStore, namespaces: Iterable[str]) -> None:
+    """Remove the rows and the cache file of each of these namespaces."""
     for namespace in namespaces:
         with store.writing() as tables:
             _replace(tables, namespace, {}, "")
@@ -200,6 +217,7 @@ def sweep(store: LocalStore, *, dry_run: bool = False) -> int:
 
 
 def _tell_once(store: LocalStore, lines: list[str], about: str = "problems") -> None:
+    """Warn with these lines, unless they are the ones that were last given on this subject."""
     key, mark = f"{namespace_of(store)} {about}", digest(ascii(lines).encode()) if lines else None
     if store.state.note(key) != mark:
         store.state.set_note(key, mark)
@@ -209,7 +227,7 @@ def _tell_once(store: LocalStore, lines: list[str], about: str = "problems") -> 
 
 
 def offer_trust(store: LocalStore) -> None:
-    """For the user's eyes, once. Nothing that the repository wrote is quoted."""
+    """Tell the user, once, that an untrusted repository has records. Nothing from the repository is quoted."""
     with suppress(ZmemError, OSError):
         if folders.listing(store.project.root):
             line = "this repository has decision records; see `zmem records list`, and `zmem records trust` to use them"

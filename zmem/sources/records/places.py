@@ -15,10 +15,12 @@ if TYPE_CHECKING:
 
 
 def digest(raw: bytes) -> str:
+    """Return a short checksum for use in names. It is not a secure hash."""
     return f"{zlib.crc32(raw):08x}{zlib.crc32(raw[::-1]):08x}"  # hashlib would cost every prompt its import
 
 
 def checkout_namespace(root: Path) -> str:
+    """Return the namespace that holds the records of the checkout at this path."""
     return RECORDS + digest(os.fsencode(root))
 
 

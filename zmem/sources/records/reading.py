@@ -1,4 +1,4 @@
-"""One file as a record: zmem's own, or an ADR in the style of Nygard or MADR."""
+"""Parsing one Markdown file into a record: zmem's own format, or an ADR in one of the usual layouts."""
 
 from __future__ import annotations
 
@@ -28,9 +28,24 @@ STATUSES = {
     DEPRECATED: "deprecated obsolete retired",
 }
 KEYS = (
-    "id", "title", "date", "status", "type", "signal", "cues", "files", "tags", "entities", "pinned", "provenance",
-    "supersedes", "reason", "superseded_by", "superseded_on", "superseded_reason",
-)  # fmt: skip
+    "id",
+    "title",
+    "date",
+    "status",
+    "type",
+    "signal",
+    "cues",
+    "files",
+    "tags",
+    "entities",
+    "pinned",
+    "provenance",
+    "supersedes",
+    "reason",
+    "superseded_by",
+    "superseded_on",
+    "superseded_reason",
+)
 CODE = r"(```.*?```|`[^`\n]*`)"
 _LINK = r"\[([^\[\]\n]{0,300})\]\(([^()\n]{0,300})\)"
 _DECISION = ("decision outcome", "decision", "decisions", "the decision", "outcome", "lesson")
@@ -40,7 +55,7 @@ class Record(NamedTuple):
     path: str
     id: str
     status: str
-    memory: Memory  # admitted, but with no id or namespace yet
+    memory: Memory  # validated, but with no id or namespace yet
     supersedes: tuple[str, ...]
     reason: str  # why it supersedes them
     superseded_by: tuple[str, ...]
@@ -50,10 +65,12 @@ class Record(NamedTuple):
 
 
 def read(root: Path, path: str, kind: str) -> Record:
+    """Return the record in a file of the checkout. `kind` is the type of memory that its folder holds."""
     return parse(read_text(root / path, MAX_FILE), path, kind)
 
 
 def parse(text: str, path: str, kind: str) -> Record:
+    """Return the record in a file's text, or raise `InvalidInput` with the reason why there is none."""
     text = text.lstrip("\ufeff")
     if "\0" in text or not path.isprintable():
         raise InvalidInput("it is not text, or its name is not")
@@ -61,48 +78,64 @@ def parse(text: str, path: str, kind: str) -> Record:
         raise InvalidInput(f"it holds an unresolved merge conflict ({text.count(conflict[0])} in all)")
     lines, body = frontmatter.split(text)
     lists = frontmatter.parse(lines or (), KEYS)
-    said = {key: " ".join(values) for key, values in lists.items() if values}
+    front = {key: " ".join(values) for key, values in lists.items() if values}
     body = strip_private(re.sub(rf"(?s){CODE}|(?<!\\)<!--.*?(?:-->|\Z)", lambda m: m[1] or "", body))
     title, sections = _sections(body)
-    own = "signal" in said and title.lower() in ("decision", "lesson")  # its text is all that follows the heading
-    labels = {} if own else _labels(sections)
-    status_text = said.get("status") or labels.get("status", "")
+    # In zmem's own format, the text is all that follows the heading.
+    is_own_format = "signal" in front and title.lower() in ("decision", "lesson")
+    labels = {} if is_own_format else _labels(sections)
+    status_text = front.get("status") or labels.get("status", "")
     status, faults = _status(status_text), []
     by = lists.get("superseded_by") or _links("(?:super[sc]eded|replaced) by", status_text)
-    if own:
+    if is_own_format:
         parts = re.split(CODE, body.strip().partition("\n")[2].strip(), flags=re.S)
         content = "".join(part if at % 2 else part.replace("\\<", "<") for at, part in enumerate(parts))
     else:
-        title = re.sub(r"(?i)^(?:adr[ -]?\d+[.:]?|\d+[.:]) (?:- )?", "", said.get("title", title))[:200]
+        title = re.sub(r"(?i)^(?:adr[ -]?\d+[.:]?|\d+[.:]) (?:- )?", "", front.get("title", title))[:200]
         content = _summary(title, sections, path)
-    date = _date(said.get("date") or labels.get("date", ""))
-    faults += ["its date is not like 2026-03-31"] * bool("date" in said and not date)
-    faults += [f"it has no {key}" for key in ("id", "date", "status") if own and key not in said]
+    date = _date(front.get("date") or labels.get("date", ""))
+    if "date" in front and not date:
+        faults.append("its date is not like 2026-03-31")
+    faults += [f"it has no {key}" for key in ("id", "date", "status") if is_own_format and key not in front]
     faults += [f"it holds a secret ({kind})" for kind in secret_kinds(text)]
     fields = {
-        "type": said.get("type", kind).lower() if own else kind,
-        "signal": said.get("signal", "reviewer").lower(),
-        "cues": lists.get("cues") or ([] if own else [title]),
-        "pinned": said.get("pinned", "").lower() in ("true", "yes"),
+        "type": front.get("type", kind).lower() if is_own_format else kind,
+        "signal": front.get("signal", "reviewer").lower(),
+        "cues": lists.get("cues") or ([] if is_own_format else [title]),
+        "pinned": front.get("pinned", "").lower() in ("true", "yes"),
         **{key: lists.get(key) for key in ("files", "tags", "entities")},
     }
     draft = Memory(
-        "", "record", kind, content, source_ref=f"record:{path}", origin="record", valid_from=date,
-        supersede_reason=said.get("superseded_reason", "")[:MAX_FIELD],
-        provenance=json.dumps({"source": said["provenance"]}) if "provenance" in said else "",
-    )  # fmt: skip
+        id="",
+        namespace="record",
+        type=kind,
+        content=content,
+        source_ref=f"record:{path}",
+        origin="record",
+        valid_from=date,
+        supersede_reason=front.get("superseded_reason", "")[:MAX_FIELD],
+        provenance=json.dumps({"source": front["provenance"]}) if "provenance" in front else "",
+    )
     memory = validate(with_fields(draft, fields), redacting=True)[0]
-    faults += [f"it is held for review: {memory.held}"] * bool(memory.held)
+    if memory.held:
+        faults.append(f"it is held for review: {memory.held}")
+    supersedes = lists.get("supersedes") or _links("super[sc]edes", f"{status_text}\n{labels.get('links', '')}")
     return Record(
-        path, said.get("id", Path(path).stem), SUPERSEDED if by else status, memory,
-        tuple(lists.get("supersedes") or _links("super[sc]edes", f"{status_text}\n{labels.get('links', '')}")),
-        redact(encodable(said.get("reason", "")[:MAX_FIELD])), tuple(by),
-        _date(said.get("superseded_on", "")), lines is not None, tuple(faults),
-    )  # fmt: skip
+        path=path,
+        id=front.get("id", Path(path).stem),
+        status=SUPERSEDED if by else status,
+        memory=memory,
+        supersedes=tuple(supersedes),
+        reason=redact(encodable(front.get("reason", "")[:MAX_FIELD])),
+        superseded_by=tuple(by),
+        ended=_date(front.get("superseded_on", "")),
+        has_front=lines is not None,
+        faults=tuple(faults),
+    )
 
 
 def _sections(body: str) -> tuple[str, list[tuple[str, str]]]:
-    """The title, and each heading with its text. What precedes the first has the heading ""."""
+    """Return the title, and each heading with its text. What precedes the first heading has the heading ""."""
     title, fenced = "", False
     parts: list[tuple[str, list[str]]] = [("", [])]
     for line in body.split("\n"):
@@ -122,18 +155,20 @@ def _sections(body: str) -> tuple[str, list[tuple[str, str]]]:
 
 
 def _label(line: str) -> tuple[str, str]:
-    """As in `* Status: accepted`, `**Date:** 2020-01-01` or a row of a table."""
+    """Return the name and value in a line such as `* Status: accepted` or a table's row, or two empty texts."""
     found = re.match(r"(?i)[-+|\s]*(status|date|deciders)\s*[:|](.*)", line[:1000].replace("*", ""))
     return (found[1].lower(), found[2].strip("| \t\xa0")) if found else ("", "")
 
 
 def _labels(sections: list[tuple[str, str]]) -> dict[str, str]:
+    """Return an ADR's status, date and other parts by lower-case name, whether given as lines or as sections."""
     found = dict(map(_label, sections[0][1].split("\n")))
     found |= dict(_label(heading) for heading, _ in sections)
     return found | {heading.lower(): text for heading, text in reversed(sections) if text}
 
 
 def _status(text: str) -> str:
+    """Return the status that a text's first word stands for. An empty text means accepted."""
     word = re.search(r"[^\W\d_]+", re.sub(r"~~[^~]*~~", "", text).lower())
     status = next((name for name, words in STATUSES.items() if not word or word[0] in words.split()), None)
     if not status:
@@ -142,17 +177,20 @@ def _status(text: str) -> str:
 
 
 def _links(verb: str, text: str) -> list[str]:
+    """Return the targets that follow a verb such as "supersedes": Markdown links or ADR numbers."""
     found = re.findall(rf"(?i){verb}[:*\s]{{1,9}}(?:{_LINK}|((?:adr[ -]?)?\d[\w.-]*))", text)
     return [target or bare.rstrip(".") for _, target, bare in found]
 
 
 def _date(text: str) -> str:
+    """Return the date at the start of a text as a timestamp, or an empty text."""
     with suppress(InvalidInput):
         return clock.parse(text.strip()[:10].replace("/", "-"))
     return ""
 
 
 def _summary(title: str, sections: list[tuple[str, str]], path: str) -> str:
+    """Return the text by which an ADR is injected: its title, its text or the start of its decision, and its path."""
     opening = "\n".join(line for line in sections[0][1].split("\n") if not _label(line)[0])
     kept = [(name, text) for name, text in [("", opening), *sections[1:]] if text.strip()]
     kept = [(name, text) for name, text in kept if name.lower() not in ("status", "date", "links")]
@@ -164,8 +202,9 @@ def _summary(title: str, sections: list[tuple[str, str]], path: str) -> str:
         text = redact(_plain(decided[0]) if decided else text)  # first, or the cut could leave half a secret
         if len(text) > EXCERPT:
             text = f"{text[: text.rfind('. ', 0, EXCERPT) + 1 or EXCERPT]} […]"
-    return f"{title.rstrip('.')}. " * bool(title) + f"{text} ({path})"
+    return f"{title.rstrip('.')}. {text} ({path})" if title else f"{text} ({path})"
 
 
 def _plain(text: str) -> str:
+    """Return the text on one line, with each Markdown link reduced to its label."""
     return one_line(re.sub(_LINK, r"\1", text))

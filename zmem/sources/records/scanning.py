@@ -21,6 +21,8 @@ _LAYOUT = [__version__, *Record._fields, *Memory._fields]
 
 
 class Scanned(NamedTuple):
+    """What reading one file gave: its record, or the reason why it has none."""
+
     record: Record | None
     problem: str  # why there is no record
     blobs: tuple[str, ...]  # the ids that git may have for this text; the first is its version
@@ -34,6 +36,7 @@ def blob_ids(text: str) -> tuple[str, ...]:
 
 
 def scan_file(root: Path, path: str, kind: str) -> Scanned:
+    """Read and parse one file. A problem is returned, not raised."""
     blobs: tuple[str, ...] = ()
     try:
         text = read_text(root / path, MAX_FILE)
@@ -44,7 +47,7 @@ def scan_file(root: Path, path: str, kind: str) -> Scanned:
 
 
 def scan(root: Path, files: Listing, cache: Path | None = None) -> dict[str, Scanned]:
-    """Return each listed file as it reads now."""
+    """Return the record or the problem of each listed file, by path. Unchanged files come from the cache."""
     now, earlier = time.time_ns(), _load(cache) if cache else {}
     found, rows = {}, {}
     for path, facts in files.items():
@@ -62,6 +65,7 @@ def scan(root: Path, files: Listing, cache: Path | None = None) -> dict[str, Sca
 
 
 def _load(cache: Path) -> dict[str, Any]:
+    """Return the cached rows by path, or none if the cache is missing, damaged or from another release."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         saved = json.loads(cache.read_bytes())
         if saved["layout"] == _LAYOUT:
@@ -70,6 +74,7 @@ def _load(cache: Path) -> dict[str, Any]:
 
 
 def _restored(row: list[Any]) -> Scanned:
+    """Return a `Scanned` from the lists that JSON made of it."""
     values, problem, blobs = row
     if values is None:
         return Scanned(None, problem, tuple(blobs))

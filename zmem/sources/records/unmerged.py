@@ -1,5 +1,7 @@
-"""The user's own records that the default branch does not have yet. The store keeps a copy of each, so that a rule
-that was written on one branch holds on the others."""
+"""The user's own records that the default branch does not have yet.
+
+The store keeps a copy of each, so that a rule that was written on one branch holds on the others.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +27,7 @@ def copies(store: LocalStore, tables: Tables) -> dict[str, Memory]:
 
 
 def _moved(memory: Memory, namespace: str) -> Memory:
+    """Return a record's memory with the id and namespace that it has in another namespace."""
     return memory._replace(id=record_id(namespace, memory.record, memory.content), namespace=namespace, number=0)
 
 
@@ -44,7 +47,10 @@ def update(store: LocalStore, tables: Tables, changes: dict[str, Memory | None])
 def reconcile(
     store: LocalStore, namespace: str, files: Collection[str], records: dict[str, Memory], *, on_default: bool
 ) -> tuple[list[Memory], dict[str, Memory | None]]:
-    """Return the copies that stand in for a file that this checkout lacks, and the changes for `update`."""
+    """Compare the copies with the checkout's files.
+
+    Returns the copies that stand in for a file that this checkout lacks, and the changes to pass to `update`.
+    """
     with store.reading() as tables:
         kept = copies(store, tables)
     if not kept:

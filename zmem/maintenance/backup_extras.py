@@ -20,7 +20,7 @@ CORE, CONFIG, QUEUE, LEFT_OUT = "core.md", "config.json", "queue.json", "left-ou
 
 
 def gather(store: LocalStore) -> dict[str, str]:
-    """Return the text of each, by name. Settings that hold a key are only named."""
+    """Return the texts of core.md, the settings and the queue, by file name. Secret settings are only named."""
     config = store.config.fresh()
     settings = _portable(config)
     keys = [name for name, value in settings.items() if _holds_key(name, value)]
@@ -44,6 +44,7 @@ def _portable(config: Config) -> dict[str, Any]:
 
 
 def _holds_key(name: str, value: object) -> bool:
+    """Return whether a setting may hold a secret, and so must stay out of backups."""
     if name not in SETTINGS:
         return name not in OTHER_KEYS  # perhaps a key under a misspelt name
     if SETTINGS[name].secret:
@@ -88,6 +89,10 @@ def bring_back(store: LocalStore, files: Mapping[str, str], *, own: bool) -> lis
 
 
 def _bring_back_settings(config: Config, files: Mapping[str, str], own: bool) -> list[str]:
+    """Save the backup's settings and switches that are missing here, and return what to tell the user.
+
+    `own` says that this store made the backup.
+    """
     saved, current = json.loads(files[CONFIG]), _portable(config.fresh())
     if own and current:  # what is missing from a living config.json was unset on purpose
         differ = any(current.get(name) != value for name, value in saved.items())
@@ -111,10 +116,12 @@ def _bring_back_settings(config: Config, files: Mapping[str, str], own: bool) ->
 
 
 def core_from_backup(config: Config) -> Path:
+    """Return where a backup's core.md is written when it cannot take the place of the current one."""
     return config.data / "core.from-backup.md"
 
 
 def _bring_back_core(config: Config, text: str) -> list[str]:
+    """Write a backup's core.md unless the user has rules of their own, and return what to tell the user."""
     template = read_text(plugin_root() / "templates" / "core.md")
     current = read_text(config.core, 1 << 30) if config.core.is_file() else None
     if current == text or (current is not None and text == template):
