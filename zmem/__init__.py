@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> object:
+    """Import a public name when it is first used, so that a hook does not pay for the others."""
     from importlib import import_module
 
     homes = {"Memory": "model.memory", "Store": "library", "ZmemError": "model.errors"}

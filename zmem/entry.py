@@ -1,4 +1,4 @@
-"""Where every command starts, and where its bytecode goes. A clone compiles this file each time, so it is short."""
+"""Where every command starts, and where its bytecode is kept. A clone compiles this file each time, so it is short."""
 
 import os
 import sys
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 
-class _Bytecode(SourceFileLoader):
+class _BytecodeLoader(SourceFileLoader):
     """Keeps zmem's bytecode in the data directory, since a hook may not write in the plugin's folder."""
 
     folder = ""
@@ -21,12 +21,15 @@ class _Bytecode(SourceFileLoader):
             spec.loader = cls(name, spec.origin)
         return spec
 
-    def _moved(self) -> str:
+    def _cache_path(self) -> str:
+        """Return where this module's bytecode is kept. Each copy of zmem has its own, named for the source's path."""
         copy = int.from_bytes(os.fsencode(self.path), "big") % 0xFFFFFFFB
         return os.path.join(self.folder, f"{self.name}.{copy:08x}.{sys.implementation.cache_tag}")
 
     def get_data(self, path: str) -> bytes:
-        return super().get_data(self._moved() if path.endswith(".pyc") and os.path.exists(self._moved()) else path)
+        return super().get_data(
+            self._cache_path() if path.endswith(".pyc") and os.path.exists(self._cache_path()) else path
+        )
 
     def set_data(self, path: str, data: bytes, *, _mode: int = 0o600) -> None:  # type: ignore[override]
         try:
@@ -34,18 +37,21 @@ class _Bytecode(SourceFileLoader):
                 os.makedirs(folder, 0o700, exist_ok=True)
         except OSError:
             return  # it is only a cache
-        super().set_data(self._moved(), data, _mode=0o600)
+        super().set_data(self._cache_path(), data, _mode=0o600)
 
 
 def main() -> int:
+    """Run the command line in `sys.argv`, and return its exit code."""
     argv = sys.argv[1:]
     if argv[:1] == ["hook"] or os.environ.get("ZMEM_DETACHED"):
-        _Bytecode.folder = os.path.join(os.path.expanduser(os.environ.get("ZMEM_DATA") or "~/.zmem"), "run", "bytecode")
-        sys.meta_path.insert(0, _Bytecode)
+        _BytecodeLoader.folder = os.path.join(
+            os.path.expanduser(os.environ.get("ZMEM_DATA") or "~/.zmem"), "run", "bytecode"
+        )
+        sys.meta_path.insert(0, _BytecodeLoader)
     elif argv[:1] == ["mcp"]:
-        from zmem.import_cache import Snapshot
+        from zmem.import_cache import MemoryLoader
 
-        Snapshot.take()
+        MemoryLoader.install()
     if argv[:1] == ["--json"] and argv[1:]:
         argv[:2] = argv[1], "--json"
     sys.dont_write_bytecode = argv[:1] == ["doctor"]

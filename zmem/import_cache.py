@@ -10,14 +10,15 @@ from importlib.util import spec_from_file_location
 from typing import ClassVar
 
 
-class Snapshot(SourceFileLoader):
-    """It writes no bytecode."""
+class MemoryLoader(SourceFileLoader):
+    """Imports zmem's modules from a copy of its files in memory. It reads and writes no bytecode."""
 
     package = os.path.dirname(os.path.abspath(__file__))
     files: ClassVar[dict[str, bytes]] = {}
 
     @classmethod
-    def take(cls) -> None:
+    def install(cls) -> None:
+        """Read all of zmem's files into memory, and import from there from now on."""
         for folder, inner, names in os.walk(cls.package):
             inner[:] = set(inner) - {"__pycache__", "plugin"}
             for name in names:

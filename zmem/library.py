@@ -49,6 +49,7 @@ class Store:
         return self._store.list(namespace=namespace, limit=limit)
 
     def get(self, id: str) -> Memory:
+        """Return one memory, live or superseded."""
         return self._store.get(id)
 
     def history(self, id: str) -> builtins.list[Memory]:
@@ -64,6 +65,7 @@ class Store:
         return self._store.undo(id)
 
     def close(self) -> None:
+        """Close the store's connections."""
         self._opened.close()
 
     def __enter__(self) -> Store:

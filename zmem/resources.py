@@ -10,18 +10,18 @@ PACKAGE = Path(os.path.abspath(__file__)).parent
 
 
 def data(name: str) -> str:
-    """A text file inside the package, which may lie in a zip."""
+    """Return the text of a file inside the package, which may lie in a zip."""
     raw: bytes = globals()["__loader__"].get_data(os.path.join(os.path.dirname(__file__), *name.split("/")))
     return raw.decode()
 
 
 def plugin_root() -> Path:
-    """The folder of manifests, hooks, skills and templates."""
+    """Return the folder that holds the manifests, hooks, skills and templates."""
     return PACKAGE / "plugin" if (PACKAGE / "plugin").is_dir() else PACKAGE.parent
 
 
 def program(python: str = "") -> list[str]:
-    """The command that runs this copy of zmem."""
+    """Return the command that runs this copy of zmem, with the given Python or else this one."""
     if PACKAGE.parent.is_file():
         return [python or sys.executable, str(PACKAGE.parent)]
     in_clone = plugin_root() == PACKAGE.parent
@@ -29,7 +29,7 @@ def program(python: str = "") -> list[str]:
 
 
 def shell_command() -> str:
-    """The same, as an agent would type it. Agents' shells are POSIX ones, on Windows too."""
+    """Return the command that runs this copy of zmem as one line for a POSIX shell, which agents use on Windows too."""
     import shlex
 
     return shlex.join(Path(word).as_posix() for word in program())

@@ -109,7 +109,7 @@ def test_each_manifest_is_read_or_named_as_broken(tmp_path, name, text, fact):
     (tmp_path / name).write_text(text)
     notices = []
 
-    assert fact in str([facts_of(tmp_path, [name], notices), notices])
+    assert fact in str([facts_of(tmp_path, [name], notices.append), notices])
 
 
 def test_an_llm_writes_the_sections_at_once_and_a_failure_keeps_the_facts(shop, llm):

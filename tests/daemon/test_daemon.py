@@ -123,7 +123,7 @@ def test_it_serves_only_clients_of_the_code_that_it_runs(machine, fate):
     other = copy_of_zmem(machine.home / "other")
     machine.add(LESSON, cues=["start the api"])
     machine.env["ZMEM_DAEMON"] = "1"
-    source = other / "zmem" / "hosts" / "prompt.py"
+    source = other / "zmem" / "session" / "prompt.py"
     if fate == "differs":
         source.write_text(source.read_text("utf-8") + "# changed\n", "utf-8")
     machine.execute([sys.executable, other / "store.py", "daemon", "start"])

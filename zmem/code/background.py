@@ -12,12 +12,13 @@ from zmem.code.index import CodeIndex
 from zmem.model.errors import ZmemError
 from zmem.system.daemon_client import spawn
 
-PATIENCE = 1.0  # seconds; a rescan usually ends within it
+WAIT = 1.0  # seconds; a rescan usually ends within it
 _started: dict[str, subprocess.Popen[bytes]] = {}  # those whose end has not been reported
 _lock = threading.Lock()
 
 
 def start_or_report(index: CodeIndex) -> dict[str, Any]:
+    """Start a scan in the background unless one is running, wait briefly, and return the index's state."""
     require_project(index.store)
     with _lock:
         if index.key not in _started:
@@ -25,7 +26,7 @@ def start_or_report(index: CodeIndex) -> dict[str, Any]:
                 return {"state": "scanning"} | status
             _started[index.key] = spawn(index.store.config, "scan", str(index.root))
         with suppress(subprocess.TimeoutExpired):
-            _started[index.key].wait(PATIENCE)
+            _started[index.key].wait(WAIT)
         if _started[index.key].returncode is None:
             return {"state": "scanning"} | index.status()
         if _started.pop(index.key).returncode:

@@ -27,17 +27,18 @@ SYSTEM = (
 
 
 def brief_of(store: Store, *, refresh: bool = False, progress: Progress = no_progress) -> str:
-    """It is made the first time. A refresh keeps a copy of one that was edited."""
+    """Return the project's brief, making it first if there is none or `refresh` is set."""
     require_project(store)
     path = brief_path(store)
     if refresh or not path.exists():
         with locked(path.with_suffix(".lock"), store.scope.timeout):
             if refresh or not path.exists():
-                _save(store, _made(store, progress))
+                _save(store, _make(store, progress))
     return read_text(path)
 
 
 def _save(store: Store, text: str) -> None:
+    """Write the brief, keeping a copy of the old one if the user had edited it."""
     path = brief_path(store)
     made = path.with_suffix(".made")  # the hash of what zmem last wrote
     if path.exists():
@@ -52,36 +53,41 @@ def _save(store: Store, text: str) -> None:
     write_text(made, hashlib.sha256(text.encode()).hexdigest())
 
 
-def _made(store: Store, progress: Progress) -> str:
-    from zmem.code.repo_facts import survey
+def _make(store: Store, progress: Progress) -> str:
+    """Return a new brief from the repository's facts, reworded by an LLM if one is set up."""
+    from zmem.code.repo_facts import facts_by_section
 
-    sections = {name: _safe(lines) for name, lines in survey(CodeIndex(store)).items()}
+    sections = {name: _safe_lines(lines) for name, lines in facts_by_section(CodeIndex(store)).items()}
     if not any(sections.values()):
         raise NotFound(f"{store.project.root} has no README, manifest or source from which to make a brief")
     if Models(store.config).available:
-        sections = _written(store, sections, progress)
-    return _fitted("".join(_safe([store.project.root.name])) or "Brief", sections)
+        sections = _rewrite_with_model(store, sections, progress)
+    return _render("".join(_safe_lines([store.project.root.name])) or "Brief", sections)
 
 
-def _safe(lines: list[str]) -> list[str]:
+def _safe_lines(lines: list[str]) -> list[str]:
+    """Return the distinct lines, escaped for a prompt, without those that try to instruct the model."""
     kept = (one_line(escape_for_prompt(line)) for line in lines if not overrides_instructions(line))
     return list(dict.fromkeys(encodable(line) for line in kept if line))
 
 
-def _written(store: Store, sections: Sections, progress: Progress) -> Sections:
-    """Every call starts with the same facts, for the provider's cache. A section that fails keeps its own facts."""
+def _rewrite_with_model(store: Store, sections: Sections, progress: Progress) -> Sections:
+    """Return the sections as the LLM words them. A section that fails keeps its own facts.
+
+    Every call starts with the same facts, so that the provider can cache them.
+    """
     models, request = Models(store.config), Request("brief", SYSTEM, "", max_tokens=300, subject="architecture")
     failures: list[str] = []
 
     def write(name: str) -> list[str]:
         try:
-            facts = _fitted("Facts", sections, min(16_000, models.prompt_chars(request) - 60))
+            facts = _render("Facts", sections, min(16_000, models.prompt_chars(request) - 60))
             text = models.ask(request._replace(prompt=f"{facts}\nWrite the section: {name}")).text
         except LLMError as error:
             failures.append(str(error))
             return sections[name]
         lines = [line.strip().removeprefix("- ").removeprefix("* ") for line in text.split("\n")]
-        lines = _safe([line for line in lines if not line.startswith(("#", "```", "UNKNOWN"))])
+        lines = _safe_lines([line for line in lines if not line.startswith(("#", "```", "UNKNOWN"))])
         return lines or sections[name]
 
     written = {}
@@ -94,8 +100,8 @@ def _written(store: Store, sections: Sections, progress: Progress) -> Sections:
     return written
 
 
-def _fitted(title: str, sections: Sections, budget: int = MOST_BYTES) -> str:
-    """The sections take a whole line in turns, so that none crowds out another."""
+def _render(title: str, sections: Sections, budget: int = MOST_BYTES) -> str:
+    """Return the sections as Markdown within a budget of bytes. They take one line each in turn, so all get a share."""
     kept: Sections = {name: [] for name in sections}
     left = budget - size(f"# {title}")
     for row in zip_longest(*sections.values()):

@@ -25,7 +25,9 @@ _SYNTAX = frozenset(
 )
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
+    """A symbol, section or run of lines that a search can return, with its first and last line."""
+
     name: str
     kind: str
     line: int
@@ -36,7 +38,7 @@ class Piece(NamedTuple):
 
 
 def text_of(root: Path, path: str, *, masked: bool = True) -> str:
-    """Empty for a binary file, or one that has gone."""
+    """Return a file's text, by default with secrets masked. It is empty for a binary, minified or missing file."""
     try:
         text = read_text(root / path, 2 << 20, cut=True)
     except OSError:
@@ -46,30 +48,34 @@ def text_of(root: Path, path: str, *, masked: bool = True) -> str:
     return mask_in_place(text) if masked else text
 
 
-def pieces_of(root: Path, path: str) -> list[Piece]:
+def chunks_of(root: Path, path: str) -> list[Chunk]:
+    """Split a file into chunks: source by its symbols, Markdown by its headings, and other text by lines."""
     text, suffix = text_of(root, path), Path(path).suffix.lower()
-    lines, place = text.split("\n"), " ".join(terms(path.removesuffix(suffix)))
+    lines, path_terms = text.split("\n"), " ".join(terms(path.removesuffix(suffix)))
     if suffix in LANGUAGES:
-        return list(_symbols(text, lines, LANGUAGES[suffix], place))
-    return list(
-        _sections(lines, place) if suffix in (".md", ".markdown", ".mdx") else _chunks(lines, 0, len(lines), place)
-    )
+        return list(_symbol_chunks(text, lines, LANGUAGES[suffix], path_terms))
+    if suffix in (".md", ".markdown", ".mdx"):
+        return list(_section_chunks(lines, path_terms))
+    return list(_line_chunks(lines, 0, len(lines), path_terms))
 
 
 @lru_cache(maxsize=50_000)
-def _terms(word: str) -> str:
+def _cached_terms(word: str) -> str:
     return " ".join(terms(word))
 
 
-def _piece(name: str, kind: str, line: int, last: int, text: str, body: str, place: str) -> Piece:
-    """Its name counts three times, and each other word of its body once."""
+def _chunk(name: str, kind: str, line: int, last: int, text: str, body: str, path_terms: str) -> Chunk:
+    """Build a chunk with its search terms, in which its name counts three times and each word of its body once."""
     words = [word for word in dict.fromkeys(_WORD.findall(body)) if word not in _SYNTAX][:MOST_WORDS]
     own = " ".join(terms(name.rpartition(".")[2] if kind != "section" else name))
-    found = " ".join(filter(None, map(_terms, (name, *text[: 4 * SHOWN_CHARS].split(), *words))))
-    return Piece(name, kind, line, last, text[:SHOWN_CHARS], " ".join(words[:30])[:300], f"{own} {own} {found} {place}")
+    found = " ".join(filter(None, map(_cached_terms, (name, *text[: 4 * SHOWN_CHARS].split(), *words))))
+    return Chunk(
+        name, kind, line, last, text[:SHOWN_CHARS], " ".join(words[:30])[:300], f"{own} {own} {found} {path_terms}"
+    )
 
 
-def _symbols(text: str, lines: list[str], language: str, place: str) -> Iterator[Piece]:
+def _symbol_chunks(text: str, lines: list[str], language: str, path_terms: str) -> Iterator[Chunk]:
+    """Yield a chunk for each function and class, and then chunks of the lines outside them."""
     left = list(lines)  # what no symbol has claimed; inner ones claim first
     found = []
     for symbol in reversed(symbols_of(text, language)):
@@ -77,27 +83,29 @@ def _symbols(text: str, lines: list[str], language: str, place: str) -> Iterator
         left[symbol.top - 1 : symbol.last] = [""] * len(left[symbol.top - 1 : symbol.last])
         doc = "\n".join(filter(None, map(str.strip, symbol.doc.split("\n"))))
         shown = "\n".join(filter(None, (symbol.signature, doc, *_COMMENT.findall(body))))
-        found.append(_piece(symbol.name, symbol.kind, symbol.line, symbol.last, shown, body, place))
+        found.append(_chunk(symbol.name, symbol.kind, symbol.line, symbol.last, shown, body, path_terms))
     yield from reversed(found)
-    yield from _chunks(left, 0, len(left), place)
+    yield from _line_chunks(left, 0, len(left), path_terms)
 
 
-def _sections(lines: list[str], place: str) -> Iterator[Piece]:
+def _section_chunks(lines: list[str], path_terms: str) -> Iterator[Chunk]:
+    """Yield the chunks of a Markdown file, each named for the heading above it."""
     start, title, fenced = 0, "", False
     for at, line in enumerate([*lines, "# "]):
         fenced = fenced != line.lstrip().startswith(("```", "~~~"))
         if re.match(r"#{1,6} ", line) and (not fenced or at == len(lines)):
-            yield from _chunks(lines, start, at, place, title)
+            yield from _line_chunks(lines, start, at, path_terms, title)
             start, title = at, line.strip("# ")[:200]
 
 
-def _chunks(lines: list[str], start: int, end: int, place: str, title: str = "") -> Iterator[Piece]:
+def _line_chunks(lines: list[str], start: int, end: int, path_terms: str, title: str = "") -> Iterator[Chunk]:
+    """Yield runs of lines between `start` and `end`, each short enough to show."""
     run: list[int] = []
     size = 0
     for at in [*(at for at in range(start, end) if lines[at].strip()), -1]:
         if run and (at < 0 or at - run[0] >= CHUNK_LINES or size + len(lines[at]) > SHOWN_CHARS):
             text = "\n".join(lines[each] for each in run)
-            yield _piece(title, "section" if title else "text", run[0] + 1, run[-1] + 1, text, "", place)
+            yield _chunk(title, "section" if title else "text", run[0] + 1, run[-1] + 1, text, "", path_terms)
             run, size = [], 0
         run.append(at)
         size += len(lines[at])

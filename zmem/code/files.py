@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 from zmem.model.errors import Refused, ZmemError
 from zmem.model.progress import Warn
 from zmem.system.files import read_text
+from zmem.system.processes import ProgramFailed, run_program
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -29,8 +29,10 @@ Rules = list[tuple[str, "GitIgnoreSpec"]]  # each with the folder that its patte
 
 
 def files_of(root: Path, env: Mapping[str, str], warn: Warn) -> dict[str, str]:
-    """Each file's path from `root`, and a mark that changes with it. Links are not followed: their target is either
-    found under its own name, or lies outside the tree."""
+    """Return the path from `root` of each file to index, with a mark that changes whenever the file does.
+
+    Links are not followed: their target is either found under its own name, or lies outside the tree.
+    """
     found = {}
     for path, entry in _walk(root, _rules(_exclude_files(root, env), "", warn), warn):
         with suppress(OSError):  # it has just been deleted
@@ -47,14 +49,15 @@ def _exclude_files(root: Path, env: Mapping[str, str]) -> list[Path]:
     home = Path(env.get("HOME") or env.get("USERPROFILE") or Path.home())
     personal = Path(env.get("XDG_CONFIG_HOME") or home / ".config", "git", "ignore")
     command = ["git", "config", "--path", "--null", "--get", "core.excludesFile"]
-    with suppress(FileNotFoundError):  # without git, its default stands
-        done = subprocess.run(command, cwd=root, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    with suppress(ProgramFailed):  # without git, its default stands
+        done = run_program(command, cwd=root, env=env, timeout=30)
         if not done.returncode:
-            personal = root / os.fsdecode(done.stdout.rstrip(b"\0"))
+            personal = root / done.stdout.rstrip("\0")
     return [personal, (_linked_repository(root) or _git_folder(root)) / "info" / "exclude"]
 
 
 def _git_folder(checkout: Path) -> Path:
+    """Return a checkout's git folder, following a `.git` file to it."""
     link = checkout / ".git"
     return checkout / read_text(link).removeprefix("gitdir:").strip() if link.is_file() else link
 
@@ -69,6 +72,7 @@ def _linked_repository(checkout: Path) -> Path | None:
 
 
 def _walk(root: Path, rules: Rules, warn: Warn) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Yield each file that is not ignored, secret or generated. Virtual environments and worktrees are skipped."""
     waiting = [("", rules)]
     while waiting:
         folder, rules = waiting.pop()
@@ -95,6 +99,7 @@ def _walk(root: Path, rules: Rules, warn: Warn) -> Iterator[tuple[str, os.DirEnt
 
 
 def _rules(files: Sequence[Path], base: str, warn: Warn) -> Rules:
+    """Read the ignore patterns in these files, which apply from the folder `base`. A bad line gets a warning."""
     try:
         from pathspec import GitIgnoreSpec
     except ModuleNotFoundError as error:
@@ -111,6 +116,6 @@ def _rules(files: Sequence[Path], base: str, warn: Warn) -> Rules:
 
 
 def _ignored(path: str, rules: Rules) -> bool:
-    """The innermost file that has a say decides."""
+    """Return whether a path is ignored. The innermost ignore file with a matching pattern decides."""
     verdicts = (spec.check_file(path[len(base) :]).include for base, spec in reversed(rules))
     return next((verdict for verdict in verdicts if verdict is not None), False)

@@ -27,16 +27,19 @@ from zmem.system import cores
 from zmem.system.files import locked, write_text
 
 if TYPE_CHECKING:
-    from zmem.code.chunks import Piece
+    from zmem.code.chunks import Chunk
 
-SUMMARY = 0  # the position of a file's summary; its pieces follow
+SUMMARY = 0  # the position of a file's summary; its chunks follow
 BATCH_FILES = 100
 PARALLEL_FROM = 150  # files; below it, starting processes costs more than it saves
-EXACT, MENTIONED = 1000.0, 3.0
+EXACT = 1000.0  # added to the score of a symbol whose name is the whole query
+MENTIONED = 3.0  # and to that of one whose name is in the query
 BUILT = re.compile(r"(?:^|/)dist/|^(?:build|out|target)/|\.d\.[cm]?ts$")  # copies of what a source file defines
 
 
 class Place(NamedTuple):
+    """A search result: a range of lines in a file, with the name and text to show."""
+
     path: str
     line: int
     last: int
@@ -47,6 +50,8 @@ class Place(NamedTuple):
 
 
 class CodeIndex:
+    """The searchable index of the checkout that a store is used from. It lies in the data directory."""
+
     def __init__(self, store: Store) -> None:
         require_local(store)
         self.store, self.root = store, store.project.root
@@ -55,7 +60,7 @@ class CodeIndex:
         self._lock, self._progress = (self.file.path.with_suffix(suffix) for suffix in (".lock", ".progress"))
 
     def files(self) -> dict[str, str]:
-        """What a scan would index now, each with a mark that changes with it."""
+        """Return the files that a scan would index now, each with a mark that changes whenever the file does."""
         from zmem.code.files import files_of
 
         marks, data = files_of(self.root, self.store.config.env, self.store.warn), self.store.config.data
@@ -63,7 +68,10 @@ class CodeIndex:
         return {path: mark for path, mark in marks.items() if not (own and path.startswith(own))}
 
     def scan(self, progress: Progress = no_progress, *, rebuild: bool = False) -> dict[str, int]:
-        """Each batch commits, so a scan that is interrupted goes on where it was."""
+        """Index the new and changed files, forget the deleted ones, and return the counts.
+
+        Each batch commits, so a scan that is interrupted goes on where it was.
+        """
         require_project(self.store)
         with locked(self._lock, self.store.scope.timeout):
             if rebuild:
@@ -76,16 +84,16 @@ class CodeIndex:
                     passages.remove(known[path])
             changed = sorted(path for path in marks if path not in known or known[path].details["mark"] != marks[path])
             batches = [changed[start : start + BATCH_FILES] for start in range(0, len(changed), BATCH_FILES)]
-            cut, done, report = _cut(self.root, changed), 0, self._reporting(progress)
+            chunked, done, report = _chunk_files(self.root, changed), 0, self._recording_progress(progress)
             for batch in batches:
-                files = list(zip(batch, cut))
+                files = list(zip(batch, chunked))
                 with self.file.write() as passages:
-                    for path, pieces in files:
+                    for path, chunks in files:
                         source = passages.put_source(path, f"code:{self.key}", "", {"mark": marks[path]})
                         if path in known:
                             passages.clear(source)
                         passages.add(
-                            source, [_passage(source.n, at, path, piece) for at, piece in enumerate(pieces, 1)]
+                            source, [_passage(source.n, at, path, chunk) for at, chunk in enumerate(chunks, 1)]
                         )
                 done += len(batch)
                 report(done, len(changed))
@@ -97,7 +105,8 @@ class CodeIndex:
             "passages": self.status()["passages"],
         }
 
-    def _reporting(self, progress: Progress) -> Progress:
+    def _recording_progress(self, progress: Progress) -> Progress:
+        """Return a progress function that also writes to a file, from which `status` reads it in another process."""
         due = 0.0
 
         def report(done: int, total: int) -> None:
@@ -110,13 +119,11 @@ class CodeIndex:
         return report
 
     def status(self) -> dict[str, Any]:
-        """`scanning` has the files done and in all, while a scan is under way."""
+        """Return the numbers of passages and vectors, and under `scanning` the progress of a scan that is running."""
         with self.file.read() as passages:
             partitions = passages.index.partitions(Filter())
-            size, embedded = (
-                sum(each.size for each in partitions),
-                passages.vectors.count([each.n for each in partitions]),
-            )
+            size = sum(each.size for each in partitions)
+            embedded = passages.vectors.count([each.n for each in partitions])
         scanning = None
         try:
             if self._lock.exists():
@@ -129,24 +136,27 @@ class CodeIndex:
         return {"root": str(self.root), "passages": size, "embedded": embedded, "scanning": scanning}
 
     def drop(self) -> None:
+        """Delete the index."""
         with locked(self._lock, self.store.scope.timeout):
             self.file.erase()
 
     def embed(self, progress: Progress = no_progress) -> int:
-        return scoring.embed_waiting(self.file, self.store.vector_search, _to_embed, progress)
+        """Embed the passages that have no vector, and return how many were embedded."""
+        return scoring.embed_waiting(self.file, self.store.vector_search, _text_to_embed, progress)
 
     def paths(self) -> list[str]:
+        """Return the paths of the indexed files, sorted."""
         with self.file.read() as passages:
             return sorted(source.key for source in passages.sources())
 
     def outline(self, path: str) -> list[Place]:
-        """A file's pieces; its summary first, if it has one."""
+        """Return a file's chunks in order, with its summary first if it has one."""
         with self.file.read() as passages:
             sources = [source for source in passages.sources_starting(path) if source.key == path]
             return [_place(passage) for source in sources for passage in passages.of(source)]
 
     def put_summary(self, path: str, text: str) -> None:
-        """It lasts until the file changes."""
+        """Store a file's summary, which is kept until the file changes."""
         details = {"path": path, "line": 1, "last": 1, "kind": "summary", "name": "", "words": ""}
         with self.file.write() as passages:
             for source in (each for each in passages.sources_starting(path) if each.key == path):
@@ -155,14 +165,14 @@ class CodeIndex:
                 passages.add(source, [(passage, " ".join(terms(f"{text} {path}")))])
 
     def named(self, name: str) -> list[Passage]:
-        """The symbols with this name, in any letter case. It may be qualified, as in `Class.method`."""
+        """Return the symbols with this name, in any letter case. It may be qualified, as in `Class.method`."""
         wanted = encodable(name).strip().removesuffix("()").replace("::", ".")
         with self.file.read() as passages:
-            found = passages.named(_short(wanted), 2_000)
+            found = passages.named(_unqualified(wanted), 2_000)
         return [each for each in found if f".{each.details['name']}".lower().endswith(f".{wanted.lower()}")]
 
     def reference(self, symbol: str) -> str:
-        """The source of a memory that is tied to a symbol."""
+        """Return the source reference `symbol:PATH#NAME` for a symbol. A bare name must be unique in the index."""
         if "#" in symbol[1:]:
             return f"symbol:{symbol}"
         found = sorted(
@@ -174,16 +184,13 @@ class CodeIndex:
         return f"symbol:{found[0]}"
 
     def search(self, query: str, limit: int = 10, mode: str = "both") -> list[Place]:
-        """Exact names first."""
+        """Return the places that best match a query by keywords and meaning, with exact names first."""
         if not self.file.exists():
             raise NotFound(f"{self.root} has no code index yet; run `zmem scan`")
         found = scoring.score(self.file, self.store.vector_search, query, Filter(), max(60, limit), mode=mode)
         scores = {n: found.of[n] for n in found.related}
         for each in self.named(query[:300]):
-            name, asked = each.details["name"], query.strip()
-            exactness = 1 + (name == asked) + name.endswith(asked) - 0.5 * (each.details["kind"] == "section")
-            exactness -= 0.25 * bool(BUILT.search(each.details["path"]))
-            scores[each.n] = scores.get(each.n, 0.0) + EXACT * exactness
+            scores[each.n] = scores.get(each.n, 0.0) + EXACT * _exactness(each, query.strip())
         for word in re.findall(r"\b\w+(?:[_.]\w+)+|\b\w*[a-z][A-Z]\w*", query[:1000])[:5]:
             scores.update((each.n, scores.get(each.n, 0.0) + MENTIONED) for each in self.named(word))
         best = heapq.nlargest(limit, sorted(scores), key=scores.__getitem__)
@@ -197,53 +204,70 @@ class CodeIndex:
         return [place._replace(changed=_has_changed(self.root / place.path, mark)) for place, mark in places]
 
 
+def _exactness(passage: Passage, asked: str) -> float:
+    """Return how well a passage answers a query for its name. Headings and built copies come after source."""
+    name, exactness = passage.details["name"], 1.0
+    if name == asked:
+        exactness += 1
+    if name.endswith(asked):
+        exactness += 1
+    if passage.details["kind"] == "section":
+        exactness -= 0.5
+    if BUILT.search(passage.details["path"]):
+        exactness -= 0.25
+    return exactness
+
+
 def _has_changed(path: Path, mark: str) -> bool:
+    """Return whether a file's size or time differs from its mark in the index, or the file is gone."""
     try:
         return not mark.startswith(f"{path.stat().st_size} {path.stat().st_mtime_ns} ")
     except OSError:
         return True
 
 
-def _short(name: str) -> str:
+def _unqualified(name: str) -> str:
+    """Return the last part of a dotted name, such as `method` of `Class.method`."""
     return name.rpartition(".")[2] if re.fullmatch(r"[\w$]+(?:\.[\w$#]+)+", name) else name
 
 
-def _passage(source: int, position: int, path: str, piece: Piece) -> tuple[Passage, str]:
+def _passage(source: int, position: int, path: str, chunk: Chunk) -> tuple[Passage, str]:
+    """Return a chunk as the passage to store, with its search terms."""
     details = {
         "path": path,
-        "line": piece.line,
-        "last": piece.last,
-        "kind": piece.kind,
-        "name": piece.name,
-        "words": piece.words,
+        "line": chunk.line,
+        "last": chunk.last,
+        "kind": chunk.kind,
+        "name": chunk.name,
+        "words": chunk.words,
     }
-    return Passage(number_of(source, position), piece.text, details, _short(piece.name)), piece.terms
+    return Passage(number_of(source, position), chunk.text, details, _unqualified(chunk.name)), chunk.terms
 
 
 def _place(passage: Passage) -> Place:
     return Place(**{key: passage.details[key] for key in ("path", "line", "last", "name", "kind")}, text=passage.text)
 
 
-def _to_embed(passage: Passage) -> str:
-    """The model knows words better than identifiers."""
+def _text_to_embed(passage: Passage) -> str:
+    """Return the text to embed for a passage, with identifiers split into words, which the model knows better."""
     text = "{name}: {text} {words} ({path})".format(**passage.details, text=passage.text[:400])
     return re.sub(r"(?<=[a-z])(?=[A-Z])|_+|\bself\b,?", " ", text)
 
 
-def _cut(root: Path, paths: Sequence[str]) -> Iterator[list[Piece]]:
-    """In the order of `paths`, and no more than two batches ahead of the reader."""
+def _chunk_files(root: Path, paths: Sequence[str]) -> Iterator[list[Chunk]]:
+    """Yield each file's chunks in the order of `paths`. Many files are parsed in parallel, a few batches ahead."""
     from concurrent.futures import ProcessPoolExecutor
 
-    from zmem.code.chunks import pieces_of
+    from zmem.code.chunks import chunks_of
 
     count = min(cores.usable(), 8)
     if len(paths) < PARALLEL_FROM or count < 2:
-        yield from map(partial(pieces_of, root), paths)
+        yield from map(partial(chunks_of, root), paths)
         return
     with ProcessPoolExecutor(count) as pool:
-        ahead: Iterator[list[Piece]] = iter(())
+        ahead: Iterator[list[Chunk]] = iter(())
         for start in range(0, len(paths), BATCH_FILES * 2):
-            coming = pool.map(partial(pieces_of, root), paths[start : start + BATCH_FILES * 2], chunksize=4)
+            coming = pool.map(partial(chunks_of, root), paths[start : start + BATCH_FILES * 2], chunksize=4)
             yield from ahead
             ahead = coming
         yield from ahead

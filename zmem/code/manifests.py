@@ -17,12 +17,32 @@ from zmem.model.progress import Warn
 from zmem.system.files import parse_json
 
 Facts = Iterator[tuple[str, str]]  # each is of a kind: about, stack, entry, commands or tools
-_TOOLS = ("ruff", "black", "isort", "flake8", "mypy", "pyright", "pytest", "importlinter", "eslint", "prettier",
-          "@biomejs/biome", "typescript", "jest", "vitest", "mocha", "tap", "ava")  # fmt: skip
+_TOOLS = (
+    "ruff",
+    "black",
+    "isort",
+    "flake8",
+    "mypy",
+    "pyright",
+    "pytest",
+    "importlinter",
+    "eslint",
+    "prettier",
+    "@biomejs/biome",
+    "typescript",
+    "jest",
+    "vitest",
+    "mocha",
+    "tap",
+    "ava",
+)
 
 
 def facts_of(root: Path, paths: Sequence[str], warn: Warn) -> dict[str, list[str]]:
-    """From the top folder, and from those just below it. Only `paths` are read, so what is ignored stays out."""
+    """Return what the manifests in the top two levels of a project say, by kind of fact.
+
+    Only `paths` are read, so what is ignored stays out.
+    """
     found: dict[str, list[str]] = defaultdict(list)
     near = [path for path in paths if path.count("/") < 2 or path.startswith(".github/workflows/")]
     for path in sorted(near, key=lambda path: path.count("/")):
@@ -41,12 +61,14 @@ def facts_of(root: Path, paths: Sequence[str], warn: Warn) -> dict[str, list[str
 
 
 def listed(label: str, names: Iterable[str], most: int = 12) -> str:
+    """Return a line such as `Label: a, b and 3 more`, or nothing if there are no names."""
     unique = list(dict.fromkeys(names))
-    more = f" and {len(unique) - most} more" * (len(unique) > most)
+    more = f" and {len(unique) - most} more" if len(unique) > most else ""
     return f"{label}: {', '.join(unique[:most])}{more}" if unique else ""
 
 
 def _packages(requirements: Iterable[str]) -> list[str]:
+    """Return the package names in lines of Python requirements."""
     return [name[0] for each in requirements if (name := re.match(r"\w[\w.-]*(?![\w.+:-])", each.strip()))]
 
 
@@ -61,7 +83,8 @@ def _pyproject(text: str) -> Facts:
     yield "stack", listed("Optional", _packages(each for extra in extras for each in extra))
     yield from (("entry", f"`{name}` runs `{target}`") for name, target in project.get("scripts", {}).items())
     yield from (("tools", name) for name in _TOOLS if name in tools)
-    yield "commands", "Tests: `pytest`" * ("pytest" in tools)
+    if "pytest" in tools:
+        yield "commands", "Tests: `pytest`"
 
 
 def _setup_cfg(text: str) -> Facts:
@@ -84,11 +107,14 @@ def _package_json(text: str) -> Facts:
     programs = data.get("bin", {})
     for name, target in ({data.get("name"): programs} if isinstance(programs, str) else programs).items():
         yield "entry", f"`{name}` runs `{target}`"
-    yield "entry", f"Importing the package loads `{data.get('main')}`" * ("main" in data)
+    if "main" in data:
+        yield "entry", f"Importing the package loads `{data['main']}`"
     yield from (("tools", name) for name in _TOOLS if name in data.get("devDependencies", ()))
     scripts, runner = data.get("scripts", {}), data.get("packageManager", "npm").partition("@")[0]
     usual = [name for name in ("build", "test", "lint", "dev", "start") if name in scripts]
-    yield from (("commands", f"`{runner} run {n}`" + f": `{scripts[n]}`" * (len(scripts[n]) < 100)) for n in usual)
+    for name in usual:
+        script = f": `{scripts[name]}`" if len(scripts[name]) < 100 else ""
+        yield "commands", f"`{runner} run {name}`{script}"
     yield "commands", listed("Other scripts", (name for name in scripts if name not in usual), 8)
 
 
@@ -130,7 +156,7 @@ def _dockerfile(text: str) -> Facts:
 
 
 def _ci(text: str) -> Facts:
-    """The one-line steps; a longer script says little when it is cut."""
+    """Yield the one-line steps of a CI file. Longer scripts are left out, as they say little when cut short."""
     steps = re.findall(r"(?m)^[ -]*(?:run|script): +([^|>\n].{0,80})$", text)
     for script in re.findall(r"(?m)^ *script: *\n((?: *- .+\n)+)", text):
         steps += re.findall(r"- (.{1,80})\n", script)
@@ -138,8 +164,17 @@ def _ci(text: str) -> Facts:
 
 
 READERS: dict[str, Callable[[str], Facts]] = {
-    "pyproject.toml": _pyproject, "setup.cfg": _setup_cfg, "requirements.txt": _requirements,
-    "package.json": _package_json, "go.mod": _go_mod, "Cargo.toml": _cargo, "pom.xml": _pom, "build.gradle*": _gradle,
-    "Makefile": _makefile, "Dockerfile": _dockerfile, ".github/workflows/*.y*ml": _ci, ".gitlab-ci.yml": _ci,
+    "pyproject.toml": _pyproject,
+    "setup.cfg": _setup_cfg,
+    "requirements.txt": _requirements,
+    "package.json": _package_json,
+    "go.mod": _go_mod,
+    "Cargo.toml": _cargo,
+    "pom.xml": _pom,
+    "build.gradle*": _gradle,
+    "Makefile": _makefile,
+    "Dockerfile": _dockerfile,
+    ".github/workflows/*.y*ml": _ci,
+    ".gitlab-ci.yml": _ci,
     ".circleci/config.yml": _ci,
-}  # fmt: skip
+}

@@ -16,13 +16,16 @@ SYSTEM = (
 
 
 def summarise(index: CodeIndex, progress: Progress) -> int:
-    """Each is saved as it comes, so a rerun resumes."""
+    """Have the LLM summarise each indexed file that has no summary, and return how many it wrote.
+
+    Each is saved as it comes, so a second run goes on where the first stopped.
+    """
     models, paths, written = Models(index.store.config), index.paths(), 0
     for done, path in enumerate(paths, 1):
-        pieces = index.outline(path)
-        if pieces and pieces[0].kind != "summary":
+        chunks = index.outline(path)
+        if chunks and chunks[0].kind != "summary":
             request = Request("scan", SYSTEM, "", max_tokens=200, subject="summarise a file")
-            outline = "\n".join([path, *(piece.text[:300] for piece in pieces)])
+            outline = "\n".join([path, *(chunk.text[:300] for chunk in chunks)])
             # Masking would drop all that follows a mere mention of the tag.
             outline = outline.replace("<private>", "&lt;private>")[: min(6_000, models.prompt_chars(request))]
             try:

@@ -1,1 +1,1 @@
-"""The background process that keeps the model warm, and its client."""
+"""The background process that keeps the model warm. Its client is `zmem.system.daemon_client`."""

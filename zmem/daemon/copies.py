@@ -14,13 +14,13 @@ Stamps = list[tuple[int, int, int]]
 
 
 class RunningCode:
-    """The files of this copy as they are now. Make it when the process starts."""
+    """A fingerprint of the code that this process runs. Create it when the process starts."""
 
     def __init__(self) -> None:
         self._own = _location(str(PACKAGE))
         self._names = _source_files(self._own)
         self._matching = {self._own: self._stamps(self._own)}
-        self._digest = self._read(self._own)
+        self._digest = self._hash(self._own)
 
     def is_intact(self) -> bool:
         """Return whether this process's own copy is still there and unchanged. It imports modules as it needs them."""
@@ -32,9 +32,10 @@ class RunningCode:
         return self.is_intact() and (other == self._own or self._matches(other))
 
     def _matches(self, location: str) -> bool:
+        """Return whether the copy at a location has the same content. It is read only if its stamps changed."""
         try:
             stamps = self._stamps(location)
-            if stamps != self._matching.get(location) and self._read(location) != self._digest:
+            if stamps != self._matching.get(location) and self._hash(location) != self._digest:
                 return False
         except OSError:
             return False
@@ -42,10 +43,12 @@ class RunningCode:
         return True
 
     def _stamps(self, location: str) -> Stamps:
+        """Return the size and times of each of a copy's files."""
         found = (os.stat(location + name) for name in self._names)
         return [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in found]
 
-    def _read(self, location: str) -> bytes:
+    def _hash(self, location: str) -> bytes:
+        """Return a hash of all of a copy's files."""
         import hashlib
 
         digest = hashlib.sha256()

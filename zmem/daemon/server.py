@@ -40,8 +40,8 @@ CONNECTIONS = 64  # more than there are workers, so that a busy daemon still ans
 TICK = 1.0
 
 
-def _identity(config: Config) -> tuple[object, ...]:
-    """Equal for two configurations that one open store can serve."""
+def _store_settings(config: Config) -> tuple[object, ...]:
+    """Return the settings that are fixed once a store is open. A caller whose settings differ is not served."""
     return (*identity(config), bool(config.text("url")), config.text("database"))
 
 
@@ -63,15 +63,18 @@ class _ProvisionalState:
         return held | self._state.seen(session)
 
     def confirm(self) -> None:
+        """Record the held-back injections, now that the caller has the reply."""
         for session, sizes, more, named in self._given:
             self._state.record_injection(session, sizes, *more, **named)
 
 
 class Daemon:
+    """Answers hooks and commands for one store over a local socket."""
+
     def __init__(self, config: Config, code: RunningCode) -> None:
         self.code = code
         self.store = open_store(config, resident=True)
-        self.identity = _identity(config)
+        self.store_settings = _store_settings(config)
         self.token = os.urandom(24).hex()
         self.started = self.last_request = time.monotonic()
         self.requests = self._dreamed_after = 0
@@ -80,6 +83,7 @@ class Daemon:
         self._owes_notice = False  # of a full queue, from a reply that came too late
 
     def serve(self) -> None:
+        """Publish the socket's address, and answer requests until the daemon is no longer needed."""
         store, file, record = self.store, address_file(self.store.config), record_file(self.store.config)
         process = {"pid": os.getpid(), "started": daemon_stop.start_time(os.getpid()), "since": time.time()}
         file.unlink(missing_ok=True)
@@ -93,7 +97,7 @@ class Daemon:
                 threading.Thread(target=keep_embedding, args=(store.local(), self.stopping), daemon=True).start()
                 for _ in self._while_needed():
                     with suppress(socket.timeout):
-                        workers.submit(self._converse, listener.accept()[0])
+                        workers.submit(self._handle, listener.accept()[0])
                     if not file.exists():  # a caller took this daemon for frozen
                         with suppress(OSError):
                             if record.exists():
@@ -107,11 +111,9 @@ class Daemon:
     def _while_needed(self) -> Iterator[None]:
         """Yield until the daemon is stopped or idle, or its store, its record or its own code is gone."""
         store, record = self.store, record_file(self.store.config)
-        idle, had_store, checked = (
-            store.config.number("daemon_idle_seconds"),
-            store.local().database.exists(),
-            time.monotonic(),
-        )
+        idle = store.config.number("daemon_idle_seconds")
+        had_store = store.local().database.exists()
+        checked = time.monotonic()
         while not self.stopping.is_set() and time.monotonic() - self.last_request < idle:
             yield
             has_store = store.local().database.exists()
@@ -124,7 +126,7 @@ class Daemon:
                     return
 
     def _dream_if_idle(self) -> None:
-        """Once in each quiet spell."""
+        """Start `zmem dream` in the background, once each time that requests have stopped for `dream_idle_minutes`."""
         quiet = time.monotonic() - self.last_request
         if self._dreamed_after != self.requests and quiet > 60 * self.store.config.number("dream_idle_minutes"):
             self._dreamed_after = self.requests
@@ -133,11 +135,13 @@ class Daemon:
                     spawn(self.store.config, "dream", "--if-due", "--idle")
 
     def _warm_up(self) -> None:
+        """Load the model and the vectors, so that the first request is quick."""
         with suppress(ZmemError):  # a request will meet the same error, and report it
             self.store.local().rank("warm the model and load the vectors", Filter(), 1, gated=True)
         gc.freeze()
 
-    def _converse(self, connection: socket.socket) -> None:
+    def _handle(self, connection: socket.socket) -> None:
+        """Read one request, and answer it if it has the right token. Errors are logged, never raised."""
         try:
             with connection, connection.makefile("rb") as stream:
                 connection.settimeout(5)
@@ -150,6 +154,7 @@ class Daemon:
             log_error(self.store.config.log, "the daemon", error)
 
     def _answer(self, connection: socket.socket, header: dict[str, Any], body: bytes) -> None:
+        """Run a request and send its reply. An empty reply tells the caller to do the work itself."""
         argv, cwd = header["argv"], Path(header["cwd"])
         if argv == ["stop"]:
             self.stopping.set()
@@ -162,8 +167,12 @@ class Daemon:
         if argv == ["status"]:
             return _send(connection, self._status())
         config = Config(header["env"], cwd)
-        if config.store != self.store.config.store or not config.flag("daemon") or _identity(config) != self.identity:
-            if _identity(Config(self.store.config.env)) != self.identity:
+        if (
+            config.store != self.store.config.store
+            or not config.flag("daemon")
+            or _store_settings(config) != self.store_settings
+        ):
+            if _store_settings(Config(self.store.config.env)) != self.store_settings:
                 self.stopping.set()  # the model has changed; the next hook starts a daemon that has it
             return _send(connection, {})
         self.last_request, self.requests = time.monotonic(), self.requests + 1
@@ -184,6 +193,7 @@ class Daemon:
         }
 
     def _run_hook(self, connection: socket.socket, argv: list[str], body: bytes, config: Config, cwd: Path) -> None:
+        """Run a hook and send its reply. Its memories count as injected only once the caller confirms the reply."""
         if _has_hung_up(connection):
             return
         store, state = self.store.with_directory(cwd, config), _ProvisionalState(self.store.state)
@@ -211,7 +221,7 @@ def _has_hung_up(connection: socket.socket) -> bool:
 
 @contextmanager
 def _listening(file: Path) -> Iterator[tuple[socket.socket, dict[str, Any]]]:
-    """A socket in a private folder; where there are none, a loopback port, which the token guards."""
+    """Yield a listening socket and its address: a private Unix socket, or on Windows a loopback port."""
     with ExitStack() as stack:
         if hasattr(socket, "AF_UNIX"):
             path = file.with_suffix(".sock")
@@ -235,6 +245,7 @@ def _listening(file: Path) -> Iterator[tuple[socket.socket, dict[str, Any]]]:
 
 
 def run() -> int:
+    """Run the daemon in this process, unless one is running already, and return the exit code."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the cores that the hook needs
     config = Config()
     try:
