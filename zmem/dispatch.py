@@ -8,8 +8,6 @@ TYPE_CHECKING = False  # without importing `typing`
 if TYPE_CHECKING:
     from zmem.system.config import Config
 
-SANDBOX_MARKERS = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
-AGENT_MARKERS = ("CLAUDECODE", "CODEX_SESSION_ID", "CODEX_THREAD_ID", "HERMES_SESSION_ID", "GEMINI_CLI", "CURSOR_AGENT")
 FORWARDED = ("add", "recall", "search")  # the commands that need the model, and are over at once
 IN_THIS_PYTHON = ("setup", "uninstall", "doctor")  # they must work when the recorded interpreter does not
 HELP_REQUESTS: list[list[str]] = [[], ["help"], ["--help"], ["-h"], ["help", "--all"], ["--help", "--all"]]
@@ -86,8 +84,11 @@ def _asks_for_help(argv: list[str]) -> bool:
 
 def _person_is_typing() -> bool:
     """Return whether the command was typed at a terminal. Some agents give their shell a terminal too."""
-    in_agent = any(map(os.environ.get, (*AGENT_MARKERS, *SANDBOX_MARKERS)))
-    return not in_agent and any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
+    if not any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr)):
+        return False
+    from zmem.hosts.catalog import is_agent_shell
+
+    return not is_agent_shell(os.environ)
 
 
 def _run_hook_and_exit(argv: list[str]) -> None:
@@ -100,17 +101,19 @@ def _run_hook_and_exit(argv: list[str]) -> None:
 
 
 def _refuse_a_second_store(config: "Config") -> None:
-    """Refuse to create a store in an unusual place from inside Codex's sandbox.
+    """Refuse to create a store in an unusual place from inside a host's sandbox.
 
     An agent that was refused a write may point zmem at a folder that it can write, where no other agent looks.
     """
+    if os.path.exists(config.store):
+        return
+    from zmem.hosts.catalog import sandboxing_host
     from zmem.model.errors import Refused
     from zmem.system.config import Config
 
-    if not any(map(config.env.get, SANDBOX_MARKERS)) or os.path.exists(config.store):
-        return
-    if config.store != Config(dict.fromkeys(("HOME", "USERPROFILE"), str(config.home))).store:
+    host = sandboxing_host(config.env)
+    if host and config.store != Config(dict.fromkeys(("HOME", "USERPROFILE"), str(config.home))).store:
         raise Refused(
-            f"there is no store at {config.store}, and zmem makes no second one from Codex's sandbox. "
+            f"there is no store at {config.store}, and zmem makes no second one from {host.title}'s sandbox. "
             "Save with zmem's MCP tools (add, supersede), or run `zmem init` outside the sandbox"
         )

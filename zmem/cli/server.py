@@ -208,7 +208,7 @@ def connect(store: Store, args: Args) -> Reply:
     with _needing_packages():
         if not args.write:
             store.warn(f"this belongs in {file}; --write puts it there")
-            text = as_yaml(settings) if args.client == "hermes" else json.dumps(settings, indent=2) + "\n"
+            text = as_yaml(settings) if client.is_yaml else json.dumps(settings, indent=2) + "\n"
             return Reply([text], data)
         # In a repository, the copy of an ignored file that holds a token would not be ignored.
         changed, copy = clients.write(client, file, entry, store.config.data / "copies" if args.project else None)

@@ -9,13 +9,13 @@ from typing import Any
 
 from zmem.cli.commands import Args, Reply, command, command_without_store, flag, option, path, status_reply
 from zmem.cli.terminal import confirmed, displayed, progress, tell
-from zmem.hosts.catalog import HOSTS
+from zmem.hosts.catalog import NAMES
 from zmem.model.errors import Refused
 from zmem.model.progress import Warn
 from zmem.search.embedders.embedder import why_unavailable
 from zmem.setup import changing_settings
 from zmem.store import core_rules
-from zmem.store.store import Store, open_store
+from zmem.store.store import Store
 from zmem.system import daemon_client
 from zmem.system.config import Config, meant_key
 from zmem.system.settings import SETTINGS
@@ -23,7 +23,7 @@ from zmem.system.settings import SETTINGS
 
 @command_without_store(
     "zmem setup --host claude --yes",
-    option("--host", "register with this host, not with all that are found", action="append", choices=(*HOSTS, "none")),
+    option("--host", "register with this host, not with all that are found", action="append", choices=(*NAMES, "none")),
     flag("--yes", "do not ask before registering"),
     flag("--keywords-only", "install no packages and no model"),
     option("--model-from", "take the model from this folder, not from the network", default="", metavar="FOLDER"),
@@ -35,7 +35,7 @@ def setup(config: Config, args: Args, warn: Warn) -> Reply:
     choices = Choices(
         args.host, lambda question: args.yes or confirmed(question), not args.keywords_only, args.model_from
     )
-    report = set_up(open_store(config, warn=warn), choices, tell, progress("downloading the model"))
+    report = set_up(config, choices, tell, progress("downloading the model"), warn)
     return status_reply("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
 
 
@@ -44,7 +44,7 @@ def uninstall(config: Config, args: Args, warn: Warn) -> Reply:
     """Undo `setup`. Memories, core.md, the queue and backups are kept."""
     from zmem.setup.installer import tear_down
 
-    report = tear_down(open_store(config, warn=warn))
+    report = tear_down(config)
     return status_reply("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
 
 

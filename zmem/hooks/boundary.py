@@ -17,6 +17,7 @@ from zmem.model.errors import InvalidInput, Refused, ZmemError
 from zmem.model.events import Prompt, Start
 from zmem.model.json_values import Record, record_of
 from zmem.model.memory import GLOBAL
+from zmem.search.embedders.embedder import is_configured
 from zmem.session.handling import handle
 from zmem.sources.refresh import refresh
 from zmem.storage.location import check_location
@@ -68,7 +69,7 @@ def _answer(call: HookCall, warm: Store | None) -> Record:
     if not store.is_on():
         return {"result": {"error": "memory is switched off for this project"}} if call.verb == TOOL_VERB else {}
     if not warm and call.config.flag("daemon"):
-        start_on_demand(call.config)
+        start_on_demand(call.config, is_configured(call.config))
     if call.verb == TOOL_VERB:
         from zmem.hooks.tool_call import run_tool
 

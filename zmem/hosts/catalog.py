@@ -10,6 +10,7 @@ from zmem.hosts.common.host import Host
 from zmem.model.errors import Refused
 
 DEFAULT = "claude"
+OTHER_AGENTS = ("GEMINI_CLI", "CURSOR_AGENT")  # variables in the shells of agents that are no host
 _MODULES = {name.removesuffix(".py") for name in os.listdir(os.path.dirname(__file__)) if name.endswith(".py")}
 NAMES = tuple(sorted(_MODULES - {"__init__", "catalog", "history", "homes", "native", "finding", "transcripts"}))
 
@@ -24,6 +25,17 @@ def host_named(name: str) -> Host:
 
 def all_hosts() -> list[Host]:
     return [host_named(name) for name in NAMES]
+
+
+def sandboxing_host(env: Mapping[str, str]) -> Host | None:
+    """Return the host in whose sandbox a command with this environment runs, if any."""
+    return next((host for host in all_hosts() if any(map(env.get, host.sandbox_markers))), None)
+
+
+def is_agent_shell(env: Mapping[str, str]) -> bool:
+    """Return whether an environment is that of a shell which a host or another coding agent has started."""
+    markers = [name for host in all_hosts() for name in (*host.shell_markers, *host.sandbox_markers)]
+    return any(map(env.get, (*markers, *OTHER_AGENTS)))
 
 
 def find_host(name: str, env: Mapping[str, str]) -> Host:

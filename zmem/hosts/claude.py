@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zmem.hosts.common import jsonl, protocol
-from zmem.hosts.common.host import Host
+from zmem.hosts.common.host import Host, Install, Plugin
 from zmem.hosts.common.prompts import HOST_WRITTEN
-from zmem.hosts.common.settings import json_setting
+from zmem.hosts.common.settings import json_object, json_setting
 from zmem.model.json_values import Record, field, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
 
+if TYPE_CHECKING:
+    from zmem.model.findings import Finding
+
+
 INTERRUPTED = ("[Request interrupted", "[Tool call did not complete", "Interrupted by user")
+TRANSCRIPT_DAYS = 30  # for which Claude Code keeps them by default
 MAX_OPEN_CALLS = 1_000
 MAX_LOOKS_BACK = 50  # each reads megabytes, and only the calls that were open at the cursor need one
 
@@ -148,6 +155,61 @@ def _typed(record: Record, text: str) -> bool:
     return bool(text.strip()) and not text.lstrip().startswith(HOST_WRITTEN)
 
 
+# Setup and doctor
+
+
+def find_install(config: Config) -> Install | None:
+    """Return the copy of zmem in Claude Code's list of installed plugins, if there is one."""
+    plugins = home(config) / "plugins"
+    for name, entries in json_object(plugins / "installed_plugins.json", "plugins").items():
+        if name.startswith("zmem@") and entries:
+            marketplace = json_setting(plugins / "known_marketplaces.json", name.partition("@")[2])
+            folder = field(entries[0] if isinstance(entries, list) else entries, "installPath")
+            if field(marketplace, "source", "source") == "directory":  # it then runs from there, not from its cache
+                folder = field(marketplace, "source", "path")
+            is_off = json_setting(home(config) / "settings.json", "enabledPlugins", name) is False
+            return Install(Path(text_of(folder)), f"run `claude plugin enable {name}`" if is_off else "")
+    return None
+
+
+def store_option(config: Config) -> str:
+    """Return the folder in the plugin's `storeDirectory` option, or an empty string."""
+    for name, saved in json_object(home(config) / "settings.json", "pluginConfigs").items():
+        if name.startswith("zmem@") and (folder := text_of(field(saved, "options", "storeDirectory"))):
+            return folder
+    return ""
+
+
+def check_retention(config: Config, install: Install, last_hook: str | None) -> Finding:
+    """Warn if Claude Code deletes its transcripts sooner than it does by default."""
+    from zmem.model.findings import passed, warned
+
+    path = home(config) / "settings.json"
+    days = json_setting(path, "cleanupPeriodDays")
+    if isinstance(days, int) and days < TRANSCRIPT_DAYS:
+        summary = f"Claude Code keeps transcripts for {days} days, which leaves `zmem mine-history` little"
+        return warned(summary, f'raise "cleanupPeriodDays" in {path}', days=days)
+    return passed("Claude Code's keeping of transcripts is not shortened", days=days)
+
+
+def project_notes(config: Config, root: Path) -> list[Path]:
+    """Return the places of Claude Code's own memory and instructions for a project."""
+    memory = home(config) / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(root)) / "memory"
+    return [memory, root / "CLAUDE.md", root / "CLAUDE.local.md", root / ".claude/CLAUDE.md"]
+
+
+PLUGIN = Plugin(
+    files=(".claude-plugin",),
+    find=find_install,
+    add=("plugin marketplace add {}", "plugin install zmem@zmem"),
+    remove=("plugin uninstall zmem@zmem", "plugin marketplace remove zmem"),
+    root_variable="CLAUDE_PLUGIN_ROOT",
+    checks={"session-retention": check_retention},
+    data_folders=("plugins/data/*zmem*",),
+    store_option=store_option,
+)
+
+
 HOST = Host(
     "claude",
     "Claude Code",
@@ -160,4 +222,8 @@ HOST = Host(
     read=read,
     own_memory_switch=own_memory_switch,
     project_variable="CLAUDE_PROJECT_DIR",
+    plugin=PLUGIN,
+    shell_markers=("CLAUDECODE",),
+    personal_notes=("CLAUDE.md",),
+    project_notes=project_notes,
 )

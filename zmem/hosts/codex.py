@@ -7,18 +7,25 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zmem.hosts.common import jsonl, protocol
-from zmem.hosts.common.host import BY_TOOL, HookCall, Host
+from zmem.hosts.common.host import BY_TOOL, HookCall, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
-from zmem.hosts.common.settings import without_comments
+from zmem.hosts.common.settings import json_object, without_comments
+from zmem.model import clock
 from zmem.model.events import AfterTool, Delegation, Event
 from zmem.model.json_values import Record, field, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
+
+if TYPE_CHECKING:
+    from zmem.model.findings import Finding
+
 
 HOST_WRITTEN = ("<subagent_notification>", "<turn_aborted>", "<hook_prompt", "<user_shell_command>")
 REACH = 64 << 20
@@ -31,13 +38,25 @@ def home(config: Config) -> Path:
 
 def own_memory_switch(config: Config, project: Path) -> str:
     """Return how to switch Codex's memories off, or an empty string if they are off."""
-    file, table = home(config) / "config.toml", ""
-    for line in re.sub(r"""[ \t"']""", "", without_comments(file)).split("\n"):
+    settings = _settings(config)
+    if settings.get("features.memories") == "true" or re.search(r"[{,]memories=true", settings.get("features", "")):
+        return f"set memories = false under [features] in {home(config) / 'config.toml'}"
+    return ""
+
+
+def _settings(config: Config) -> dict[str, str]:
+    """Return the values in config.toml by their dotted keys, both without quotes or spaces.
+
+    It reads the file as Codex writes it, one value a line. Python 3.9 has no TOML reader.
+    """
+    settings, table = {}, ""
+    for line in re.sub(r"""[ \t"']""", "", without_comments(home(config) / "config.toml")).split("\n"):
         if line.startswith("["):
             table = line.strip("[]") + "."
-        elif re.match(r"features(\.|=\{(.*,)?)memories=true", table + line):
-            return f"set memories = false under [features] in {file}"
-    return ""
+        else:
+            key, _, value = line.partition("=")
+            settings[table + key] = value
+    return settings
 
 
 # Hooks
@@ -207,6 +226,60 @@ def _shell_line(argv: object) -> str:
     return shlex.join(words)
 
 
+# Setup and doctor
+
+
+def find_install(config: Config) -> Install | None:
+    """Return the newest copy of zmem in Codex's cache of plugins, if there is one."""
+    folder = max(home(config).glob("plugins/cache/*/zmem/*/"), key=os.path.getmtime, default=None)
+    if not folder:
+        return None
+    name = f"zmem@{folder.parents[1].name}"
+    if _settings(config).get(f"plugins.{name}.enabled") == "false":
+        return Install(folder, f'set enabled = true under [plugins."{name}"] in {home(config) / "config.toml"}')
+    return Install(folder)
+
+
+def check_trust(config: Config, install: Install, last_hook: str | None) -> Finding:
+    """Check that the user has trusted each of zmem's hooks. Codex skips the others in silence.
+
+    Its hashes cannot be checked without running it, but a hook that has run since the install proves them.
+    """
+    from zmem.model.findings import failed, passed, warned
+
+    settings, fix = _settings(config), "start `codex` and approve zmem's hooks"
+    events = json_object(install.folder / "hooks/codex.json", "hooks")
+    if not events:
+        return failed(f"{install.folder} has no hooks for Codex", "run `zmem setup --host codex`")
+    untrusted = []
+    for event, groups in events.items():
+        key = f"hooks.state.zmem@{install.folder.parents[1].name}:hooks/codex.json:"
+        key += re.sub(r"\B(?=[A-Z])", "_", event).lower()
+        hooks = [f"{key}:{at}:{n}" for at, group in enumerate(groups) for n in range(len(group["hooks"]))]
+        if any(f"{hook}.trusted_hash" not in settings or settings.get(f"{hook}.enabled") == "false" for hook in hooks):
+            untrusted.append(event)
+    if untrusted:
+        return failed(f"Codex silently skips the untrusted hooks: {', '.join(untrusted)}", fix, untrusted=untrusted)
+    installed = clock.now(os.path.getmtime(install.folder) - time.time())
+    if not last_hook or last_hook < installed:
+        return warned("trust is recorded, but no hook has run since the install, and an upgrade voids it", fix)
+    return passed(f"trust is recorded, and a hook ran at {last_hook}")
+
+
+PLUGIN = Plugin(
+    files=(".codex-plugin", ".agents", "codex.mcp.json"),
+    find=find_install,
+    add=("plugin marketplace add {}", "plugin add zmem@zmem"),
+    remove=("plugin remove zmem@zmem", "plugin marketplace remove zmem"),
+    afterwards="Start `codex` and trust zmem's hooks when it asks, now and after each upgrade: until then it skips "
+    "them, and `codex exec` does so silently.",
+    root_variable="PLUGIN_ROOT",
+    mcp_file="codex.mcp.json",
+    checks={"codex-hook-trust": check_trust},
+    data_folders=("plugins/data/*zmem*",),
+)
+
+
 HOST = Host(
     "codex",
     "Codex",
@@ -222,4 +295,8 @@ HOST = Host(
     saver="zmem's MCP tool `add`",
     usage=BY_TOOL + "\nGive the project's folder as `directory`. Sandboxed, its command line only reads: {command}",
     shell_keeps_folder=False,
+    plugin=PLUGIN,
+    shell_markers=("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
+    sandbox_markers=("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
+    personal_notes=("AGENTS.md",),
 )

@@ -10,15 +10,21 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zmem.hosts.common import protocol
 from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
-from zmem.hosts.common.host import BY_TOOL, Host
+from zmem.hosts.common.host import BY_TOOL, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
-from zmem.hosts.common.settings import without_comments
+from zmem.hosts.common.settings import text_or_empty, without_comments
+from zmem.model.errors import Refused, ZmemError
 from zmem.model.json_values import Record, decoded, field, record_of, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
+
+if TYPE_CHECKING:
+    from zmem.hosts.common.host import RunHost
+
 
 HOST_WRITTEN = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM", "[IMPORTANT:", "<memory-context>")
 UNATTENDED = ("subagent", "tool", "cron")
@@ -33,10 +39,15 @@ def home(config: Config) -> Path:
 def own_memory_switch(config: Config, project: Path) -> str:
     """Return how to switch Hermes' memory off, or an empty string if it is off."""
     file = home(config) / "config.yaml"
-    section = "".join(re.findall(r"(?m)^memory:.*(?:\n(?:[ \t].*)?$)*", without_comments(file)))
+    section = _memory_settings(config)
     keys = ("memory_enabled", "user_profile_enabled")
     on = [key for key in keys if not re.search(rf"(?i)\b{key}: +(false|no|off)\b", section)]
     return f"set {' and '.join(f'memory.{key}' for key in on)} to false in {file}" if on else ""
+
+
+def _memory_settings(config: Config) -> str:
+    """Return the text of the `memory` section of config.yaml, without its comments."""
+    return "".join(re.findall(r"(?m)^memory:.*(?:\n(?:[ \t].*)?$)*", without_comments(home(config) / "config.yaml")))
 
 
 # Transcripts
@@ -151,6 +162,147 @@ def _outcome(text: str, command: str) -> tuple[str, str] | None:
     return "success", output if "output" in result else text
 
 
+# Setup and doctor
+
+
+# Hermes' own steps: import the folder as a package, register, initialize, then a tool call and a turn.
+TRIAL = """
+import importlib.util, json, sys, types
+folder, memory, cue, prompt = sys.argv[1:]
+spec = importlib.util.spec_from_file_location("zmem_provider", f"{folder}/__init__.py")
+module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(module)
+providers = []
+module.register(types.SimpleNamespace(register_memory_provider=providers.append))
+provider = providers[0]
+provider.initialize("trial", platform="cli")
+saved = json.loads(provider.handle_tool_call("zmem_add", {"content": memory, "cues": [cue], "signal": "user"}))
+if "error" in saved:
+    sys.exit(saved["error"])
+print(json.dumps(provider.prefetch(prompt)))
+"""
+
+
+def provider_folder(config: Config) -> Path:
+    """Return the folder from which Hermes loads zmem."""
+    return home(config) / "plugins" / "zmem"
+
+
+def find_install(config: Config) -> Install | None:
+    """Return zmem's provider among Hermes' plugins, if it is there or in ZMem 0.8's place."""
+    folder, earlier = provider_folder(config), home(config) / "plugins/memory/zmem"
+    if os.path.lexists(folder):
+        is_chosen = re.search(r"\bprovider:\s*['\"]?zmem(?![\w-])", _memory_settings(config))
+        return Install(folder, "" if is_chosen else "run `hermes config set memory.provider zmem`")
+    if earlier.exists():
+        return Install(earlier, "Hermes does not look there; run `zmem setup --host hermes`")
+    return None
+
+
+def register(config: Config, plugin: Path, run: RunHost) -> str:
+    """Put the provider among Hermes' plugins and enable it, and return what to tell the user.
+
+    Hermes has no command that installs from a folder. Its config.yaml is changed only through its own commands.
+    """
+    import shutil
+
+    provider, folder = _chosen_provider(config, run), provider_folder(config)
+    settings = home(config) / "config.yaml"
+    kept = settings.with_name("config.yaml.before-zmem")
+    note = ""
+    try:
+        _place_provider(plugin / "hermes-plugin", folder)
+        if "#" in text_or_empty(settings) and not kept.exists():
+            shutil.copy(settings, kept)
+            note = f" Hermes drops comments when it saves its settings; the earlier file is {kept}."
+    except OSError as error:
+        raise ZmemError(f"the provider could not be put in {folder}: {error}") from error
+    _hermes(config, run, "plugins enable zmem --no-allow-tool-override")
+    if not provider:
+        _hermes(config, run, "config set memory.provider zmem")
+    if provider not in ("", "zmem"):
+        switch = "`hermes config set memory.provider zmem`"
+        return f"Hermes has one memory provider at a time, and still uses {provider}; to switch, run {switch}.{note}"
+    return PLUGIN.afterwards + note
+
+
+def unregister(config: Config, run: RunHost) -> list[str]:
+    """Disable and remove the provider, and return the steps that failed."""
+    folder, failures = provider_folder(config), []
+    if not _is_our_provider(folder):
+        return []
+    try:
+        if _chosen_provider(config, run) == "zmem":
+            _hermes(config, run, "config unset memory.provider")
+        if folder.exists():
+            _hermes(config, run, "plugins disable zmem")
+    except ZmemError as error:
+        failures.append(str(error))
+    try:
+        _remove_provider(folder)
+    except OSError as error:
+        failures.append(f"{folder} could not be removed: {error}")
+    return failures
+
+
+def trial(config: Config, folder: Path) -> tuple[str, dict[str, str]]:
+    """Return the code that tries the provider, and the variable with which Hermes would let it find zmem."""
+    named = re.search(r"(?m)^(?:export )?ZMEM_HOME=['\"]?([^'\"\n]+)", text_or_empty(home(config) / ".env"))
+    zmem_home = named[1] if named else config.env.get("ZMEM_HOME")
+    if not zmem_home and not folder.is_symlink():  # it looks in the data directory, which the trial moves
+        zmem_home = str(config.data / "plugin")
+    return TRIAL, {"ZMEM_HOME": zmem_home} if zmem_home else {}
+
+
+def _is_our_provider(folder: Path) -> bool:
+    """Return whether a folder is zmem's provider. ZMem 0.8's counts, and so does a link to a clone that is gone."""
+    if (folder / "plugin.yaml").is_file():
+        return bool(re.search(r"(?m)^name:\W*zmem\W*$", without_comments(folder / "plugin.yaml")))
+    return folder.is_symlink() and not folder.exists()
+
+
+def _remove_provider(folder: Path) -> None:
+    import shutil
+
+    if folder.is_symlink():
+        folder.unlink()
+    else:
+        shutil.rmtree(folder)
+
+
+def _place_provider(source: Path, folder: Path) -> None:
+    """Link `folder` to the provider's source, or copy it there, in place of an earlier one."""
+    import shutil
+
+    if _is_our_provider(folder):
+        _remove_provider(folder)
+    elif os.path.lexists(folder):
+        raise Refused(f"{folder} is not zmem's provider; move it away, and run setup again")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.symlink_to(source, target_is_directory=True)
+    except OSError:  # on Windows, links need a privilege
+        shutil.copytree(source, folder, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def _chosen_provider(config: Config, run: RunHost) -> str:
+    """Return the name of the memory provider that Hermes uses, or an empty string."""
+    output, errors = _hermes(config, run, "config get memory.provider")
+    if "Failed to parse" in errors:  # asked to save a setting now, Hermes would start the file afresh
+        raise Refused(f"{home(config) / 'config.yaml'} is not valid YAML; mend it, and run this again")
+    name = output.strip().rpartition("\n")[2]
+    return "" if name.lower() in ("null", "none") else name
+
+
+def _hermes(config: Config, run: RunHost, arguments: str) -> tuple[str, str]:
+    """Run `hermes` on the home that zmem looks at, and return its output and its errors."""
+    done = run(arguments.split(), config.env | {"HERMES_HOME": str(home(config))})
+    return done.stdout, done.stderr
+
+
+PLUGIN = Plugin(files=("hermes-plugin",), find=find_install, register=register, unregister=unregister, trial=trial)
+
+
 HOST = Host(
     "hermes",
     "Hermes",
@@ -165,4 +317,7 @@ HOST = Host(
     saver="the tool `zmem_add`",
     usage=BY_TOOL,
     embedded=True,
+    plugin=PLUGIN,
+    shell_markers=("HERMES_SESSION_ID",),
+    personal_notes=("memories",),
 )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from zmem.hosts.common import protocol
 from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
-from zmem.hosts.common.host import HookCall, Host
+from zmem.hosts.common.host import HookCall, Host, Install, Plugin
 from zmem.hosts.common.settings import json_setting
 from zmem.model.events import Delegation, Event, Response
 from zmem.model.json_values import Record, field, record_of, text_of
@@ -160,6 +161,32 @@ def _call(part: Record, usage: Record, at: str) -> list[Item]:
     return [Item(kind, text, at, tool, text_of(command), text_of(part.get("callID")))]
 
 
+# Setup and doctor
+
+
+def find_install(config: Config) -> Install | None:
+    """Return the copy of zmem that ZCode's settings list, or else the newest among its plugins, if there is one."""
+    cli = home(config) / "cli"
+    listed = json_setting(cli / "config.json", "plugins", "dirs")
+    folders = [config.expand(text_of(each)) for each in listed] if isinstance(listed, list) else []
+    manifests = [path for depth in range(1, 5) for path in cli.glob(f"plugins/{'*/' * depth}.zcode-plugin")]
+    folders += [path.parent for path in sorted(manifests, key=os.path.getmtime, reverse=True)]
+    for folder in folders:
+        if json_setting(folder / ".zcode-plugin/plugin.json", "name") == "zmem":
+            return Install(folder)
+    return None
+
+
+PLUGIN = Plugin(
+    files=(".zcode-plugin",),
+    find=find_install,
+    add=("plugins marketplace add {}", "plugins install zmem@zmem --scope user"),
+    remove=("plugins uninstall zmem@zmem", "plugins marketplace remove zmem"),
+    root_variable="ZCODE_PLUGIN_ROOT",
+    data_folders=("memory", "cli/plugins/data/*zmem*"),
+)
+
+
 HOST = Host(
     "zcode",
     "ZCode",
@@ -173,4 +200,5 @@ HOST = Host(
     own_memory_switch=own_memory_switch,
     marker="ZCODE_PLUGIN_ROOT",
     project_variable="ZCODE_PROJECT_DIR",
+    plugin=PLUGIN,
 )

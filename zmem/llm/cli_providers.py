@@ -15,7 +15,7 @@ from zmem.llm.http_providers import OVERFLOW
 from zmem.llm.replies import strict
 from zmem.llm.routing import Target
 from zmem.llm.types import Completion, LLMError, Request, Schema, TooLong, dig, tokens
-from zmem.system.files import json_or_none
+from zmem.model.json_values import decoded
 from zmem.system.processes import ProgramFailed, run_program
 
 # Even with no tools, Claude Code reads each file that a prompt names as @path, and sends it along unmasked.
@@ -71,7 +71,7 @@ def complete(target: Target, request: Request, until: float, env: Mapping[str, s
             reply = ask(program, model, request, schema)
     except OSError as error:
         raise LLMError(f"cannot run `{target.provider}`: {error}") from None
-    return reply._replace(text=json.dumps(dig(json_or_none(reply.text), "value"))) if boxed else reply
+    return reply._replace(text=json.dumps(dig(decoded(reply.text), "value"))) if boxed else reply
 
 
 def _claude(program: Program, model: list[str], request: Request, schema: Schema | None) -> Completion:
@@ -81,7 +81,7 @@ def _claude(program: Program, model: list[str], request: Request, schema: Schema
     arguments += ["--system-prompt-file", program.file("system.txt", request.system or "Answer the user.")]
     arguments += ["--json-schema", json.dumps(schema)] if schema else []
     done = program.run(arguments, f"Input:\n{request.prompt}")  # text that starts with a slash would be a command
-    result = json_or_none(done.stdout)
+    result = decoded(done.stdout)
     result = dig(result, -1) if isinstance(result, list) else result  # with `verbose` set, every message is listed
     misshapen = dig(result, "subtype") == "error_max_structured_output_retries"
     if not misshapen and (done.returncode or not isinstance(result, dict) or result.get("is_error")):
@@ -101,7 +101,7 @@ def _codex(program: Program, model: list[str], request: Request, schema: Schema 
     """Return one completion from `codex exec`."""
     off = [word for feature in CODEX_FEATURES.split() for word in ("--disable", feature)]
     listing = program.run(["mcp", "list", "--json", *off])  # no one switch covers the servers of config.toml
-    servers = json_or_none(listing.stdout)
+    servers = decoded(listing.stdout)
     if not isinstance(servers, list):
         raise program.failure(listing)
     settings = [*CODEX_SETTINGS, *(f"mcp_servers.{dig(server, 'name')}.enabled=false" for server in servers)]
@@ -110,7 +110,7 @@ def _codex(program: Program, model: list[str], request: Request, schema: Schema 
     arguments += ["--output-schema", program.file("schema.json", json.dumps(strict(schema)))] if schema else []
     done = program.run([*arguments, "-"], f"{request.system}\n\nInput:\n{request.prompt}")
     text, usage, problem = "", None, None
-    for event in map(json_or_none, done.stdout.split("\n")):
+    for event in map(decoded, done.stdout.split("\n")):
         if dig(event, "item", "type") == "agent_message":
             text = str(dig(event, "item", "text") or "")
         usage, problem = dig(event, "usage") or usage, dig(event, "error", "message") or problem

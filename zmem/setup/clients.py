@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from zmem.hosts.homes import hermes_home
+from zmem.hosts.catalog import all_hosts
 from zmem.model.errors import InvalidInput, Refused
 from zmem.model.progress import Warn
 from zmem.setup.launching import launcher, variables
@@ -27,12 +27,16 @@ _TRANSPORT = ("type", "command", "args", "env", "url", "httpUrl", "headers")
 class Client(NamedTuple):
     """Where one MCP client keeps its servers, and how it spells an entry."""
 
-    file: str  # {apps} is where this system keeps applications' settings
+    file: str  # {apps} is where this system keeps applications' settings; a host's name is its home
     key: str = "mcpServers"
     project_file: str = ""
     token: str = ""  # how a header names the variable; empty where it cannot
     url_key: str = "url"
     typed: bool = False
+
+    @property
+    def is_yaml(self) -> bool:
+        return self.file.endswith(".yaml")
 
 
 CLIENTS = {
@@ -59,7 +63,8 @@ def file_of(client: Client, config: Config) -> Path:
         zed = apps / "Zed"
     copilot = config.expand(env.get("COPILOT_HOME") or "~/.copilot")
     gemini = config.expand(env.get("GEMINI_CLI_HOME") or "~") / ".gemini"
-    folders = {"apps": apps, "zed": zed, "copilot": copilot, "gemini": gemini, "hermes": hermes_home(config)}
+    folders = {"apps": apps, "zed": zed, "copilot": copilot, "gemini": gemini}
+    folders |= {host.name: host.home(config) for host in all_hosts()}
     return Path(client.file.format(home=home, **folders))
 
 
@@ -114,7 +119,7 @@ def write(client: Client, path: Path, entry: Entry, copies: Path | None = None) 
         raise InvalidInput(f"{path} is not a file of at most {MAX_TEXT_FILE:,} bytes")
     raw = target.read_bytes() if existed else b""
     mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
-    merge = merge_yaml if client.file.endswith(".yaml") else merge_jsonc
+    merge = merge_yaml if client.is_yaml else merge_jsonc
     try:
         merged = mark + merge(raw.decode("utf-8-sig"), client.key, NAME, lambda old: _updated(old, entry)).encode()
     except UnicodeDecodeError as error:

@@ -7,18 +7,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Callable, NamedTuple
 
+from zmem.hosts.catalog import DEFAULT, all_hosts, host_named
 from zmem.model.errors import ZmemError
-from zmem.model.progress import Progress
+from zmem.model.progress import Progress, Warn
+from zmem.resources import program
 from zmem.search.embedders.download import download_model, remove_model
 from zmem.search.embedders.embedder import model_file
 from zmem.setup import environment, ownership, registration, staging, trial
+from zmem.storage.location import check_location
 from zmem.store import core_rules
-from zmem.store.store import Store
+from zmem.store.store import open_store
 from zmem.system import daemon_client
 from zmem.system.config import Config
 from zmem.system.files import locked, touch_private
+from zmem.system.processes import run_program
 
-NO_BROKER = (
+NO_MCP = (
     "it cannot save from its sandbox: zmem's MCP server needs the packages. "
     "Run setup again online, without --keywords-only"
 )
@@ -53,18 +57,17 @@ def _record(home: Config) -> Path:
     return home.data / "hosts"
 
 
-def set_up(store: Store, choices: Choices, tell: Callable[[str], None], progress: Progress) -> Report:
+def set_up(config: Config, choices: Choices, tell: Callable[[str], None], progress: Progress, warn: Warn) -> Report:
     """Install zmem: the plugin's copy, the packages, the model, the store and the hosts. Then try the hook."""
-    config, home = store.config, _installation(store.config)
+    home = _installation(config)
+    if not config.text("database"):
+        check_location(config.store, config.env)  # before anything is written there
     with locked(home.lock("setup")):
-        copies = set(config.backups.glob("preupgrade-*"))
-        store.local().create()
-        core_rules.seed(config.core)
-        upgraded = set(config.backups.glob("preupgrade-*")) - copies
         unstopped = _stop_daemon(config)
         plugin = staging.stage(home)
         obstacle = _add_embeddings(config, home, choices, tell, progress) if choices.embeddings else ""
         config = Config(config.env)
+        upgraded = _create_store(config, warn)
         lines = [
             f"the store is {config.store}",
             *(f"it was upgraded; a copy from before is {copy}" for copy in upgraded),
@@ -77,12 +80,26 @@ def set_up(store: Store, choices: Choices, tell: Callable[[str], None], progress
         lines += hosts.lines
         tell("trying the hook in a throw-away store")
         try:
-            entry = trial.try_hook(config, plugin)
+            entry = trial.try_plugin(config, plugin, host_named(DEFAULT))
         except ZmemError as error:
             return Report(False, [*lines, str(error)])
     return Report(
         hosts.ok, [*lines, f'saved:    "{trial.MEMORY}"', f'prompted: "{trial.PROMPT}"', f"recalled: {entry}"]
     )
+
+
+def _create_store(config: Config, warn: Warn) -> set[Path]:
+    """Create or upgrade the store, and return the copies that an upgrade made."""
+    copies = set(config.backups.glob("preupgrade-*"))
+    if config.text("database"):  # psycopg may be only in the Python that setup has just recorded
+        done = run_program([*program(), "init"], timeout=600, env=config.env)
+        if done.returncode:
+            raise ZmemError(done.stderr.strip().rpartition("\n")[2].removeprefix("[zmem] error: "))
+    else:
+        with open_store(config, warn=warn) as store:
+            store.local().create()
+    core_rules.seed(config.core)
+    return set(config.backups.glob("preupgrade-*")) - copies
 
 
 def _stop_daemon(config: Config) -> list[str]:
@@ -126,40 +143,41 @@ def _how_recall_works(config: Config, choices: Choices, obstacle: str) -> str:
 
 def _register(config: Config, home: Config, choices: Choices, tell: Callable[[str], None]) -> Report:
     """Register the plugin with each host that was named, or that is found and agreed to."""
-    found = [host for host in registration.HOSTS if registration.program_of(host, config)]
+    found = [host.name for host in all_hosts() if registration.is_on_path(host, config)]
     if not (found or choices.hosts):
         return Report(True, ["no host was found on the PATH; run setup again once one is installed"])
     ok, lines = True, []
-    for host in dict.fromkeys(host for host in choices.hosts or found if host != "none"):
-        if not (choices.hosts or (_record(home) / host).exists() or choices.agree(f"Register zmem with {host}?")):
-            lines.append(f"{host}: not registered; `zmem setup --host {host}` does it")
+    for name in dict.fromkeys(name for name in choices.hosts or found if name != "none"):
+        if not (choices.hosts or (_record(home) / name).exists() or choices.agree(f"Register zmem with {name}?")):
+            lines.append(f"{name}: not registered; `zmem setup --host {name}` does it")
             continue
-        tell(f"registering with {host}")
+        tell(f"registering with {name}")
+        host = host_named(name)
         try:
-            lines.append(f"{host}: registered. {registration.register(host, staging.folder_of(home), config)}".strip())
-            touch_private(_record(home) / host)
+            lines.append(f"{name}: registered. {registration.register(host, staging.folder_of(home), config)}")
+            touch_private(_record(home) / name)
         except (ZmemError, OSError) as error:
             ok = False
-            lines.append(f"{host}: {error}")
+            lines.append(f"{name}: {error}")
             continue
-        if host == "codex" and not trial.serves_mcp(config):
-            lines.append(f"{host}: {NO_BROKER}")
+        if host.plugin.mcp_file and not trial.serves_mcp(config):
+            lines.append(f"{name}: {NO_MCP}")
     return Report(ok, lines)
 
 
-def tear_down(store: Store) -> Report:
+def tear_down(config: Config) -> Report:
     """Remove all that setup installed. The memories stay."""
-    config, home = store.config, _installation(store.config)
+    home = _installation(config)
     lines, failures = [], []
     with locked(home.lock("setup")):
         failures += _stop_daemon(config)
-        for host in registration.HOSTS:
-            if (_record(home) / host).exists():
+        for host in all_hosts():
+            if (_record(home) / host.name).exists():
                 left = registration.unregister(host, staging.folder_of(home), config)
                 if not left:
-                    lines.append(f"{host}: unregistered")
-                failures += [f"{host}: {failure}; run it yourself" for failure in left]
-                (_record(home) / host).unlink()
+                    lines.append(f"{host.name}: unregistered")
+                failures += [f"{host.name}: {failure}; run it yourself" for failure in left]
+                (_record(home) / host.name).unlink()
         if staging.is_our_shim(staging.shim_of(home)):
             staging.shim_of(home).unlink()
         if home.saved.get("python"):

@@ -1,80 +1,70 @@
-"""Making hosts load the plugin, through their own commands."""
+"""Registers the plugin with a host, and unregisters it, through the host's own commands."""
 
 from __future__ import annotations
 
 import shutil
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from subprocess import CompletedProcess
 
+from zmem.hosts.common.host import Host
 from zmem.model.errors import ZmemError
-from zmem.setup.running import run_host
+from zmem.model.text import one_line
 from zmem.system.config import Config
+from zmem.system.processes import ProgramFailed, run_program
 
-
-class Registration(NamedTuple):
-    add: tuple[str, ...]  # arguments of the host's program; {} is the plugin's folder
-    remove: tuple[str, ...]
-    afterwards: str = ""
-
-
-REGISTRATIONS = {
-    "claude": Registration(
-        ("plugin marketplace add {}", "plugin install zmem@zmem"),
-        ("plugin uninstall zmem@zmem", "plugin marketplace remove zmem"),
-        "It takes effect in new sessions.",
-    ),
-    "codex": Registration(
-        ("plugin marketplace add {}", "plugin add zmem@zmem"),
-        ("plugin remove zmem@zmem", "plugin marketplace remove zmem"),
-        "Start `codex` and trust zmem's hooks when it asks, now and after each upgrade: until then it skips them, "
-        "and `codex exec` does so silently.",
-    ),
-    "zcode": Registration(
-        ("plugins marketplace add {}", "plugins install zmem@zmem --scope user"),
-        ("plugins uninstall zmem@zmem", "plugins marketplace remove zmem"),
-        "It takes effect in new sessions.",
-    ),
-}
-HOSTS = (*REGISTRATIONS, "hermes")  # Hermes has no command for it
+TIMEOUT = 120
 ALREADY_GONE = ("not found", "not configured", "not installed")
 
 
-def program_of(host: str, config: Config) -> str | None:
-    return shutil.which(host, path=config.env.get("PATH"))
+def is_on_path(host: Host, config: Config) -> bool:
+    """Return whether the host's program is installed."""
+    return bool(shutil.which(host.name, path=config.env.get("PATH")))
 
 
-def _run(host: str, step: str, plugin: Path, config: Config) -> None:
-    run_host(host, [str(plugin) if word == "{}" else word for word in step.split()], config.env)
-
-
-def register(host: str, plugin: Path, config: Config) -> str:
-    """Returns what to tell the user."""
-    if host not in REGISTRATIONS:
-        from zmem.setup import hermes
-
-        return hermes.register(plugin, config)
-    for step in REGISTRATIONS[host].add:
+def register(host: Host, plugin: Path, config: Config) -> str:
+    """Make a host load the plugin from a folder, and return what to tell the user."""
+    if host.plugin.register:
+        return host.plugin.register(config, plugin, partial(_run_host, host))
+    for step in host.plugin.add:
         try:
-            _run(host, step, plugin, config)
+            _run_step(host, step, plugin, config)
         except ZmemError as error:
             if "already added" not in str(error):  # by hand, from a clone: setup's copy takes over
                 raise
-            _run(host, REGISTRATIONS[host].remove[-1], plugin, config)
-            _run(host, step, plugin, config)
-    return REGISTRATIONS[host].afterwards
+            _run_step(host, host.plugin.remove[-1], plugin, config)
+            _run_step(host, step, plugin, config)
+    return host.plugin.afterwards
 
 
-def unregister(host: str, plugin: Path, config: Config) -> list[str]:
-    """Returns the steps that failed. One that the user has already done by hand is no failure."""
-    if host not in REGISTRATIONS:
-        from zmem.setup import hermes
-
-        return hermes.unregister(plugin, config)
+def unregister(host: Host, plugin: Path, config: Config) -> list[str]:
+    """Undo `register`, and return the steps that failed. One that the user has done by hand is no failure."""
+    if host.plugin.unregister:
+        return host.plugin.unregister(config, partial(_run_host, host))
     failures = []
-    for step in REGISTRATIONS[host].remove:
+    for step in host.plugin.remove:
         try:
-            _run(host, step, plugin, config)
+            _run_step(host, step, plugin, config)
         except ZmemError as error:
             if not any(sign in str(error) for sign in ALREADY_GONE):
                 failures.append(str(error))
     return failures
+
+
+def _run_step(host: Host, step: str, plugin: Path, config: Config) -> None:
+    _run_host(host, [str(plugin) if word == "{}" else word for word in step.split()], config.env)
+
+
+def _run_host(host: Host, arguments: Sequence[str], env: Mapping[str, str]) -> CompletedProcess[str]:
+    """Run a host's program. If it fails, raise an error that names the command."""
+    program, step = shutil.which(host.name, path=env.get("PATH")), f"`{host.name} {' '.join(arguments)}`"
+    if not program:
+        raise ZmemError(f"{step} did not run: {host.name} is not on the PATH")
+    try:
+        done = run_program([program, *arguments], timeout=TIMEOUT, env=env)
+    except ProgramFailed as error:
+        raise ZmemError(f"{step} did not run: {error}") from error
+    if done.returncode:
+        raise ZmemError(f"{step} failed: {one_line(done.stderr or done.stdout)[:300]}")
+    return done

@@ -9,14 +9,14 @@ import shutil
 import sys
 from pathlib import Path
 
+from zmem.hosts.catalog import all_hosts
 from zmem.model.errors import Refused
 from zmem.resources import PACKAGE, plugin_root
 from zmem.setup import ownership
 from zmem.system.config import Config
 from zmem.system.files import private_dir
 
-MANIFESTS = ("plugin.json", ".claude-plugin", ".codex-plugin", ".zcode-plugin", ".agents", "codex.mcp.json")
-PARTS = ("store.py", *MANIFESTS, "hooks", "hermes-plugin", "skills", "templates")
+COMMON_FILES = ("store.py", "plugin.json", "hooks", "skills", "templates")  # each host adds its own
 MARK = "written by zmem setup"
 
 
@@ -39,14 +39,16 @@ def stage(config: Config) -> Path:
     skip = shutil.ignore_patterns("__pycache__", "plugin")
     ownership.claim(fresh)
     shutil.copytree(PACKAGE, fresh / "zmem", ignore=skip)
-    for part in PARTS:
+    plugins = [host.plugin for host in all_hosts()]
+    for part in (*COMMON_FILES, *(name for plugin in plugins for name in plugin.files)):
         if (source / part).is_dir():
             shutil.copytree(source / part, fresh / part, ignore=skip)
         else:
             shutil.copy(source / part, fresh / part)
     if os.name == "nt" or not shutil.which("python3", path=config.env.get("PATH")):
-        servers = fresh / "codex.mcp.json"  # it names one program, where a hook tries several
-        servers.write_text(servers.read_text().replace('"python3"', json.dumps(sys.executable)))
+        for servers in (fresh / plugin.mcp_file for plugin in plugins if plugin.mcp_file):
+            # It names one program, where a hook tries several.
+            servers.write_text(servers.read_text().replace('"python3"', json.dumps(sys.executable)))
     if target.exists():
         target.rename(old)
     fresh.rename(target)

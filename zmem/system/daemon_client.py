@@ -80,15 +80,13 @@ def spawn(config: Config, *argv: str) -> Any:
     )
 
 
-def start_on_demand(config: Config) -> None:
+def start_on_demand(config: Config, has_model: bool) -> None:
     """Start a daemon in the background if there is a model to keep warm, and end one that is frozen or outdated."""
-    from zmem.search.embedders.embedder import is_configured
-
     attempt = address_file(config).with_suffix(".started")
     with suppress(OSError):  # the daemon is only an accelerator
         if attempt.exists() and abs(time.time() - attempt.stat().st_mtime) < RETRY_SECONDS:
             return
-        wanted = config.store.exists() and is_configured(config)
+        wanted = config.store.exists() and has_model
         if wanted or older_daemons(config) or record_file(config).exists():
             private_dir(attempt.parent)
             attempt.touch(0o600)

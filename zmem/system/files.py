@@ -57,14 +57,6 @@ def parse_json(text: str) -> Any:
         raise InvalidInput("JSON that is nested too deeply or holds too long a number") from None
 
 
-def json_or_none(text: str | bytes) -> Any:
-    """Return the value of a JSON text, or None if it is not JSON."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-
-
 def read_json(path: Path, empty: Any = None, limit: int = MAX_TEXT_FILE) -> Any:
     """Return the value of a JSON file, or `empty` for a blank file. JSON may be UTF-8, UTF-16 or UTF-32."""
     raw = _read_bytes(path, limit, cut=False)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from zmem.model.errors import Refused, Unreachable, ZmemError
-from zmem.system.files import json_or_none
+from zmem.model.json_values import decoded
 
 MAX_REPLY = 64 << 20
 PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
@@ -151,7 +151,7 @@ def call(method: str, url: str, body: Any = None, *, token: str = "", timeout: f
             direct = is_loopback(url) or bool(token and not secure)  # a proxy could read the token
             with _opener(secure, direct, ca_file).open(request, timeout=timeout) as response:
                 found = {name.lower(): value for name, value in response.headers.items()}
-                outcome.append(Reply(response.status, json_or_none(response.read(MAX_REPLY)), found))
+                outcome.append(Reply(response.status, decoded(response.read(MAX_REPLY)), found))
         except Refused as error:
             outcome.append(error)
         except (OSError, ValueError, http.client.HTTPException) as error:

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from zmem.model.events import Event, HostTraits, Response
 from zmem.model.json_values import Record, field, text_of
 from zmem.model.text import encodable
 from zmem.model.transcript import Reading, Session
 from zmem.system.config import Config
+
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
+    from zmem.model.findings import Finding
+
+    RunHost = Callable[..., CompletedProcess[str]]  # runs the host's program with these arguments, or raises
 
 BY_COMMAND = """zmem is your memory across sessions. Its command line, `zmem` below, is: {command}
 When the user corrects you, or a hard failure is fixed: zmem add "the rule, and why" --signal user|test --cue "..."
@@ -24,6 +31,36 @@ might type when the memory would matter, in other words than its own. Pass `repl
 class TranscriptReader(Protocol):
     def __call__(self, session: Session, cursor: int = 0) -> Reading:
         """Return a session's items from a cursor on. A negative cursor means about that many bytes from the end."""
+
+
+class Install(NamedTuple):
+    """The copy of zmem that a host runs."""
+
+    folder: Path
+    switch_on: str = ""  # how to switch it on, if the host has it switched off
+
+
+class Plugin(NamedTuple):
+    """How zmem is installed in one host, and how that is checked. Hooks call none of this."""
+
+    files: tuple[str, ...]  # its manifests and other files at the top of the repository, which setup copies
+    find: Callable[[Config], Install | None]  # from the host's own files
+
+    # Either the arguments of the host's program, with {} for the plugin's folder, or functions that do the same.
+    add: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    afterwards: str = "It takes effect in new sessions."
+    register: Callable[[Config, Path, RunHost], str] | None = None  # returns what to tell the user
+    unregister: Callable[[Config, RunHost], list[str]] | None = None  # returns the steps that failed
+
+    root_variable: str = ""  # the variable in which the host gives its hooks the plugin's folder
+    mcp_file: str = ""  # the file that starts zmem's MCP server, for a host that can save only through it
+    # For a host with no hook file: Python code that saves and recalls a memory through a copy, and its variables.
+    trial: Callable[[Config, Path], tuple[str, dict[str, str]]] | None = None
+    # Doctor's checks of this host alone, by id. Each is given the install and the time of the last hook.
+    checks: Mapping[str, Callable[[Config, Install, str | None], Finding]] = {}
+    data_folders: tuple[str, ...] = ()  # patterns, under the host's home, of the folders where a store may lie
+    store_option: Callable[[Config], str] | None = None  # the store's folder, if the host's own settings name one
 
 
 class Host(NamedTuple):
@@ -43,6 +80,7 @@ class Host(NamedTuple):
     sessions_in_file: Callable[[Path], list[Session] | None]  # None if the file is not of this host's kind
     read: TranscriptReader
 
+    plugin: Plugin
     own_memory_switch: Callable[[Config, Path], str]  # how to switch its own memory off in a project, if it is on
     marker: str = ""  # a variable that only this host gives to hooks
     project_variable: str = ""  # the variable that names the project's folder
@@ -50,6 +88,10 @@ class Host(NamedTuple):
     saver: str = "`zmem add`"
     usage: str = BY_COMMAND
     shell_keeps_folder: bool = True
+    shell_markers: tuple[str, ...] = ()  # variables that show that a command runs in its agent's shell
+    sandbox_markers: tuple[str, ...] = ()  # and those that show that the shell cannot write the store
+    personal_notes: tuple[str, ...] = ()  # the files and folders, under its home, that `zmem import` reads
+    project_notes: Callable[[Config, Path], list[Path]] | None = None  # the same for one project
     embedded: bool = False  # zmem runs inside it, and it names the namespace
 
     @property

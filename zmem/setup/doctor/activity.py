@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from zmem.hosts.common.settings import text_or_empty
 from zmem.model import clock
+from zmem.model.findings import Finding, passed, skipped, warned
 from zmem.setup.doctor.case import Case
-from zmem.setup.doctor.findings import Finding, passed, skipped, warned
-from zmem.setup.doctor.installs import text_at
 from zmem.system.log import rotated
 
 RECENT_DAYS = 7
@@ -25,7 +25,7 @@ def last_error(case: Case) -> Finding:
     if case.refusal:
         return skipped("the store's place is refused")
     for path in (log, rotated(log)):
-        for line in reversed(text_at(path).split("\n")):
+        for line in reversed(text_or_empty(path).split("\n")):
             at, _, message = line.partition(" ")
             if message.startswith("error in "):
                 summary, details = f"{at} {message[:400]}", {"at": at, "message": message, "log": str(path)}

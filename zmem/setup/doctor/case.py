@@ -6,8 +6,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from zmem.hosts.catalog import all_hosts
+from zmem.hosts.common.host import Install
 from zmem.model.errors import ZmemError
-from zmem.setup.doctor import facts, installs
+from zmem.setup.doctor import facts
 from zmem.setup.doctor.settings import Lenient
 from zmem.storage.location import check_location
 
@@ -36,13 +38,13 @@ class Case:
         return facts.Activity({}, None) if self.refusal else facts.activity_of(self.config.store)
 
     @cached_property
-    def installs(self) -> dict[str, installs.Install]:
+    def installs(self) -> dict[str, Install]:
         """The copy of zmem that each host has, by the host's name."""
         found = {}
-        for host, find in installs.FINDERS.items():
+        for host in all_hosts():
             with suppress(OSError):  # a host's folder that this user cannot enter is not this user's host
-                if install := find(self.config):
-                    found[host] = install
+                if install := host.plugin.find(self.config):
+                    found[host.name] = install
         return found
 
     def last_hook(self, host: str) -> str | None:

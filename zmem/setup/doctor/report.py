@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
+from zmem.hosts.catalog import all_hosts
+from zmem.model.findings import Finding, failed
 from zmem.model.redaction import mask
 from zmem.model.text import encodable, one_line
 from zmem.resources import plugin_root
 from zmem.setup.doctor import activity, hosts, runtime, secrets, server, settings, store, upkeep, workspace
 from zmem.setup.doctor.case import Case
-from zmem.setup.doctor.findings import Finding, failed
-from zmem.setup.doctor.installs import FINDERS
 from zmem.system.config import Config
 
 CHECKS: dict[str, Callable[[Case], Finding]] = {
@@ -37,10 +37,9 @@ CHECKS: dict[str, Callable[[Case], Finding]] = {
     "operational-health-consolidation": upkeep.consolidation,
     "host-surfaces": hosts.surfaces,
     "version-drift": hosts.drift,
-    **{f"{host}-hook": partial(hosts.hook, host=host) for host in FINDERS},
-    "codex-hook-trust": hosts.codex_trust,
-    **{f"{host}-native-memory": partial(hosts.native_memory, host=host) for host in FINDERS},
-    "session-retention": hosts.retention,
+    **{f"{host.name}-hook": partial(hosts.hook, host=host) for host in all_hosts()},
+    **{name: partial(hosts.own_check, host=host, name=name) for host in all_hosts() for name in host.plugin.checks},
+    **{f"{host.name}-native-memory": partial(hosts.native_memory, host=host) for host in all_hosts()},
     "last-injection": activity.last_injection,
     "last-error": activity.last_error,
 }

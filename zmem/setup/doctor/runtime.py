@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 from zmem.model.errors import ZmemError
+from zmem.model.findings import LEFT_OUT, Finding, failed, passed, skipped, warned
 from zmem.resources import PACKAGE
 from zmem.search.embedders.embedder import is_configured, is_endpoint, load_embedder
 from zmem.setup.doctor.case import Case
-from zmem.setup.doctor.findings import LEFT_OUT, Finding, failed, passed, skipped, warned
 from zmem.setup.doctor.processes import caches_aside, output
 from zmem.setup.doctor.settings import Lenient
 
@@ -77,8 +77,8 @@ def node(case: Case) -> Finding:
 
 def try_embedder() -> None:
     """Embed a short text, and print the model's name and dimensions. Doctor runs this in the hooks' interpreter."""
-    config = Lenient()
-    config = config.with_settings(models_dir=str(config.models))
+    settings = Lenient()
+    config = settings.with_settings(models_dir=str(settings.models))
     with tempfile.TemporaryDirectory(prefix="zmem-") as folder:
         config.data = Path(folder)  # an endpoint keeps notes there
         embedder = load_embedder(config)

@@ -7,10 +7,10 @@ from contextlib import closing
 from typing import Any
 
 from zmem.model.errors import ZmemError
+from zmem.model.findings import LEFT_OUT, Finding, passed, skipped, warned
 from zmem.model.redaction import secret_kinds
 from zmem.setup.doctor import facts
 from zmem.setup.doctor.case import Case
-from zmem.setup.doctor.findings import LEFT_OUT, Finding, passed, skipped, warned
 
 MOST_NAMED = 20
 QUICK_SIZE = 2_000  # memories; a quick examination reads no more

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import closing
 
 from zmem.model.errors import Forbidden, ZmemError
+from zmem.model.findings import LEFT_OUT, Finding, failed, passed, skipped, warned
 from zmem.setup.doctor.case import Case
-from zmem.setup.doctor.findings import LEFT_OUT, Finding, failed, passed, skipped, warned
 from zmem.store.api import Api
 from zmem.system import http
 

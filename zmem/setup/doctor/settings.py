@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from zmem.model.errors import ZmemError
-from zmem.setup.doctor.findings import Finding, failed, passed
+from zmem.model.findings import Finding, failed, passed
 from zmem.system.config import Config
 from zmem.system.settings import SETTINGS
 

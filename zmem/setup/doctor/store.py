@@ -8,13 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from zmem.hosts.history import field, text_of
-from zmem.hosts.homes import claude_home, codex_home, zcode_home
+from zmem.hosts.catalog import all_hosts, sandboxing_host
 from zmem.model.errors import Busy, StoreCorrupt, StoreTooNew, ZmemError
+from zmem.model.findings import LEFT_OUT, Finding, failed, passed, skipped, warned
 from zmem.setup.doctor import facts
 from zmem.setup.doctor.case import Case
-from zmem.setup.doctor.findings import LEFT_OUT, Finding, failed, passed, skipped, warned
-from zmem.setup.doctor.installs import object_at
 from zmem.setup.doctor.settings import Lenient
 from zmem.storage import migrations, recovery
 from zmem.storage.location import check_location, mount_table, shared_place
@@ -31,16 +29,17 @@ def _views(config: Lenient) -> Iterator[tuple[str, Path]]:
     yield "a host that lacks this shell's variables", Lenient(bare).store
     if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):  # these win over the plugin's option
         return
-    for name, saved in object_at(claude_home(config) / "settings.json", "pluginConfigs").items():
-        if name.startswith("zmem@") and (folder := text_of(field(saved, "options", "storeDirectory"))):
-            yield "Claude Code's storeDirectory option", config.expand(folder) / STORE_NAME
+    for host in all_hosts():
+        if host.plugin.store_option and (folder := host.plugin.store_option(config)):
+            yield f"{host.title}'s storeDirectory option", config.expand(folder) / STORE_NAME
 
 
 def _strays(config: Lenient) -> Iterator[Path]:
     """Yield the other stores that hold memories, in the places that hosts and ZMem 0.8 use."""
-    places = [config.machine_file.with_name(STORE_NAME), zcode_home(config) / "memory" / STORE_NAME]
-    for home in (claude_home(config), codex_home(config), zcode_home(config) / "cli"):
-        places += sorted(home.glob(f"plugins/data/*zmem*/{STORE_NAME}"))
+    places = [config.machine_file.with_name(STORE_NAME)]
+    for host in all_hosts():
+        for pattern in host.plugin.data_folders:
+            places += sorted(host.home(config).glob(f"{pattern}/{STORE_NAME}"))
     for path in places:
         with suppress(ZmemError, OSError):
             check_location(path, config.env)
@@ -90,8 +89,8 @@ def access(case: Case) -> Finding:
     folder = next((path for path in config.store.parents if os.path.exists(path)), config.data)
     for path, mode in ((folder, os.W_OK | os.X_OK), (config.store, os.R_OK | os.W_OK)):
         if os.path.exists(path) and not os.access(path, mode):
-            if config.env.get("CODEX_SANDBOX_NETWORK_DISABLED"):
-                return warned(f"Codex's sandbox cannot write {path}", "save through zmem's MCP tools there")
+            if host := sandboxing_host(config.env):
+                return warned(f"{host.title}'s sandbox cannot write {path}", "save through zmem's MCP tools there")
             return failed(f"{path} cannot be read and written", f"give your user that right, or {LOCAL_FOLDER}")
     if not folder.is_dir():
         return failed(f"{folder} is a file, so no store can be made under it", LOCAL_FOLDER)

@@ -6,9 +6,9 @@ import time
 
 from zmem.model import clock
 from zmem.model.errors import ZmemError
+from zmem.model.findings import Finding, passed, skipped, warned
 from zmem.setup.doctor import facts
 from zmem.setup.doctor.case import Case
-from zmem.setup.doctor.findings import Finding, passed, skipped, warned
 from zmem.storage import recovery
 from zmem.storage.identity import label_of
 

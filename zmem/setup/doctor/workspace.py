@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from zmem.maintenance.namespaces import left_behind, merge_command
 from zmem.model.errors import ZmemError
+from zmem.model.findings import Finding, failed, passed, skipped, warned
 from zmem.model.memory import GLOBAL
 from zmem.session import opening
 from zmem.setup.doctor.case import Case
-from zmem.setup.doctor.findings import Finding, failed, passed, skipped, warned
 from zmem.store import core_rules
 from zmem.system.project import is_misspelt_global
 from zmem.system.switches import Switches
