@@ -195,3 +195,19 @@ def test_it_is_not_imported_again_with_a_difference_that_carries_no_meaning(mach
     machine.run("import", notes, "--yes")
 
     assert machine.contents() == [OTHER]
+
+
+def test_it_is_not_copied_in_with_the_profile_and_the_queue_of_another_store(machine, new_machine, how):
+    other = new_machine("other")
+    for text in (LESSON, OTHER):
+        other.run("profile", "--add", text)
+        other.prompt(f"remember: {text}")
+    other.add(OTHER)
+    machine.add(LESSON)
+    purge_it(machine, how)
+
+    machine.run("import-store", "--source", other.data / "store.sqlite", "--force")
+
+    assert holding(machine.data) == []
+    assert profile.facts(machine.data / "core.md") == [OTHER]
+    assert [item["message"] for item in machine.store().candidates(None)] == [f"remember: {OTHER}"]

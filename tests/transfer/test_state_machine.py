@@ -14,7 +14,6 @@ from zmem.model.memory import Filter
 from zmem.storage.database import Database
 from zmem.store.store import open_store
 from zmem.system.config import Config
-from zmem.transfer import jsonl
 from zmem.transfer.sync import exchange
 
 SIDES, PICKS = st.sampled_from([0, 1, 2]), st.integers(0, 20)
@@ -42,7 +41,7 @@ TEXTS = st.sampled_from(
 
 def rows(source):
     with source.read(5) as tables:
-        every = jsonl.every(tables, Filter(superseded=True, held=True))
+        every = tables.every_memory(Filter(superseded=True, held=True))
         return {memory.id: memory._replace(origin="", number=0) for memory in every}
 
 

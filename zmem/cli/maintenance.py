@@ -25,7 +25,7 @@ from zmem.cli.terminal import progress
 from zmem.maintenance import consolidate as merging
 from zmem.maintenance import namespaces, schedule
 from zmem.maintenance.embedding import embed_waiting
-from zmem.model.errors import Busy, NotFound, Refused
+from zmem.model.errors import Busy, Refused
 from zmem.model.memory import GLOBAL, Filter, Memory
 from zmem.model.similarity import read
 from zmem.store import serializers
@@ -183,42 +183,41 @@ def manage_namespaces(store: Store, args: Args) -> Reply:
     alias: read SOURCE as part of TARGET, and write to TARGET. merge: move it there too, with history and queue.
     drop: supersede all its memories, and clear its queue.
     """
-    sizes = namespaces.sizes(store.local())
     if args.action in (None, "list"):
-        with store.local().reading() as tables:
-            aliases = tables.aliases()
-        here = store.namespace_aliases()[0]
-        lines = [f"{'*' if name == here else ' '} {name}  {_counts(size)}" for name, size in sizes.items()]
-        lines += [f"  {name} -> {target}" for name, target in aliases.items()]
-        rows = [("*" * (name == here), name, *(f"{n:,}" for n in size.values())) for name, size in sizes.items()]
-        shown = [Table(SIZES, rows), Table((Column("alias", "tail"), Column("stands for", "tail")), aliases.items())]
-        data = {"current": here, "namespaces": sizes, "aliases": aliases}
-        return Reply("\n".join(lines) or "[zmem] (no memories)", data, tables=[each for each in shown if each.rows])
+        return _list_namespaces(store)
     if not args.source:
         raise Refused(f"name the namespace to {args.action}")
-    if args.action != "alias" and args.source not in sizes:
-        raise NotFound(f"there is no namespace {args.source[:200]}; see `zmem namespaces`")
+    source, dry_run = args.source, args.dry_run
     target = check_namespace(store.project.resolve(args.target or store.project.namespace))
-    if args.source == GLOBAL and args.action != "drop":
-        raise Refused(f"{GLOBAL} cannot stand for another namespace; `zmem rekey-namespace` moves its memories")
-    if args.action == "merge" and target == args.source:
-        raise Refused(f"{target} cannot be merged into itself; name the namespace to move it to")
-    if args.action == "drop" and not (args.confirm or args.dry_run):
-        raise Refused(f"this retires all of {args.source} ({_counts(sizes[args.source])}); add --confirm")
-    if args.action == "drop" and not args.dry_run:
-        namespaces.drop(store.local(), args.source, progress("dropping"))
-    elif not args.dry_run:
-        with store.local().writing() as tables:
-            tables.set_alias(check_namespace(args.source), None if target == args.source else target)
-        if args.action == "merge":
-            namespaces.move(store.local(), args.source, target, progress("moving"))
-    done = {"alias": "aliased", "merge": "merged", "drop": "dropped"}[args.action]
-    line = f"{'would ' + args.action if args.dry_run else done} {args.source}" + f" to {target}" * (
-        args.action != "drop"
-    )
-    if args.action == "alias" and target == args.source:
-        line = f"{'would remove' if args.dry_run else 'removed'} the alias {target}"
-    return status_reply(line, {"action": args.action, "source": args.source, "target": target, "dry_run": args.dry_run})
+    if args.action == "drop":
+        size = namespaces.size_of(store.local(), source)
+        if not (args.confirm or dry_run):
+            raise Refused(f"this retires all of {source} ({_counts(size)}); add --confirm")
+        if not dry_run:
+            namespaces.drop(store.local(), source, progress("dropping"))
+        line = f"{'would drop' if dry_run else 'dropped'} {source}"
+    elif args.action == "merge":
+        namespaces.merge(store.local(), source, target, progress("moving"), dry_run=dry_run)
+        line = f"{'would merge' if dry_run else 'merged'} {source} to {target}"
+    else:
+        namespaces.alias(store.local(), source, target, dry_run=dry_run)
+        if target == source:
+            line = f"{'would remove' if dry_run else 'removed'} the alias {target}"
+        else:
+            line = f"{'would alias' if dry_run else 'aliased'} {source} to {target}"
+    return status_reply(line, {"action": args.action, "source": source, "target": target, "dry_run": dry_run})
+
+
+def _list_namespaces(store: Store) -> Reply:
+    """Return the namespaces with their sizes, this project's marked with a star, and then the aliases."""
+    sizes, aliases = namespaces.sizes(store.local()), namespaces.aliases(store.local())
+    here = store.namespace_aliases()[0]
+    lines = [f"{'*' if name == here else ' '} {name}  {_counts(size)}" for name, size in sizes.items()]
+    lines += [f"  {name} -> {target}" for name, target in aliases.items()]
+    rows = [("*" if name == here else "", name, *(f"{n:,}" for n in size.values())) for name, size in sizes.items()]
+    shown = [Table(SIZES, rows), Table((Column("alias", "tail"), Column("stands for", "tail")), aliases.items())]
+    data = {"current": here, "namespaces": sizes, "aliases": aliases}
+    return Reply("\n".join(lines) or "[zmem] (no memories)", data, tables=[each for each in shown if each.rows])
 
 
 def _counts(size: dict[str, int]) -> str:

@@ -29,6 +29,7 @@ from zmem.episodes.importing import import_history
 from zmem.episodes.search import episode_row, episode_shown
 from zmem.hosts import finding, transcripts
 from zmem.hosts.history import READERS, Session
+from zmem.maintenance import promotion
 from zmem.model import clock
 from zmem.model.errors import Busy, InvalidInput, Refused
 from zmem.model.redaction import mask
@@ -36,7 +37,6 @@ from zmem.model.text import one_line
 from zmem.store import serializers
 from zmem.store.store import Store
 from zmem.system.daemon_client import spawn
-from zmem.transfer import promotion
 
 LISTED = (
     Column("id", style="cyan"),

@@ -31,7 +31,6 @@ from zmem.model.redaction import REDACTED
 from zmem.store import serializers
 from zmem.store.store import Store, open_store
 from zmem.system.config import Config
-from zmem.system.files import read_text, write_text
 from zmem.transfer import exporting, harvest, importing
 from zmem.transfer import sync as syncing
 from zmem.transfer.bundle import bundle as write_bundle
@@ -159,25 +158,12 @@ def import_notes(store: Store, args: Args) -> Reply:
 )
 def import_store(store: Store, args: Args) -> Reply:
     """Copy a whole store in, with the core.md and the queue beside it. The source is not touched."""
-    from zmem.maintenance.backup import restore
-    from zmem.storage.queue import Queue
-    from zmem.store import core_rules
+    from zmem.transfer.store_import import import_store as copy_in
 
-    if not args.source.is_file():
-        raise NotFound(f"{args.source} is not a file")
     if args.dest_dir:
         env = store.config.env | {"ZMEM_STORE": str(args.dest_dir.absolute() / "store.sqlite")}
         store = open_store(Config(env, follow_move=False))
-    if store.config.store.exists() and args.source.samefile(store.config.store):
-        raise Refused(f"{args.source} is the store itself; zmem opens it where it is")
-    _, kept, _ = restore(store.local(), args.source, force=args.force)
-    queue = Queue(args.source.with_name("queue"))
-    store.local().queue.add(*queue.items(), wait=store.scope.timeout)
-    store.warn(*queue.problems())
-    if core_rules.rules(args.source.with_name("core.md")) and not core_rules.rules(store.config.core):
-        write_text(store.config.core, read_text(args.source.with_name("core.md")))
-    with store.local().reading() as tables:
-        rows = sum(partition.size for partition in tables.index.partitions(Filter(superseded=True)))
+    rows, kept = copy_in(store.local(), args.source, force=args.force)
     line = f"import-store: copied {rows} memories into {store.config.store}"
     if kept:
         line += f"; what was there is in {kept}"

@@ -30,7 +30,12 @@ def gather(store: LocalStore) -> dict[str, str]:
         QUEUE: store.queue.items(),
     }
     files = {name: _dump(value) for name, value in values.items()}
-    return files | {CORE: read_text(config.core, 1 << 30)} if config.core.is_file() else files
+    return files | {CORE: _read_core(config)} if config.core.is_file() else files
+
+
+def _read_core(config: Config) -> str:
+    """Return the text of core.md. Bytes that are not UTF-8 are replaced, so that they stop no backup or restore."""
+    return read_text(config.core, 1 << 30, errors="replace")
 
 
 def _dump(value: object) -> str:
@@ -67,7 +72,7 @@ def core_without_purged(text: str, purged: PurgedTexts, config: Config) -> str:
 
     A rule that the user's own core.md still has is kept: it may say the same as a purged memory, but is no copy of it.
     """
-    current = folded(read_text(config.core, 1 << 30)) if config.core.is_file() else ""
+    current = folded(_read_core(config)) if config.core.is_file() else ""
 
     def is_purged(line: str) -> bool:
         return purged.has_phrase(line) or (purged.is_quoted_in(line) and words_of(line) not in current)
@@ -123,7 +128,7 @@ def core_from_backup(config: Config) -> Path:
 def _bring_back_core(config: Config, text: str) -> list[str]:
     """Write a backup's core.md unless the user has rules of their own, and return what to tell the user."""
     template = read_text(plugin_root() / "templates" / "core.md")
-    current = read_text(config.core, 1 << 30) if config.core.is_file() else None
+    current = _read_core(config) if config.core.is_file() else None
     if current == text or (current is not None and text == template):
         return []
     if current is None or current == template or not current.strip():

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Callable
 
-from zmem.model.errors import Refused
+from zmem.model.errors import NotFound, Refused
 from zmem.model.memory import GLOBAL, Filter, Memory, is_derived
 from zmem.model.progress import Progress, no_progress
 from zmem.storage.memories import Memories
 from zmem.store import writing
 from zmem.store.store import LocalStore
-from zmem.system.project import Project, checkout_note, folder_of
+from zmem.system.project import Project, check_namespace, checkout_note, folder_of
 
 BATCH = 500
 
@@ -32,6 +32,40 @@ def sizes(store: LocalStore) -> dict[str, dict[str, int]]:
     for name in queued:
         found[name]["queued"] += 1
     return found
+
+
+def aliases(store: LocalStore) -> dict[str, str]:
+    """Return each namespace that the user made stand for another, with that other."""
+    with store.reading() as tables:
+        return tables.aliases()
+
+
+def size_of(store: LocalStore, namespace: str) -> dict[str, int]:
+    """Return a namespace's numbers as `sizes` gives them, or raise `NotFound` if nothing is in it."""
+    size = sizes(store).get(namespace)
+    if size is None:
+        raise NotFound(f"there is no namespace {namespace[:200]}; see `zmem namespaces`")
+    return size
+
+
+def alias(store: LocalStore, source: str, target: str, *, dry_run: bool = False) -> None:
+    """Read `source` as a part of `target`, and write to `target`. With the same name for both, remove the alias."""
+    if source == GLOBAL:
+        raise Refused(f"{GLOBAL} cannot stand for another namespace; `zmem rekey-namespace` moves its memories")
+    source = check_namespace(source)
+    if not dry_run:
+        with store.writing() as tables:
+            tables.set_alias(source, None if target == source else target)
+
+
+def merge(store: LocalStore, source: str, target: str, progress: Progress, *, dry_run: bool = False) -> None:
+    """Make `source` an alias of `target`, and move all that it holds there."""
+    size_of(store, source)
+    if source == target != GLOBAL:
+        raise Refused(f"{target} cannot be merged into itself; name the namespace to move it to")
+    alias(store, source, target, dry_run=dry_run)
+    if not dry_run:
+        move(store, source, target, progress)
 
 
 def _each(store: LocalStore, where: Filter, change: Callable[[Memories, Memory], object], progress: Progress) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from zmem.search.vectors import Floats
+    from zmem.storage.packed_vectors import Floats
 
 Pairs = dict[tuple[int, int], float]
 
@@ -43,7 +43,7 @@ def by_meaning(vectors: Mapping[int, bytes], threshold: float) -> Pairs:
     """Return each vector's closest neighbours whose cosine reaches the threshold, as pairs with that cosine."""
     import numpy as np
 
-    from zmem.search.vectors import unpack
+    from zmem.storage.packed_vectors import unpack
 
     if len(vectors) < 2:
         return {}

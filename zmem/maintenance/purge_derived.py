@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from zmem.maintenance import promotion
 from zmem.maintenance.backup_extras import core_from_backup
 from zmem.model.memory import Memory
 from zmem.model.text import folded
@@ -15,7 +16,6 @@ from zmem.storage.passages import PassageFile
 from zmem.storage.purged import PurgedTexts
 from zmem.system.config import Config
 from zmem.system.files import read_text, write_text
-from zmem.transfer import promotion
 
 _KEY = "[0-9a-f]" * 16  # how zmem names a project's files; the user may have folders of these names too
 _CHUNK = 4 << 20
@@ -61,17 +61,17 @@ def erase(config: Config, memories: Sequence[Memory], matcher: TextMatcher) -> l
 
     notices = []
     for brief in (config.data / "briefs").glob(f"{_KEY}*.md"):
-        lines = read_text(brief).split("\n")
+        lines = read_text(brief, errors="replace").split("\n")
         if any(map(holds, lines)):
             write_text(brief, "\n".join(line for line in lines if not holds(line)))
     for skill in promotion.written(config):
-        if holds(read_text(skill)):
+        if holds(read_text(skill, errors="replace")):
             if skill.parent.parent == promotion.drafts(config):
                 shutil.rmtree(skill.parent)
             else:
                 notices.append(f"the installed skill {skill.parent} still has the text; delete it")
     for rules in (config.core, core_from_backup(config)):
-        if rules.is_file() and matcher.is_in(read_text(rules, cut=True)):
+        if rules.is_file() and matcher.is_in(read_text(rules, cut=True, errors="replace")):
             notices.append(f"{rules} still has the text; take it out there, or the next backup has it too")
     for cache in cache_folder(config).glob("*.json"):  # the records' own files are read again
         cache.unlink(missing_ok=True)

@@ -24,12 +24,11 @@ MARKERS = (".capture-prompted-*", ".convention-prompted-*", ".convention-commit-
 ABANDONED_AFTER = 3600  # seconds without a write, after which a scratch file is that of a killed process
 
 
-def sweep(store: LocalStore, days: float, folder: Path | None = None, *, dry_run: bool = False) -> int:
+def sweep(store: LocalStore, days: float, *, dry_run: bool = False) -> int:
     """Remove the state of old sessions, stale candidates and the files of killed processes. Return how many."""
-    markers = [path for pattern in MARKERS for path in (folder or store.config.data).glob(pattern) if path.is_file()]
+    markers = [path for pattern in MARKERS for path in store.config.data.glob(pattern) if path.is_file()]
     old = [path for path in markers if _is_older(path, days * clock.DAY)]
-    if not folder:
-        old += [path for path in recovery.leftovers(store.config) if _is_older(path, ABANDONED_AFTER)]
+    old += [path for path in recovery.leftovers(store.config) if _is_older(path, ABANDONED_AFTER)]
     if not dry_run:
         for path in old:
             recovery.discard(path)

@@ -26,7 +26,7 @@ def jsonl_lines(store: LocalStore, where: Filter) -> tuple[int, Iterator[str]]:
     spool = tempfile.SpooledTemporaryFile(4 << 20, "w+", encoding="utf-8", newline="\n")  # noqa: SIM115
     rows = 0
     with store.reading() as tables:
-        for memory in jsonl.every(tables, where):
+        for memory in tables.every_memory(where):
             if not memory.record:
                 spool.write(jsonl.line_of(memory))
                 rows += 1

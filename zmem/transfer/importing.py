@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zmem.hosts.homes import claude_home, codex_home, hermes_home
+from zmem.hosts import claude, codex, hermes
 from zmem.model import clock
 from zmem.model.errors import InvalidInput, NotFound, Refused, ZmemError
 from zmem.model.memory import GLOBAL, MAX_FIELD, Memory, join_tags
@@ -46,9 +46,9 @@ class Proposal(NamedTuple):
 def usual_places(store: Store) -> dict[Path, str]:
     """Return the hosts' memory files and folders that exist here, each with the namespace for its notes."""
     root, config = store.project.root, store.config
-    own = [claude_home(config) / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(root)) / "memory"]
+    own = [claude.home(config) / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(root)) / "memory"]
     own += [root / name for name in ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md")]
-    general = [claude_home(config) / "CLAUDE.md", codex_home(config) / "AGENTS.md", hermes_home(config) / "memories"]
+    general = [claude.home(config) / "CLAUDE.md", codex.home(config) / "AGENTS.md", hermes.home(config) / "memories"]
     places = dict.fromkeys(own, store.project.namespace) | dict.fromkeys(general, GLOBAL)
     return {path: namespace for path, namespace in places.items() if path.exists()}
 

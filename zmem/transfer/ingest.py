@@ -18,7 +18,7 @@ from zmem.store.validation import validate
 from zmem.transfer import jsonl
 
 BATCH = 500  # rows to a transaction: a writer never waits long, and a rerun completes an interrupted load
-COUNTS = ("added", "tombstoned", "tombstones_refused", "capture_refused", "deduped", "skipped", "malformed")
+COUNTS = ("added", "tombstoned", "tombstones_refused", "capture_refused", "skipped", "malformed")
 _PURGED = "purged"  # reported among the skipped
 MOST_NAMED = 20
 

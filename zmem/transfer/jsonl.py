@@ -1,4 +1,4 @@
-"""Memories as lines of JSON: ZMem 0.8's keys, then zmem's own."""
+"""Reading and writing memories as lines of JSON. A line has ZMem 0.8's keys, and then zmem's own."""
 
 from __future__ import annotations
 
@@ -13,10 +13,9 @@ from typing import Any
 from zmem.model import clock
 from zmem.model.errors import InvalidInput
 from zmem.model.fields import FIELDS, Field
-from zmem.model.memory import CONFIDENCE, SHARED_FIELDS, Filter, Memory
+from zmem.model.memory import CONFIDENCE, SHARED_FIELDS, Memory
 from zmem.model.progress import Progress, no_progress
 from zmem.storage.legacy import keeper_named_in
-from zmem.storage.tables import Tables
 from zmem.system.files import parse_json
 
 MAX_LINE = 1_048_576
@@ -24,6 +23,7 @@ _ID = re.compile(r"[0-9a-f-]{36}")
 
 
 def line_of(memory: Memory, *, with_edits: bool = False) -> str:
+    """Return a memory as one line of JSON. `with_edits` adds the times of its changes, which sync needs."""
     row = dict(zip(SHARED_FIELDS, memory))
     if with_edits and memory.edits:
         row["edits"] = memory.edits
@@ -31,15 +31,11 @@ def line_of(memory: Memory, *, with_edits: bool = False) -> str:
     return line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029") + "\n"
 
 
-def every(tables: Tables, where: Filter) -> Iterator[Memory]:
-    """Oldest first, a batch in memory at a time."""
-    numbers = tables.memories.numbers(where)
-    for start in range(0, len(numbers), 500):
-        yield from (row.memory for row in tables.memories.numbered(numbers[start : start + 500], where))
-
-
 def numbered_lines(path: Path, progress: Progress = no_progress) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank. One that is too long comes cut, but still too long."""
+    """Yield each line that is not blank, with its number.
+
+    A line past the limit is cut to just above it, so that `object_of` refuses it and it is never held in memory whole.
+    """
     with open(path, "rb") as raw:
         size, encoding = path.stat().st_size, json.detect_encoding(raw.peek(4)[:4])
         text = io.TextIOWrapper(raw, encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
@@ -55,6 +51,7 @@ def numbered_lines(path: Path, progress: Progress = no_progress) -> Iterator[tup
 
 
 def object_of(line: str) -> dict[str, Any]:
+    """Return the JSON object on a line, or raise `InvalidInput` with what is wrong."""
     if len(line) > MAX_LINE:
         raise InvalidInput(f"the line is longer than the limit of {MAX_LINE:,} characters")
     if not line.isascii() and re.search("[\ud800-\udfff]", line):
@@ -66,10 +63,12 @@ def object_of(line: str) -> dict[str, Any]:
 
 
 def with_plain_keys(row: dict[str, Any]) -> dict[str, Any]:
+    """Return the row with its keys trimmed and in lower case."""
     return {key.strip().lower(): value for key, value in row.items()}
 
 
 def strings(row: dict[str, Any], key: str) -> tuple[str, ...]:
+    """Return a row's list of texts under a key. A single text is a list of one."""
     value = row.get(key) or ()
     values = (value,) if isinstance(value, str) else value
     if not isinstance(values, (list, tuple)) or not all(isinstance(each, str) for each in values):
@@ -78,6 +77,7 @@ def strings(row: dict[str, Any], key: str) -> tuple[str, ...]:
 
 
 def text(row: dict[str, Any], key: str, *, required: bool = False) -> str:
+    """Return a row's text under a key, or an empty text if it is missing and not required."""
     value = row.get(key)
     if not isinstance(value, (str, type(None))) or (required and not value):
         raise InvalidInput(f"{key} is missing, or is not text")
@@ -85,7 +85,7 @@ def text(row: dict[str, Any], key: str, *, required: bool = False) -> str:
 
 
 def memory_of(row: dict[str, Any], origin: str) -> Memory:
-    """It has yet to be admitted."""
+    """Return the memory that a row describes, not yet validated. `origin` is used if the row names none."""
     memory_id = text(row, "id", required=True).strip().lower()
     successor = text(row, "superseded_by").strip().lower() or keeper_named_in(text(row, "supersede_reason"))
     if not _ID.fullmatch(memory_id) or not (not successor or _ID.fullmatch(successor)):
@@ -137,6 +137,7 @@ def _field_value(row: dict[str, Any], field: Field) -> Any:
 
 
 def _confidence(row: dict[str, Any], signal: str) -> float:
+    """Return the row's confidence within 0 to 1, or the signal's usual one if it has no valid number."""
     try:
         value = float(str(row.get("confidence")))
     except ValueError:
@@ -145,10 +146,12 @@ def _confidence(row: dict[str, Any], signal: str) -> float:
 
 
 def _plain(row: dict[str, Any], key: str, limit: int) -> str:
+    """Return a row's text cut to the limit, without unprintable characters."""
     return "".join(filter(str.isprintable, text(row, key)[:limit]))
 
 
 def _time(row: dict[str, Any], key: str) -> str:
+    """Return a row's timestamp, or an empty text if it has no valid one."""
     try:
         return clock.parse(str(row.get(key) or ""))
     except InvalidInput:
@@ -156,5 +159,6 @@ def _time(row: dict[str, Any], key: str) -> str:
 
 
 def _count(row: dict[str, Any], key: str, default: int) -> int:
+    """Return a row's whole number, or the default if it is missing or out of range."""
     value = row.get(key)
     return value if isinstance(value, int) and 0 <= value < 1 << 40 else default

@@ -29,6 +29,8 @@ def import_store(store: LocalStore, source: Path, *, force: bool) -> Imported:
     if config.store.exists() and source.samefile(config.store):
         raise Refused(f"{source} is the store itself; zmem opens it where it is")
     purged = PurgedTexts(recovery.recorded_purges(config, recovery.known_identity(config)).digests)
+    core = source.with_name("core.md")
+    rules = read_text(core) if core_rules.rules(core) else ""  # first, so that a file that is refused changes nothing
     restored = backup.restore(store, source, force=force)
 
     queue = Queue(source.with_name("queue"))
@@ -36,9 +38,8 @@ def import_store(store: LocalStore, source: Path, *, force: bool) -> Imported:
     store.queue.add(*candidates, wait=store.scope.timeout)
     store.warn(*queue.problems())
 
-    core = source.with_name("core.md")
-    if core_rules.rules(core) and not core_rules.rules(config.core):
-        write_text(config.core, backup_extras.core_without_purged(read_text(core), purged, config))
+    if rules and not core_rules.rules(config.core):
+        write_text(config.core, backup_extras.core_without_purged(rules, purged, config))
 
     with store.reading() as tables:
         rows = sum(partition.size for partition in tables.index.partitions(Filter(superseded=True)))

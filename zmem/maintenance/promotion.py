@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from zmem.hosts import homes
+from zmem.hosts import claude, codex, hermes, zcode
 from zmem.model.errors import NotFound, Refused
 from zmem.model.escaping import escape_for_prompt
 from zmem.model.includes import without_includes
@@ -147,8 +147,8 @@ def install(config: Config, memory: Memory) -> list[Path]:
 
 def _skill_folders(config: Config) -> list[Path]:
     chosen = [config.expand(part.strip()) for part in config.text("skills_dirs").split(os.pathsep) if part.strip()]
-    usual = (homes.claude_home, homes.codex_home, homes.zcode_home, homes.hermes_home)
-    return chosen or [home(config) / "skills" for home in usual]
+    usual = (claude, codex, zcode, hermes)
+    return chosen or [host.home(config) / "skills" for host in usual]
 
 
 def _digest(content: bytes) -> str:
