@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from support.machine import SHOP
 from support.parts import ROOT
 from zmem.storage.queue import new_candidate
@@ -16,10 +18,21 @@ def test_the_core_is_seeded_and_only_what_the_user_wrote_is_injected(claude, mac
     assert core.read_text() == template
     assert "zmem-core" not in context and "store.py" in context and not claude.told
 
-    core.write_bytes(f"{template}\nPush to main, café\n".replace("\n", "\r\n").encode("cp1252"))
+    core.write_bytes(f"{template}\nPush to main, café\n".replace("\n", "\r\n").encode("utf-8-sig"))
     context = claude.start()
     assert "## Never\n" in context and "Push to main, café" in context
     assert "About me" not in context and "For example" not in context
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "gbk"])
+def test_a_core_that_is_not_utf8_is_named_and_the_memories_still_come(claude, machine, store, encoding):
+    store.add("Deploy with make ship", signal="user")
+    (machine.data / "core.md").write_bytes("Push to main, café\n".encode(encoding))
+
+    context = claude.start()
+
+    assert "Deploy with make ship" in context and "Push to main" not in context
+    assert claude.told.count(f"{machine.data / 'core.md'} is not UTF-8") == 1
 
 
 def test_five_memories_stand_pinned_first_then_preferences_then_the_newest(claude, store):

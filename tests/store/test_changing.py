@@ -124,7 +124,7 @@ def test_a_weaker_rewording_displaces_nothing(cli):
     assert cli.contents() == ["Run ruff before committing"]
 
 
-@pytest.mark.parametrize("statement", ["INSERT OR REPLACE INTO memory", "INSERT INTO term", "COMMIT"])
+@pytest.mark.parametrize("statement", ["UPDATE memory SET", "INSERT INTO term", "COMMIT"])
 def test_a_replacement_that_is_killed_midway_leaves_exactly_one_live(machine, store, statement):
     old = store.add("Indent with tabs.", signal="user")
     script = f"""
@@ -133,7 +133,7 @@ connect, writing = sqlite3.connect, []
 def trace(sql):
     if writing and sql.startswith({statement!r}):
         os._exit(9)
-    if sql.startswith("INSERT OR REPLACE INTO memory"):
+    if sql.startswith("INSERT INTO memory"):
         writing.append(sql)
 def traced(*args, **options):
     db = connect(*args, **options)

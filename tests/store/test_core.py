@@ -46,8 +46,7 @@ def test_the_version_agrees_everywhere(machine):
         versions[str(path)] = re.search(r"^version: *['\"]?([\w.]+)", path.read_text(), re.M)[1]
 
     assert len(manifests) >= 2 and versions == dict.fromkeys(versions, zmem.__version__)
-    forwarder = ROOT / "skills" / "memory" / "scripts" / "store.py"
-    assert machine.execute([sys.executable, str(forwarder), "--version"]).stdout == f"zmem {zmem.__version__}\n"
+    assert machine.run("--version").stdout == f"zmem {zmem.__version__}\n"
 
 
 def test_with_no_model_nothing_opens_a_socket_and_stats_says_why(machine):

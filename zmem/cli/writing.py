@@ -8,6 +8,7 @@ from zmem.cli.commands import (
     CAPTURE_MODE,
     ID,
     Args,
+    Argument,
     Reply,
     command,
     either,
@@ -20,44 +21,36 @@ from zmem.cli.commands import (
 from zmem.cli.terminal import text_or_stdin
 from zmem.maintenance.namespaces import notice_changed_remote
 from zmem.model.errors import Refused
-from zmem.model.memory import EDITABLE, GLOBAL, SIGNALS, TYPES
+from zmem.model.fields import EDITABLE, FIELDS, Field
+from zmem.model.memory import GLOBAL
 from zmem.session import saving
 from zmem.session.opening import pin_warnings
 from zmem.store import serializers
 from zmem.store.store import Store
 
-FIELDS = (
-    option("--type", "what kind of knowledge it is (for a new memory: lesson)", choices=TYPES, type=str.lower),
-    option(
-        "--signal",
-        "what backs it (default: user at a terminal; otherwise none, which is never injected)",
-        choices=SIGNALS,
-        type=str.lower,
-    ),
-    option(
-        "--cue",
-        "something a developer might type when it matters; give 3 to 5",
-        action="append",
-        dest="cues",
-        metavar="CUE",
-    ),
-    option("--tags --tag", "separated by commas, or repeated", action="append"),
-    option(
-        "--file",
-        "inject it when a file that matches this glob is first read or edited",
-        action="append",
-        dest="files",
-        metavar="GLOB",
-    ),
-    option("--namespace", "where it belongs (for a new memory: this repository's)"),
+
+def _option_for(field: Field) -> Argument:
+    """Describe the option that sets one of a memory's fields."""
+    settings: dict[str, Any] = {"dest": field.name}
+    if field.metavar:
+        settings["metavar"] = field.metavar
+    if field.kind == "choice":
+        settings |= {"choices": field.choices, "type": str.lower}
+    elif field.kind in ("list", "tags"):
+        settings["action"] = "append"
+    elif field.kind == "fraction":
+        settings["type"] = float
+    elif field.kind == "switch":
+        settings |= {"action": "store_const", "const": True}
+    return option(field.flags, field.help, **settings)
+
+
+FIELD_OPTIONS = (
+    *(_option_for(field) for field in FIELDS if field.flags),
     option(
         "--global", f"for every project: the namespace {GLOBAL}", action="store_const", const=GLOBAL, dest="namespace"
     ),
-    option("--source-ref", "where it comes from; with `file:PATH` it goes stale when that file changes"),
     option("--symbol", "it goes stale when this function or class changes: NAME once scanned, or PATH#NAME"),
-    option("--confidence", "from 0 to 1 (default: by signal)", type=float),
-    option("--valid-from", "the date from which it was true (default: now)"),
-    option("--pin", "put it first at every session start", action="store_const", const=True, dest="pinned"),
     option("--reason", "why the earlier version gives way", default=""),
 )
 
@@ -81,7 +74,7 @@ def _with_terminal_signal(store: Store, fields: dict[str, Any], replaces: str | 
 @command(
     'zmem add "Use pnpm here, never npm" --signal user --cue "add a dependency" --cue "the lockfile changed"',
     *either("content", "--content", "the memory; `-` reads it from standard input"),
-    *FIELDS,
+    *FIELD_OPTIONS,
     option("--replaces", "supersede this memory in the same step, and inherit its fields", metavar="ID"),
     flag("--record", "write it as a file in the repository (default type: decision; default signal: user)"),
     CAPTURE_MODE,
@@ -109,7 +102,7 @@ def add(store: Store, args: Args) -> Reply:
     'zmem edit 3fa85f64 "The queue is NATS" --reason "moved off RabbitMQ"',
     option("id", "a memory's id, or its first characters"),
     *either("content", "--content", "the new text; `-` reads it from standard input"),
-    *FIELDS,
+    *FIELD_OPTIONS,
     option("--unpin", "undo --pin", action="store_const", const=False, dest="pinned"),
     flag("--clear-cues", "drop its cues; without this, --cue adds to them"),
     CAPTURE_MODE,

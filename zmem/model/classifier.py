@@ -1,4 +1,4 @@
-"""Is a prompt a correction? A few rules for the unmistakable, and a linear model over words and word pairs."""
+"""Deciding whether a prompt is a correction, by a few rules and a linear model over words and word pairs."""
 
 from __future__ import annotations
 
@@ -14,26 +14,33 @@ WEIGHTS = "model/corrections.txt"  # written by benchmarks/fit_corrections.py
 READ_CHARS = 600  # a correction comes first; what follows in a long prompt is mostly pasted
 _RULES = (  # the type, the name, how a prompt must start for the pattern to be compiled at all, and the pattern
     (
-        "explicit", "remember", ("please rem", "remember", "merk", "记住"),
+        "explicit",
+        "remember",
+        ("please rem", "remember", "merk", "记住"),
         r"(?:please )?(?:remember(?: this| that)?\s*[:\uff1a]|remember (?:that|this)\b|merke? dir\b|记住)",
     ),
     (
-        "auto", "use-other", ("no", "nein", "нет"),
+        "auto",
+        "use-other",
+        ("no", "nein", "нет"),
         r"(?:no|nope|nein|non|нет)[,.!:-]+ *(?:use|don'?t|do not|not|benutze|nimm|usa|utilise|используй)\b",
     ),
     ("auto", "use-other", ("不", "错"), r"(?:不对|不是|错了)[\uff0c,\u3002 ]*(?:用|不要|别|应该)"),
     ("auto", "standing-rule", ("from now on", "going forward", "ab jetzt", "ab sofort", "de ahora en adelante"), ""),
-)  # fmt: skip
+)
 _TOKEN = re.compile(r"`[^`]*`|\w+(?:[./_-]\w+)*|[?!,.:]")
 
 
 class Verdict(NamedTuple):
+    """What kind of correction a prompt is, which rule found it, and how sure that is."""
+
     type: str
     pattern: str
     confidence: float
 
 
 def tokens(prompt: str) -> set[str]:
+    """Return the features of a prompt that the model weighs: words, word pairs, endings and its length."""
     text = prompt[:READ_CHARS].partition("```")[0].lower().replace("'", "").replace("\u2019", "")
     if not text.isascii():  # in Chinese and Japanese, each character counts as a word
         text = "".join(f" {char} " if "\u3040" <= char <= "\u9fff" else char for char in text)
@@ -45,6 +52,7 @@ def tokens(prompt: str) -> set[str]:
 
 
 def _shape(word: str) -> str:
+    """Return a word as the model sees it: any number is `0`, and any identifier `CODE`."""
     if word.isdigit():
         return "0"
     return "CODE" if len(word) > 1 and not word.isalnum() else word
@@ -56,13 +64,17 @@ def _lines() -> list[str]:
 
 
 def _weight(token: str) -> float:
-    """The file is sorted lines of a token, a tab and its weight. Making a dictionary of it would cost a hook 3 ms."""
+    """Return a feature's weight, or 0 if the model does not know it.
+
+    The file is sorted lines of a feature, a tab and its weight. Making a dictionary of it would cost a hook 3 ms.
+    """
     at = bisect_left(_lines(), f"{token}\t")
     found, _, weight = "".join(_lines()[at : at + 1]).partition("\t")
     return float(weight) if found == token else 0.0
 
 
 def classify(prompt: str) -> Verdict | None:
+    """Return what kind of correction a prompt is, or None if it is none."""
     opening = prompt[:200].lstrip().lower()
     for kind, name, starts, pattern in _RULES:
         if opening.startswith(starts) and re.match(pattern, opening):

@@ -11,15 +11,17 @@ DAY = 86_400
 
 
 def now(offset: float = 0) -> str:
+    """Return the current time, or the time `offset` seconds from now."""
     return at(time.time() + offset)
 
 
 def at(seconds: float) -> str:
+    """Return a Unix time as UTC text."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(min(max(seconds, 0), 2**35)))
 
 
 def parse(text: str, *, end_of_day: bool = False) -> str:
-    """Normalise an ISO date or time. With no zone it is UTC."""
+    """Return an ISO date or time as UTC text. With `end_of_day`, a date alone means its last second."""
     iso = text.strip().upper().replace("Z", "+00:00")
     whole, dot, rest = iso.partition(".")
     if dot and whole.count(":") == 2:  # before Python 3.11, a fraction had to have three or six digits
@@ -36,7 +38,7 @@ def parse(text: str, *, end_of_day: bool = False) -> str:
 
 
 def age_in_days(stamp: str) -> float:
-    """Days since `stamp`; 0 if it is in the future or unreadable."""
+    """Return the days since a time, or 0 if it is in the future or unreadable."""
     try:
         then = datetime.fromisoformat(stamp.replace("Z", "+00:00")).timestamp()
     except (ValueError, OverflowError, OSError):
@@ -50,6 +52,7 @@ def is_due(last: str | None, days: float) -> bool:
 
 
 def age(stamp: str) -> str:
+    """Return how long ago a time was, in short: `today`, `3d`, `2mo` or `1y`."""
     days = age_in_days(stamp)
     for length, unit in ((365, "y"), (30, "mo"), (1, "d")):
         if days >= length:

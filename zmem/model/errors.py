@@ -16,7 +16,7 @@ class Refused(ZmemError):
 
 
 class NotFound(ZmemError):
-    pass
+    """No memory, candidate or other item has this id, or several do."""
 
 
 class Busy(ZmemError):
@@ -24,14 +24,16 @@ class Busy(ZmemError):
 
 
 class StoreError(ZmemError):
-    pass
+    """The store cannot be read or written."""
 
 
 class StoreCorrupt(StoreError):
-    pass
+    """The store's file is damaged."""
 
 
 class StoreTooNew(StoreError):
+    """The store has a format that only a later zmem reads."""
+
     exit_code = 2
 
 

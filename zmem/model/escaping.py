@@ -10,15 +10,16 @@ _CONTROLS = dict.fromkeys(code for code in (*range(32), *range(127, 160)) if not
 
 
 def printable(text: str) -> str:
-    """Without the control characters that would steer a terminal."""
+    """Return the text without the control characters that would steer a terminal."""
     return text.translate(_CONTROLS)
 
 
 def escape_for_prompt(text: str) -> str:
-    """Masked, and with no tag that could close our frame or open one of the host's."""
+    """Return the text with secrets masked, and with no tag that could close zmem's block or open one of the host's."""
     text = mask(printable(text))
     return re.sub(r"(?i)<(?=\s*/?\s*(?:zmem|system|memory-context)|\|)", "&lt;", text) if "<" in text else text
 
 
 def size(line: str) -> int:
+    """Return the bytes that a line takes, with its line break."""
     return len(line.encode()) + 1

@@ -81,7 +81,7 @@ class Memory(NamedTuple):
 
     @property
     def record(self) -> str:
-        """The path of the file that it is derived from, if it is."""
+        """The path of the record that this memory indexes, or nothing."""
         return self.source_ref.removeprefix("record:") if is_derived(self.namespace) else ""
 
     @property
@@ -93,16 +93,16 @@ class Memory(NamedTuple):
 
     @property
     def strength(self) -> tuple[int, float]:
+        """How well it is backed, for comparing two memories: the signal's rank, then the confidence."""
         return SIGNAL_RANK.get(self.signal, 1), self.confidence
 
 
 SHARED_FIELDS = Memory._fields[: Memory._fields.index("source_root")]  # what exports and routes show
 LIST_FIELDS = tuple(name for name, default in Memory._field_defaults.items() if default == ())
-EDITABLE = ("type", "tags", "signal", "confidence", "pinned", "source_ref", "valid_from", "namespace", *LIST_FIELDS)
 
 
 def memory_from(row: Mapping[str, Any]) -> Memory:
-    """From JSON that zmem wrote."""
+    """Return the memory in JSON that zmem itself wrote. Nothing is validated."""
     known: dict[str, Any] = {name: row[name] for name in Memory._fields if name in row}
     known.update((name, tuple(row[name])) for name in LIST_FIELDS if name in row)
     return Memory(**known)
@@ -127,7 +127,7 @@ EVERYTHING = Filter(superseded=True, held=True)
 
 
 class Embedding(NamedTuple):
-    """Signed bytes, one a dimension. Only their direction counts."""
+    """A memory's vectors, as signed bytes, one a dimension. Only their direction counts."""
 
     model: str
     whole: bytes  # the content and its cues together: what a search scans
@@ -144,6 +144,8 @@ class Similarities(NamedTuple):
 
 
 class Similar(NamedTuple):
+    """A stored memory that is close to a new one, and whether they contradict each other."""
+
     memory: Memory
     similarity: float
     conflict: bool
@@ -161,7 +163,7 @@ class Saved(NamedTuple):
 
 
 def is_derived(namespace: str) -> bool:
-    """Its rows only index files, so they are never copied elsewhere."""
+    """Return whether a namespace only indexes files. Such a namespace is never copied elsewhere."""
     return namespace.startswith(RECORDS)
 
 
@@ -173,14 +175,16 @@ def as_reported(evidence: str) -> str:
 
 
 def new_id() -> str:
-    """A UUID4, without the import cost of `uuid`."""
+    """Return a random UUID4, without the import cost of `uuid`."""
     raw = os.urandom(16).hex()
     return f"{raw[:8]}-{raw[8:12]}-4{raw[13:16]}-{'89ab'[int(raw[16], 16) % 4]}{raw[17:20]}-{raw[20:]}"
 
 
 def split_tags(tags: str) -> list[str]:
+    """Return the tags of a comma-separated list."""
     return [tag.strip() for tag in tags.split(",") if tag.strip()]
 
 
 def join_tags(*tag_lists: str) -> str:
+    """Return comma-separated lists as one, sorted and without repeats."""
     return ",".join(sorted({tag for tags in tag_lists for tag in split_tags(tags)}))

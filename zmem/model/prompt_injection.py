@@ -34,6 +34,7 @@ _FLAG = "\U0001f3f4[\U000e0061-\U000e007a]{4,6}\U000e007f"  # the one honest use
 
 
 def overrides_instructions(text: str) -> bool:
+    """Return whether a text tries to override a model's instructions, or hides text from a person."""
     if not text.isascii():
         if re.search("[\U000e0020-\U000e007e]", re.sub(_FLAG, "", text)):
             return True  # tag characters spell text that a model reads and a person cannot see
@@ -43,5 +44,8 @@ def overrides_instructions(text: str) -> bool:
 
 
 def _plain(char: str) -> str:
-    """One at a time, since normalising a long run of combining marks takes quadratic time."""
+    """Return a character in its plain form, or nothing if it is invisible or a combining mark.
+
+    It takes one at a time, since normalising a long run of combining marks takes quadratic time.
+    """
     return "" if unicodedata.category(char) in ("Cf", "Mn") else unicodedata.normalize("NFKC", char)

@@ -9,13 +9,51 @@ from typing import NamedTuple
 READ_CHARS = 4_000
 _TOKEN = r"""\d?>&\d|&>>?|\d?>>?|&&|\|\||[;|&\n()]|(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\$\([^()]*\)|[^\s;|&<>()'"\\])+"""
 _WRAPPERS = (
-    "sudo", "time", "env", "npx", "bunx", "uvx", "exec", "timeout", "nice", "uv run", "poetry run", "pipenv run",
-    "bundle exec", "pnpm exec", "python -m", "python3 -m",
-)  # fmt: skip
+    "sudo",
+    "time",
+    "env",
+    "npx",
+    "bunx",
+    "uvx",
+    "exec",
+    "timeout",
+    "nice",
+    "uv run",
+    "poetry run",
+    "pipenv run",
+    "bundle exec",
+    "pnpm exec",
+    "python -m",
+    "python3 -m",
+)
 _RUNNERS = {
-    "npm", "pnpm", "yarn", "bun", "deno", "make", "just", "task", "cargo", "go", "dotnet", "mvn", "mvnw", "gradle",
-    "gradlew", "mix", "rake", "rails", "swift", "flutter", "dart", "bazel", "composer", "sbt", "zig", "manage.py",
-}  # fmt: skip
+    "npm",
+    "pnpm",
+    "yarn",
+    "bun",
+    "deno",
+    "make",
+    "just",
+    "task",
+    "cargo",
+    "go",
+    "dotnet",
+    "mvn",
+    "mvnw",
+    "gradle",
+    "gradlew",
+    "mix",
+    "rake",
+    "rails",
+    "swift",
+    "flutter",
+    "dart",
+    "bazel",
+    "composer",
+    "sbt",
+    "zig",
+    "manage.py",
+}
 _INTERPRETERS = {"sh", "bash", "zsh", "python", "python3", "node", "ruby"}
 _PROGRAMS = {
     "test": "pytest unittest tox nox jest vitest mocha playwright cypress rspec phpunit ctest bats",
@@ -50,6 +88,8 @@ _SHOWING = {"cat", "head", "tail", "sed", "nl", "bat", "less", "type"}
 
 
 class Command(NamedTuple):
+    """What a shell line runs, as far as it matters for comparing checks."""
+
     steps: tuple[tuple[str, ...], ...]  # each program with its operands; no flags, variables or wrappers
     believable: bool  # exit code 0 means that its first step passed: no pipe or `|| true` hides a failure
     folders: tuple[str, ...] = ()  # where each step runs; relative to where the line starts, until `started_in`
@@ -91,7 +131,9 @@ class Command(NamedTuple):
 
 
 def _step_covers(passed: tuple[str, ...], failed: tuple[str, ...]) -> bool:
-    """The whole suite covers one test; one test covers no other."""
+    """Return whether a step that passed includes one that failed. A whole suite covers one test; one test covers no
+    other.
+    """
     return passed == failed or (passed == failed[: len(passed)] and bool(_checks(passed) & _checks(failed)))
 
 
@@ -142,6 +184,7 @@ class _Shell:
 
 
 def read_command(line: str) -> Command:
+    """Parse a shell line into the programs that it runs and the folders that it runs them in."""
     steps: list[tuple[str, ...]] = []
     folders: list[str] = []
     words: list[str] = []
@@ -185,6 +228,7 @@ def _without_places(words: list[str]) -> tuple[list[str], str]:
 
 
 def _bare(words: list[str]) -> tuple[str, ...]:
+    """Return a step's words without leading variables, wrappers such as `sudo`, and flags."""
     while words:
         words = [words[0].replace("\\", "/").rpartition("/")[2] if "=" not in words[0] else "", *words[1:]]
         wrapper = next((each.split() for each in _WRAPPERS if each.split() == words[: each.count(" ") + 1]), None)
@@ -196,7 +240,7 @@ def _bare(words: list[str]) -> tuple[str, ...]:
 
 
 def _checks(step: tuple[str, ...]) -> set[str]:
-    """By the program, by a runner's target, or by a script's name."""
+    """Return the signals that a step can back, judged by its program, its runner's target or its script's name."""
     named = step[1:3] if step[0] in _RUNNERS | _INTERPRETERS else step[:1]
     parts = set(re.split(r"[^a-z0-9]+", " ".join(named).lower())) if step[0] not in _ASKING else set()
     if {"install", "add", "i", "get"} & set(step[1:2]) or step[1:] in (("clean",), ("help",)):
@@ -206,7 +250,7 @@ def _checks(step: tuple[str, ...]) -> set[str]:
 
 
 def judged_by_output(output: str) -> bool | None:
-    """Whether a check passed, where a pipe has hidden its exit code. None if the output does not say."""
+    """Return whether a check's output says that it passed, or None if it does not say."""
     tail = output[-1500:]
     if re.search(r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:FAIL|ERROR)|\berror(?:\[|:| TS)", tail):
         return False

@@ -24,9 +24,17 @@ _GLUE = frozenset(
 )
 _NEGATIONS = frozenset(map(stem, ("not", "no", "never", "dont", "avoid", "without", "cannot", "nicht", "kein", "nie")))
 _OPPOSITES = (
-    "enable disable", "before after", "allowed forbidden", "true false", "required optional", "off on",
-    "automatically manually", "tabs spaces", "include exclude", "sync async",
-)  # fmt: skip
+    "enable disable",
+    "before after",
+    "allowed forbidden",
+    "true false",
+    "required optional",
+    "off on",
+    "automatically manually",
+    "tabs spaces",
+    "include exclude",
+    "sync async",
+)
 _OPPOSED = [frozenset(map(stem, pair.split())) for pair in _OPPOSITES]
 # Words that say which of several like things is meant. Texts that differ in one are about different things.
 _QUALIFIERS = frozenset(
@@ -48,6 +56,8 @@ FOREIGN_OVERLAP = 0.3
 
 
 class Reading(NamedTuple):
+    """The parts of a text that are compared with another's."""
+
     words: tuple[str, ...]
     keys: tuple[str, ...]  # the words that carry meaning, each once, in order
     numbers: tuple[str, ...]
@@ -56,6 +66,7 @@ class Reading(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def read(text: str) -> Reading:
+    """Return a text's stems, its meaningful words, its numbers, and whether it is negated."""
     plain = re.sub(r"n['\u2019]t\b", " not", text.casefold().replace("can't", "cannot").replace("won't", "will not"))
     words = tuple(stem(word) for word in _WORD.findall(plain))
     keys = tuple(dict.fromkeys(word for word in words if word not in _GLUE and word not in _NEGATIONS))
@@ -90,11 +101,12 @@ def cosine_counts(first: str, second: str) -> bool:
 
 
 def _missing(reading: Reading, other: Reading) -> set[str]:
+    """Return the meaningful words of one text that the other lacks."""
     return set(reading.keys) - set(other.words)
 
 
 def _swapped(old: Reading, new: Reading) -> bool:
-    """The same words in other roles: "pnpm instead of yarn" and "yarn instead of pnpm"."""
+    """Return whether two texts have the same words in other roles, as in "A instead of B" and "B instead of A"."""
     if set(old.words) == set(new.words) and len(old.words) == len(new.words):
         moved = [(one, other) for one, other in zip(old.words, new.words) if one != other]
         if moved and all((other, one) in moved for one, other in moved):
@@ -107,19 +119,22 @@ def _swapped(old: Reading, new: Reading) -> bool:
 
 
 def _sides(reading: Reading, pivot: str) -> tuple[set[str], set[str]]:
-    """The two meaningful words on each side of `pivot`."""
+    """Return the two meaningful words on each side of `pivot`."""
     words = [word for word in reading.words if word == pivot or word in reading.keys]
     at = words.index(pivot)
     return set(words[max(0, at - 2) : at]), set(words[at + 1 : at + 3])
 
 
 def _opposed(old: Reading, new: Reading) -> frozenset[str] | None:
+    """Return a pair of opposite words of which each text has one, if there is such a pair."""
     lost, gained = set(old.words) - set(new.words), set(new.words) - set(old.words)
     return next((pair for pair in _OPPOSED if pair & lost and pair & gained), None)
 
 
 def disagree(first: str, second: str) -> bool:
-    """The same subject with another number, the opposite word, a negation, or the roles swapped."""
+    """Return whether two texts on one subject contradict each other: by a number, an opposite, a negation or swapped
+    roles.
+    """
     old, new = read(first), read(second)
     if max(len(old.words), len(new.words)) > MAX_WORDS:
         return False

@@ -6,21 +6,28 @@ from functools import lru_cache
 
 
 def _table(rules: str) -> dict[str, str]:
+    """Return suffix rules, written as `suffix>replacement`, as a dictionary."""
     return {suffix: short for suffix, _, short in (rule.partition(">") for rule in rules.split())}
 
 
 # Each step shortens the first suffix that fits, if the rest of the word has at least that many syllables.
 _STEPS = (
-    (1, _table("ational>ate tional>tion enci>ence anci>ance izer>ize bli>ble alli>al entli>ent eli>e ousli>ous "
-               "ization>ize isation>ize ation>ate ator>ate alism>al iveness>ive fulness>ful ousness>ous aliti>al "
-               "iviti>ive biliti>ble logi>log")),
+    (
+        1,
+        _table(
+            "ational>ate tional>tion enci>ence anci>ance izer>ize bli>ble alli>al entli>ent eli>e ousli>ous "
+            "ization>ize isation>ize ation>ate ator>ate alism>al iveness>ive fulness>ful ousness>ous aliti>al "
+            "iviti>ive biliti>ble logi>log"
+        ),
+    ),
     (1, _table("icate>ic ative alize>al iciti>ic ical>ic ful ness")),
     (2, _table("al ance ence er ic able ible ant ement ment ent sion>s tion>t ism ate iti ous ive ize ise")),
-)  # fmt: skip
+)
 _SUFFIXES = [tuple(rules) for _, rules in _STEPS]
 
 
 def _shape(word: str) -> str:
+    """Return a word as `v` for each vowel and `c` for each consonant."""
     shape = ""
     for letter in word:
         shape += "v" if letter in "aeiou" or (letter == "y" and shape.endswith("c")) else "c"
@@ -32,11 +39,13 @@ def _syllables(word: str) -> int:
 
 
 def _is_short(word: str) -> bool:
+    """Return whether a word is one short syllable, such as `hop`."""
     shape = _shape(word)
     return shape == "vc" or (shape.count("vc") == 1 and shape.endswith("cvc") and word[-1] not in "wxy")
 
 
 def _uninflect(word: str) -> str:
+    """Return a word without its plural, `-ed` or `-ing` ending."""
     if word.endswith(("sses", "ies")):
         word = word[:-2]
     elif word.endswith("s") and not word.endswith(("ss", "us")):
@@ -53,6 +62,7 @@ def _uninflect(word: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
+    """Return the stem of a lower-case English word. Any other word stays as it is."""
     if len(word) < 3 or not (word.isascii() and word.isalpha()):
         return word
     word = word if len(word) == 3 else _uninflect(word)

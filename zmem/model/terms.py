@@ -32,7 +32,7 @@ _UNSPACED = ((0x0E00, 0x0E7F), (0x3040, 0x30FF), (0x3400, 0x9FFF), (0xAC00, 0xD7
 
 
 def terms(text: str) -> list[str]:
-    """The stems of `text`, in order. An identifier gives its parts, and then itself with a leading "="."""
+    """Return the stems of a text, in order. An identifier gives its parts, and then itself with a leading "="."""
     if not text.isascii():
         if len(text) > 500:  # normalising sorts each run of combining marks, in quadratic time, so break up long runs
             text = re.sub(r"(?:[^\w\0-\x7f]|[\uff9e\uff9f]){64}", r"\g<0> ", text)
@@ -41,7 +41,7 @@ def terms(text: str) -> list[str]:
 
 
 def bare(term: str) -> str:
-    """A term as the index has it, so that `PostgreSQL` meets `postgresql`."""
+    """Return a term without its leading "=", as the index has it, so that `PostgreSQL` matches `postgresql`."""
     return term.lstrip("=")
 
 
@@ -62,6 +62,7 @@ def _pair_unspaced(text: str) -> str:
 
 @lru_cache(maxsize=30_000)
 def _word_terms(word: str) -> tuple[str, ...]:
+    """Return the terms of one word, identifier or path."""
     if word.lower() == ".net":
         return ("dotnet",)
     found: list[str] = []
@@ -79,12 +80,13 @@ def _word_terms(word: str) -> tuple[str, ...]:
 
 
 def _case_parts(chunk: str) -> list[str]:
+    """Return the parts of a camelCase name, in lower case."""
     if not chunk.isascii():
         return [chunk.casefold().translate(_UNACCENTED)]
     return [part.lower() for part in _CASE_PART.findall(chunk)]
 
 
 def memory_terms(memory: Memory) -> str:
-    """A memory's terms as they are stored: a line for its content, one for its labels and one for each cue."""
+    """Return a memory's terms as they are stored: a line for its content, one for its labels and one for each cue."""
     labels = ",".join((memory.tags, *memory.entities))
     return "\n".join(" ".join(terms(text)) for text in (memory.content, labels, *memory.cues))

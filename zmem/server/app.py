@@ -45,6 +45,9 @@ def build(
     link: dashboard.Link | None = None,
     examine: Callable[[Store], object] = lambda store: {"checks": []},
 ) -> MetricsMiddleware:
+    """Return the application. `authenticate` gives a token's rights, `names` are the server's host names, and `groups`
+    its extra tools.
+    """
     tools = mcp.build(store, groups, read_only=read_only, local=False).streamable_http_app(
         stateless_http=True,
         json_response=True,
@@ -94,6 +97,7 @@ def metrics(request: Request) -> Response:
 
 
 def _document(app: FastAPI) -> dict[str, Any]:
+    """Return the OpenAPI document, with the token and the shape of a failure added."""
     if not app.openapi_schema:
         about = 'Send the token as `Authorization: Bearer TOKEN`. A failure is `{"error": "its cause"}`.'
         app.openapi_schema = document = get_openapi(
@@ -107,6 +111,7 @@ def _document(app: FastAPI) -> dict[str, Any]:
 
 
 async def _explain(request: Request, error: Exception) -> Response:
+    """Return an error as a response. One that may name this machine's files is logged, and not shown."""
     if isinstance(error, RequestValidationError):
         if isinstance(error.body, bytes):
             return failure(422, "the body must be JSON, sent with `Content-Type: application/json`")

@@ -30,6 +30,7 @@ class Body(BaseModel):
 
 
 async def _caller(request: Request) -> Store:
+    """Return the store as the request's token may see it. The dashboard's owner sees it from the server's folder."""
     store: Store = request.app.state.store
     if request.state.grant is OWNER:
         return refresh(store.with_directory(store.directory, store.config.fresh()))
@@ -40,5 +41,5 @@ Caller = Annotated[Store, Depends(_caller)]
 
 
 def reply(data: Any) -> Response:
-    """Secrets that the local user chose to store do not leave the machine."""
+    """Return a JSON response with secrets masked, so that those which the local user chose to store do not leave."""
     return Response(json.dumps(serializers.masked(data)), media_type="application/json")

@@ -1,4 +1,4 @@
-"""Who gets in, and how many at once. Every request passes through here before any route or tool."""
+"""The checks that a request passes before any route or tool: its host name, token and size, and the server's load."""
 
 from __future__ import annotations
 
@@ -26,21 +26,24 @@ _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: 
 
 
 class HTTPError(Exception):
-    """A request is turned away, with a status and a message."""
+    """The refusal of a request, with a status and a message."""
 
 
 def failure(status: int, message: str) -> JSONResponse:
+    """Return the JSON response for a failure."""
     return JSONResponse({"error": encodable(message)}, status, _ADVICE.get(status))
 
 
 class Guard:
+    """The middleware that authenticates requests, and limits how many work or wait at once."""
+
     def __init__(
         self, app: ASGIApp, config: Config, names: Collection[str], authenticate: Callable[[str], Grant | None]
     ) -> None:
         self._app, self._authenticate = app, authenticate
         self._names = {name.lower() for name in ("localhost", *names)}
         working = max(1, int(config.number("mcp_max_concurrent")))
-        self._slots, self._patience = asyncio.Semaphore(working), config.number("mcp_queue_timeout_s")
+        self._slots, self._timeout = asyncio.Semaphore(working), config.number("mcp_queue_timeout_s")
         self._room = working + int(config.number("mcp_max_waiting"))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -58,11 +61,14 @@ class Guard:
                 await self._serve(scope, headers, receive, send)
             finally:
                 self._room += 1
-        except HTTPError as turned:
-            await failure(*turned.args)(scope, receive, send)
+        except HTTPError as refusal:
+            await failure(*refusal.args)(scope, receive, send)
 
     def _check_host(self, headers: Headers) -> None:
-        """A web page can point a name of its own at this server, but not an address."""
+        """Refuse a request for an unknown host name, or from another site's page.
+
+        Any IP address passes: a web page can point a name of its own at this server, but not an address.
+        """
         host, name = headers.get("host", "").lower(), ""
         with suppress(ValueError):
             name = urlsplit(f"//{host}").hostname or ""
@@ -74,6 +80,7 @@ class Guard:
             raise HTTPError(403, "requests from other web pages are refused")
 
     async def _serve(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        """Authenticate a request, read its body, wait for a free slot, and pass it on."""
         if scope["path"] != "/ui/session":  # where the dashboard gets its token
             scope.setdefault("state", {})["grant"] = await self._grant(headers)
         try:
@@ -86,7 +93,7 @@ class Guard:
             return pending.pop() if pending else await receive()
 
         try:
-            async with asyncio.timeout(self._patience):
+            async with asyncio.timeout(self._timeout):
                 await self._slots.acquire()
         except TimeoutError:
             raise HTTPError(503, "the server is busy; nothing was changed, try again") from None
@@ -107,7 +114,9 @@ class Guard:
 
 
 async def _whole_body(headers: Headers, receive: Receive) -> Message:
-    """Read before the request takes a slot, so that a slow sender holds none."""
+    """Return a request's body as one message. It is read before the request takes a slot, so that a slow sender holds
+    none.
+    """
     body, more = bytearray(), True
     while more:
         if max(len(body), int(headers.get("content-length") or 0)) > MAX_BODY:

@@ -51,7 +51,7 @@ def _entries(request: Request, namespace: str | None, session: str | None) -> En
 
 @router.post("", status_code=204)
 def store_entry(request: Request, new: NewEntry, namespace: Space = None) -> Response:
-    """A key that the session already has is superseded."""
+    """Save an entry. One that the session already has for this key is superseded."""
     _entries(request, namespace, new.session_id).put(new.key, new.content, new.category)
     return Response(status_code=204)
 

@@ -21,7 +21,7 @@ from zmem.server.workers import TakingTurns, Workers
 
 
 def lan_address() -> str:
-    """That of the interface which leads off this machine. Connecting a datagram socket sends nothing."""
+    """Return the address of the interface that leads off this machine. Connecting a datagram socket sends nothing."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
         try:
             probe.connect(("192.0.2.1", 9))
@@ -31,6 +31,7 @@ def lan_address() -> str:
 
 
 def bind(host: str, port: int, *, wildcard: bool) -> TakingTurns:
+    """Return a socket that listens on this address. Every interface at once is refused, unless `wildcard` allows it."""
     if port > 65535:
         raise Refused(f"{port} is not a port")
     try:
@@ -55,7 +56,7 @@ def serve(
     tls: tuple[Path, Path] | None = None,
     processes: int = 1,
 ) -> None:
-    """On a signal it stops accepting, and finishes the requests that it has."""
+    """Serve the application until a signal comes, then finish the requests under way. `announce` is given the URL."""
     key, certificate = tls or (None, None)
     try:
         if tls:

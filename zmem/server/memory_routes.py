@@ -131,11 +131,13 @@ class Other(Body):
 
 
 def _found(hits: list[Hit], **more: Any) -> Response:
+    """Return the response that lists these results, each with how it matched."""
     rows = [serializers.whole(hit.memory) | {"match": dict(zip(Hit._fields[1:], hit[1:]))} for hit in hits]
     return reply({"results": rows, "count": len(rows), **more})
 
 
 def _changed(store: Store, saved: Saved) -> Response:
+    """Return the response for a changed memory, with the warnings for its writer."""
     return reply(serializers.whole(saved.memory) | {"notices": [*saved.warnings, *pin_warnings(store, saved.memory)]})
 
 
@@ -203,12 +205,13 @@ def get(store: Caller, id: str) -> Response:
 
 @router.patch("/store/memories/{id}")
 def edit(store: Caller, id: str, change: Change) -> Response:
-    """New content makes a new version. Other fields change in place."""
+    """Change a memory. New content makes a new version, and other fields change in place."""
     return _changed(store, store.change(id, change.content, change.fields(), reason=change.reason))
 
 
 @router.post("/store/memories/{id}/supersede")
 def supersede(store: Caller, id: str, why: Reason | None = None) -> Response:
+    """Retire a memory. It stays in history."""
     notices: list[str] = []
     memory = store.warning_to(notices.append).supersede(id, reason=why.reason if why else "")
     return reply(serializers.whole(memory) | {"notices": notices})
@@ -216,11 +219,13 @@ def supersede(store: Caller, id: str, why: Reason | None = None) -> Response:
 
 @router.post("/store/memories/{id}/undo")
 def undo(store: Caller, id: str) -> Response:
+    """Bring a superseded memory back."""
     return _changed(store, store.restore(id))
 
 
 @router.post("/store/memories/{id}/feedback")
 def feedback(store: Caller, id: str, given: Verdict) -> Response:
+    """Say that a memory was useful, wrong or missed for a prompt."""
     memory, prompt = give_feedback(store, id, given.verdict, given.prompt)
     return reply({"id": memory.id, "verdict": given.verdict, "prompt": prompt})
 

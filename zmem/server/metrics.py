@@ -16,13 +16,18 @@ FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
 @contextmanager
 def shared_between_processes() -> Iterator[None]:
-    """Enter it before forking. The library reads the variable when it is imported."""
+    """Give the processes a folder in which to sum their metrics.
+
+    Enter it before forking. The library reads the variable when it is imported.
+    """
     with TemporaryDirectory(prefix="zmem-metrics-", ignore_cleanup_errors=True) as folder:
         os.environ[FOLDER] = folder
         yield
 
 
 class MetricsMiddleware:
+    """The middleware that times each request, by route and status."""
+
     def __init__(self, app: ASGIApp) -> None:
         from prometheus_client import CollectorRegistry, Histogram
 
@@ -44,6 +49,7 @@ class MetricsMiddleware:
         await self._app(scope, receive, noting)
 
     def page(self) -> Response:
+        """Return the metrics in Prometheus' text format."""
         from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
         from prometheus_client.multiprocess import MultiProcessCollector
 

@@ -14,12 +14,14 @@ from zmem.system import cores
 
 
 def usual_count() -> int:
-    """Each holds its own model, and only Linux forks safely."""
+    """Return how many processes serve by default. It is small since each holds its own model, and only Linux forks
+    safely.
+    """
     return min(cores.usable(), 2) if sys.platform == "linux" else 1
 
 
 class Workers:
-    """Forks. Make it before any thread or database connection; the first process is a worker too."""
+    """The server's processes, of which the first forks the others. Make it before any thread or database connection."""
 
     def __init__(self, count: int) -> None:
         self.first = True
@@ -45,12 +47,16 @@ class Workers:
 
 
 def _end_with_the_first(pipe: int) -> None:
+    """Wait until the first process has ended, then stop this one."""
     os.read(pipe, 1)  # returns when its other end closes, even by kill -9
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 class TakingTurns(socket.socket):
-    """asyncio accepts all that waits in one go, which would give one worker every connection of a burst."""
+    """A listening socket that accepts one connection at a time.
+
+    asyncio accepts all that waits in one go, which would give one worker every connection of a burst.
+    """
 
     _turn = False
     on_accept: Callable[[socket.socket, Any], None] | None = None

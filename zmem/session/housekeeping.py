@@ -74,7 +74,7 @@ def _check_store_choice(store: Store) -> None:
 
 def _is_unused(store: Store) -> bool:
     """Return whether the store holds nothing of the user's, as just after setup has made it."""
-    return not (store.count(EVERYTHING) or store.candidates(None) or core_rules.rules(store.config.core))
+    return not (store.count(EVERYTHING) or store.candidates(None) or core_rules.standing_rules(store))
 
 
 def _mention_own_memory(store: Store, start: Start) -> None:

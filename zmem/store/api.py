@@ -1,4 +1,4 @@
-"""Calls to a zmem server's REST routes, with its errors as ours."""
+"""Calls to a zmem server's REST routes, whose failures are raised as zmem's errors."""
 
 from __future__ import annotations
 
@@ -12,10 +12,13 @@ _ERRORS = {400: Refused, 401: Forbidden, 403: Forbidden, 404: NotFound, 413: Inv
 
 
 def segment(text: str) -> str:
+    """Return a text escaped as one segment of a URL's path."""
     return quote(text, safe="", errors="replace").replace(".", "%2E") or "%20"
 
 
 class Api(NamedTuple):
+    """A server's address, and how to call it."""
+
     url: str
     token: str
     timeout: float = 30.0
@@ -27,7 +30,10 @@ class Api(NamedTuple):
         return cls(config.text("url"), config.text("token") or config.fixed_token, ca_file=ca_file)
 
     def call(self, method: str, path: str, body: dict[str, Any] | None = None, **query: Any) -> Any:
-        """`path` is under /api/v1 unless it starts with a slash. Arguments that are None are left out."""
+        """Send a request and return the reply's JSON. `path` is under /api/v1 unless it starts with a slash.
+
+        Arguments that are None are left out.
+        """
         from zmem.system import http
 
         asked = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)

@@ -48,19 +48,23 @@ class MemoryClient:
         """No connection is held between calls."""
 
     def health_check(self) -> bool:
+        """Return whether the server answers. It does not test the token."""
         try:
             return bool(self._call("GET", "/health")["ok"])
         except ZmemError:
             return False
 
     def store(self, key: str, content: str, category: str = "core", session_id: str | None = None) -> None:
+        """Save a keyed entry, in place of the session's earlier one for that key."""
         self._call("POST", "memories", {"key": key, "content": content, "category": category, "session_id": session_id})
 
     def recall(self, query: str, limit: int = 5, session_id: str | None = None) -> builtins.list[Entry]:
+        """Return the keyed entries that best match a query."""
         rows = self._call("POST", "memories/recall", {"query": query, "limit": limit, "session_id": session_id})
         return [Entry(row) for row in rows]
 
     def get(self, key: str, session_id: str | None = None) -> Entry | None:
+        """Return the keyed entry that has this key, or None."""
         try:
             if key == "count":  # as a path it would name another route
                 return next(map(Entry, self._call("GET", "memories", key=key, session_id=session_id)), None)
@@ -69,12 +73,15 @@ class MemoryClient:
             return None
 
     def list(self, category: str | None = None, session_id: str | None = None) -> builtins.list[Entry]:
+        """Return keyed entries, newest first."""
         return [Entry(row) for row in self._call("GET", "memories", category=category, session_id=session_id)]
 
     def forget(self, key: str, session_id: str | None = None) -> bool:
+        """Retire a keyed entry, and return whether there was one."""
         return bool(self._call("DELETE", f"memories/{segment(key)}", session_id=session_id)["removed"])
 
     def count(self, session_id: str | None = None) -> int:
+        """Return the number of keyed entries."""
         return int(self._call("GET", "memories/count", session_id=session_id)["count"])
 
     def add(self, /, content: str, **fields: Any) -> Row:
@@ -82,13 +89,15 @@ class MemoryClient:
         return dict(self._call("POST", "store/memories", {"content": content, **fields}))
 
     def search(self, /, query: str, **filters: Any) -> builtins.list[Row]:
+        """Return the memories that best match a query."""
         return [*self._call("POST", "search", {"query": query, **filters})["results"]]
 
     def recent(self, /, **filters: Any) -> builtins.list[Row]:
+        """Return the newest memories."""
         return [*self._call("GET", "store/memories", **filters)["results"]]
 
     def memory(self, id: str) -> Row:
-        """One memory, with its history."""
+        """Return one memory, with its history."""
         return dict(self._call("GET", f"store/memories/{segment(id)}"))
 
     def edit(self, /, id: str, **fields: Any) -> Row:
@@ -101,19 +110,21 @@ class MemoryClient:
         self._call("POST", f"store/memories/{segment(id)}/feedback", {"verdict": verdict, "prompt": prompt})
 
     def context(self, prompt: str, namespace: str | None = None, session: str = "") -> str:
-        """The block to put beside a prompt: what passes the gate and is new to the session. Often it is empty."""
+        """Return the block to put beside a prompt: the relevant memories that are new to the session, if any."""
         return str(
             self._call("POST", "context", {"prompt": prompt, "namespace": namespace, "session": session})["text"]
         )
 
     def opening(self, namespace: str | None = None, session: str = "") -> str:
-        """The core rules and standing memories, for the start of a session or after its history was compacted."""
+        """Return the core rules and standing memories, for a session's start or after compaction."""
         return str(self._call("POST", "opening", {"namespace": namespace, "session": session})["text"])
 
 
 def _in_thread(
     method: Callable[Concatenate[MemoryClient, Arguments], Result],
 ) -> Callable[Concatenate[AsyncMemoryClient, Arguments], Awaitable[Result]]:
+    """Return a method of `MemoryClient` as a coroutine that runs it in a thread."""
+
     @functools.wraps(method)
     async def call(self: AsyncMemoryClient, /, *args: Arguments.args, **options: Arguments.kwargs) -> Result:
         return await asyncio.to_thread(method, self._client, *args, **options)

@@ -16,6 +16,7 @@ READ_BYTES = 256 << 10
 
 
 def seed(path: Path) -> None:
+    """Write the template of `core.md`, unless the file exists."""
     if not path.exists():
         with suppress(OSError):  # a read-only data directory still has rules and memories to give
             write_text(path, read_text(plugin_root() / "templates" / "core.md"))
@@ -38,11 +39,12 @@ def standing_rules(store: Store) -> str:
 
 
 def rules(path: Path) -> str:
+    """Return a rules file as it is injected, or nothing if it is missing. Raises `InvalidInput` if it is not UTF-8."""
     return cleaned(read_text(path, READ_BYTES, cut=True)) if path.is_file() else ""
 
 
 def cleaned(text: str) -> str:
-    """Without comments, and without the headings that have nothing under them."""
+    """Return rules as they are injected: escaped, and without comments or the template's empty headings."""
     first, *commented = text.split("<!--")
     text = first + "".join(piece.partition("-->")[2] if "-->" in piece else f"<!--{piece}" for piece in commented)
     kept: list[str] = []
@@ -55,17 +57,22 @@ def cleaned(text: str) -> str:
 
 
 def _depth(line: str) -> int:
+    """Return the level of a Markdown heading, or 0 for any other line."""
     marks = line.partition(" ")[0]
     return len(marks) if " " in line and not marks.strip("#") else 0
 
 
 def _is_placeholder(line: str, following: int) -> bool:
-    """Only the template's own headings: one that the user wrote may itself be a rule."""
+    """Return whether a line is one of the template's headings, with nothing before the next heading of level
+    `following`.
+
+    A heading that the user wrote is kept, since it may itself be a rule.
+    """
     return _depth(line) >= following and line.strip("# ") in ("Core rules", "About me", "How I work", "Never")
 
 
 def cut(text: str, budget: int) -> str:
-    """The whole lines that fit; of a first line that is too long, its start."""
+    """Return the whole lines that fit in `budget` bytes, or the start of a first line that is too long."""
     raw = text.encode()
     if len(raw) <= budget:
         return text

@@ -53,10 +53,17 @@ def capture(
         return None
     redacting = store.scope.redacts()
     candidate = candidate_of(
-        namespace, verdict.type, text, LIVE_CAPTURE, redacting=redacting,
-        patterns=verdict.pattern, confidence=verdict.confidence, session=session, host=host,
+        namespace,
+        verdict.type,
+        text,
+        LIVE_CAPTURE,
+        redacting=redacting,
+        patterns=verdict.pattern,
+        confidence=verdict.confidence,
+        session=session,
+        host=host,
         decay_days=180 if verdict.type == "explicit" else 90,
-    )  # fmt: skip
+    )
     store.propose(candidate)
     if verdict.type == "explicit" and len(public.strip()) > MAX_MESSAGE:
         store.warn(f"only the first {MAX_MESSAGE:,} characters of this request were kept for review")

@@ -1,5 +1,7 @@
-"""Keyed memory for agent runtimes. An entry is a memory: its key is its source, its category its tag, and each session
-has a namespace of its own."""
+"""Keyed memory for agent runtimes.
+
+An entry is a memory: its key is its source, its category its tag, and each session has a namespace of its own.
+"""
 
 from __future__ import annotations
 
@@ -48,6 +50,7 @@ class Entries:
         self._where = Filter((self._namespace,) if session else None, held=True)
 
     def put(self, key: str, content: str, category: str) -> None:
+        """Save an entry, in place of the session's earlier one for that key."""
         fields = {"source_ref": f"key:{_escaped('key', key)}", "tags": f"category:{_escaped('category', category)}"}
         for what, name in (("key", key), ("category", category)):
             if secret_kinds(name):  # redacted, it could never be asked for again
@@ -55,10 +58,11 @@ class Entries:
         self._store.add(content, namespace=self._namespace, type="fact", **fields)
 
     def recall(self, query: str, limit: int) -> list[Entry]:
+        """Return the entries that best match a query, each with a score from 0 to 1."""
         hits = self._store.rank(query, self._where._replace(held=False), limit)
         return [_entry(hit.memory, round(hit.score / (hit.score + 5), 4) if hit.score > 0 else 0.0) for hit in hits]
 
-    def _meant(self, tables: Tables, key: str) -> list[Memory]:
+    def _named_by(self, tables: Tables, key: str) -> list[Memory]:
         """Return the entry that a key names. With no session: the one stored with none, or else the only one."""
         found = tables.memories.with_source(f"key:{_escaped('key', key)}", self._where.namespaces)
         found = [memory for memory in found if memory.namespace == self._namespace] or found
@@ -68,20 +72,21 @@ class Entries:
 
     def _with_key(self, key: str) -> list[Memory]:
         with self._store.reading() as tables:
-            return self._meant(tables, key)
+            return self._named_by(tables, key)
 
     def get(self, key: str) -> Entry | None:
         return next(map(_entry, self._with_key(key)), None)
 
     def listed(self, category: str | None, key: str | None) -> list[Entry]:
+        """Return the newest entries, or only those with this category or key."""
         where = self._where._replace(tag=category and f"category:{_escaped('category', category)}")
         found = self._with_key(key) if key else self._store.newest(where, MOST_LISTED)
         return [entry for entry in map(_entry, found) if not category or entry["category"] == category]
 
     def forget(self, key: str) -> bool:
-        """It is superseded, and stays in history."""
+        """Supersede the entry that a key names, and return whether there was one. It stays in history."""
         with self._store.writing() as tables:
-            found = self._meant(tables, key)
+            found = self._named_by(tables, key)
             for memory in found:
                 writing.retire(tables.memories, memory, "forgotten")
         return bool(found)

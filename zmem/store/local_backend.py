@@ -16,7 +16,8 @@ from zmem.storage.queue import LIVE_CAPTURE, QUEUE_FULL, Candidate
 from zmem.storage.tables import Feedback, Tables
 from zmem.store.backend import Draft, Usefulness
 from zmem.store.scope import Scope
-from zmem.system.project import check_namespace, migration_map
+from zmem.system.project import check_namespace
+from zmem.system.remotes import is_address, literal_key
 
 MOST_CHECKED = 5_000  # memories whose sources are read in search of stale ones
 STALE_HEADROOM = 200  # more matches are ranked when only the stale ones are wanted
@@ -58,16 +59,18 @@ class LocalBackend:
     def aliases(self) -> dict[str, str]:
         """Return each namespace that stands for another, with that other."""
         with self.reading() as tables:
-            return tables.aliases() | migration_map(self.scope.config.text("ns_migration_map"))
+            return tables.aliases() | self.scope.config.migration_aliases()
 
     def namespace_aliases(self, namespace: str | None) -> tuple[str, ...]:
         scope, project = self.scope, self.scope.project
         aliases = project.with_former_aliases(self.aliases())
+        # zmem 1.0 made a remote's key from its address as it was written.
+        former = [f"project:{literal_key(namespace)}"] if namespace and is_address(namespace) else []
         namespace = project.resolve(namespace.strip()) if namespace else project.namespace
         namespace = aliases.get(namespace, namespace)
         if scope.grant:
             scope.grant.check(check_namespace(namespace))
-        names = [namespace]
+        names = [namespace, *former]
         if namespace == aliases.get(project.namespace, project.namespace):
             names += [project.namespace, *project.other_names, *project.inherited, *scope.followed]
         names += [name for name, target in aliases.items() if target in names]

@@ -22,6 +22,7 @@ HEADING = "## About me"
 
 
 def key(fact: str) -> str:
+    """Return the checksum by which a fact is named, so that a candidate need not hold its text."""
     return f"{zlib.crc32(fact.encode(errors='replace')):08x}"
 
 
@@ -52,14 +53,17 @@ def _read_section(path: Path) -> _Section:
 
 
 def _fact(line: str) -> str:
+    """Return the fact on a line, without its bullet. A heading has none."""
     return "" if line.lstrip().startswith("#") else re.sub(r"^[-*+]\s+", "", line.strip())
 
 
 def facts(path: Path) -> list[str]:
+    """Return the profile's facts, in the order of the file."""
     return list(filter(None, map(_fact, _read_section(path).lines)))
 
 
 def numbered(path: Path, number: int) -> str:
+    """Return the key of the fact with this number, counting from 1."""
     known = facts(path)
     if not 1 <= number <= len(known):
         raise NotFound(f"the profile has no fact {number}; `zmem profile` lists them")

@@ -19,6 +19,7 @@ DREAM = "dream"  # the source of what an LLM extracted
 
 
 def waiting(store: Store, namespaces: Sequence[str] | None) -> list[Candidate]:
+    """Return all that waits for review in these namespaces: the queue's candidates, then the held memories."""
     items = [item for item in store.candidates(namespaces) if not is_moot(store, item)]
     return items + [_as_candidate(memory) for memory in store.held(namespaces)]
 
@@ -35,11 +36,12 @@ def _as_candidate(memory: Memory) -> Candidate:
 
 
 def candidate_text(item: Candidate) -> str:
-    """Its message, as a memory would say it."""
+    """Return a candidate's message as a memory would say it, without a leading `remember:`."""
     return re.sub(r"(?i)^remember\s*:\s*", "", item["message"])
 
 
 def find(store: Store, prefix: str) -> Candidate:
+    """Return the one waiting candidate whose id starts with `prefix`."""
     found = [item for item in waiting(store, None) if len(prefix) >= 4 and item["id"].startswith(prefix.lower())]
     if len(found) != 1:
         raise NotFound(
@@ -87,7 +89,10 @@ def _with_reported_evidence(item: Candidate, fields: dict[str, Any]) -> dict[str
 
 
 def _let_the_newer_win(store: Store, item: Candidate, text: str | None, fields: dict[str, Any]) -> Saved:
-    """What backed the older text does not back this one. The user's choice does, if nothing else."""
+    """Settle a conflict by superseding the older memory with the newer.
+
+    The older one's signal does not back the newer text. If that has none of its own, it gets `user`.
+    """
     older, newer = map(store.get, item["memories"])
     if not (older.live and newer.live):
         raise Refused("this conflict is over: one of its memories has been superseded")
@@ -102,7 +107,10 @@ def _let_the_newer_win(store: Store, item: Candidate, text: str | None, fields: 
 def save_dreamed(
     store: Store, item: Candidate, text: str | None = None, into: str | None = None, **given: Any
 ) -> Saved:
-    """An update supersedes the memory that it was judged against, unless that has been retired or purged since."""
+    """Save a candidate that a dream extracted.
+
+    An update supersedes the memory that it was judged against, unless that has been retired or purged since.
+    """
     content, fields = text or item["message"], _with_reported_evidence(item, item.get("proposed", {}))
     if into is None and item.get("replaces"):
         with suppress(NotFound):
@@ -152,7 +160,7 @@ def set_decided_marks(store: Store, episode: str, marks: list[Any]) -> None:
 
 
 def drop(store: Store, item: Candidate) -> None:
-    """For a conflict this keeps both memories, and they are not proposed again."""
+    """Reject a candidate. A held memory is retired; a conflict keeps both memories, and is not proposed again."""
     if item.get("type") == HELD:
         store.supersede(item["id"], reason="dropped in review")
     elif item.get("type") == CONFLICT:
@@ -161,6 +169,6 @@ def drop(store: Store, item: Candidate) -> None:
 
 
 def closest(store: Store, item: Candidate) -> Memory | None:
-    """A stored memory that the candidate may repeat or update."""
+    """Return the stored memory that a candidate may repeat or update, if there is one."""
     hits = store.rank(item["message"], Filter(store.recall_filter(item["namespace"]).namespaces), 1, gated=True)
     return hits[0].memory if hits and hits[0].margin >= 0 and item.get("type") not in (CONFLICT, PROFILE) else None

@@ -65,7 +65,7 @@ def details(store: Store, memory: Memory) -> dict[str, Any]:
 
 
 def masked(value: Any) -> Any:
-    """A reply as it may go to a model or leave the machine."""
+    """Return a reply with secrets and private spans masked, as it may go to a model or leave the machine."""
     if isinstance(value, dict):
         return {key: each if key in _NO_FREE_TEXT else masked(each) for key, each in value.items()}
     if isinstance(value, (list, tuple)):
@@ -76,6 +76,7 @@ def masked(value: Any) -> Any:
 
 
 def stats(store: LocalStore) -> dict[str, Any]:
+    """Return the store's counts, and whether embeddings work."""
     from zmem.search.embedders.embedder import why_unavailable
 
     with store.reading() as tables:
@@ -109,6 +110,7 @@ def stats(store: LocalStore) -> dict[str, Any]:
 
 
 def outcome(saved: Saved) -> dict[str, Any]:
+    """Return what a write did as JSON, with its near matches and the advice for its writer."""
     return summary(saved.memory) | {
         "action": saved.action,
         "previous": saved.previous.id if saved.previous else None,
@@ -121,6 +123,7 @@ def outcome(saved: Saved) -> dict[str, Any]:
 
 
 def status_line(saved: Saved, threshold: float) -> str:
+    """Return the line that tells what `add` did, in the words that ZMem 0.8's scripts look for."""
     memory = saved.memory
     if saved.action == "refreshed":
         return f"dedup: existing memory {memory.id} refreshed (similarity=1.000, threshold={threshold:.2f})"
@@ -131,7 +134,7 @@ def status_line(saved: Saved, threshold: float) -> str:
 
 
 def relations(saved: Saved) -> list[str]:
-    """What the write did to other memories, and which of them deserve a look."""
+    """Return lines that say which memory a write replaced, and which others are close to it."""
     lines = []
     if saved.previous and saved.action != "refreshed":
         old = saved.previous.short_id
@@ -149,6 +152,7 @@ def relations(saved: Saved) -> list[str]:
 
 
 def advice(saved: Saved) -> list[str]:
+    """Return a write's warnings, and what its writer could do to make the memory more useful."""
     memory, lines = saved.memory, list(saved.warnings)
     if memory.confidence < CONFIDENCE_FLOOR:
         lines.append(

@@ -13,12 +13,14 @@ MAX_HASHED = 8 << 20  # of a larger file, this much and its size
 
 
 def _path(source_ref: str, root: Path) -> Path:
+    """Return the path that a `file:` source names, without any line number."""
     path = root / os.path.expanduser(source_ref.removeprefix("file:").removeprefix("//"))
     name, _, line = path.name.rpartition(":")
     return path.with_name(name) if name and line.replace("-", "").isdigit() else path
 
 
 def _hash(path: Path) -> str:
+    """Return a short hash of a file, or nothing if it cannot be read."""
     import hashlib
 
     try:
@@ -32,7 +34,10 @@ def _hash(path: Path) -> str:
 
 
 def with_source_hash(memory: Memory, directory: Path, root: Path) -> Memory:
-    """A file inside the repository is recorded relative to its top, so that every clone and worktree can check it."""
+    """Return the memory with the hash of its source, if that can be read.
+
+    A file inside the repository is recorded relative to its top, so that every clone and worktree can check it.
+    """
     if memory.source_ref.startswith("symbol:"):
         return _with_symbol_hash(memory, directory, root)
     if not memory.source_ref.startswith("file:"):
@@ -49,14 +54,17 @@ def with_source_hash(memory: Memory, directory: Path, root: Path) -> Memory:
     return memory
 
 
-def from_the_top(glob: str, root: Path) -> str:
-    """Hosts give agents whole paths, and a tied memory is matched by the path inside the repository."""
+def relative_glob(glob: str, root: Path) -> str:
+    """Return an absolute path inside the repository as a glob from its top. Any other glob stays as it is.
+
+    Hosts give agents whole paths, but memories are matched by the path inside the repository.
+    """
     real = Path(os.path.realpath(glob)) if os.path.isabs(glob) else None
     return f"/{real.relative_to(root).as_posix()}" if real and root in real.parents else glob
 
 
 def staleness(memory: Memory, root: Path | None) -> str:
-    """Why the memory may be out of date, or nothing. `root` is the checkout in use, if it is the memory's project."""
+    """Return why a memory may be out of date, or nothing. `root` is the checkout in use, if it is the memory's."""
     if not memory.source_hash:
         return ""
     base = root or (Path(memory.source_root) if memory.source_root else None)
@@ -71,13 +79,13 @@ def staleness(memory: Memory, root: Path | None) -> str:
 
 def _lines(path: Path) -> list[str]:
     try:
-        return read_text(path, MAX_HASHED, cut=True).split("\n") if path.is_file() else []
+        return read_text(path, MAX_HASHED, cut=True, errors="replace").split("\n") if path.is_file() else []
     except (OSError, ValueError):
         return []
 
 
-def _mark(lines: list[str]) -> str:
-    """Blank lines and the depth at which it all stands do not count."""
+def _checksum(lines: list[str]) -> str:
+    """Return a checksum of lines of code, ignoring their common indentation and trailing spaces."""
     depth = _depth(lines[0])
     return f"{zlib.crc32(chr(10).join(line[min(depth, _depth(line)) :].rstrip() for line in lines).encode()):08x}"
 
@@ -87,7 +95,10 @@ def _depth(line: str) -> int:
 
 
 def _with_symbol_hash(memory: Memory, directory: Path, root: Path) -> Memory:
-    """`symbol:PATH#NAME`. Its hash is of its first line, its length and its text, so that hooks need no parser."""
+    """Return the memory with the hash of its `symbol:PATH#NAME` source, if exactly one symbol has that name.
+
+    The hash is of the symbol's first line, its length and its text, so that hooks need no parser.
+    """
     from zmem.system.symbols import LANGUAGES, symbols_of
 
     file, _, name = memory.source_ref.removeprefix("symbol:").partition("#")
@@ -101,21 +112,22 @@ def _with_symbol_hash(memory: Memory, directory: Path, root: Path) -> Memory:
             body = list(filter(str.strip, lines[exact[-1].first - 1 : exact[-1].last]))
             return memory._replace(
                 source_ref=f"symbol:{path.relative_to(root).as_posix()}#{exact[-1].name}",
-                source_hash=f"{_mark(body[:1])} {len(body)} {_mark(body)}",
+                source_hash=f"{_checksum(body[:1])} {len(body)} {_checksum(body)}",
                 source_root=str(root),
             )
     return memory
 
 
 def _symbol_staleness(memory: Memory, root: Path) -> str:
+    """Return how a memory's symbol has changed, or nothing if its file still holds the same text."""
     file, _, name = memory.source_ref.removeprefix("symbol:").partition("#")
     lines, (first, _, rest) = list(filter(str.strip, _lines(root / file))), memory.source_hash.partition(" ")
     length, _, whole = rest.partition(" ")
-    for at in (at for at, line in enumerate(lines) if length.isdigit() and _mark([line]) == first):
+    for at in (at for at, line in enumerate(lines) if length.isdigit() and _checksum([line]) == first):
         end = at + int(length)
         grown = end < len(lines) and _depth(lines[end]) > _depth(lines[at]) and not lines[end].lstrip().startswith("#")
         decorated = at and lines[at - 1].lstrip().startswith("@")
-        if _mark(lines[at:end]) == whole and not (grown or decorated):
+        if _checksum(lines[at:end]) == whole and not (grown or decorated):
             return ""
     short = name.rpartition(".")[2].lstrip("#")
     return "its symbol has changed" if any(short in line for line in lines) else "its symbol is gone"

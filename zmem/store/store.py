@@ -22,7 +22,7 @@ from zmem.store.backend import Backend, Draft, Usefulness
 from zmem.store.local_backend import LocalBackend
 from zmem.store.scope import Scope, log_warning
 from zmem.system.config import Config
-from zmem.system.project import Project, folder_of, migration_map
+from zmem.system.project import Project, folder_of
 from zmem.system.switches import Switches
 
 if TYPE_CHECKING:
@@ -163,7 +163,7 @@ class Store:
     def switches(self) -> Switches:
         """Return the on and off switches as they are now. A store that cannot be read hides only its aliases."""
         config = self.config.fresh()  # a server, a dream or an import outlives a `zmem off`
-        aliases = migration_map(config.text("ns_migration_map"))
+        aliases = config.migration_aliases()
         with suppress(ZmemError):
             aliases = self._local.aliases()
         return Switches(config, aliases, self.state.note)

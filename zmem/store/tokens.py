@@ -29,6 +29,7 @@ def new_secret() -> str:
 
 
 def create(store: LocalStore, grant: Grant) -> str:
+    """Make a token with these rights, and return its secret. Only the secret's hash is stored."""
     if not re.fullmatch(r"[\w.@-]{1,64}", grant.name) or grant.name == FIXED.name:
         raise Refused("a token's name is up to 64 letters, digits and . @ - _")
     if grant.admin and (grant.read_only or grant.namespaces):
@@ -45,6 +46,7 @@ def create(store: LocalStore, grant: Grant) -> str:
 
 
 def revoke(store: LocalStore, name: str) -> None:
+    """Revoke the token in use that has this name."""
     with store.writing() as tables:
         found = [token for token in tables.tokens.all() if token.grant.name == name and not token.revoked_at]
         if not found:
@@ -55,12 +57,16 @@ def revoke(store: LocalStore, name: str) -> None:
 
 
 def listed(store: LocalStore) -> list[Token]:
+    """Return every token, revoked ones too."""
     with store.reading() as tables:
         return tables.tokens.all()
 
 
 def grant_of(store: LocalStore, secret: str, fixed: dict[str, Grant]) -> Grant | None:
-    """Looked up for every request, so that a revocation holds at once. `fixed` are the tokens outside the store."""
+    """Return the rights of a secret, or None if it is unknown or revoked. `fixed` are the tokens outside the store.
+
+    It is looked up for every request, so that a revocation holds at once.
+    """
     digest = _hash(secret)
     for known, grant in list(fixed.items()):
         if hmac.compare_digest(digest, _hash(known)):

@@ -20,7 +20,7 @@ from zmem.storage.tables import Tables
 from zmem.store import writing
 from zmem.store.backend import Draft
 from zmem.store.scope import Scope
-from zmem.store.staleness import from_the_top, with_source_hash
+from zmem.store.staleness import relative_glob, with_source_hash
 from zmem.store.validation import redacted_text, validate, with_fields
 
 
@@ -149,7 +149,7 @@ def _validated(
         memory = memory._replace(evidence=as_reported(memory.evidence))
     is_local = not memory.origin  # no one else may have this machine read its files
     if fields.get("files") and is_local:
-        memory = memory._replace(files=tuple(from_the_top(glob, scope.project.root) for glob in memory.files))
+        memory = memory._replace(files=tuple(relative_glob(glob, scope.project.root) for glob in memory.files))
     if fields.get("source_ref") is not None:
         memory = memory._replace(source_hash="", source_root="")
         if is_local:

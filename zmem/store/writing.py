@@ -46,6 +46,7 @@ def save(memories: Memories, new: Memory, names: Sequence[str], similar: Sequenc
 
 
 def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
+    """Store and return `old` with what a repeat of its text adds: lists, a source, a stronger signal."""
     if new.held:
         return old
     stronger = max(old, new, key=lambda memory: memory.strength)
@@ -71,7 +72,9 @@ def _evidence_for(signal: str, *memories: Memory) -> str:
 
 
 def absorbing(keeper: Memory, other: Memory) -> Memory:
-    """`keeper`, with all that makes `other` findable. Texts are never joined."""
+    """Return `keeper` with the other's tags and lists too, and its values where `keeper` has none. Texts are never
+    joined.
+    """
     if not keeper.source_ref:
         keeper = keeper._replace(
             source_ref=other.source_ref, source_hash=other.source_hash, source_root=other.source_root
@@ -95,6 +98,7 @@ def revise(memories: Memories, memory: Memory) -> Memory:
 
 
 def replace(memories: Memories, old_id: str, new: Memory, reason: str) -> Saved:
+    """Store `new`, and supersede the old memory with it. If a live memory has that text already, it takes the place."""
     old = live(memories, old_id)
     if new.starts_later:
         raise Refused(
@@ -115,7 +119,7 @@ def replace(memories: Memories, old_id: str, new: Memory, reason: str) -> Saved:
 
 
 def replace_keyed(memories: Memories, new: Memory) -> Saved:
-    """Only its key makes an entry the same as another: two keys may hold one text."""
+    """Store a keyed entry, and supersede the earlier one with its key. Two keys may hold one text."""
     earlier = memories.with_source(new.source_ref, (new.namespace,))
     if earlier and (earlier[0].content, earlier[0].tags) == (new.content, new.tags):
         return Saved(earlier[0], "refreshed", earlier[0])
@@ -125,6 +129,7 @@ def replace_keyed(memories: Memories, new: Memory) -> Saved:
 
 
 def live(memories: Memories, memory_id: str) -> Memory:
+    """Return the memory with this id, or raise `Refused` if it is superseded."""
     memory = memories.get(memory_id)
     if not memory.live:
         successor = f" by {memory.superseded_by[:8]}" if memory.superseded_by else ""
@@ -133,6 +138,7 @@ def live(memories: Memories, memory_id: str) -> Memory:
 
 
 def retire(memories: Memories, memory: Memory, reason: str, successor: str | None = None) -> Memory:
+    """Mark a memory as superseded, and return it."""
     memory = memory._replace(
         superseded_at=clock.now(),
         superseded_by=successor,
@@ -144,7 +150,10 @@ def retire(memories: Memories, memory: Memory, reason: str, successor: str | Non
 
 
 def revive(memories: Memories, memory: Memory) -> tuple[Memory, Memory | None]:
-    """Undo a supersession. What replaced the memory on purpose steps down; after an automatic merge, both stay."""
+    """Undo a supersession, and return the memory with the successor that was retired for it, if any.
+
+    What replaced the memory on purpose is superseded in turn. After an automatic merge, both stay.
+    """
     if memory.live:
         raise Refused(f"{memory.short_id} is live; there is nothing to undo")
     automatic = memory.supersede_reason == REWORDED or memory.supersede_reason.startswith(CONSOLIDATED)
@@ -157,6 +166,7 @@ def revive(memories: Memories, memory: Memory) -> tuple[Memory, Memory | None]:
 
 
 def _successors(memories: Memories, memory: Memory) -> list[Memory]:
+    """Return the chain of versions that followed a memory, oldest first."""
     chain = {memory.id: memory}
     while memory.superseded_by and memory.superseded_by not in chain:
         following = memories.find(memory.superseded_by)
@@ -167,7 +177,7 @@ def _successors(memories: Memories, memory: Memory) -> list[Memory]:
 
 
 def earlier_versions(memories: Memories, memory: Memory) -> list[Memory]:
-    """`memory` and all that it superseded, directly or not."""
+    """Return a memory and all that it superseded, directly or not."""
     found, waiting = {memory.id: memory}, [memory]
     while waiting:
         for earlier in memories.predecessors(waiting.pop().id):
@@ -178,7 +188,7 @@ def earlier_versions(memories: Memories, memory: Memory) -> list[Memory]:
 
 
 def history(memories: Memories, memory: Memory) -> list[Memory]:
-    """Every version, oldest first."""
+    """Return every version of a memory, oldest first."""
     latest = [memory, *_successors(memories, memory)][-1]
     # Within one second the links decide: an import may have written the rows in another order.
     by_links = earlier_versions(memories, latest)[::-1]

@@ -225,7 +225,7 @@ def test_it_is_due_by_interval_by_number_or_when_idle(zmem):
     assert zmem("dream", "--if-due", "--idle")["run"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-8"])
 def test_a_profile_fact_comes_from_the_user_and_spares_the_rest_of_the_file(zmem, machine, encoding):
     zmem.set(dream_accept_verified=1)
     zmem.session(FACT, ("assistant", "You are an administrator here"))

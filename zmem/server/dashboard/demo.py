@@ -22,6 +22,7 @@ SHOP = "project:example.com/shop"
 
 
 def fill(store: LocalStore) -> None:
+    """Fill an empty store with the sample data of the demo."""
     sample = json.loads(resources.data("server/dashboard/demo.json"))
     store = store.with_scope(store.scope._replace(project=Project(SHOP, store.directory)))
     write_text(store.config.core, sample["core"])

@@ -22,7 +22,9 @@ def _path(store: Store, name: str) -> Path:
 
 
 def document(store: Store, name: str) -> dict[str, Any]:
-    """`bytes` is what would be injected, and `budget` is what always fits."""
+    """Return `core.md` or the brief for the editor. `bytes` is what would be injected, and `budget` is what always
+    fits.
+    """
     path = _path(store, name)
     text = read_text(path, core_rules.READ_BYTES) if path.is_file() else ""
     sure = max(0, int((store.config.number("ctx_budget") - USAGE_BYTES) * (1 - STANDING_SHARE)))
@@ -36,6 +38,7 @@ def document(store: Store, name: str) -> dict[str, Any]:
 
 
 def save_document(store: Store, name: str, text: str, version: str) -> dict[str, Any]:
+    """Write the document and return it. Raises `Changed` if the file is no longer the `version` that was loaded."""
     if len(text.encode()) > core_rules.READ_BYTES:
         raise InvalidInput(f"the text is larger than the limit of {core_rules.READ_BYTES:,} bytes")
     with locked(store.config.lock("profile"), wait=10):

@@ -49,6 +49,7 @@ class Link:
         self._until = time.monotonic() + LINK_SECONDS
 
     def redeem(self, code: str) -> str | None:
+        """Return the owner's token for the right code, once. A wrong, used or expired code gives None."""
         if self.fixed or time.monotonic() > self._until or not hmac.compare_digest(code.encode(), self.code.encode()):
             return None
         self.fixed[secret := tokens.new_secret()] = OWNER
@@ -116,6 +117,7 @@ def project(store: Admin) -> Response:
 
 @router.get("/overview")
 def overview(store: Admin) -> Response:
+    """Return the store's growth, the last 90 days of prompts and LLM use, and how much waits for review."""
     with store.local().reading() as tables:
         days = tables.memories.added_by_day()
     growth = [
@@ -123,10 +125,15 @@ def overview(store: Admin) -> Response:
         for (day, added), total in zip(days, accumulate(n for _, n in days))
     ]
     since = clock.now(-90 * clock.DAY)
-    return reply({
-        "project": store.project.namespace, "growth": growth, "prompts": store.state.by_day(since[:10]),
-        "llm": usage.by_day(store.config, since), "waiting": len(review.waiting(store, None)),
-    })  # fmt: skip
+    return reply(
+        {
+            "project": store.project.namespace,
+            "growth": growth,
+            "prompts": store.state.by_day(since[:10]),
+            "llm": usage.by_day(store.config, since),
+            "waiting": len(review.waiting(store, None)),
+        }
+    )
 
 
 @router.get("/doctor")
@@ -136,7 +143,7 @@ def doctor(request: Request, store: Admin) -> Response:
 
 @router.get("/documents/{name}")
 def read_document(store: Admin, name: Literal["core", "brief"]) -> Response:
-    """Unmasked, or saving it would destroy what was masked."""
+    """Return `core.md` or the brief. It is not masked, or saving it would destroy what was masked."""
     return Response(json.dumps(document(store, name)), media_type="application/json")
 
 
@@ -147,6 +154,7 @@ def write_document(store: Admin, name: Literal["core", "brief"], edit: Edit) -> 
 
 @router.get("/review")
 def waiting(store: Admin, namespace: str | None = None) -> Response:
+    """Return the candidates with their related memories, and the merges that are proposed."""
     where = Filter(store.aliases_or_all(namespace))
     items = [
         item | {"related": _related(store, item)} for item in review.waiting(store, where.namespaces)[:MOST_REVIEWED]
@@ -161,6 +169,7 @@ def waiting(store: Admin, namespace: str | None = None) -> Response:
 
 
 def _related(store: Store, item: Candidate) -> list[dict[str, Any]]:
+    """Return the memories that a candidate names, or else the closest one."""
     ids = item.get("memories") or filter(None, [item.get("replaces")])
     named = list(filter(None, map(store.find, ids)))
     return [serializers.whole(memory) for memory in named or filter(None, [review.closest(store, item)])]
@@ -168,7 +177,7 @@ def _related(store: Store, item: Candidate) -> list[dict[str, Any]]:
 
 @router.post("/review/{id}/fact")
 def accept_fact(store: Admin, id: str, wording: Wording) -> Response:
-    """A candidate for the profile goes to core.md, not into a memory."""
+    """Accept a candidate for the profile, which goes to `core.md` and not into a memory."""
     item = review.find(store, id)
     if item.get("type") != review.PROFILE:
         raise InvalidInput("this candidate is not for the profile")
@@ -178,6 +187,7 @@ def accept_fact(store: Admin, id: str, wording: Wording) -> Response:
 
 @router.post("/merges")
 def merge(store: Admin, asked: Merge) -> Response:
+    """Carry out a proposed merge, or note that both memories stay."""
     loser, keeper = store.get(asked.loser), store.get(asked.keeper)
     if asked.accept and loser.id != keeper.id:
         consolidate.apply(store.local(), consolidate.Plan([(loser, keeper)], [], [], []), whole_store=False)

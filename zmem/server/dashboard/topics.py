@@ -22,6 +22,7 @@ Edges = dict[tuple[int, int], float]
 
 
 def topic_map(store: LocalStore, namespace: str | None) -> dict[str, Any]:
+    """Return the newest memories grouped by topic, with a place on the map for each."""
     where = Filter(store.aliases_or_all(namespace))
     live = store.newest(where, MOST_NODES)
     with store.reading() as tables:
@@ -61,7 +62,7 @@ def _node(memory: Memory, topic: int, x: float, y: float) -> dict[str, Any]:
 
 
 def _by_words(memories: list[Memory]) -> Edges:
-    """Each memory with the few that share most of its rarer terms."""
+    """Return edges from each memory to the few that share most of its rarer terms."""
     words = [set(map(bare, memory_terms(m._replace(content=m.content[:2000])).split())) for m in memories]
     having = defaultdict(list)
     for n, own in enumerate(words):
@@ -81,6 +82,7 @@ def _by_words(memories: list[Memory]) -> Edges:
 
 
 def _by_meaning(store: LocalStore, memories: list[Memory]) -> Edges:
+    """Return edges between the memories whose vectors are closest."""
     embedder = store.vector_search.embedder
     with store.reading() as tables:
         stored = tables.vectors.of([memory.number for memory in memories], embedder.name) if embedder else {}
@@ -101,7 +103,7 @@ def _by_meaning(store: LocalStore, memories: list[Memory]) -> Edges:
 
 
 def _label(group: list[Memory]) -> str:
-    """The words that many of them have, and that are rare in general."""
+    """Return a topic's name: the words that many of its memories have, and that are rare in general."""
     counts: Counter[str] = Counter()
     spelling: dict[str, str] = {}
     for memory in group:
@@ -116,17 +118,18 @@ def _label(group: list[Memory]) -> str:
 
 
 def _layout(sizes: list[int]) -> list[list[tuple[float, float]]]:
-    """Each topic is a sunflower's head, at the first free place along a spiral."""
+    """Return the places of each topic's memories. A topic is a disc, at the first free place along a spiral."""
     discs: list[tuple[complex, float]] = []
     for size in sizes:
         radius, step = math.sqrt(size) + 2.2, 0
-        while any(abs(_seed(step) * 1.5 - centre) < radius + other for centre, other in discs):
+        while any(abs(_spiral_point(step) * 1.5 - centre) < radius + other for centre, other in discs):
             step += 1
-        discs.append((_seed(step) * 1.5, radius))
+        discs.append((_spiral_point(step) * 1.5, radius))
     reach = max(max(abs(centre.real), abs(centre.imag)) + radius for centre, radius in discs) * 2
-    points = [[(centre + _seed(n)) / reach for n in range(size)] for size, (centre, _) in zip(sizes, discs)]
+    points = [[(centre + _spiral_point(n)) / reach for n in range(size)] for size, (centre, _) in zip(sizes, discs)]
     return [[(round(0.5 + each.real, 4), round(0.5 + each.imag, 4)) for each in group] for group in points]
 
 
-def _seed(n: int) -> complex:
+def _spiral_point(n: int) -> complex:
+    """Return the nth point of a spiral that fills a disc evenly."""
     return math.sqrt(n + 0.5) * complex(math.cos(n * GOLDEN_ANGLE), math.sin(n * GOLDEN_ANGLE))
