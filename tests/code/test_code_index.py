@@ -178,3 +178,14 @@ def test_a_scan_leaves_out_all_that_git_ignores_and_nested_worktrees(machine, co
         write(machine, **dict.fromkeys(("private.py", "local.py"), "def quokka(): return 1"))
         machine.run("scan")
         assert cited(machine, "quokka") == ["kept.py:1"]
+
+
+def test_a_file_in_another_encoding_is_indexed_but_such_a_memignore_is_refused(machine, store):
+    (machine.cwd / "price.py").write_bytes("# Größe\ndef rounded_total():\n    pass\n".encode("cp1252"))
+    (machine.cwd / ".gitignore").write_bytes("# Größe\n*.log\n".encode("cp1252"))
+    (machine.cwd / "run.log").write_text("started")
+    CodeIndex(store).scan()
+    assert CodeIndex(store).paths() == [".gitignore", "price.py"]
+
+    (machine.cwd / ".memignore").write_text("price.py\n", "utf-16")
+    assert ".memignore is not UTF-8" in machine.run("scan", code=1).stderr

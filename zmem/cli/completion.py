@@ -48,7 +48,8 @@ def _with_shtab(shell: str) -> str:
         summary = _first_clause(find_command(name).summary)
         command = commands.add_parser(name, help=summary, description=summary)
         for names, settings in _arguments(name):
-            action = command.add_argument(*names, **settings | {"help": _first_clause(settings["help"])})
+            action = command.add_argument(*names, **settings)
+            action.help = _first_clause(settings["help"])
             if settings.get("type") is path or (name, names[0]) in FILES:
                 vars(action)["complete"] = shtab.FILE
     return shtab.complete(parser, shell)

@@ -23,17 +23,17 @@ from zmem.cli.commands import (
     status_reply,
 )
 from zmem.cli.terminal import progress
-from zmem.episodes import mining
+from zmem.episodes import finding, mining
 from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.importing import import_history
 from zmem.episodes.search import episode_row, episode_shown
-from zmem.hosts import finding, transcripts
-from zmem.hosts.history import READERS, Session
+from zmem.hosts.catalog import NAMES as HOSTS
 from zmem.maintenance import promotion
 from zmem.model import clock
-from zmem.model.errors import Busy, InvalidInput, Refused
+from zmem.model.errors import Busy, Refused
 from zmem.model.redaction import mask
 from zmem.model.text import one_line
+from zmem.model.transcript import Session
 from zmem.store import serializers
 from zmem.store.store import Store
 from zmem.system.daemon_client import spawn
@@ -47,7 +47,7 @@ LISTED = (
     Column("summary", "cut"),
 )
 SCOPE = (
-    option("--host", "only this host; may be repeated (default: all)", choices=READERS, action="append"),
+    option("--host", "only this host; may be repeated (default: all)", choices=HOSTS, action="append"),
     flag("--all-projects", "every project's sessions, not just this one's"),
     option("--days", "only the last so many days", type=amount),
 )
@@ -60,7 +60,7 @@ ONE_SESSION = (
 
 def import_sessions(store: Store, args: Args) -> Reply:
     """Run `zmem history import`: read the hosts' new turns into episodes, and embed them."""
-    counts = import_history(store, args.host or READERS, rebuild=args.rebuild, progress=progress("reading sessions"))
+    counts = import_history(store, args.host or HOSTS, rebuild=args.rebuild, progress=progress("reading sessions"))
     episode_store = EpisodeStore(store)
     with episode_store.reading() as passages:
         unembedded = bool(passages.vectors.waiting(None, 1))
@@ -100,7 +100,7 @@ def episode_result_lines(found: dict[str, Any]) -> list[str]:
     "zmem episodes 5d41402a --from 20",
     option("id", "an episode to show; without it, they are listed", nargs="?"),
     ANY_NAMESPACE,
-    option("--host", "list only this host's", choices=READERS),
+    option("--host", "list only this host's", choices=HOSTS),
     option("--from", "show turns from this one on", type=count, default=1, dest="first"),
     option("--limit", "the most episodes, or turns", type=count, default=50),
 )
@@ -129,7 +129,7 @@ def _scan(store: Store, args: Args, sessions: list[Session], *, named: bool) -> 
     sessions = [
         session
         for session in sessions
-        if session.host in (args.host or READERS) and (age is None or session.modified >= time.time() - age)
+        if session.host in (args.host or HOSTS) and (age is None or session.modified >= time.time() - age)
     ]
     since, everywhere = "" if age is None else clock.now(-age), named or args.all_projects
     return mining.Scan(store, sessions, everywhere=everywhere, since=since, progress=progress("reading history"))
@@ -151,7 +151,7 @@ def _scan_chosen(store: Store, args: Args) -> mining.Scan:
 
 
 def _host_sessions(store: Store, args: Args) -> list[Session]:
-    return finding.everywhere(store.config, list(dict.fromkeys(args.host or READERS)), store.warn)
+    return finding.everywhere(store.config, list(dict.fromkeys(args.host or HOSTS)), store.warn)
 
 
 def _warn_of_skipped(store: Store, scan: mining.Scan) -> None:
@@ -200,16 +200,9 @@ def mine_history(store: Store, args: Args) -> Reply:
     folder = args.transcript_dir
     if folder and not folder.is_dir():
         return _no_history(store, f"{folder} is not a folder")
-    sessions, unreadable = [] if folder else _host_sessions(store, args), 0
-    for file in transcripts.under(folder) if folder else ():
-        try:
-            sessions += finding.in_file(file) if file.is_file() else []
-        except (InvalidInput, OSError) as error:
-            unreadable += 1
-            if unreadable <= 3:
-                store.warn(str(error))
+    sessions, unreadable = finding.in_folder(folder, store.warn) if folder else (_host_sessions(store, args), 0)
     if not (sessions or folder):
-        return _no_history(store, f"found no history of {', '.join(args.host or READERS)}; see --transcript-dir")
+        return _no_history(store, f"found no history of {', '.join(args.host or HOSTS)}; see --transcript-dir")
     scan = _scan(store, args, sessions, named=False)
     report = {kind: rows[: args.limit] for kind, rows in mining.mine(scan, args.min_count).items()}
     _warn_of_skipped(store, scan)

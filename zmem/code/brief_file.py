@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from zmem.model.errors import Refused
+from zmem.model.errors import InvalidInput, Refused
 from zmem.model.escaping import escape_for_prompt
 from zmem.model.prompt_injection import overrides_instructions
 from zmem.store import core_rules
@@ -54,6 +54,9 @@ def injected(store: Store, room: int) -> str:
         raw = read_text(path, 8 * MOST_BYTES, cut=True)
     except OSError as error:
         store.warn(f"{path} cannot be read: {error.strerror}")
+        return ""
+    except InvalidInput as error:
+        store.warn(str(error))
         return ""
     text = escape_for_prompt(raw).strip()
     if overrides_instructions(raw) or overrides_instructions(text):

@@ -106,7 +106,9 @@ def _rules(files: Sequence[Path], base: str, warn: Warn) -> Rules:
         raise Refused("this Python lacks pathspec; run `zmem setup`, with Python 3.11 or later") from error
     lines = []
     for path in filter(Path.is_file, files):
-        for number, line in enumerate(read_text(path).split("\n"), 1):
+        # git accepts any bytes in its own files. A misread .memignore would index what the user meant to keep out.
+        text = read_text(path, errors="strict" if path.name == ".memignore" else "replace")
+        for number, line in enumerate(text.split("\n"), 1):
             try:
                 GitIgnoreSpec.from_lines([line])
                 lines.append(line)
