@@ -81,7 +81,7 @@ def purge(store: Store, args: Args) -> Reply:
     plan = purging.select(store.local(), args.ids + args.id, args.text, args.episode)
     ids, episodes = [memory.id for memory in plan.memories], purging.episodes_of(store.local(), plan)
     what = _summary(plan, len(episodes))
-    if (ids or plan.candidates or plan.facts or plan.trimmed or episodes) and not (args.yes or args.dry_run):
+    if (plan.changes_the_store() or episodes) and not (args.yes or args.dry_run):
         tell("\n".join([f"this erases {what}", *_listing(plan, quoting=True)]))
         if not confirmed("It cannot be undone. Erase them?"):
             raise Refused("nothing was erased; add --yes to go ahead")

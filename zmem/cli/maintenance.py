@@ -256,8 +256,7 @@ def rekey_namespace(store: Store, args: Args) -> Reply:
 @command("zmem rebuild-fts")
 def rebuild_fts(store: Store, args: Args) -> Reply:
     """Rebuild the keyword index from the memories."""
-    with store.local().writing() as tables:
-        tables.memories.reindex(progress("indexing"))
+    store.local().rebuild_keyword_index(progress("indexing"))
     return status_reply("FTS5 index rebuilt", {"rebuilt": True})
 
 

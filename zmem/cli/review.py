@@ -165,20 +165,14 @@ def queue_clear(store: Store, args: Args) -> Reply:
         raise Refused("give one of --id, --all and --drop-stale")
     items = store.candidates(store.namespace_aliases(args.namespace))
     if args.drop_stale:
-        items = [
-            i for i in items if i["stale"] and isinstance(i.get("confidence"), (int, float)) and i["confidence"] < 0.6
-        ]
+        items = list(filter(queue.is_stale_and_doubtful, items))
     elif args.id:
-        matches = {
-            prefix: [item for item in items if prefix and item["id"].startswith(prefix.lower())] for prefix in args.id
-        }
-        store.warn(
-            *[
-                f"{len(found)} candidates have the id {prefix[:40]!r}"
-                for prefix, found in matches.items()
-                if len(found) != 1
-            ]
-        )
-        items = [found[0] for found in matches.values() if len(found) == 1]
+        waiting, items = items, []
+        for prefix in dict.fromkeys(args.id):
+            found = [item for item in waiting if prefix and item["id"].startswith(prefix.lower())]
+            if len(found) == 1:
+                items += found
+            else:
+                store.warn(f"{len(found)} candidates have the id {prefix[:40]!r}")
     queue.dismiss(store, items)
     return status_reply(f"queue-clear: removed {len(items)} item(s)", {"removed": len(items)})

@@ -77,7 +77,7 @@ def text_or_stdin(text: str) -> str:
     if len(raw) > MAX_CONTENT * 4 + 3:
         raise InvalidInput(f"the input is longer than the limit of {MAX_CONTENT:,} characters")
     try:
-        return raw.decode("utf-8-sig").replace("\r\n", "\n")
+        return raw.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         raise InvalidInput(f"the input is not valid UTF-8 at byte {error.start + 1}; send it as UTF-8") from None
 

@@ -37,6 +37,7 @@ from zmem.transfer.bundle import bundle as write_bundle
 from zmem.transfer.ingest import ingest
 from zmem.transfer.migrate import migrate as copy_store
 from zmem.transfer.pack import pack
+from zmem.transfer.store_import import import_store as copy_in
 
 OUT = option("--out", "the file to write (default: standard output)", type=path)
 
@@ -158,8 +159,6 @@ def import_notes(store: Store, args: Args) -> Reply:
 )
 def import_store(store: Store, args: Args) -> Reply:
     """Copy a whole store in, with the core.md and the queue beside it. The source is not touched."""
-    from zmem.transfer.store_import import import_store as copy_in
-
     if args.dest_dir:
         env = store.config.env | {"ZMEM_STORE": str(args.dest_dir.absolute() / "store.sqlite")}
         store = open_store(Config(env, follow_move=False))

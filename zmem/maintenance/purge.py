@@ -46,6 +46,10 @@ class PurgePlan(NamedTuple):
     record: PurgeRecord  # what is remembered of it
     matcher: TextMatcher
 
+    def changes_the_store(self) -> bool:
+        """Return whether it erases any memory, cue, candidate or fact. Episodes and backups are counted apart."""
+        return bool(self.memories or self.trimmed or self.candidates or self.facts)
+
 
 class Outcome(NamedTuple):
     """What a purge did, or in a dry run would do."""

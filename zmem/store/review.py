@@ -30,6 +30,12 @@ def is_moot(store: Store, item: Candidate) -> bool:
     return any(memory and not memory.live for memory in sides)
 
 
+def is_stale_and_doubtful(item: Candidate) -> bool:
+    """Return whether a candidate is past its age and has a confidence below 0.6, so that it can be dropped unread."""
+    confidence = item.get("confidence")
+    return bool(item["stale"]) and isinstance(confidence, (int, float)) and confidence < 0.6
+
+
 def _as_candidate(memory: Memory) -> Candidate:
     details = {"id": memory.id, "timestamp": memory.ingestion_ts, "evidence": memory.held, "stale": False}
     return new_candidate(memory.namespace, HELD, memory.content, memory.origin, **details)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from zmem.model.access import Grant
 from zmem.model.errors import NotFound, ZmemError
 from zmem.model.memory import CONFIDENCE_FLOOR, GLOBAL, Filter, Memory, Saved
-from zmem.model.progress import Warn
+from zmem.model.progress import Progress, Warn
 from zmem.search.ranking import Hit
 from zmem.search.vector_search import VectorSearch
 from zmem.storage.opening import open_storage
@@ -384,6 +384,11 @@ class LocalStore(Store):
         """Make the database, or bring it up to the current format."""
         with self.writing():
             pass
+
+    def rebuild_keyword_index(self, progress: Progress) -> None:
+        """Make the keyword index again from the memories."""
+        with self.writing() as tables:
+            tables.memories.reindex(progress)
 
     def embed(self, memories: Sequence[Memory]) -> int:
         """Store vectors for these memories. Returns how many were made."""
