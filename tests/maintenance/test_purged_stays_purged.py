@@ -202,7 +202,7 @@ def test_it_is_not_copied_in_with_the_profile_and_the_queue_of_another_store(mac
     for text in (LESSON, OTHER):
         other.run("profile", "--add", text)
         other.prompt(f"remember: {text}")
-    other.add(OTHER)
+    other.add("Use uv")
     machine.add(LESSON)
     purge_it(machine, how)
 

@@ -229,10 +229,15 @@ def test_a_folder_that_also_has_a_larger_store_is_not_chosen_from_in_silence(new
     assert "(1 live)" in error and "(2 live)" in error
 
 
-def test_a_backup_names_a_queue_file_that_it_cannot_read(machine):
+def test_a_backup_and_the_hooks_name_a_queue_file_that_cannot_be_read(machine):
     machine.add(OURS)
     machine.prompt("remember: indent with spaces")
     (path,) = machine.data.glob("queue/*.json")
     path.write_text("[{")
 
     assert path.name in machine.run("backup").stderr
+    assert path.name in machine.hook("session-start")["systemMessage"]
+    told = machine.hook("recall", prompt="remember: answer in Danish")["systemMessage"]
+    (copy,) = machine.data.glob("queue/*.unreadable")
+    assert copy.name in told and copy.read_text() == "[{"
+    assert queued(machine) == ["remember: answer in Danish"]

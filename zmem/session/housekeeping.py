@@ -11,6 +11,7 @@ from zmem.model.errors import ZmemError
 from zmem.model.events import Start
 from zmem.model.memory import EVERYTHING
 from zmem.store import core_rules
+from zmem.store.local_backend import QUEUE_DAMAGED
 from zmem.store.store import Store
 from zmem.system.config import PLUGIN_OPTION
 from zmem.system.daemon_client import spawn
@@ -23,6 +24,7 @@ def keep_house(store: Store, start: Start) -> None:
     """Run the checks and start the upkeep. With a read-only folder or a broken store, they wait for another session."""
     with suppress(OSError, ZmemError):
         _check_store_choice(store)
+        _mention_damaged_queue(store)
         _mention_own_memory(store, start)
         notice_changed_remote(store.local())
         _start_upkeep(store)
@@ -30,6 +32,12 @@ def keep_house(store: Store, start: Start) -> None:
         from zmem.sources.records.index import offer_trust
 
         offer_trust(store.local())
+
+
+def _mention_damaged_queue(store: Store) -> None:
+    """Tell the user of each queue file that cannot be read, since the corrections in it reach no review."""
+    if not store.grant:
+        store.warn(*(QUEUE_DAMAGED.format(problem) for problem in store.queue_problems()))
 
 
 def _start_upkeep(store: Store) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
+from zmem.model.errors import Refused
 from zmem.model.memory import RECORDS, Filter, Memory, Saved
 from zmem.search import pipeline
 from zmem.search.ranking import Hit
@@ -16,11 +17,14 @@ from zmem.storage.queue import LIVE_CAPTURE, QUEUE_FULL, Candidate
 from zmem.storage.tables import Feedback, Tables
 from zmem.store.backend import Draft, Usefulness
 from zmem.store.scope import Scope
+from zmem.system.config import moved_marker
 from zmem.system.project import check_namespace
 from zmem.system.remotes import is_address, literal_key
 
 MOST_CHECKED = 5_000  # memories whose sources are read in search of stale ones
 STALE_HEADROOM = 200  # more matches are ranked when only the stale ones are wanted
+
+QUEUE_DAMAGED = "part of the review queue cannot be read: {}. Take what you need from that file, then delete it"
 
 
 class LocalBackend:
@@ -48,11 +52,16 @@ class LocalBackend:
             yield tables
 
     def _rebuild_if_missing(self) -> None:
-        if not self.storage.database.exists():
-            from zmem.storage.recovery import rebuild_missing
+        """Rebuild a store whose file is gone from its backups. One that was moved is refused, and not started anew."""
+        if self.storage.database.exists():
+            return
+        config = self.scope.config
+        if moved_marker(config.store).is_file() and config.fresh().store != config.store:
+            raise Refused(f"the store has moved to {config.fresh().store}; restart this program")
+        from zmem.storage.recovery import rebuild_missing
 
-            for notice in rebuild_missing(self.scope.config, self.scope.timeout):
-                self.scope.warn(notice)
+        for notice in rebuild_missing(config, self.scope.timeout):
+            self.scope.warn(notice)
 
     # Namespaces
 
@@ -230,6 +239,9 @@ class LocalBackend:
         dropped = self.storage.queue.add(*map(self._without_secrets, candidates), wait=wait, capped=True)
         if dropped:
             self.scope.warn(QUEUE_FULL)
+        if not grant:  # the paths of this machine are not for a caller on the network
+            for problem in self.storage.queue.problems():
+                self.scope.warn(QUEUE_DAMAGED.format(problem))
         return dropped
 
     def _without_secrets(self, candidate: Candidate) -> Candidate:
