@@ -16,10 +16,12 @@ COARSEST_TIME = 2  # seconds, to which FAT rounds a file's time
 
 
 def folder_of(backups: Path, store_id: str) -> Path:
+    """Return the folder, among the backups, that holds the copies of one store's episodes."""
     return backups / f"episodes-{store_id}"
 
 
 def files_in(folder: Path) -> list[Path]:
+    """Return the episode files in a folder."""
     return sorted(folder.glob("?" * 12 + ".jsonl"))
 
 
@@ -32,6 +34,7 @@ def update(episode_store: EpisodeStore, folder: Path, progress: Progress) -> Non
 
 
 def _is_copy(source: Path, target: Path) -> bool:
+    """Return whether the target has the source's size and modification time."""
     if not target.exists():
         return False
     ours, theirs = source.stat(), target.stat()
@@ -63,11 +66,12 @@ def bring_back(
                 shutil.copyfile(path, scratch)
                 erasing.erase_in_file(scratch, holds, whole=path.stem in purged)
             progress(done, len(lacking))
-        episode_store.follow_all(progress)
+        episode_store.reindex_all(progress)
     return len(lacking)
 
 
 def _is_lacking(own: Path, copy: Path) -> bool:
+    """Return whether this machine's file is missing, or is only the start of the copy."""
     if not own.exists():
         return True
     return own.stat().st_size < copy.stat().st_size and copy.read_bytes().startswith(own.read_bytes())

@@ -26,6 +26,8 @@ SUMMARY = 0  # the position of its passage; turns follow
 
 
 class Episode(NamedTuple):
+    """One past session, without its turns."""
+
     id: str
     namespace: str
     host: str = ""
@@ -41,10 +43,12 @@ class Episode(NamedTuple):
 
     @property
     def gist(self) -> str:
+        """Its summary, or else its first prompt and last reply."""
         return self.summary or " … ".join(filter(None, (self.title, self.ending)))
 
 
 def episode_id(host: str, session: str) -> str:
+    """Return the id of a session's episode, which is the same at every import."""
     return hashlib.sha256(f"{host} {session}".encode(errors="replace")).hexdigest()[:12]
 
 
@@ -59,6 +63,8 @@ def turn_of(passage: Passage) -> Turn:
 
 
 class EpisodeStore:
+    """The episodes that a store's scope can reach. Methods that write need the lock of `locked`."""
+
     def __init__(self, store: Store) -> None:
         self.store, self.folder = store, store.config.data / "episodes"
         self.index = PassageFile(self.folder / "index.sqlite", "zmem history import --rebuild")
@@ -68,7 +74,7 @@ class EpisodeStore:
         return self.folder / f"{id}.jsonl"
 
     def sizes(self) -> dict[str, int]:
-        """The bytes in each episode's file, by id."""
+        """Return the size in bytes of each episode's file, by id."""
         return {path.stem: path.stat().st_size for path in self.folder.glob("?" * 12 + ".jsonl")}
 
     @contextmanager
@@ -77,6 +83,7 @@ class EpisodeStore:
             yield passages
 
     def is_shown(self, source: Source) -> bool:
+        """Return whether an episode has turns, and memory is on for its project."""
         return bool(source.details.get("turns")) and self._is_on(source.namespace, source.details.get("directory"))
 
     def listed(
@@ -86,7 +93,7 @@ class EpisodeStore:
         host: str | None = None,
         offset: int = 0,
     ) -> list[Episode]:
-        """Newest first."""
+        """Return the episodes that are shown, newest first."""
         with self.reading() as passages:
             shown = (episode_of(each) for each in passages.sources(namespaces) if self.is_shown(each))
             wanted = (episode for episode in shown if host in (None, episode.host))
@@ -101,10 +108,11 @@ class EpisodeStore:
         return found[0]
 
     def get(self, prefix: str, *, even_if_off: bool = False) -> Episode:
+        """Return the one episode whose id starts with the prefix, or raise `NotFound`."""
         return episode_of(self._source(prefix, even_if_off))
 
     def turns(self, id: str, first: int = 1, count: int | None = None) -> Iterator[Turn]:
-        """From the position `first`, a page in memory at a time."""
+        """Yield an episode's turns from the position `first`, reading a page at a time."""
         source = self._source(id)
         end = source.details["turns"] + 1 if count is None else min(source.details["turns"] + 1, first + count)
         for start in range(max(first, 1), end, 200):
@@ -115,21 +123,22 @@ class EpisodeStore:
     def annotate(self, id: str, summary: str | None = None, **notes: Any) -> None:
         """Record a summary, or notes such as how far it has been dreamed. Notes must hold none of its text."""
         with self.locked():
-            source = self.follow(self._source(id).key)
+            source = self.reindex(self._source(id).key)
             if source:
                 state = {"notes": (source.details.get("notes") or {}) | notes}
                 self.append(source.key, [], state if summary is None else state | {"summary": summary})
 
     @contextmanager
     def locked(self, wait: float = 600) -> Iterator[None]:
-        """All that follows needs it."""
+        """Hold the lock that every write to the episodes needs. `annotate` and `move` take it themselves."""
         with locked(self.store.config.lock("episodes"), wait):
             yield
 
     def append(self, id: str, turns: Sequence[Turn], state: State) -> None:
-        source = self.follow(id)
+        """Add a batch of turns and changed state to an episode's file, and index it."""
+        source = self.reindex(id)
         files.append(self.path(id), source.details["bytes"] if source else 0, self._without_purged(turns), state)
-        self.follow(id)
+        self.reindex(id)
 
     def _without_purged(self, turns: Sequence[Turn]) -> Sequence[Turn]:
         """Blank the turns that a purge would have erased, had they been imported by then, and any with a phrase."""
@@ -143,53 +152,64 @@ class EpisodeStore:
 
         return [turn._replace(text=files.PURGED) if holds(turn) else turn for turn in turns]
 
-    def follow(self, id: str) -> Source | None:
-        """Index what the file has gained; if it has shrunk or gone, start again."""
+    def reindex(self, id: str) -> Source | None:
+        """Bring the index up to date with an episode's file, and return its entry, or None if it has none.
+
+        Only what the file has gained is read, unless it has shrunk or gone.
+        """
         with self.index.read() as passages:
             source = next(iter(passages.sources_starting(id)), None)
         size = self.path(id).stat().st_size if self.path(id).exists() else 0
         if source and size < source.details["bytes"]:
             self.forget(source)
             source = None
-        for batch in files.batches(self.path(id), source.details["bytes"] if source else 0) if size else ():
+        if not size:
+            return source
+        for batch in files.batches(self.path(id), source.details["bytes"] if source else 0):
             with self.index.write() as passages:
                 source = _index(passages, id, source, *batch)
         return source
 
     def forget(self, source: Source) -> None:
+        """Remove an episode from the index, and leave its file."""
         with self.index.write() as passages:
             passages.remove(source)
 
-    def follow_all(self, progress: Progress = no_progress) -> dict[str, Source]:
+    def reindex_all(self, progress: Progress = no_progress) -> dict[str, Source]:
+        """Bring the index up to date with every file, and return all its entries by id."""
         with self.index.read() as passages:
             sources = {source.key: source for source in passages.sources()}
         sizes = self.sizes()
         behind = [id for id in {*sizes, *sources} if id not in sources or sources[id].details["bytes"] != sizes.get(id)]
         for done, id in enumerate(behind, 1):
             sources.pop(id, None)
-            if source := self.follow(id):
+            if source := self.reindex(id):
                 sources[id] = source
             progress(done, len(behind))
         return sources
 
     def move(self, source: str, target: str) -> None:
+        """Move every episode of one namespace to another."""
         with self.locked():
-            for each in self.follow_all().values():
+            for each in self.reindex_all().values():
                 if each.namespace == source:
                     self.append(each.key, [], {"namespace": target})
 
     def embed(self, progress: Progress = no_progress) -> int:
+        """Embed the turns that have no current vector, and return how many."""
         return scoring.embed_waiting(self.index, self.store.vector_search, lambda passage: passage.text, progress)
 
 
 def _index(passages: Passages, id: str, old: Source | None, turns: list[Turn], state: State, end: int) -> Source:
+    """Index one batch of an episode's file, which ends at the offset `end`, and return the updated entry."""
     if old and state.get("namespace", old.namespace) != old.namespace:
         old = passages.move(old, state["namespace"])
     details: State = (old.details if old else {"turns": 0}) | state | {"bytes": end}
     first = details["turns"] + 1
     details["turns"] += len(turns)
     for turn in turns:
-        details["started"], details["ended"] = details.get("started") or turn.at, turn.at or details.get("ended", "")
+        details["started"] = details.get("started") or turn.at
+        details["ended"] = turn.at or details.get("ended", "")
         if turn.role == "assistant":
             details["ending"] = _excerpt(turn)
         elif turn.role == "user" and not details.get("title"):

@@ -19,16 +19,18 @@ Test = Callable[[str], bool]  # whether a text holds something that is to be era
 
 
 def oldest_kept(store: Store) -> str:
+    """Return the time before which episodes expire, or "" if they are kept for ever."""
     days = store.config.number("episode_retention_days")
     return clock.now(-min(days, 18_000) * clock.DAY) if days else ""
 
 
 def expire(episode_store: EpisodeStore, known: dict[str, Source]) -> int:
+    """Erase the turns of the episodes that are past the retention time, update `known`, and return how many."""
     oldest = oldest_kept(episode_store.store)
     old = [source.key for source in known.values() if source.details["turns"] and source.at < oldest]
     for id in old:
         _rewrite(episode_store, id, lambda turn: None, {"notes": {}})
-        known[id] = episode_store.follow(id) or known[id]
+        known[id] = episode_store.reindex(id) or known[id]
     if old:
         episode_store.index.scrub()
     return len(old)
@@ -40,6 +42,7 @@ def holding(episode_store: EpisodeStore, holds: Test) -> list[str]:
 
 
 def file_holds(path: Path, holds: Test) -> bool:
+    """Return whether an episode's file has a turn or a summary that passes the test."""
     return any(
         holds(state.get("summary", "")) or any(holds(turn.text) for turn in turns if turn.text != PURGED)
         for turns, state, _ in files.batches(path)
@@ -59,11 +62,12 @@ def erase_in_file(path: Path, holds: Test, *, whole: bool) -> None:
 
 
 def _blanking(holds: Test) -> Callable[[Turn], Turn]:
+    """Return a function that replaces a turn's text by `PURGED` if it passes the test."""
     return lambda turn: turn._replace(text=PURGED) if holds(turn.text) else turn
 
 
 def purge(episode_store: EpisodeStore, holds: Test, whole: Sequence[str]) -> None:
-    """Erase the turns that pass the test, and the episodes `whole`, with all that their sessions may yet say."""
+    """Erase the turns that pass the test, and all turns of the episodes `whole`, which then import no more."""
     if not episode_store.folder.exists():
         return
     with episode_store.locked():
@@ -76,10 +80,10 @@ def purge(episode_store: EpisodeStore, holds: Test, whole: Sequence[str]) -> Non
 
 
 def _drop_leftovers(episode_store: EpisodeStore) -> None:
-    """What killed writers left: scratch files, and turns after the last whole batch."""
+    """Remove what killed writers left: scratch files, and turns after the last whole batch."""
     for path in episode_store.folder.glob(".*.tmp"):
         path.unlink()
-    known = episode_store.follow_all()
+    known = episode_store.reindex_all()
     for id, size in episode_store.sizes().items():
         end = known[id].details["bytes"] if id in known else 0
         if size > end:
@@ -87,7 +91,8 @@ def _drop_leftovers(episode_store: EpisodeStore) -> None:
 
 
 def _rewrite(episode_store: EpisodeStore, id: str, change: Callable[[Turn], Turn | None], more: files.State) -> None:
-    if source := episode_store.follow(id):
+    """Rewrite an episode's file, having first taken it out of the index."""
+    if source := episode_store.reindex(id):
         episode_store.forget(source)
     _rewrite_file(episode_store.path(id), change, more)
 

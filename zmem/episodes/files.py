@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zmem.hosts.history import record_of
 from zmem.model.errors import StoreTooNew
+from zmem.model.json_values import record_of
 from zmem.system.files import touch_private
 
 FORMAT = 1
@@ -29,12 +29,13 @@ class Turn(NamedTuple):
 
 
 def lines_of(turns: Sequence[Turn], state: State) -> bytes:
+    """Return one batch as it is written: a line for each turn, then the `state` record."""
     records = [*({"role": t.role, "at": t.at, "text": t.text} for t in turns), {"format": FORMAT, "state": state}]
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode(errors="replace")
 
 
 def append(path: Path, end: int, turns: Sequence[Turn], state: State) -> None:
-    """`end` is that of the last whole batch; anything after it was left by a writer that died."""
+    """Write a batch at the offset `end`, where the last whole one ends. A writer that died may have left more."""
     touch_private(path)
     with open(path, "rb+") as file:
         file.truncate(end)
@@ -45,7 +46,7 @@ def append(path: Path, end: int, turns: Sequence[Turn], state: State) -> None:
 
 
 def batches(path: Path, start: int = 0) -> Iterator[tuple[list[Turn], State, int]]:
-    """Each with the offset at which it ends. A line that was damaged since is passed over."""
+    """Yield each whole batch from the offset `start`, with the offset at which it ends. Damaged lines are skipped."""
     turns: list[Turn] = []
     with open(path, "rb") as file:
         file.seek(start)

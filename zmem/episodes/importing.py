@@ -13,13 +13,14 @@ from typing import Callable
 from zmem.episodes import erasing
 from zmem.episodes.episode_store import EpisodeStore, episode_id
 from zmem.episodes.files import Turn
-from zmem.hosts.history import READERS, Event, Session, reader
+from zmem.hosts.catalog import NAMES, host_named
 from zmem.model import clock
 from zmem.model.error_lines import error_lines
 from zmem.model.errors import InvalidInput, ZmemError
 from zmem.model.progress import Progress, no_progress
 from zmem.model.redaction import mask_ends
 from zmem.model.text import one_line
+from zmem.model.transcript import Item, Session
 from zmem.storage.passages import Source
 from zmem.store.store import Store
 from zmem.system.config import Config
@@ -32,18 +33,22 @@ _OWN_BLOCK = r"(?s)<(zmem-notes|zmem-core|memory-context)>.{0,12000}?</\1>"
 
 
 def import_history(
-    store: Store, hosts: Sequence[str] = READERS, *, rebuild: bool = False, progress: Progress = no_progress
+    store: Store, hosts: Sequence[str] = NAMES, *, rebuild: bool = False, progress: Progress = no_progress
 ) -> dict[str, int]:
+    """Import the new turns of these hosts' sessions, expire old episodes, and return counts of what was done.
+
+    With `rebuild`, the index is first made again from the episodes' files.
+    """
     episode_store, counts = EpisodeStore(store), Counter(sessions=0, episodes=0, turns=0, skipped=0, unreadable=0)
     with episode_store.locked(store.scope.timeout):
         if rebuild:
             episode_store.index.erase()
-        known = episode_store.follow_all(progress)
+        known = episode_store.reindex_all(progress)
         counts["expired"] = erasing.expire(episode_store, known)
         sessions = []
         for host in hosts:
             try:
-                sessions += [each for each in reader(host).sessions(store.config) if not each.guest]
+                sessions += [each for each in host_named(host).sessions(store.config) if not each.guest]
             except (ZmemError, OSError) as error:
                 store.warn(f"{host}'s history cannot be read: {error}")
                 counts["unreadable"] += 1
@@ -58,7 +63,7 @@ def import_history(
         counts["sessions"] = len(by_id)
 
         def tick(done: int, session: Session, cursor: int) -> None:
-            """In a transcript a cursor counts bytes, so one long session shows progress too."""
+            """Report progress. In a transcript a cursor counts bytes, so one long session shows progress too."""
             size = session.path.stat().st_size if session.path.suffix == ".jsonl" else 0
             progress(100 * done + (min(99, 100 * cursor // size) if size else 0), 100 * len(grown))
 
@@ -80,28 +85,31 @@ def _import(
     counts: Counter[str],
     tick: Callable[[int], None],
 ) -> None:
-    config, before = episode_store.store.config, known.details if known else {}
-    reading = reader(session.host).read(session, before.get("cursor", 0))
-    oldest, room, size = erasing.oldest_kept(episode_store.store), MAX_TURNS - before.get("turns", 0), 0
+    """Append a session's new turns to its episode in batches, and add to `counts`."""
+    store = episode_store.store
+    before = known.details if known else {}
+    reading = host_named(session.host).read(session, before.get("cursor", 0))
+    oldest = erasing.oldest_kept(store)
+    room = MAX_TURNS - before.get("turns", 0)
     turns: list[Turn] = []
-    cursor, added = reading.cursor, 0
+    cursor, added, size = reading.cursor, 0, 0
 
     def flush(**state: object) -> int:
-        """The turns of a project that is switched off are passed over for good."""
+        """Write the turns read so far, and return how many were kept.
+
+        Those of a project that is switched off are passed over for good.
+        """
         directory = reading.directory or before.get("directory", "")
-        namespace = _namespace(config, known, directory)
-        kept = (
-            turns[: room - added]
-            if episode_store.store.is_on(namespace, directory) and not before.get("purged")
-            else []
-        )
+        namespace = _namespace(store.config, known, directory)
+        wanted = store.is_on(namespace, directory) and not before.get("purged")
+        kept = turns[: room - added] if wanted else []
         about = {"namespace": namespace, "host": session.host, "session": session.id, "directory": directory}
         episode_store.append(id, kept, about | state)
         tick(reading.cursor)
         return len(kept)
 
-    for event in reading:
-        turn = _turn(event, session)
+    for item in reading:
+        turn = _turn(item, session)
         if turn and turn.at >= oldest:
             turns.append(turn)
             size += len(turn.text) + 200
@@ -114,7 +122,7 @@ def _import(
 
 
 def _namespace(config: Config, known: Source | None, directory: str) -> str:
-    """An episode keeps its namespace, unless it was first seen before its transcript named a folder or had a turn."""
+    """Return an episode's namespace. It keeps its first one, unless that was set before it had a folder or a turn."""
     if known and (known.details.get("directory") or known.details["turns"]):
         return known.namespace
     with suppress(InvalidInput):  # no folder has such a name
@@ -122,25 +130,29 @@ def _namespace(config: Config, known: Source | None, directory: str) -> str:
     return NO_PROJECT
 
 
-def _turn(event: Event, session: Session) -> Turn | None:
-    """Of a tool call, the command and its errors are kept. Other output is most of a transcript, and says little."""
-    role, text = {"prompt": "user", "reply": "assistant", "rejection": "user"}.get(event.kind, "tool"), event.text
+def _turn(item: Item, session: Session) -> Turn | None:
+    """Return an item as a turn, or None if it has nothing to keep.
+
+    Of a tool call, the command and its errors are kept. Other output is most of a transcript, and says little.
+    """
+    role, text = {"prompt": "user", "reply": "assistant", "rejection": "user"}.get(item.kind, "tool"), item.text
     if role == "tool":
-        errors = "\n".join(error_lines(_clean(text), or_last=True)) if event.kind == "failure" else ""
-        if not (event.command or errors) or re.search(r"(?:\bzmem|store\.py'?) +[a-z]", event.command):
+        errors = "\n".join(error_lines(_clean(text), or_last=True)) if item.kind == "failure" else ""
+        if not (item.command or errors) or re.search(r"(?:\bzmem|store\.py'?) +[a-z]", item.command):
             return None
-        call = f"$ {one_line(_clean(event.command))[:1000]}" if event.command else event.tool
-        text = f"{call}\nfailed: {errors}" if event.kind == "failure" else call
+        call = f"$ {one_line(_clean(item.command))[:1000]}" if item.command else item.tool
+        text = f"{call}\nfailed: {errors}" if item.kind == "failure" else call
     else:
         text = _clean(text)
     try:
-        at = clock.parse(event.at)
+        at = clock.parse(item.at)
     except ZmemError:
         at = clock.at(session.modified)
     return Turn(role, text, at) if text else None
 
 
 def _clean(text: str) -> str:
+    """Return the text masked, without the blocks that zmem injected, and cut to `MAX_TURN`."""
     text = mask_ends(text.replace("\0", " "), 2 * MAX_TURN)
     text = (re.sub(_OWN_BLOCK, "", text) if "</" in text else text).strip()
     return text if len(text) <= MAX_TURN else f"{text[: MAX_TURN // 2]}\n[…]\n{text[-MAX_TURN // 2 :]}"

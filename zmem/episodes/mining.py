@@ -9,13 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zmem.hosts.history import Event, Session, reader
+from zmem.hosts.catalog import host_named
 from zmem.model.classifier import Verdict, classify
 from zmem.model.errors import InvalidInput
 from zmem.model.memory import GLOBAL
 from zmem.model.progress import Progress, no_progress
 from zmem.model.redaction import mask_ends, mask_start, strip_private
 from zmem.model.text import encodable, folded, one_line
+from zmem.model.transcript import Item, Session
 from zmem.storage.queue import Candidate
 from zmem.store.corrections import MAX_MESSAGE, candidate_of
 from zmem.store.purged_candidates import without_purged
@@ -42,27 +43,41 @@ ERROR_TYPES = {
 
 
 class Found(NamedTuple):
-    event: Event
+    """An item of a past session, with where it happened."""
+
+    item: Item
     session: Session
     namespace: str
     directory: str
 
     @property
     def place(self) -> Row:
+        """The fields of a report's row that say where and when it happened."""
         return {
-            "host": self.session.host, "session": self.session.id, "namespace": self.namespace,
-            "project_folder": self.directory or self.session.path.parent.name, "transcript": str(self.session.path),
-            "timestamp": self.event.at,
-        }  # fmt: skip
+            "host": self.session.host,
+            "session": self.session.id,
+            "namespace": self.namespace,
+            "project_folder": self.directory or self.session.path.parent.name,
+            "transcript": str(self.session.path),
+            "timestamp": self.item.at,
+        }
 
 
 class Scan:
-    """The events of some sessions, apart from those of gateway users and of projects where zmem is off."""
+    """Iterates over the prompts, rejections and failures of some sessions, and counts what it reads and skips.
+
+    Sessions of gateway users and of projects where zmem is off are left out, and other projects' unless `everywhere`.
+    """
 
     def __init__(
-        self, store: Store, sessions: Sequence[Session], *, everywhere: bool, since: str = "",
+        self,
+        store: Store,
+        sessions: Sequence[Session],
+        *,
+        everywhere: bool,
+        since: str = "",
         progress: Progress = no_progress,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.store, self.everywhere, self.since, self.progress = store, everywhere, since, progress
         self.sessions = sorted(sessions, key=lambda session: session.modified)
         self.files = self.skipped = self.bad_records = self.switched_off = 0
@@ -74,8 +89,9 @@ class Scan:
         for done, session in enumerate(self.sessions):
             try:
                 for found in self._read(session, done):
-                    if found.event.kind not in ("reply", "success") and hash(found.event) not in seen:
-                        seen.update([hash(found.event)] if found.event.at else ())
+                    if found.item.kind not in ("reply", "success") and hash(found.item) not in seen:
+                        if found.item.at:
+                            seen.add(hash(found.item))
                         yield found
             except (OSError, InvalidInput) as error:
                 self.skipped += 1
@@ -84,11 +100,12 @@ class Scan:
         self.progress(1, 1)
 
     def _read(self, session: Session, done: int) -> Iterator[Found]:
+        """Yield one session's items, if its project is wanted. `done` is the number of sessions before it."""
         if session.guest:
             return
-        reading, namespace = reader(session.host).read(session), ""
+        reading, namespace = host_named(session.host).read(session), ""
         size = max(1, session.path.stat().st_size)
-        for event in reading:
+        for item in reading:
             self.progress(done * 100 + min(99, reading.cursor * 100 // size), len(self.sessions) * 100)
             if not namespace:
                 namespace = self._namespace(reading.directory)
@@ -97,9 +114,10 @@ class Scan:
                 if not self.store.is_on(namespace, reading.directory):
                     self.switched_off += 1
                     return
-            if not event.at or event.at >= self.since:
-                yield Found(event, session, namespace, reading.directory)
-        self.files += bool(namespace)
+            if not item.at or item.at >= self.since:
+                yield Found(item, session, namespace, reading.directory)
+        if namespace:
+            self.files += 1
         self.bad_records += reading.skipped
 
     def _namespace(self, directory: str) -> str:
@@ -112,11 +130,12 @@ class Scan:
 
 
 def _safe(text: str, length: int) -> str:
+    """Return the start of a text, with secrets and private spans masked."""
     return encodable(mask_start(text.lstrip(), length)).strip()
 
 
 def _cause(output: str) -> tuple[str, str]:
-    """An error's type, and the line that tells most about it."""
+    """Return an error's type, and the line of its output that tells most about it."""
     text = re.sub(r"\x1b\[[\d;]*m|</?tool_use_error>", "", encodable(mask_ends(output, SCANNED // 2)))
     lines = [line.strip()[:SHOWN] for line in text.splitlines() if line.strip()]
     for type, pattern in ERROR_TYPES.items():
@@ -127,40 +146,52 @@ def _cause(output: str) -> tuple[str, str]:
 
 
 def failure(found: Found) -> Row:
-    error, (_, cause) = one_line(_safe(found.event.text, SHOWN)), _cause(found.event.text)
-    error = error if one_line(cause) in error else f"{error[: SHOWN // 3]} ... {cause}"
-    return {"tool": found.event.tool, "error": error, "command": _safe(found.event.command, SHOWN)} | found.place
+    """Return the report's row for a tool call that failed."""
+    error = one_line(_safe(found.item.text, SHOWN))
+    _, cause = _cause(found.item.text)
+    if one_line(cause) not in error:
+        error = f"{error[: SHOWN // 3]} ... {cause}"
+    return {"tool": found.item.tool, "error": error, "command": _safe(found.item.command, SHOWN)} | found.place
 
 
 def rejection(found: Found) -> Row:
-    reason, command = _safe(found.event.text, MAX_MESSAGE), _safe(found.event.command, SHOWN)
-    return {"tool": found.event.tool, "reason": reason, "command": command} | found.place
+    """Return the report's row for a tool call that the user rejected."""
+    reason, command = _safe(found.item.text, MAX_MESSAGE), _safe(found.item.command, SHOWN)
+    return {"tool": found.item.tool, "reason": reason, "command": command} | found.place
 
 
 def correction(found: Found) -> Row | None:
-    if found.event.kind not in ("prompt", "rejection"):
+    """Return the report's row for a prompt or rejection that corrects the agent, or None for any other item."""
+    if found.item.kind not in ("prompt", "rejection"):
         return None
-    text = strip_private(found.event.text)[: MAX_MESSAGE * 4]
+    text = strip_private(found.item.text)[: MAX_MESSAGE * 4]
     if not any(map(str.isalpha, text)):
         return None
-    verdict = Verdict("auto", "rejection", 0.85) if found.event.kind == "rejection" else classify(text)
+    verdict = Verdict("auto", "rejection", 0.85) if found.item.kind == "rejection" else classify(text)
     if not verdict:
         return None
     return {
-        "type": verdict.type, "patterns": verdict.pattern, "confidence": verdict.confidence, "sentiment": "correction",
-        "decay_days": 180 if verdict.type == "explicit" else 90, "message": _safe(text, MAX_MESSAGE),
-    } | found.place  # fmt: skip
+        "type": verdict.type,
+        "patterns": verdict.pattern,
+        "confidence": verdict.confidence,
+        "sentiment": "correction",
+        "decay_days": 180 if verdict.type == "explicit" else 90,
+        "message": _safe(text, MAX_MESSAGE),
+    } | found.place
 
 
 def mine(scan: Iterable[Found], min_count: int) -> dict[str, list[Row]]:
-    """Each list has the most frequent first, then the newest."""
+    """Return the corrections, the rejections, and the errors that came at least `min_count` times.
+
+    Each list has the most frequent first, then the newest.
+    """
     corrections: dict[str, Row] = {}
     patterns: dict[str, Row] = {}
     rejections = []
     for found in scan:
-        if found.event.kind == "failure":
+        if found.item.kind == "failure":
             _count_error(patterns, found)
-        elif found.event.kind == "rejection":
+        elif found.item.kind == "rejection":
             rejections.append(rejection(found))
         if row := correction(found):
             key = _key(found.namespace, row["message"])
@@ -182,21 +213,29 @@ def _key(namespace: str, text: str) -> str:
 
 
 def _count_error(patterns: dict[str, Row], found: Found) -> None:
-    type, line = _cause(found.event.text)
+    """Count a failure under its pattern. Errors that differ only in their numbers have the same one."""
+    type, line = _cause(found.item.text)
     if not line or re.fullmatch(r"Exit code -?\d+", line):
         return
     key = _key(found.namespace, re.sub(r"\b(?:0x)?[\da-f]*\d[\da-f.]*", "0", line))
-    before, call = patterns.get(key, {}), one_line(_safe(found.event.command, 100)) or found.event.tool or "a tool"
+    before = patterns.get(key, {})
+    call = one_line(_safe(found.item.command, 100)) or found.item.tool or "a tool"
     count = before.get("count", 0) + 1
     patterns[key] = {
-        "error_type": type, "count": count, "review_priority": min(0.9, round(0.5 + count / 10, 1)),
-        "suggested_guideline": f"Say how to avoid this error of `{call}`: {line}", "dedup_key": key,
+        "error_type": type,
+        "count": count,
+        "review_priority": min(0.9, round(0.5 + count / 10, 1)),
+        "suggested_guideline": f"Say how to avoid this error of `{call}`: {line}",
+        "dedup_key": key,
         "sample_errors": [*dict.fromkeys([*before.get("sample_errors", ()), line])][:SAMPLES],
-    } | found.place  # fmt: skip
+    } | found.place
 
 
 def queue(store: Store, report: dict[str, list[Row]]) -> int:
-    """Returns how many are new. Nothing is offered twice: what was dropped or reworded in review stays decided."""
+    """Queue a report's corrections and error patterns for review, and return how many are new.
+
+    Nothing is offered twice, so what was dropped or reworded in review stays decided.
+    """
     waiting = {_key(item["namespace"], item["message"]) for item in store.candidates(None)}
     rows = [row for row in report["corrections"] + report["error_patterns"] if not store.state.note(_offered(row))]
     new = [
@@ -212,6 +251,7 @@ def queue(store: Store, report: dict[str, list[Row]]) -> int:
 
 
 def _offered(row: Row) -> str:
+    """Return the key of the note which says that a row has been queued before."""
     return f"mined {row['dedup_key']}"
 
 
@@ -221,10 +261,12 @@ def _candidate(row: Row) -> Candidate:
         type, text = "error_pattern", row["suggested_guideline"]
         details |= {"kind": type, "proposed": {"type": "lesson"}, "evidence": f"seen {row['count']} times"}
     else:
-        type, text, details["kind"] = row["type"], row["message"], "correction"
+        type, text = row["type"], row["message"]
+        details["kind"] = "correction"
     return candidate_of(row["namespace"], type, text, SOURCE, redacting=True, **details)
 
 
 def _known(store: Store, candidate: Candidate) -> bool:
+    """Return whether a memory, even a retired one, already says what the candidate does."""
     names = (*store.namespace_aliases(candidate["namespace"]), GLOBAL)
     return any(store.contains_text(text, names) for text in {candidate["message"], candidate_text(candidate)})

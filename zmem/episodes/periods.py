@@ -33,7 +33,10 @@ class Period(NamedTuple):
 
 
 def period_of(question: str) -> Period | None:
-    """It is generous: people misremember, and a day elsewhere is not a day in UTC."""
+    """Return the period that a question names, or None.
+
+    It has a margin at each end: people misremember, and a day elsewhere is not a day in UTC.
+    """
     today = date.fromisoformat(clock.now()[:10])
     for pattern in (*_DATES, _RELATIVE):
         if found := re.search(rf"(?i)\b{pattern}\b", question[:2000]):
@@ -48,15 +51,18 @@ def period_of(question: str) -> Period | None:
 
 
 def _dated(parts: dict[str, str], today: date) -> tuple[date, date]:
+    """Return the first and last day of a date or a month. A month with no year is the latest one of that name."""
     month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.index(parts["month"].lower()) + 1
-    first = date(int(parts.get("year") or today.year - (month > today.month)), month, int(parts.get("day") or 1))
+    latest_year = today.year - 1 if month > today.month else today.year
+    first = date(int(parts.get("year") or latest_year), month, int(parts.get("day") or 1))
     return first, first + timedelta(0 if parts.get("day") else 30)
 
 
 def _relative(found: re.Match[str], today: date) -> tuple[date, date]:
+    """Return the first and last day of a phrase such as "yesterday" or "two weeks ago"."""
     now, yesterday, which, unit, count, ago = ((group or "").lower() for group in found.groups())
     if now or yesterday:
-        day = today - timedelta(bool(yesterday))
+        day = today - timedelta(1) if yesterday else today
         return day, day
     if unit:
         return today - timedelta(_DAYS[unit] * (2 if which == "last" else 1)), today

@@ -1,4 +1,4 @@
-"""Finding turns and episodes. A turn seldom stands alone, so it borrows from its neighbours and from its session."""
+"""Finding turns and episodes. A turn seldom stands alone, so its neighbours and its session add to its score."""
 
 from __future__ import annotations
 
@@ -31,18 +31,26 @@ class Found(NamedTuple):
 
 
 def search(episode_store: EpisodeStore, question: str, namespaces: Sequence[str] | None, limit: int) -> Found:
+    """Return the episodes and turns that best answer a question. A period that it names favours those from then."""
     store, period = episode_store.store, period_of(question)
     where = Filter(None if namespaces is None else tuple(namespaces))
     scores = score(
-        episode_store.index, store.vector_search, period.rest if period else question, where, max(CANDIDATES, min(limit, 1000)),
-        grant=store.grant, widen=lambda found: {n + step for n in found for step in (-1, 0, 1)},
-    )  # fmt: skip
+        episode_store.index,
+        store.vector_search,
+        period.rest if period else question,
+        where,
+        max(CANDIDATES, min(limit, 1000)),
+        grant=store.grant,
+        widen=lambda found: {n + step for n in found for step in (-1, 0, 1)},
+    )
     with episode_store.reading() as passages:
         dated = passages.sources(namespaces, period.since) if period else iter(())
         timely = {each.n: each for each in dated if period and each.details.get("started", "") <= period.until}
         sources = passages.sources_numbered({n >> SHIFT for n in scores.of}) | timely
         shown = {n: episode_of(source) for n, source in sources.items() if episode_store.is_shown(source)}
-        turns, sessions = _in_context(scores, shown, {n: _lift(each, period) for n, each in timely.items() if period})
+        turns, sessions = _in_context(
+            scores, shown, {n: _period_bonus(each, period) for n, each in timely.items() if period}
+        )
         best = heapq.nlargest(limit, (n for n in turns if n % (1 << SHIFT) != SUMMARY), key=turns.__getitem__)
         around = passages.numbered(n + step for n in best for step in (-1, 0, 1))
     ordered = sorted(sessions, key=lambda n: (sessions[n], shown[n].ended), reverse=True)
@@ -54,29 +62,31 @@ def search(episode_store: EpisodeStore, question: str, namespaces: Sequence[str]
     return Found([shown[n] for n in ordered[:limit]], found)
 
 
-def _lift(source: Source, period: Period) -> float:
+def _period_bonus(source: Source, period: Period) -> float:
+    """Return what an episode gains from lying in the period; a little more if that needs no margin."""
     on_the_day = source.at[:10] >= period.first and source.details.get("started", "")[:10] <= period.last
-    return IN_PERIOD + ON_THE_DAY * bool(on_the_day)
+    return IN_PERIOD + ON_THE_DAY if on_the_day else IN_PERIOD
 
 
 def _in_context(
     scores: Scores, shown: dict[int, Episode], timely: dict[int, float]
 ) -> tuple[dict[int, float], dict[int, float]]:
-    """The scores of turns, and of sessions."""
+    """Return the scores of turns and of sessions, with what neighbours, sessions and `timely` bonuses add."""
     floor = min(scores.of.values(), default=0.0)
     own = defaultdict(float, {n: value - floor for n, value in scores.of.items() if n >> SHIFT in shown})
-    words, turns, best = _session_keywords(scores, shown), {}, dict.fromkeys(timely.keys() & shown.keys(), 0.0)
+    words = _session_keywords(scores, shown)
+    turns = {}
+    best = dict.fromkeys(timely.keys() & shown.keys(), 0.0)
     for n in [n for n in own if not scores.related.isdisjoint((n - 1, n, n + 1))]:
         turns[n] = own[n] + BEFORE * own[n - 1] + AFTER * own[n + 1] + TWO_AWAY * max(own[n - 2], own[n + 2])
         best[n >> SHIFT] = max(best.get(n >> SHIFT, 0.0), turns[n])
     sessions = {n: value + words[n] + timely.get(n, 0) for n, value in best.items()}
-    return {
-        n: value + SESSION * sessions[n >> SHIFT] + timely.get(n >> SHIFT, 0) for n, value in turns.items()
-    }, sessions
+    turns = {n: value + SESSION * sessions[n >> SHIFT] + timely.get(n >> SHIFT, 0) for n, value in turns.items()}
+    return turns, sessions
 
 
 def _session_keywords(scores: Scores, shown: dict[int, Episode]) -> dict[int, float]:
-    """BM25 with each session as one text."""
+    """Return each session's BM25 score, with all its turns taken as one text."""
     found: dict[int, float] = defaultdict(float)
     typical = sum(episode.turns for episode in shown.values()) / max(1, len(shown))
     for numbers in scores.postings.values():
@@ -89,12 +99,14 @@ def _session_keywords(scores: Scores, shown: dict[int, Episode]) -> dict[int, fl
 
 
 def episode_row(episode: Episode) -> dict[str, Any]:
+    """Return an episode as it is shown in JSON."""
     row = episode._asdict() | {"summary": episode.gist}
     del row["ending"], row["notes"]
     return row
 
 
 def episode_shown(store: Store, id: str, first: int, count: int) -> dict[str, Any]:
+    """Return an episode as JSON, with `count` of its turns from the position `first`."""
     episode_store = EpisodeStore(store)
     return episode_row(episode_store.get(id)) | {
         "verbatim": [turn._asdict() for turn in episode_store.turns(id, first, count)]
@@ -102,7 +114,7 @@ def episode_shown(store: Store, id: str, first: int, count: int) -> dict[str, An
 
 
 def deeper(store: Store, question: str, namespaces: Sequence[str] | None, limit: int, depth: str) -> dict[str, Any]:
-    """What `deep` and `verbatim` add to a recall, as JSON."""
+    """Return, as JSON, the episodes that a `deep` recall adds, and for `verbatim` the turns too."""
     found = search(EpisodeStore(store), question, namespaces, limit)
 
     def short(turn: Turn) -> dict[str, Any]:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from zmem.episodes.dream.extraction import phrases, tidy
+from zmem.episodes.dream.extraction import TEXTS, phrases, record, records, tidy
 from zmem.episodes.dream.journal import Journal, journals
 from zmem.episodes.dream.marks import checksum
-from zmem.episodes.dream.shapes import TEXTS, record, records
 from zmem.llm.models import Models
 from zmem.llm.types import Request
 from zmem.model.memory import CUE_ADVICE, KEYED, Filter, Memory
@@ -25,7 +24,10 @@ SCHEMA = record(notes=records(number={"type": "integer"}, cues=TEXTS, entities=T
 
 
 def lacking(store: Store, namespaces: tuple[str, ...] | None, *, again: bool) -> list[Memory]:
-    """Newest first. Unless `again`, none that was asked about before: some notes name no entity."""
+    """Return the memories that lack cues or entities, newest first.
+
+    Those that a run has asked about are left out unless `again`, since some notes name no entity.
+    """
     logs = () if again else journals(store.config)
     asked = {id for journal in logs for event in journal.events("asked") for id in event["ids"]}
     memories = store.newest(Filter(namespaces), 1 << 30)
@@ -39,6 +41,7 @@ def lacking(store: Store, namespaces: tuple[str, ...] | None, *, again: bool) ->
 
 
 def fill(store: Store, models: Models, memories: Sequence[Memory], journal: Journal, route: str) -> int:
+    """Ask the model for the cues and entities that these memories lack, save them, and return how many changed."""
     request = Request("backfill", SYSTEM, "", SCHEMA, route=route)
     room = max(200, min(1500, models.prompt_chars(request) // BATCH - 100))
     notes = {str(number): tidy(memory.content)[:room] for number, memory in enumerate(memories, 1)}

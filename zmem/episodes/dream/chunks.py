@@ -15,22 +15,28 @@ _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"", "`*")
 
 
 class Place(NamedTuple):
+    """How far a transcript has been read."""
+
     turns: int = 0  # those read whole
     offset: int = 0  # into the next, if it was too long for one prompt
 
 
 class Chunk(NamedTuple):
+    """The turns that go into one prompt, and where they start and end."""
+
     turns: list[Turn]
     start: Place
     end: Place
 
     @property
     def text(self) -> str:
-        """A line of JSON for each turn, so that no text can pose as another speaker."""
+        """The turns as one line of JSON each, so that no text can pose as another speaker."""
         return "\n".join(map(_line, self.turns))
 
 
 class Quoted(NamedTuple):
+    """The turn in which a quote stands, and its span in that turn's `plain` text."""
+
     turn: Turn
     start: int
     end: int
@@ -41,7 +47,10 @@ def _line(turn: Turn) -> str:
 
 
 def next_chunk(turns: Iterable[Turn], start: Place, room: int) -> Chunk:
-    """`turns` begin with the first that has not been read whole."""
+    """Return the next turns, masked, that fit in `room` characters. A turn that does not fit alone is cut.
+
+    `turns` begin with the first that has not been read whole.
+    """
     taken: list[Turn] = []
     end = start
     for whole in turns:
@@ -58,15 +67,21 @@ def next_chunk(turns: Iterable[Turn], start: Place, room: int) -> Chunk:
 
 
 def plain(text: str) -> str:
-    """Without what models change when they copy: spacing, case, curly quotes and emphasis."""
+    """Return the text without what models change when they copy: spacing, case, curly quotes and emphasis."""
     return folded(text.translate(_PLAIN))
 
 
 def find_quote(chunk: Chunk, quote: str) -> Quoted | None:
-    """In the user's own words if it is there, since an assistant often repeats them."""
+    """Return where a quote stands in the chunk, or None if it is absent or too short to prove anything.
+
+    The user's turns are searched first, since an assistant often repeats them.
+    """
     wanted = plain(quote).strip("\"'.… ")
-    for turn in sorted(chunk.turns, key=lambda turn: turn.role != "user") if len(wanted) >= SHORTEST_QUOTE else ():
+    if len(wanted) < SHORTEST_QUOTE:
+        return None
+    for turn in sorted(chunk.turns, key=lambda turn: turn.role != "user"):
         if (at := plain(turn.text).find(wanted)) >= 0:
-            at += chunk.start.offset * (turn is chunk.turns[0])
+            if turn is chunk.turns[0]:
+                at += chunk.start.offset
             return Quoted(turn, at, at + len(wanted))
     return None

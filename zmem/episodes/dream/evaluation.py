@@ -22,6 +22,8 @@ SHAPE = '{"turns": [["user", "text"], ...], "expect": [["decision", "word", "wor
 
 
 class Case(NamedTuple):
+    """A transcript, with the items that a model should and should not extract from it."""
+
     name: str
     turns: list[Turn]
     expect: list[list[str]]  # a kind, then the words that the item must hold
@@ -29,10 +31,13 @@ class Case(NamedTuple):
 
 
 def read_cases(path: Path) -> list[Case]:
+    """Return the cases of a file of JSON lines. Raises `InvalidInput`, naming the line that is wrong."""
     cases = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not line.strip():
+            continue
         try:
-            cases += [_case(parse_json(line), f"line {number}")] if line.strip() else []
+            cases.append(_case(parse_json(line), f"line {number}"))
         except InvalidInput as error:
             raise InvalidInput(f"{path}, line {number}: {error}") from None
     if not cases:
@@ -40,21 +45,22 @@ def read_cases(path: Path) -> list[Case]:
     return cases
 
 
-def _texts(value: Any) -> bool:
+def _is_text_list(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(each, str) and each for each in value)
 
 
-def _rows(value: Any, firsts: tuple[str, ...]) -> bool:
-    return isinstance(value, list) and all(_texts(row) and len(row) > 1 and row[0] in firsts for row in value)
+def _is_table(value: Any, firsts: tuple[str, ...]) -> bool:
+    """Return whether this is a list of rows of text, each of which starts with one of `firsts`."""
+    return isinstance(value, list) and all(_is_text_list(row) and len(row) > 1 and row[0] in firsts for row in value)
 
 
 def _case(raw: Any, name: str) -> Case:
     if not (
         isinstance(raw, dict)
         and raw.get("turns")
-        and _rows(raw["turns"], ("user", "assistant", "tool"))
-        and _rows(raw.get("expect"), KINDS)
-        and _texts(raw.get("forbid", []))
+        and _is_table(raw["turns"], ("user", "assistant", "tool"))
+        and _is_table(raw.get("expect"), KINDS)
+        and _is_text_list(raw.get("forbid", []))
     ):
         raise InvalidInput(f"it should look like {SHAPE}")
     turns = [Turn(row[0], "\n".join(row[1:]), "", position) for position, row in enumerate(raw["turns"], 1)]
@@ -62,10 +68,12 @@ def _case(raw: Any, name: str) -> Case:
 
 
 def _holds(item: Item, words: str) -> bool:
+    """Return whether the item's text has any of these words, which are separated by `|`."""
     return any(plain(word) in plain(item.text) for word in words.split("|"))
 
 
 def _score(models: Models, case: Case, route: str) -> dict[str, int]:
+    """Extract from one case, and count the items that are expected, found, extra, rejected and forbidden."""
     items: list[Item] = []
     place, summary, rejected, unusable = Place(), "", 0, 0
     request = extraction.request(case.turns[0].text[:200], len(case.turns), route)._replace(operation="evaluate")
@@ -82,12 +90,17 @@ def _score(models: Models, case: Case, route: str) -> dict[str, int]:
         if fitting:
             spare.remove(fitting[0])
     return {
-        "expected": len(case.expect), "found": len(items) - len(spare), "extra": len(spare), "rejected": rejected,
-        "forbidden": sum(any(_holds(item, each) for each in case.forbid) for item in items), "unusable": unusable,
-    }  # fmt: skip
+        "expected": len(case.expect),
+        "found": len(items) - len(spare),
+        "extra": len(spare),
+        "rejected": rejected,
+        "forbidden": sum(any(_holds(item, each) for each in case.forbid) for item in items),
+        "unusable": unusable,
+    }
 
 
 def evaluate(models: Models, cases: list[Case], route: str, progress: Progress) -> dict[str, Any]:
+    """Return the model's precision and recall over the cases, with each case's counts."""
     rows = []
     total: Counter[str] = Counter()
     for done, case in enumerate(cases, 1):

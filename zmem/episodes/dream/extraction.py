@@ -1,4 +1,4 @@
-"""Asking for a chunk's summary, decisions, lessons and facts about the user, and keeping those that it bears out."""
+"""Asking a model for a chunk's summary, decisions, lessons and facts about the user, each with a quote as proof."""
 
 from __future__ import annotations
 
@@ -7,14 +7,27 @@ from collections.abc import Iterable
 from typing import Any, Callable, NamedTuple
 
 from zmem.episodes.dream.chunks import Chunk, Place, Quoted, find_quote, next_chunk
-from zmem.episodes.dream.shapes import TEXT, TEXTS, record, records
 from zmem.episodes.files import Turn
 from zmem.llm.models import Models
-from zmem.llm.types import Request, TooLong
+from zmem.llm.types import Request, Schema, TooLong
 from zmem.model.memory import CUE_ADVICE
 from zmem.model.redaction import mask
 from zmem.model.text import one_line, storable
 from zmem.store import review
+
+TEXT: Schema = {"type": "string"}
+TEXTS: Schema = {"type": "array", "items": TEXT}
+
+
+def record(**properties: Schema) -> Schema:
+    """Return the JSON schema of an object, in the strict form that every provider takes."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def records(**properties: Schema) -> Schema:
+    """Return the JSON schema of a list of such objects."""
+    return {"type": "array", "items": record(**properties)}
+
 
 PROFILE = review.PROFILE
 MOST_CHARS, FEWEST_CHARS = 48_000, 400  # of transcript in one prompt
@@ -51,6 +64,8 @@ _PARTS = (
 
 
 class Item(NamedTuple):
+    """A decision, lesson or profile fact whose quote was found in the transcript."""
+
     kind: str
     text: str
     quote: str
@@ -64,15 +79,16 @@ class Extracted(NamedTuple):
     chunk: Chunk
     summary: str
     items: list[Item]
-    rejected: int
+    rejected: int  # how many of the model's items were left out
 
 
 def extract(
     models: Models, turns: Callable[[], Iterable[Turn]], start: Place, summary: str, base: Request
 ) -> Extracted:
-    """From the chunk at `start`. One that the provider finds too long is halved."""
-    head = f"Summary of the earlier part: {json.dumps(summary, ensure_ascii=False)}\n\n" * bool(summary)
-    head += "Transcript:\n"
+    """Ask the model about the chunk that begins at `start`. A chunk that the provider finds too long is halved."""
+    head = "Transcript:\n"
+    if summary:
+        head = f"Summary of the earlier part: {json.dumps(summary, ensure_ascii=False)}\n\n{head}"
     room = max(FEWEST_CHARS, min(MOST_CHARS, models.prompt_chars(base) - len(head)))
     while True:
         chunk = next_chunk(turns(), start, room)
@@ -85,28 +101,40 @@ def extract(
 
 
 def request(subject: str, turns: int, route: str = "") -> Request:
+    """Return the extraction request for an episode, still without its prompt."""
     return Request("dream", SYSTEM, "", SCHEMA, max_tokens=2048, subject=subject, turns=turns, route=route)
 
 
 def tidy(text: str) -> str:
+    """Return the text on one line, with secrets and private spans masked."""
     return one_line(mask(storable(text)))
 
 
 def phrases(texts: Iterable[str]) -> list[str]:
+    """Return the first eight distinct, tidied texts that are short enough to be cues or entities."""
     return [text for text in dict.fromkeys(map(tidy, texts)) if 0 < len(text) <= 200][:8]
 
 
 def _read(data: Any, chunk: Chunk) -> Extracted:
+    """Return what the model's answer holds, without the items that the chunk does not support."""
     offered = [_item(kind, raw, labels, chunk) for kind, key, labels in _PARTS for raw in data[key]]
     items = [item for item in offered if item][:MAX_ITEMS]
     return Extracted(chunk, tidy(data["summary"])[:1000], items, len(offered) - len(items))
 
 
 def _item(kind: str, raw: dict[str, Any], labels: dict[str, str], chunk: Chunk) -> Item | None:
+    """Return one item of the answer, or None if it is empty, too long or has no true quote."""
     parts = [(label, tidy(raw[name])) for name, label in labels.items()]
-    text = " ".join(label + part + "." * (part[-1] not in ".!?。") for label, part in parts if part)
+    text = " ".join(label + _as_sentence(part) for label, part in parts if part)
     quoted = find_quote(chunk, tidy(raw["quote"]))
-    if not (quoted and parts[0][1]) or len(text) > MAX_TEXT or (kind == PROFILE and quoted.turn.role != "user"):
+    _, main_part = parts[0]
+    if not quoted or not main_part or len(text) > MAX_TEXT:
+        return None
+    if kind == PROFILE and quoted.turn.role != "user":
         return None
     cues, entities = phrases(raw.get("cues", ())), phrases(raw.get("entities", ()))
     return Item(kind, text, tidy(raw["quote"])[:600], quoted, tidy(raw.get("check", "")), cues, entities)
+
+
+def _as_sentence(text: str) -> str:
+    return text if text[-1] in ".!?。" else f"{text}."

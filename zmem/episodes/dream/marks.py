@@ -22,16 +22,26 @@ def checksum(value: object) -> int:
 
 
 def mark_of(item: Item) -> Mark:
+    """Return the mark by which an item is known again. It holds none of the item's text."""
     turn, start, end = item.quoted
     return [item.kind == PROFILE, turn.position, start, end, checksum(plain(item.text))]
 
 
 def repeats(mark: Mark, earlier: Sequence[Mark]) -> bool:
-    """A model words an item differently each time, but draws on the same passage."""
-    return any(mark[4] == e[4] or (mark[:2] == e[:2] and mark[2] < e[3] and e[2] < mark[3]) for e in earlier)
+    """Return whether an earlier item had the same text, or was of the same kind and quoted the same passage.
+
+    A model words an item differently each time, but draws on the same passage.
+    """
+    about_user, turn, start, end, text = mark
+    for other_about_user, other_turn, other_start, other_end, other_text in earlier:
+        same_passage = turn == other_turn and start < other_end and other_start < end
+        if text == other_text or (about_user == other_about_user and same_passage):
+            return True
+    return False
 
 
 def note(episode: Episode, name: str, default: Any = 0) -> Any:
+    """Return one of the notes that dream keeps on an episode."""
     return (episode.notes or {}).get(name, default)
 
 

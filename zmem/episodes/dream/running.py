@@ -1,4 +1,4 @@
-"""One run. A chunk's candidates are queued before it is marked as read, so a kill costs only the question."""
+"""One run of dream. A chunk's candidates are queued before it is marked as read, so a kill loses only one answer."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ IN_A_ROW = 3  # unusable answers, after which the fault is taken to be the model
 
 
 class Dream:
-    """The caller holds `journal.alone`."""
+    """One run, which collects its counts, candidates and problems. A `dry` one stores nothing.
+
+    The caller holds `journal.alone`.
+    """
 
     def __init__(self, store: Store, models: Models, *, dry: bool = False, route: str = "") -> None:
         self.store, self.models, self.dry, self.route = store, models, dry, route
@@ -46,12 +49,16 @@ class Dream:
         afresh: bool = False,
         progress: Progress = no_progress,
     ) -> None:
+        """Read the episodes' new turns, or with `afresh` all of them, then fill in the memories' cues and entities.
+
+        An error of the model is not raised, but added to `problems`.
+        """
         self._log("status", started=clock.now(), order=time.time(), command=command)
         starts = [0 if afresh else note(each, "dreamed") for each in episodes]
         done, total = 0, sum(each.turns for each in episodes) - sum(starts) + len(memories)
         try:
             for episode, start in zip(episodes, starts):
-                self._episode(episode, afresh, partial(_shifted, progress, done - start, total))
+                self._episode(episode, afresh, partial(_report_in_total, progress, done - start, total))
                 done += episode.turns - start
             for at in range(0, len(memories), backfill.BATCH):
                 self._backfill(memories[at : at + backfill.BATCH])
@@ -70,6 +77,7 @@ class Dream:
         self._log("counts", **counts)
 
     def _failed(self, what: str, error: LLMError) -> None:
+        """Record an unusable answer. Raises `LLMError`, which ends the run, after too many in a row."""
         self.problems.append(f"{what}: {error}")
         self._count(failed=1)
         self._unusable += 1
@@ -89,6 +97,7 @@ class Dream:
             self._failed("cues and entities (`zmem backfill-entities` tries again)", error)
 
     def _episode(self, episode: Episode, afresh: bool, reached: Progress) -> None:
+        """Read an episode, and note on it any failure, so that troublesome episodes go last."""
         try:
             self._read(self.episode_store.get(episode.id), afresh, reached)
         except NotFound:
@@ -106,6 +115,7 @@ class Dream:
             self._failed(f"episode {episode.id}", error)
 
     def _read(self, episode: Episode, afresh: bool, reached: Progress) -> None:
+        """Extract from an episode chunk by chunk, queue the candidates, and note how far it has been read."""
         before = Place(note(episode, "dreamed"), note(episode, "offset"))
         self._log("episode", id=episode.id, place=before, run=note(episode, "run", ""))
         place = Place() if afresh else before
@@ -116,8 +126,9 @@ class Dream:
                 return
             turns = partial(self.episode_store.turns, episode.id, place.turns + 1)
             found = extraction.extract(self.models, turns, place, summary, request)
+            unqueued = self.candidates if self.dry else []
             made, counts = proposing.candidates_from(
-                self.store, self.models, episode, found, self.journal.id, self.route, self.candidates * self.dry
+                self.store, self.models, episode, found, self.journal.id, self.route, unqueued
             )
             current = self.episode_store.get(episode.id)
             if self._was_purged(episode.id, found.chunk) or (episode.summary and not current.summary):
@@ -138,9 +149,11 @@ class Dream:
         self._count(episodes=1)
 
     def _was_purged(self, id: str, chunk: Chunk) -> bool:
+        """Return whether a turn of the chunk was purged while the model was answering."""
         now = islice(self.episode_store.turns(id, chunk.start.turns + 1), len(chunk.turns))
         return any(new.text == PURGED and old.text not in PURGED for new, old in zip(now, chunk.turns))
 
 
-def _shifted(progress: Progress, earlier: int, total: int, done: int, _: int) -> None:
+def _report_in_total(progress: Progress, earlier: int, total: int, done: int, _: int) -> None:
+    """Report progress within one episode as progress of the whole run."""
     progress(earlier + done, total)

@@ -13,13 +13,19 @@ RETRY_HOURS = 0.25  # after a run that failed
 
 
 def unread(store: Store, namespaces: tuple[str, ...] | None = None) -> list[Episode]:
-    """Oldest first, so that a later decision updates an earlier one; those that gave trouble go last."""
+    """Return the episodes that have turns not yet dreamed.
+
+    The oldest come first, so that a later decision updates an earlier one; those that gave trouble go last.
+    """
     found = [each for each in EpisodeStore(store).listed(namespaces)[::-1] if note(each, "dreamed") < each.turns]
     return sorted(found, key=lambda each: note(each, "failures") + note(each, "stalls"))
 
 
 def pending(store: Store, namespaces: tuple[str, ...] | None = None, *, unasked: bool = False) -> list[Episode]:
-    """What the user has undone comes back only when they ask, or the session goes on."""
+    """Return the unread episodes, without those that were set aside after failing.
+
+    A run that is `unasked`, that is automatic, also leaves out those whose dream was undone, until they grow.
+    """
     return [
         each
         for each in unread(store, namespaces)
@@ -28,6 +34,7 @@ def pending(store: Store, namespaces: tuple[str, ...] | None = None, *, unasked:
 
 
 def is_due(store: Store, *, idle: bool) -> bool:
+    """Return whether an automatic run should start: the interval has passed, or enough episodes are pending."""
     config = store.config
     if not config.flag("dream_auto"):
         return False

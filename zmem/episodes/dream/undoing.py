@@ -17,18 +17,23 @@ REASON = "its dream was undone"
 
 
 def undo(store: Store, journal: Journal) -> dict[str, int]:
-    """Every step may be taken twice, so an undo that was killed is finished by another."""
+    """Withdraw a run's candidates, retire what it saved, and revert what it filled in. Return counts of each.
+
+    Every step may be taken twice, so an undo that was killed is finished by another.
+    """
     if journal.summary()["status"] == "undone":
         raise Refused(f"run {journal.id} is already undone")
     proposing.accept_verified(store, only=journal.id)  # or one that was saved but not logged would be missed
     waiting = [item for item in marks.waiting(store) if item["run"] == journal.id]
     counts = Counter(withdrawn=len(waiting), retired=0, emptied=0, kept=0)
     freed = [item["mark"] for item in waiting]
-    for event in {(e["event"], e["id"]): e for e in journal.events("saved", "filled")[::-1]}.values():
+    first_events = {(event["event"], event["id"]): event for event in reversed(journal.events("saved", "filled"))}
+    for event in first_events.values():
         with suppress(NotFound):  # purged
             outcome = _retire(store, event) if event["event"] == "saved" else _empty(store, event)
             counts[outcome] += 1
-            freed += [event["mark"]] if outcome == "retired" else []
+            if outcome == "retired":
+                freed.append(event["mark"])
     for event in journal.events("episode"):
         decided = review.decided_marks(store, event["id"])
         review.set_decided_marks(store, event["id"], [mark for mark in decided if mark not in freed])
@@ -40,6 +45,7 @@ def undo(store: Store, journal: Journal) -> dict[str, int]:
 
 
 def _retire(store: Store, event: Event) -> str:
+    """Supersede a memory that the run saved, unless it has changed since. Return "retired" or "kept"."""
     memory = store.get(event["id"])
     if memory.supersede_reason != REASON:
         if proposing.state_of(memory) != event["state"]:
@@ -52,6 +58,7 @@ def _retire(store: Store, event: Event) -> str:
 
 
 def _empty(store: Store, event: Event) -> str:
+    """Clear the fields that the run filled in, unless they have changed since. Return "emptied" or "kept"."""
     memory = store.get(event["id"])
     same = {name: () for name, then in event["fields"].items() if marks.checksum(getattr(memory, name)) == then}
     if not (same and memory.live):
@@ -61,6 +68,7 @@ def _empty(store: Store, event: Event) -> str:
 
 
 def _rewind(episode_store: EpisodeStore, event: Event, run: str, freed: list[marks.Mark]) -> None:
+    """Put an episode's summary and reading place back to what they were before the run, and drop `freed` marks."""
     episode = episode_store.get(event["id"])
     kept = [mark for mark in marks.note(episode, "marks", []) if mark not in freed]
     if marks.note(episode, "run") != run:  # a later run has built on this one
