@@ -28,6 +28,8 @@ class CannotUpgrade(StoreError):
 
 
 class Database:
+    """A store's SQLite file. A transaction first upgrades it, if it is of an earlier format."""
+
     backend = "sqlite"
 
     def __init__(self, path: Path, backups: Path | None, state: State | None = None, core: Path | None = None) -> None:
@@ -39,7 +41,7 @@ class Database:
 
     @contextmanager
     def read(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
-        """A consistent view. It needs no write access; a store that does not exist reads as empty."""
+        """Yield a consistent view of the tables. It needs no write access; a store that does not exist reads as empty."""
         with ExitStack() as stack:
             try:
                 view = self._transaction("BEGIN", wait, grant) if self.exists() else self._in_memory(wait, grant)
@@ -60,10 +62,11 @@ class Database:
 
     @contextmanager
     def write(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
+        """Yield the tables in a transaction, which commits if the block completes. A missing file is created."""
         try:
             touch_private(self.path)
         except OSError as error:
-            advice = f". {IN_A_SANDBOX}" * (error.errno in (errno.EROFS, errno.EACCES, errno.EPERM))
+            advice = f". {IN_A_SANDBOX}" if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) else ""
             raise StoreError(f"cannot create {self.path}: {error.strerror}{advice}") from error
         if not self._writer.acquire(timeout=wait):
             raise Busy(f"{self.path} is busy; nothing was changed, try again")
@@ -100,14 +103,18 @@ class Database:
                 db.execute("COMMIT")
 
     def lock(self, name: str, wait: float = 0) -> AbstractContextManager[None]:
-        """For upkeep that one process does at a time."""
+        """Return a lock, by name, for maintenance that one process does at a time."""
         return locked(self.path.parent / "run" / f"{name}.lock", wait)
 
     def take_turns(self) -> None:
-        """For a server. Threads that share one core stretch each other's reads, and a commit waits for them all."""
+        """Make this process's threads run their transactions one at a time.
+
+        A server does this: threads that share one core stretch each other's reads, and a commit waits for them all.
+        """
         self.turns = RLock()
 
     def _upgrade(self, db: sqlite3.Connection) -> None:
+        """Back the file up, and bring it from an earlier format or from ZMem 0.8's to the current one."""
         from zmem.storage import core_upgrade, legacy, snapshots
 
         if not migrations.current_format(db, self.path):

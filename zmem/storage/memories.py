@@ -32,6 +32,8 @@ SHARD_LENGTH = 2  # memories whose ids start with the same two characters are a 
 
 
 class Row(NamedTuple):
+    """A memory with the terms under which it is indexed."""
+
     terms: str
     memory: Memory
 
@@ -48,7 +50,17 @@ def _memory(values: Sequence[Any]) -> Memory:
     return Memory._make(fields)
 
 
+def _action(old: Memory | None, new: Memory) -> str:
+    """Return what the audit table calls the write that turns `old` into `new`."""
+    if old is None:
+        return "add"
+    if old.live == new.live:
+        return "change"
+    return "undo" if new.live else "supersede"
+
+
 def _conditions(where: Filter) -> tuple[str, list[object]]:
+    """Return a filter as an SQL condition, with its values."""
     clauses = ["confidence >= ?"]
     values: list[object] = [where.min_confidence]
     if where.namespaces is not None:
@@ -83,13 +95,13 @@ def _conditions(where: Filter) -> tuple[str, list[object]]:
 
 
 class Memories:
-    """With a grant, memories outside its reach do not exist, and every write is recorded under its name."""
+    """The table of memories. With a grant, those outside its reach are hidden, and every write is recorded."""
 
     def __init__(self, db: sqlite3.Connection, index: Index, vectors: Vectors, grant: Grant | None) -> None:
         self._db, self._index, self._vectors, self._grant = db, index, vectors, grant
 
     def _query(self, columns: str, test: str, values: Sequence[object], order: str = "", hint: str = "") -> Any:
-        """`hint` is for SQLite's planner, which has no statistics."""
+        """Select from the rows that the grant reaches. `hint` is for SQLite's planner, which has no statistics."""
         reached, first = reach(self._grant)
         query = f"SELECT {columns} FROM memory {hint} WHERE {reached} AND {test} {order}"
         return self._db.execute(query, [*first, *values])
@@ -105,11 +117,11 @@ class Memories:
         return self._db.execute(INSERT_ROW, values).lastrowid or 0
 
     def put(self, memory: Memory) -> None:
+        """Insert a memory, or update the one with its id, and index it. It applies none of the rules of a write."""
         old = next(iter(self._rows("id = ?", (memory.id,))), None)
         if self._grant:
             self._grant.check(memory.namespace)
-            changed = "change" if old and old.memory.live == memory.live else "undo" if memory.live else "supersede"
-            self.note_write(memory.id, changed if old else "add")
+            self.note_write(memory.id, _action(old.memory if old else None, memory))
         terms, key = memory_terms(memory), zlib.crc32(folded(memory.content).encode())
         values: list[object] = list(memory)
         for at in _LISTS:
@@ -138,6 +150,7 @@ class Memories:
         )
 
     def undone_retirements(self, memory_id: str) -> list[tuple[str, str]]:
+        """Return the stretches of time, as (retired, restored), for which a memory was retired."""
         query = "SELECT retired_at, undone_at FROM undone_retirement WHERE memory_id = ? ORDER BY retired_at"
         return list(self._db.execute(query, (memory_id,)))
 
@@ -175,6 +188,7 @@ class Memories:
         self.note_write(memory_id, "purge")
 
     def note_write(self, memory_id: str, action: str) -> None:
+        """Add an action to the audit table, if a token is doing it."""
         if self._grant:
             self.add_write(memory_id, clock.now(), self._grant.name, action)
 
@@ -184,16 +198,19 @@ class Memories:
         )
 
     def writes(self, memory_id: str) -> list[dict[str, str]]:
+        """Return the audit table's entries for a memory, oldest first."""
         rows = self._db.execute("SELECT at, token, action FROM audit WHERE memory_id = ? ORDER BY n", (memory_id,))
         return [dict(zip(("at", "token", "action"), row)) for row in rows]
 
     def purged(self) -> set[str]:
+        """Return the ids of all purged memories."""
         return {memory_id for (memory_id,) in self._db.execute("SELECT id FROM purged")}
 
     def was_purged(self, memory_id: str) -> bool:
         return bool(self._db.execute("SELECT 1 FROM purged WHERE id = ?", (memory_id,)).fetchone())
 
     def reindex(self, progress: Progress) -> None:
+        """Build the keyword index again from every memory."""
         self._index.clear()
         numbers = self._db.execute("SELECT n FROM memory").fetchall()
         for done, (n,) in enumerate(numbers, 1):
@@ -207,6 +224,7 @@ class Memories:
         return next(iter(self._select("id = ?", (memory_id,))), None)
 
     def get(self, prefix: str) -> Memory:
+        """Return the one memory whose id starts with the prefix, or raise `NotFound`."""
         prefix = prefix.strip().lower()[:100]
         if len(prefix) < SHORTEST_PREFIX or not (prefix.isascii() and prefix.isprintable()):
             raise NotFound(f"no memory has the id {prefix!r}; give at least its first {SHORTEST_PREFIX} characters")
@@ -218,25 +236,27 @@ class Memories:
         return found[0]
 
     def with_text(self, content: str, namespaces: Sequence[str]) -> list[Memory]:
-        """Memories, superseded ones too, that say this, apart from spacing and letter case."""
+        """Return the memories, superseded ones too, that say this, apart from spacing and letter case."""
         text = folded(content)
         found = self._select("content_key = ?", (zlib.crc32(text.encode()),), "ORDER BY n", "INDEXED BY memory_by_text")
         return [memory for memory in found if memory.namespace in namespaces and folded(memory.content) == text]
 
     def with_source(self, source_ref: str, namespaces: tuple[str, ...] | None) -> list[Memory]:
-        """The live ones, held or not, newest first."""
+        """Return the live memories with this source, held or not, newest first."""
         conditions, values = _conditions(Filter(namespaces, held=True))
         test = f"source_ref = ? AND source_ref != '' AND {conditions}"
         return self._select(test, [source_ref, *values], "ORDER BY n DESC", "INDEXED BY memory_by_source")
 
     def starting(self, prefix: str) -> list[Memory]:
+        """Return every memory whose id starts with the prefix."""
         return self._select("id >= ? AND id < ?", (prefix, prefix + "~"))
 
     def predecessors(self, memory_id: str) -> list[Memory]:
+        """Return the memories that this one has superseded."""
         return self._select("superseded_by = ?", (memory_id,), hint="INDEXED BY memory_by_successor")
 
     def numbered(self, numbers: Sequence[int], where: Filter) -> list[Row]:
-        """The rows among `numbers` that pass the filter, in the order given."""
+        """Return the rows among `numbers` that pass the filter, in the order given."""
         conditions, values = _conditions(where)
         test = f"n IN ({listed(numbers)}) AND {conditions}"
         rows = {row.n: row for row in self._rows(test, values, "NOT INDEXED")}
@@ -251,7 +271,7 @@ class Memories:
         return self._select(*_conditions(where), order)
 
     def standing(self, where: Filter, limit: int) -> list[Memory]:
-        """Pinned memories, then preferences and conventions; newest first within each."""
+        """Return pinned memories, then preferences and conventions; newest first within each."""
         conditions, values = _conditions(where._replace(superseded=False, as_of=None))
         test = f"{conditions} AND (pinned = 1 OR type IN ('preference', 'convention'))"
         order = f"ORDER BY pinned DESC, ingestion_ts DESC, n DESC LIMIT {limit:d}"
@@ -265,15 +285,16 @@ class Memories:
         return self._select(test, values, "ORDER BY ingestion_ts DESC, n DESC", "INDEXED BY memory_standing")
 
     def tied(self, where: Filter) -> list[Memory]:
-        """Those that are tied to files, newest first."""
+        """Return the live memories that name files, newest first."""
         conditions, values = _conditions(where._replace(superseded=False, as_of=None))
         return self._select(f"files != '[]' AND {conditions}", values, "ORDER BY n DESC", "INDEXED BY memory_tied")
 
     def held(self) -> list[Memory]:
+        """Return the live memories that are held for review."""
         return self._select("held != '' AND superseded_at IS NULL", hint="INDEXED BY memory_held")
 
     def numbers(self, where: Filter) -> list[int]:
-        """Oldest first."""
+        """Return the row numbers of the memories that pass the filter, oldest first."""
         return [n for (n,) in self._query("n", *_conditions(where), "ORDER BY ingestion_ts, id")]
 
     def count(self, where: Filter) -> int:

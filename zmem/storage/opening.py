@@ -29,6 +29,7 @@ class Storage(NamedTuple):
 
 
 def open_storage(config: Config) -> Storage:
+    """Return the PostgreSQL storage if the `database` setting names one, and else the SQLite storage."""
     if not config.text("database"):
         check_location(config.store, config.env)
         state = State(state_path(config.store))

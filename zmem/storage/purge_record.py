@@ -16,21 +16,25 @@ _MEMORY, _EPISODE = "memory:", "episode:"
 
 
 class PurgeRecord(NamedTuple):
-    """Ids and digests, and never a text. It only grows."""
+    """The ids and digests of what was purged, and never a text. It only grows."""
 
     ids: frozenset[str] = frozenset()
     digests: frozenset[str] = frozenset()
     episodes: frozenset[str] = frozenset()
 
     def plus(self, *others: PurgeRecord) -> PurgeRecord:
+        """Return the union of this record and others."""
         return PurgeRecord(*(frozenset().union(*parts) for parts in zip(self, *others)))
 
     def lines(self) -> list[str]:
+        """Return the record as the sorted lines of its file."""
         ids, episodes = (_MEMORY + each for each in self.ids), (_EPISODE + each for each in self.episodes)
         return sorted([*ids, *self.digests, *episodes])
 
 
 def from_lines(lines: Collection[str]) -> PurgeRecord:
+    """Return the record that a file's lines hold. Lines of any other form are ignored."""
+
     def after(prefix: str) -> frozenset[str]:
         return frozenset(line.removeprefix(prefix) for line in lines if line.startswith(prefix))
 
@@ -38,22 +42,27 @@ def from_lines(lines: Collection[str]) -> PurgeRecord:
 
 
 def in_store(tables: Tables) -> PurgeRecord:
+    """Return what a store's own tables record as purged."""
     return PurgeRecord(frozenset(tables.memories.purged()), frozenset(tables.purged.digests()))
 
 
 def beside_store(config: Config) -> Path:
+    """Return the path of the record that is kept beside the store."""
     return config.store.with_name(f"{config.store.stem}.purged")
 
 
 def beside_backups(folder: Path, store_id: str) -> Path:
+    """Return the path of the record that is kept in a folder of backups."""
     return folder / f"purged-{store_id}.txt"
 
 
 def read(*paths: Path) -> PurgeRecord:
+    """Return the union of the records in those of these files that exist."""
     return from_lines([line for path in paths if path.is_file() for line in read_text(path, 1 << 30).split("\n")])
 
 
 def extend(path: Path, record: PurgeRecord) -> None:
+    """Add a record to the one in a file."""
     known = read(path)
     if (whole := known.plus(record)) != known:
         write_text(path, "".join(f"{line}\n" for line in whole.lines()))

@@ -88,6 +88,7 @@ class PurgedTexts:
         return bool(self) and (digest(CUE, cue) in self._digests or self.has_phrase(cue))
 
     def has_phrase(self, text: str) -> bool:
+        """Return whether a text holds a purged phrase."""
         return _contains(text, self._phrases)
 
     def is_quoted_in(self, text: str) -> bool:
@@ -112,6 +113,7 @@ class PurgedTexts:
 
 
 def _contains(text: str, wanted: dict[int, dict[int, set[str]]]) -> bool:
+    """Return whether any stretch of the text has one of these hashes, which are given by hint and length."""
     if not wanted:
         return False
     plain = folded(encodable(text))
@@ -138,4 +140,5 @@ class Purged:
             self._db.execute("INSERT INTO purged_text VALUES (?) ON CONFLICT DO NOTHING", (each,))
 
     def texts(self) -> PurgedTexts:
+        """Return an object that tests texts against all the digests."""
         return PurgedTexts(self.digests())

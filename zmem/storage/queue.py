@@ -89,6 +89,7 @@ def new_candidate(namespace: str, type: str, message: str, source: str, **detail
 
 
 def with_staleness(items: list[Candidate]) -> list[Candidate]:
+    """Set `stale` on each candidate, by whether it is older than its `decay_days`, and return them."""
     for item in items:
         days = item.get("decay_days")
         item["stale"] = isinstance(days, (int, float)) and clock.age_in_days(str(item.get("timestamp"))) > days
@@ -96,6 +97,7 @@ def with_staleness(items: list[Candidate]) -> list[Candidate]:
 
 
 def file_stem(namespace: str) -> str:
+    """Return a namespace escaped as the name of its queue's file, without the suffix."""
     stem = "".join(
         char
         if char.isascii() and (char.isalnum() or char in ".-")
@@ -131,11 +133,14 @@ class Queue:
         return dropped
 
     def items(self, namespaces: Iterable[str] | None = None) -> list[Candidate]:
-        """Oldest first within each namespace."""
+        """Return the candidates of these namespaces, or of all; oldest first within each."""
         return with_staleness([item for path in self._paths(namespaces) for item in _load(path, _arrivals(path))])
 
     def problems(self) -> list[str]:
-        """Why files were not read whole. The next write sets such a file aside, and it is named until it is removed."""
+        """Return why files could not be read whole.
+
+        The next write sets such a file aside, and it is named here until it is removed.
+        """
         return [
             problem for path in [*self._paths(None), *self.folder.glob("*.unreadable")] if (problem := _read(path)[1])
         ]
@@ -155,7 +160,10 @@ class Queue:
                     path.unlink(missing_ok=True)
 
     def move(self, source: str, target: str) -> int:
-        """Queued under the new name before they leave the old one, so an interruption loses none."""
+        """Move one namespace's candidates to another, and return how many.
+
+        They are queued under the new name before they leave the old one, so an interruption loses none.
+        """
         moving = self.items([source])
         if moving and self._path(source) != self._path(target):
             with self._editing(self._path(target), wait=10) as items:
@@ -174,6 +182,7 @@ class Queue:
 
     @contextmanager
     def _editing(self, path: Path, wait: float) -> Iterator[list[Candidate]]:
+        """Yield a queue's candidates under the lock, and then write back the list as the block left it."""
         with locked(self.folder / ".lock", wait):
             arrivals = _arrivals(path)
             if _read(path)[1]:
@@ -191,11 +200,12 @@ def _dump(items: list[Candidate]) -> str:
 
 
 def _arrivals(path: Path) -> list[Path]:
+    """Return the files of new candidates that are not yet folded into this queue, oldest first."""
     return sorted(found for found in path.parent.glob(f"{path.stem}.*.new") if found.stem[:-27] == path.stem)
 
 
 def _read(path: Path) -> tuple[list[Candidate], str]:
-    """A file's sound candidates, and what is wrong with the rest of it."""
+    """Return a file's sound candidates, and what is wrong with the rest of it."""
     try:
         items = read_json(path, [], limit=1 << 30)
     except FileNotFoundError:
@@ -214,7 +224,7 @@ def _read(path: Path) -> tuple[list[Candidate], str]:
 
 
 def _load(path: Path, arrivals: list[Path]) -> list[Candidate]:
-    """A message that was queued twice stands once, at its later place."""
+    """Return a queue's candidates with its arrivals. A message that was queued twice stands once, at its later place."""
     arrived = [item for arrival in arrivals for item in _read(arrival)[0]]  # first: they may be folded meanwhile
     items: dict[tuple[str, tuple[str, ...]], Candidate] = {}
     for item in _read(path)[0] + arrived:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class Feedback(NamedTuple):
+    """A verdict on whether a memory was useful for a prompt."""
+
     memory_id: str
     prompt: str
     useful: bool
@@ -63,6 +65,7 @@ class Tables:
         )
 
     def epoch(self) -> str:
+        """Return a value that changes when vectors that are held in memory must be read again."""
         return self.meta("epoch") or ""
 
     def new_epoch(self) -> None:
@@ -73,12 +76,14 @@ class Tables:
         return dict(self._db.execute("SELECT name, namespace FROM alias"))
 
     def set_alias(self, name: str, namespace: str | None) -> None:
+        """Make a name, and the aliases that lead to it, stand for a namespace. With None, remove the alias."""
         self._db.execute("DELETE FROM alias WHERE name IN (?, ?)", (name, namespace))
         if namespace:
             self._db.execute("UPDATE alias SET namespace = ? WHERE namespace = ?", (namespace, name))
             self._db.execute("INSERT INTO alias VALUES (?, ?)", (name, namespace))
 
     def feedback(self, memory_ids: Sequence[str] | None = None) -> list[Feedback]:
+        """Return the feedback on these memories, or on all."""
         query = "SELECT memory_id, prompt, useful FROM feedback"
         if memory_ids is not None:
             query += f" WHERE memory_id IN ({','.join('?' * len(memory_ids)) or 'NULL'})"

@@ -40,6 +40,8 @@ class PostgresTables(Tables):
 
 
 class PostgresDatabase:
+    """A store on PostgreSQL, with the methods of `Database`."""
+
     backend = "postgresql"
 
     def __init__(self, url: str) -> None:
@@ -47,6 +49,7 @@ class PostgresDatabase:
 
     @contextmanager
     def transaction(self, begin: str = "BEGIN") -> Iterator[Any]:
+        """Yield a connection in a transaction, having first brought the database to the current format."""
         if not self._current:
             with self.connections.borrow() as db:
                 behind = migrations.steps_done(db) < len(migrations.STEPS)
@@ -70,7 +73,7 @@ class PostgresDatabase:
 
     @contextmanager
     def lock(self, name: str, wait: float = 0) -> Iterator[None]:
-        """Among all servers. One that dies gives it up with its connection."""
+        """Hold a lock, by name, among all servers. One that dies gives it up with its connection."""
         deadline, key = time.monotonic() + wait, zlib.crc32(name.encode()) >> 1
         with self.connections.borrow() as db:
             while not _took(db, key):
@@ -86,14 +89,15 @@ class PostgresDatabase:
         return True
 
     def take_turns(self) -> None:
-        """Readers keep no writer waiting here."""
+        """Do nothing: readers keep no writer waiting here."""
 
     def vacuum(self, wait: float) -> None:
-        """Autovacuum reuses the space. Rewriting the tables would stop every server, so that is for their operator."""
+        """Do nothing: autovacuum reuses the space, and rewriting the tables would stop every server."""
 
     def close(self) -> None:
         self.connections.close()
 
 
 def _took(db: Connection, key: int) -> bool:
+    """Try to take an advisory lock, and return whether that worked."""
     return bool(db.execute(f"SELECT pg_try_advisory_lock({LOCKS}, {key})").fetchall()[0][0])
