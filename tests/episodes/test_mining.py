@@ -3,12 +3,16 @@ import json
 from support import histories
 from support.histories import ERROR, SAMPLES, typed
 from support.machine import SHOP
+from support.server import Server
 
 TOKEN = "ghp_" + "a1B2" * 9
 CORRECTIONS = {
-    "no, use pnpm instead of npm", "don't create notes files", "remember: we deploy on Fridays",
-    "no, use tabs in Makefiles", "no, use uv here",
-}  # fmt: skip
+    "no, use pnpm instead of npm",
+    "don't create notes files",
+    "remember: we deploy on Fridays",
+    "no, use tabs in Makefiles",
+    "no, use uv here",
+}
 
 
 def test_all_four_hosts_are_read_unless_one_is_named(machine):
@@ -86,3 +90,16 @@ def test_no_history_is_an_error_but_one_damaged_database_is_not(machine):
 
     done = machine.run("mine-history")
     assert "no, use tabs" in done.stdout and "cannot read" in done.stderr
+
+
+def test_with_a_server_its_queue_is_filled_and_its_memories_are_known(machine, new_machine):
+    typed(machine, "no, use tabs", "remember: we deploy on Fridays")
+    with Server(new_machine("server")) as server:
+        far = server.machine.store()
+        far.add("We deploy on Fridays", signal="user", namespace=SHOP)
+        machine.env |= {"ZMEM_URL": server.url, "ZMEM_TOKEN": server.token}
+
+        assert machine.json("mine-history", "--queue")["queued"] == 1
+        assert machine.json("mine-history", "--queue")["queued"] == 0
+    assert [item["message"] for item in far.candidates(None)] == ["no, use tabs"]
+    assert not machine.store().local().candidates(None)

@@ -9,9 +9,11 @@ import pytest
 
 from support.machine import SHOP, wait_for
 from support.scripted_provider import ScriptedProvider
+from support.server import Server
 from zmem.cli.main import run
 from zmem.episodes.dream import evaluation, journal
 from zmem.episodes.episode_store import EpisodeStore
+from zmem.storage.queue import new_candidate
 from zmem.store.store import Store
 
 SAID = "Use Postgres for the job queue, not Redis"
@@ -258,11 +260,11 @@ def test_undo_reverses_a_run_but_keeps_what_the_user_changed(zmem, store):
     assert zmem("dream", "--undo", zmem("dream")["run"])["counts"]["withdrawn"] == 1 and not zmem.waiting
 
 
-def test_secrets_and_projects_that_are_off_reach_no_model(zmem, store):
-    store.config.env["ZMEM_CAPTURE_MODE"] = "manual"
+def test_secrets_and_projects_that_are_off_reach_no_model(zmem):
     token = "ghp_" + "a1B2" * 9
-    store.config.env["ZMEM_CAPTURE_MODE"] = "manual"
-    store.add(f"The deploy token is {token}")
+    zmem.set(capture_mode="manual")
+    assert token in zmem.machine.store().add(f"The deploy token is {token}").content
+    del zmem.machine.env["ZMEM_CAPTURE_MODE"]
     zmem.session(SAID)
     zmem("off")
     assert zmem("dream")["run"] is None and zmem("backfill-entities")["run"] is None and not zmem.prompts
@@ -291,3 +293,45 @@ def test_evaluation_scores_answers_against_the_labels(zmem, tmp_path):
     (tmp_path / "own.jsonl").write_text('\n{"turns": "hello"}')
     zmem("dream", "--evaluate", tmp_path / "own.jsonl", code=1)
     assert "line 2" in zmem.err
+
+
+@pytest.fixture
+def far(zmem, new_machine):
+    """The store of a server that holds all of the dreamer's namespaces."""
+    with Server(new_machine("server")) as server:
+        zmem.set(url=server.url, token=server.token)
+        yield server.machine.store()
+
+
+def test_undo_withdraws_from_a_server_only_the_runs_own_candidates(zmem, far):
+    far.propose(new_candidate(SHOP, "lesson", "Restart the mailer after a deploy", "dream"))
+    zmem.session(SAID)
+    run_id = zmem("dream")["run"]
+    assert [item["message"] for item in far.candidates(None)][1:] == [NOTED]
+
+    assert zmem("dream", "--undo", run_id)["counts"]["withdrawn"] == 1
+    assert [item["message"] for item in far.candidates(None)] == ["Restart the mailer after a deploy"]
+    assert zmem("dream")["counts"]["proposed"] == 1
+
+
+def test_a_servers_memories_are_saved_filled_in_and_reverted(zmem, far):
+    zmem.set(dream_accept_verified=1)
+    plain = far.add("Deploy with make ship", signal="user", namespace=SHOP)
+    zmem.session(SAID)
+    zmem.answer(found(), {"notes": [{"number": 1, "cues": ["release it"], "entities": ["make"]}]})
+    run_id = zmem("dream")["run"]
+    assert {memory.content for memory in far.list()} == {NOTED, plain.content}
+    assert far.get(plain.id).cues == ("release it",) and not far.candidates(None)
+    assert not zmem.machine.store().local().list()
+
+    assert zmem("dream", "--undo", run_id)["counts"] == {"withdrawn": 0, "retired": 1, "emptied": 1, "kept": 0}
+    assert [(memory.id, memory.cues) for memory in far.list()] == [(plain.id, ())]
+
+
+def test_an_accepted_update_supersedes_a_servers_memory(zmem, far):
+    old = far.add("The job queue lives in Redis.", signal="user", namespace=SHOP, cues=["worker"], entities=["Redis"])
+    zmem.session(SAID)
+    zmem.answer(found(), {"verdict": "update", "number": 1})
+    zmem("dream")
+    zmem("review", "--accept", zmem.waiting[0]["id"])
+    assert [memory.content for memory in far.list()] == [NOTED] and not far.get(old.id).live

@@ -8,6 +8,7 @@ from typing import Any
 
 from zmem.episodes.dream.chunks import plain
 from zmem.episodes.dream.extraction import PROFILE, Item
+from zmem.episodes.dream.journal import Journal, journals
 from zmem.episodes.episode_store import Episode
 from zmem.storage.queue import Candidate
 from zmem.store import review
@@ -45,5 +46,29 @@ def note(episode: Episode, name: str, default: Any = 0) -> Any:
     return (episode.notes or {}).get(name, default)
 
 
+def log_sent(store: Store, journal: Journal, candidates: Sequence[Candidate]) -> None:
+    """Log the details of the candidates that go to a server, which keeps only what a reviewer needs."""
+    for item in candidates:
+        if store.is_remote(item["namespace"]):
+            journal.write(
+                "sent", id=item["id"], episode=item["episode"], mark=item["mark"], automatic=item["automatic"]
+            )
+
+
 def waiting(store: Store) -> list[Candidate]:
-    return [item for item in store.candidates(None) if item.get("source") == SOURCE and "mark" in item]
+    """Return this machine's dream candidates that wait here or on a server, each with its run, episode and mark."""
+    dreamed = [item for item in store.candidates(None) if item.get("source") == SOURCE]
+    own = [item for item in dreamed if "mark" in item]
+    on_server = {item["id"]: item for item in dreamed if "mark" not in item and store.is_remote(item["namespace"])}
+    if not on_server:
+        return own
+    for journal in journals(store.config):
+        for event in journal.events("sent"):
+            if item := on_server.pop(event["id"], None):
+                unchanged = checksum(plain(item["message"])) == event["mark"][-1]  # only that text was verified
+                automatic = event["automatic"] and unchanged
+                item.update(
+                    {"run": journal.id, "episode": event["episode"], "mark": event["mark"], "automatic": automatic}
+                )
+                own.append(item)
+    return own

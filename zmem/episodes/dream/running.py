@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
-from zmem.episodes.dream import backfill, extraction, proposing
+from zmem.episodes.dream import backfill, extraction, marks, proposing
 from zmem.episodes.dream.chunks import Chunk, Place
 from zmem.episodes.dream.journal import Journal
 from zmem.episodes.dream.marks import note
@@ -135,6 +135,7 @@ class Dream:
                 return  # the answer may repeat what was erased; the next run asks again
             place, summary, self._unusable = found.chunk.end, found.summary or summary, 0
             if not self.dry:
+                marks.log_sent(self.store, self.journal, made)
                 self.store.propose(*made, wait=self.store.scope.timeout)
                 known = note(current, "marks", []) + [each["mark"] for each in made]
                 notes = {"marks": known, "run": self.journal.id, "failures": 0, "stalls": 0}
