@@ -17,18 +17,19 @@ def read_jsonl(path):
 
 
 def read_set(name):
-    """A set's memories, each with its cues, and its prompts."""
+    """Return a set's memories, each with its cues, and its prompts."""
     cues = {row["id"]: row["cues"] for row in read_jsonl(DATA / name / "cues.jsonl")}
     memories = [memory | {"cues": cues[memory["id"]]} for memory in read_jsonl(DATA / name / "memories.jsonl")]
     return memories, read_jsonl(DATA / name / "prompts.jsonl")
 
 
 def without_cues(memories, every=1):
+    """Return the memories with the cues taken from each, or from one in `every`."""
     return [memory | {"cues": []} if at % every == 0 else memory for at, memory in enumerate(memories)]
 
 
 def young_stores(memories, prompts, count, seed):
-    """Stores of 1 to 10 memories, each with the prompts that need one of them and five that need nothing."""
+    """Yield stores of 1 to 10 memories, each with the prompts that need one of them and five that need nothing."""
     rng, projects = random.Random(seed), sorted({case["namespace"] for case in prompts})
     for n in range(count):
         project = projects[n % len(projects)]
@@ -40,7 +41,7 @@ def young_stores(memories, prompts, count, seed):
 
 @cache
 def docstrings():
-    """The first paragraphs of the standard library's docstrings: technical prose that no one here wrote."""
+    """Return the starts of the standard library's docstrings: technical prose that no one here wrote."""
     texts = set()
     for path in sorted(Path(sysconfig.get_path("stdlib")).rglob("*.py")):
         if not {"test", "tests", "site-packages", "idle_test", "lib2to3"} & set(path.parts[-5:]):
@@ -53,14 +54,14 @@ def docstrings():
 
 
 def padded(memories, size):
-    """`memories`, with docstrings added to the global namespace until there are `size`."""
+    """Return `memories`, with docstrings added to the global namespace until there are `size`."""
     filler = random.Random(1).sample(docstrings(), size - len(memories))
     blank = {"namespace": "user:global", "type": "fact", "signal": "user", "tags": "", "cues": []}
     return memories + [blank | {"id": f"filler{n}", "content": text} for n, text in enumerate(filler)]
 
 
 def judge(answers):
-    """hit, precision and quiet, from (case, ids that were injected) pairs."""
+    """Return hit, precision and quiet, from pairs of a case and the ids that were injected for it."""
     hit, belongs, quiet = [], [], []
     for case, got in answers:
         fine = {*case["relevant"], *case["acceptable"]}

@@ -22,7 +22,7 @@ nextRows();
 
 
 def timings(browser, machine, queries):
-    """Milliseconds from navigation to the first rows, and from the last keystroke to the results."""
+    """Return the milliseconds from navigation to the first rows, and from the last keystroke to the results."""
     with running(machine) as link, browser.new_page() as page:
         page.add_init_script(WATCH)
         page.goto(link)

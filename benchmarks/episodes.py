@@ -19,7 +19,7 @@ AT = "2026-01-01T00:00:00Z"
 
 
 def write_session(machine, name, turns):
-    """As Claude Code does. `turns` are (typed by the user, text, time)."""
+    """Append to a transcript in Claude Code's format. `turns` are (typed by the user, text, time)."""
     path = machine.home / ".claude" / "projects" / "shop" / f"{name}.jsonl"
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "a") as file:
@@ -29,6 +29,7 @@ def write_session(machine, name, turns):
 
 
 def locomo_episodes(folder):
+    """Print how much of LoCoMo's evidence is found when its sessions are imported as episodes."""
     table("LoCoMo as episodes", "questions", "evidence turns in the top 10", "evidence sessions in the top 10")
     every = []
     for name, sessions, questions in conversations(folder):
@@ -53,7 +54,10 @@ def locomo_episodes(folder):
 
 
 def transcript_memory():
-    """Linux only. It is read from the process: `ru_maxrss` would count what it had from its parent."""
+    """Print the peak memory of importing a large transcript. Linux only.
+
+    It is read from the process: `ru_maxrss` would count what it had from its parent.
+    """
     rng, prose, peak = random.Random(1), docstrings(), 0
     with scratch(model=False) as machine:
         say("a transcript of 200 MB")
@@ -71,6 +75,7 @@ def transcript_memory():
 
 
 def episodes():
+    """Print the times to import and to search many sessions."""
     rng, prose = random.Random(1), docstrings()
     table("200,000 turns in 1,000 sessions", "figure")
     with scratch() as machine:

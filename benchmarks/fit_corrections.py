@@ -19,11 +19,13 @@ from zmem.resources import PACKAGE
 
 
 def figures(said, truth):
+    """Return precision and recall as a line of text."""
     right = sum(one and other for one, other in zip(said, truth))
     return f"precision {right / sum(said):.3f}, recall {right / sum(truth):.3f}"
 
 
 def fit():
+    """Print the cross-validated figures, and return each token's weight from a fit on all rows."""
     rows = [row for path in sorted(DATA.glob("corrections/*.jsonl")) for row in read_jsonl(path)]
     # Most of what people type is plain work. These sets were written as such, and teach the model to let it pass.
     rows += [case | {"correction": False} for name in SETS if name != "coding" for case in read_set(name)[1]]

@@ -5,6 +5,7 @@ ZMEM_MODELS_DIR=... python benchmarks/fit_gate.py [--write]
 
 import json
 import math
+import os
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -16,7 +17,6 @@ from cases import DATA, SETS, Remembering, docstrings, judge, padded, read_jsonl
 from sklearn.linear_model import LogisticRegression
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from zmem import Store
 from zmem.model.memory import CONFIDENCE, Filter, Memory
 from zmem.model.terms import bare, terms
 from zmem.resources import PACKAGE
@@ -24,6 +24,8 @@ from zmem.search import features, gate, idf
 from zmem.search.candidates import by_keywords, with_meaning
 from zmem.search.pipeline import GATED
 from zmem.search.query import read_query
+from zmem.store.store import open_store
+from zmem.system.config import Config
 
 SHARED = ["keywords", "phrases", "identifiers", "global", "size", "passages", "behind", "ahead"]
 FEATURES = {
@@ -43,7 +45,7 @@ class Asked(NamedTuple):
 
 
 def write_common_terms():
-    """From prompts and prose that are no part of any recall set."""
+    """Write the background shares of terms, from prompts and prose that are no part of any recall set."""
     prompts = [row["prompt"] for path in sorted(DATA.glob("corrections/*.jsonl")) for row in read_jsonl(path)]
     shares = Counter()
     for texts, weight in ((prompts, 1.2), (docstrings(), 0.4)):
@@ -57,8 +59,15 @@ def write_common_terms():
     (PACKAGE / idf.COMMON_TERMS).write_text("".join(lines))
 
 
+def scratch_store(folder):
+    """Return an empty store in a folder, which none of the user's settings reach but the model's place."""
+    models = Config(os.environ).models
+    return open_store(Config({"HOME": folder, "ZMEM_MODELS_DIR": str(models)}), folder, resident=True).local()
+
+
 def ask(embedder, run, memories, cases):
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "store.sqlite")) as store:
+    """Store the memories, and yield each prompt's candidates with their features, with and without embeddings."""
+    with tempfile.TemporaryDirectory() as folder, scratch_store(folder) as store:
         store.vector_search._embedder, store.vector_search._tried = embedder, True
         rows = [Memory(**m | {"cues": tuple(m["cues"])}, confidence=CONFIDENCE[m["signal"]]) for m in memories]
         with store.writing() as tables:
@@ -76,8 +85,9 @@ def ask(embedder, run, memories, cases):
 
 
 def collect():
+    """Yield the candidates of every set's prompts, in stores of several sizes, with and without cues."""
     with tempfile.TemporaryDirectory() as folder:
-        store = Store(Path(folder, "store.sqlite"), directory=Path(folder))
+        store = scratch_store(folder)
         embedder = Remembering(store.vector_search.embedder or sys.exit(store.vector_search.problem))
     for name in SETS:
         print(f"asking the {name} set", file=sys.stderr)
@@ -92,6 +102,7 @@ def collect():
 
 
 def fit(asked):
+    """Return the weights of a logistic model for each kind of candidate."""
     examples = defaultdict(list)
     for _, case, candidates in asked:
         for key, kind, values in candidates:
@@ -108,12 +119,14 @@ def fit(asked):
 
 
 def injected(models, candidates):
+    """Return the ids of the candidates that these models would inject."""
     margins = sorted(((gate.margin(models[kind], values), key) for key, kind, values in candidates), reverse=True)
     bars = gate.bars([margin for margin, _ in margins])
     return [key for (margin, key), bar in zip(margins, bars) if margin >= bar][: gate.MOST_INJECTED]
 
 
 def report(asked):
+    """Print the figures that each project gets from models that were fitted on the others."""
     answers = defaultdict(list)
     for project in sorted({each.case["namespace"] for each in asked}):
         models = fit(each for each in asked if each.case["namespace"] != project)

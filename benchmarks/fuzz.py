@@ -28,12 +28,15 @@ with atheris.instrument_imports(include=["zmem"]):
 
     daemon_client.spawn = lambda *args, **options: None  # before the hooks import it
 
+    from zmem.episodes import finding
     from zmem.episodes.importing import import_history
     from zmem.episodes.periods import period_of
     from zmem.hooks import boundary, tool_call  # noqa: F401
-    from zmem.hosts import catalog, finding, history
+    from zmem.hosts import catalog, hermes, zcode
+    from zmem.hosts.common.protocol import VERBS
     from zmem.model.error_lines import error_lines
     from zmem.model.errors import ZmemError
+    from zmem.model.json_values import decoded, record_of
     from zmem.model.shell import read_command
     from zmem.model.text import encodable
     from zmem.session import prompt, start, stop, subagent, tool_use  # noqa: F401
@@ -56,22 +59,24 @@ ADR = b"# 1. Use queues\n\nDate: 2020-01-01\n\n## Status\n\nSuperseded by [2](00
 NOTES = b"Rules\n===\n**Never**\n- [2026-01] push to main\n1. run:\n```\nmake\n```\n<private>x</private>\n"
 REMOTES = ("git@github.com:a/b.git", "https://u:p/w@a.visualstudio.com:8/b?c", "ssh://[::1]/git/a/b", '"file:///a"')
 QUERIES = (
-    'why did "uv sync" fail on 7 May 2023? C++ src/a_b.py NEAR(a*) \u6570\u636e\u5e93', "this week, a day ago, in may",
-    "cd a && X=1 uv run pytest -q 'a b' 2>&1 | tail -3 || true", "\x1b[31merror: token=a1B2c3D4e5\nMay 3, 2024 2024-01",
-)  # fmt: skip
+    'why did "uv sync" fail on 7 May 2023? C++ src/a_b.py NEAR(a*) \u6570\u636e\u5e93',
+    "this week, a day ago, in may",
+    "cd a && X=1 uv run pytest -q 'a b' 2>&1 | tail -3 || true",
+    "\x1b[31merror: token=a1B2c3D4e5\nMay 3, 2024 2024-01",
+)
 TABLES = {}  # each with its columns, from the seeds
 faults = set()
 
 
 def confined(value, key=""):
-    """A payload's paths never lead out of the scratch home."""
+    """Return a payload with its paths rewritten to lie in the scratch home."""
     if isinstance(value, dict):
         return {name: confined(each, name) for name, each in value.items()}
     return f"{REPO}/{str(value).replace('..', '')}" if key in PATHS and value else value
 
 
 def fuzz_hooks(data):
-    payload = history.record_of(data)
+    payload = record_of(data)
     verb, host = (str((payload or {}).get(key)) for key in ("verb", "host"))
     boundary.run([verb, host], json.dumps(confined(payload)).encode() if payload else data, ENV, REPO)
 
@@ -80,16 +85,16 @@ def fuzz_transcripts(data):
     FILE.write_bytes(data)
     for found in finding.in_file(FILE):
         for cursor in (0, -len(data) // 2):
-            list(history.reader(found.host).read(found, cursor))
+            list(catalog.host_named(found.host).read(found, cursor))
         payload = {"session_id": str(random.random()), "transcript_path": str(FILE)}
         boundary.run(["reflect", found.host], json.dumps(payload).encode(), ENV, REPO, store)
 
 
 def fuzz_databases(data):
-    """Each line is a row of a host's database, and names its table."""
-    rows = list(filter(None, map(history.record_of, data.split(b"\n"))))
+    """Read a host's database. Each line of the data is one of its rows, and names its table."""
+    rows = list(filter(None, map(record_of, data.split(b"\n"))))
     host = "hermes" if any(row.get("table") == "messages" for row in rows) else "zcode"
-    path = history.reader(host).database(store.config)
+    path = {"hermes": hermes, "zcode": zcode}[host].database(store.config)
     for folder in (path.parent, store.config.data / "episodes"):
         shutil.rmtree(folder, ignore_errors=True)
     path.parent.mkdir(parents=True)
@@ -104,12 +109,13 @@ def fuzz_databases(data):
                 db.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(names))})", values)
     for found in finding.in_file(path) if path.stat().st_size else ():
         for cursor in (0, 2, -4_000):
-            list(history.reader(host).read(found, cursor))
+            list(catalog.host_named(host).read(found, cursor))
         boundary.run(["reflect", host], json.dumps({"session_id": found.id}).encode(), ENV, REPO, store)
     import_history(store, [host])
 
 
 def cell(value):
+    """Return a JSON value as SQLite can store it."""
     if isinstance(value, (dict, list)):
         return json.dumps(value)
     if isinstance(value, str):
@@ -118,13 +124,13 @@ def cell(value):
 
 
 def host_rows(write):
-    """The rows of one of the tests' databases."""
+    """Yield the rows of the database that one of the tests' functions writes."""
     with closing(sqlite3.connect(write(SimpleNamespace(home=HOME / "seeds", cwd=REPO)))) as db:
         db.row_factory = sqlite3.Row
         for (table,) in db.execute("SELECT name FROM sqlite_master").fetchall():
             for row in db.execute(f"SELECT * FROM {table}"):
                 TABLES[table] = row.keys()
-                yield {"table": table} | {name: history.decoded(row[name]) or row[name] for name in TABLES[table]}
+                yield {"table": table} | {name: decoded(row[name]) or row[name] for name in TABLES[table]}
 
 
 def fuzz_jsonl(data):
@@ -157,14 +163,15 @@ def fuzz_query(data):
 
 
 def seeds(target):
+    """Return the valid inputs that a target starts from."""
     if target == "hooks":
         payloads = [json.loads(path.read_bytes()) for path in sorted(SAMPLES.glob("claude-code/*"))]
         given = {"content": "Use uv", "query": "uv", "id": known.id, "cues": ["a"], "limit": 3, "signal": "user"}
         calls = [{"verb": "tool", "tool": name, "arguments": given, "namespace": "a", "guest": 0} for name in TOOLS]
-        for verb, (event, *_) in boundary.VERBS.items():
+        for verb, (event, *_) in VERBS.items():
             calls += [each | {"verb": verb} for each in payloads if each["hook_event_name"] == event]
         places = {"cwd": "", "transcript_path": "session.jsonl"}
-        return [json.dumps(call | places | {"host": host}).encode() for call in calls for host in catalog.HOSTS]
+        return [json.dumps(call | places | {"host": host}).encode() for call in calls for host in catalog.NAMES]
     if target == "databases":
         from support import histories
 
@@ -181,6 +188,7 @@ def seeds(target):
 
 
 def changed(value, rng):
+    """Return a JSON value with one random part replaced."""
     if isinstance(value, (dict, list)) and value and rng.random() < 0.93:
         key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
         value[key] = changed(value[key], rng)
@@ -192,16 +200,17 @@ def changed(value, rng):
 
 
 def mutate(data, size, seed):
-    """Changed bytes are seldom still JSON, so mostly change one value."""
+    """Return a changed input. Changed bytes are seldom still JSON, so mostly one value is changed."""
     rng, lines = random.Random(seed), data.split(b"\n")
     at = rng.randrange(len(lines))
-    if (record := history.record_of(lines[at])) and rng.random() < 0.85:
+    if (record := record_of(lines[at])) and rng.random() < 0.85:
         lines[at] = json.dumps(changed(record, rng)).encode()
         return b"\n".join(lines)[:size]
     return atheris.Mutate(data, size)
 
 
 def guard(event, arguments):
+    """Fail if a reader starts a program or opens a socket."""
     if event in ("subprocess.Popen", "os.exec", "os.fork", "os.posix_spawn", "socket.connect", "socket.getaddrinfo"):
         raise AssertionError(f"a reader reached {event}")
 
@@ -217,6 +226,7 @@ def report(kind, data):
 
 
 def attempt(data):
+    """Run the target on one input, report any fault, and exit once the time is up."""
     global runs
     began, runs = time.monotonic(), runs + 1
     try:
@@ -226,7 +236,6 @@ def attempt(data):
         frames = traceback.extract_tb(error.__traceback__)
         own = [f"{Path(frame.filename).name}:{frame.name}" for frame in frames if str(ROOT) in frame.filename]
         report(f"{type(error).__name__} in {' > '.join(own[-3:])}", data)
-    store.notices.clear()
     if time.monotonic() - began > 2:
         report("slow", data)
     if began - started > seconds:  # libFuzzer would exit without cleaning up
@@ -248,7 +257,7 @@ if __name__ == "__main__":
     shutil.copy(SAMPLES / "transcripts/codex-session.jsonl", REPO / "session.jsonl")
     os.environ["HOME"], boundary.log_error = str(HOME), reraise
     sys.addaudithook(guard)
-    with closing(open_store(Config(ENV), REPO, resident=True, embed=False)) as store:
+    with closing(open_store(Config(ENV), REPO, resident=True, embed=False, warn=lambda message: None)) as store:
         known = store.add("Run uv sync before pytest", signal="user", cues=["tests fail"], files=["src/*.py"])
         for number, seed in enumerate([*seeds(target), *(Path(name).read_bytes() for name in sys.argv[3:])]):
             (corpus / str(number)).write_bytes(seed)

@@ -20,6 +20,7 @@ from support.parts import CACHE, model_folder
 
 @contextmanager
 def scratch(*, model=True):
+    """Yield a machine with an empty, temporary home."""
     with tempfile.TemporaryDirectory(prefix="zmem-") as folder:
         machine = Machine(Path(folder, "home"))
         try:
@@ -29,7 +30,7 @@ def scratch(*, model=True):
 
 
 def load(machine, memories):
-    """Ingest them; returns the label of each new id's first characters, as an injected entry shows them."""
+    """Ingest memories, and return their labels by the short ids that an injected entry shows."""
     rows = [{"type": "fact", "signal": "user", "namespace": SHOP} | m | {"id": str(uuid.uuid4())} for m in memories]
     path = machine.home / "rows.jsonl"
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -38,7 +39,7 @@ def load(machine, memories):
 
 
 def load_embedded(machine, size):
-    """A synthetic store with its vectors, even for a machine that then runs without the model.
+    """Load a synthetic store with its vectors, even on a machine that then runs without the model.
 
     Embedding 100,000 takes minutes, so the store is kept for the next run.
     """
@@ -54,13 +55,14 @@ def load_embedded(machine, size):
 
 
 def warm(machine):
+    """Embed the memories and start the daemon, if the machine has the model."""
     if "ZMEM_MODELS_DIR" in machine.env:
         machine.run("reembed")
         machine.with_daemon()
 
 
 def synthetic(size):
-    """One project: the coding set, and sentences of all five sets drawn in threes, so that every term is common."""
+    """Return one project's memories: the coding set, then sentences of all sets in threes, so that terms are common."""
     rng, real = random.Random(1), [memory | {"namespace": SHOP} for memory in read_set("coding")[0]]
     texts = [memory["content"] for name in SETS for memory in read_set(name)[0]]
     pieces = [piece for text in texts for piece in re.split(r"[.,] ", text) if len(piece) > 25]
@@ -68,29 +70,31 @@ def synthetic(size):
 
 
 def seconds(action, *args, **options):
+    """Return how long a call takes."""
     start = time.perf_counter()
     action(*args, **options)
     return time.perf_counter() - start
 
 
 def percentiles(times):
+    """Return the median and the 95th percentile."""
     return statistics.median(times), statistics.quantiles(times, n=20)[-1]
 
 
 def against(floor, action, inputs):
-    """p50 and p95 of `action` as multiples of the median of `floor`, run in turns; then that median in ms."""
+    """Return p50 and p95 of `action` as multiples of the median of `floor`, run in turns; then that median in ms."""
     pairs = [(seconds(action, each), seconds(floor)) for each in inputs]
     base = statistics.median(low for _, low in pairs)
     return (*(value / base for value in percentiles([own for own, _ in pairs])), base * 1000)
 
 
 def resident_mb(pid):
-    """Linux only."""
+    """Return a process's resident memory in MB. Linux only."""
     return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def processor_ticks():
-    """Those that the host of a virtual machine has given to others, and all. Linux only."""
+    """Return the processor ticks that a virtual machine's host gave to others, and all ticks. Linux only."""
     ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
     return ticks[7], sum(ticks)
 

@@ -9,6 +9,7 @@ from harness import load, row, scratch, table, warm
 
 
 def answers(memories, cases, *, model=True, env=()):
+    """Yield each case with the labels of the memories that the real prompt hook injects for it."""
     with scratch(model=model) as machine:
         machine.env.update(env)
         labels = load(machine, memories)
@@ -21,6 +22,7 @@ def answers(memories, cases, *, model=True, env=()):
 
 
 def injection():
+    """Print the gate's figures on the coding set."""
     memories, cases = read_set("coding")
     table("Coding set, through the hook", "hit", "precision", "quiet")
     row("cues, embeddings", *judge(answers(memories, cases)))
@@ -31,6 +33,7 @@ def injection():
 
 
 def pairs():
+    """Print how often a second text is rightly merged with a first, or kept beside it."""
     table("Second text of a pair", "update is live", "distinct are both live", "duplicate is merged")
     for name in ("coding", "pairs"):
         right = defaultdict(list)
@@ -46,7 +49,7 @@ def pairs():
 
 
 def conversations(folder):
-    """Each of LoCoMo's: its name, its sessions as (date, turns), and its questions with the ids of their evidence."""
+    """Yield each LoCoMo conversation: its name, its sessions as (date, turns), and its questions with evidence ids."""
     for path in sorted(folder.glob("*.json")):
         found = json.loads(path.read_text("utf-8"))
         for number, sample in enumerate(found if isinstance(found, list) else [found]):
@@ -58,6 +61,7 @@ def conversations(folder):
 
 
 def locomo(folder):
+    """Print how much of LoCoMo's evidence `recall` finds when each turn is a memory."""
     shares = []
     for _, sessions, questions in conversations(folder):
         texts = {

@@ -32,7 +32,7 @@ def sources():
 
 
 def copy(paths, folder):
-    """Returns the lines that were copied."""
+    """Copy files of the standard library into a folder, and return their number of lines."""
     for path in paths:
         (folder / path.relative_to(STDLIB)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / path.relative_to(STDLIB))
@@ -40,7 +40,7 @@ def copy(paths, folder):
 
 
 def without_docstrings(path):
-    """Blank them in the file, and return each function's and class's first sentence by its line."""
+    """Blank a file's docstrings, and return each function's and class's first sentence by its line."""
     lines, queries = path.read_text("utf-8").split("\n"), {}
     with warnings.catch_warnings(action="ignore"):
         nodes = ast.walk(ast.parse("\n".join(lines)))
@@ -56,6 +56,7 @@ def without_docstrings(path):
 
 
 def scan():
+    """Print how fast the standard library is scanned."""
     table("Keyword scan of the standard library", "files", "lines", "lines a second", "unchanged rescan, s")
     paths = sources()
     for name, copies in (("once", 1), ("ten times", 10)):
@@ -66,6 +67,7 @@ def scan():
 
 
 def code():
+    """Print how often code search finds a function from its withheld docstring, and from its name."""
     with scratch() as machine:
         say("embedding ten packages with their docstrings withheld")
         copy([path for path in sources() if path.relative_to(STDLIB).parts[0] in PACKAGES], machine.cwd)

@@ -33,7 +33,7 @@ def over_mcp(post, tool, arguments):
 
 
 def work(server, protocol, numbers, deadline):
-    """One client's calls, each as (seconds, reply). Every fourth adds a memory with its cues."""
+    """Call the server until the deadline, and return each call's seconds and reply. Every fourth adds a memory."""
     headers = {
         "Authorization": f"Bearer {server.token}",
         "Content-Type": "application/json",
@@ -57,6 +57,7 @@ def work(server, protocol, numbers, deadline):
 
 
 def measure(machine, name, protocol, numbers):
+    """Start a server, load it with all the clients, and print one row of figures."""
     with closing(Server(machine)) as server, ThreadPoolExecutor(CLIENTS) as pool:
         start, before = time.perf_counter(), processor_ticks()
         jobs = [pool.submit(work, server, protocol, numbers, start + SECONDS) for _ in range(CLIENTS)]

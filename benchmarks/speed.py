@@ -16,6 +16,8 @@ PROMPTS = [case["prompt"] for case in read_set("coding")[1] if case["relevant"]]
 
 
 def hook_against_node(machine, verb, payloads):
+    """Return a hook's times as multiples of an empty Node process's."""
+
     def hook(payload):
         text = json.dumps({"session_id": str(random.random()), "cwd": str(machine.cwd)} | payload)
         machine.execute(["node", str(ROOT / "hooks" / "zmem-launch.js"), verb], stdin=text)
@@ -25,6 +27,8 @@ def hook_against_node(machine, verb, payloads):
 
 
 def commands_against_python(machine):
+    """Yield the times of `recall` and `add` as multiples of an empty Python process's."""
+
     def floor():
         machine.execute([sys.executable, "-c", "0"])
 
@@ -34,6 +38,7 @@ def commands_against_python(machine):
 
 
 def memory_over_requests(machine, requests):
+    """Return the daemon's resident MB after a tenth of the requests, and after all."""
     config, pid, sizes = Config(machine.env), machine.json("daemon", "status")["pid"], []
     for n in range(1, requests + 1):
         payload = {"session_id": str(n), "cwd": str(machine.cwd), "prompt": f"{PROMPTS[n % len(PROMPTS)]} ticket{n}"}

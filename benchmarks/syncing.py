@@ -12,7 +12,10 @@ ROUNDS = 9
 
 
 def sync():
-    """The sizes take turns, so that both meet the same load. Times leave out Python's start, which would flatter."""
+    """Print what a sync costs at each size of store.
+
+    The sizes take turns, so that both meet the same load. Times leave out Python's start, which would flatter.
+    """
     times = {case: {size: [] for size in SIZES} for case in ("nothing new", "one memory sent", "one memory received")}
     with ExitStack() as stack:
         pairs = {}

@@ -32,7 +32,10 @@ SETTINGS = (
 
 
 def fill(url, size):
-    """Texts go in through zmem, and are then copied in SQL; vectors are random. The indexes are built last."""
+    """Fill a database with `size` memories, whose vectors are random.
+
+    Some texts go in through zmem, and are then copied in SQL. The indexes are built last.
+    """
     with closing(PostgresDatabase(url)) as database, database.write(0) as tables:
         for each in synthetic(TEXTS):
             fields = {
@@ -70,7 +73,7 @@ def fill(url, size):
 
 
 def filled(postgres, size):
-    """Kept between runs: a million rows take a quarter of an hour."""
+    """Return the URL of a database of this size. It is kept between runs: a million rows take a quarter of an hour."""
     try:
         with psycopg.connect(postgres.url(f"rows{size}")) as db:
             if db.execute("SELECT FROM zmem.meta WHERE key = 'filled'").rowcount:

@@ -133,10 +133,10 @@ def test_a_daemon_killed_amid_writes_loses_and_doubles_nothing(machine):
 def test_many_writers_are_all_kept_while_backups_run(any_machine):
     script = (
         "import io, sys; from zmem.cli.main import run; from zmem.system.config import Config\n"
-        "from zmem.daemon import client\n"
+        "from zmem.system import daemon_client\n"
         "for n in range(25):\n"
         "    argv = ['add', f'Worker {sys.argv[1]} owns shard {int(sys.argv[1]) * 100 + n}']\n"
-        "    reply = client.ask(Config(), argv) or {'code': run(argv, Config(), io.StringIO(), sys.stderr)}\n"
+        "    reply = daemon_client.ask(Config(), argv) or {'code': run(argv, Config(), io.StringIO(), sys.stderr)}\n"
         "    assert reply['code'] == 0, reply\n"
     )
     machine, root = any_machine, os.path.dirname(any_machine.command()[1])

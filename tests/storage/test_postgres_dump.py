@@ -10,7 +10,7 @@ pytestmark = pytest.mark.real
 
 
 def test_the_documented_dump_restores_into_an_empty_database(machine, postgres):
-    manual = (Path(__file__).parents[2] / "docs" / "teams.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "server.md").read_text(encoding="utf-8")
     program, *options = re.search(r"`(pg_dump [^`]*)`", manual)[1].split()
     source, empty = postgres.new_database(), postgres.new_database()
     machine.with_model().add("Automobiles must be parked behind the building", env={"ZMEM_DATABASE": source})

@@ -41,7 +41,7 @@ class Database:
 
     @contextmanager
     def read(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
-        """Yield a consistent view of the tables. It needs no write access; a store that does not exist reads as empty."""
+        """Yield a consistent view of the tables. It needs no write access, and a missing store reads as empty."""
         with ExitStack() as stack:
             try:
                 view = self._transaction("BEGIN", wait, grant) if self.exists() else self._in_memory(wait, grant)

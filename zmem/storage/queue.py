@@ -224,7 +224,7 @@ def _read(path: Path) -> tuple[list[Candidate], str]:
 
 
 def _load(path: Path, arrivals: list[Path]) -> list[Candidate]:
-    """Return a queue's candidates with its arrivals. A message that was queued twice stands once, at its later place."""
+    """Return a queue's candidates with its arrivals. A message queued twice stands once, at its later place."""
     arrived = [item for arrival in arrivals for item in _read(arrival)[0]]  # first: they may be folded meanwhile
     items: dict[tuple[str, tuple[str, ...]], Candidate] = {}
     for item in _read(path)[0] + arrived:
