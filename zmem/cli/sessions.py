@@ -170,9 +170,9 @@ def failures(store: Store, args: Args) -> Reply:
     """List failed and rejected tool calls, as JSON: of one session, or by default of this project in every host."""
     scan, details, rejections = _scan_chosen(store, args), [], []
     for found in scan:
-        if found.event.kind == "failure":
+        if found.item.kind == "failure":
             details.append(mining.failure(found))
-        elif found.event.kind == "rejection":
+        elif found.item.kind == "rejection":
             rejections.append(mining.rejection(found))
     _warn_of_skipped(store, scan)
     return _as_json({"count": len(details), "details": details, "rejections": rejections})
