@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zmem.hosts import claude, codex, hermes
+from zmem.hosts.catalog import all_hosts
 from zmem.model import clock
 from zmem.model.errors import InvalidInput, NotFound, Refused, ZmemError
 from zmem.model.memory import GLOBAL, MAX_FIELD, Memory, join_tags
@@ -46,9 +46,12 @@ class Proposal(NamedTuple):
 def usual_places(store: Store) -> dict[Path, str]:
     """Return the hosts' memory files and folders that exist here, each with the namespace for its notes."""
     root, config = store.project.root, store.config
-    own = [claude.home(config) / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(root)) / "memory"]
-    own += [root / name for name in ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md")]
-    general = [claude.home(config) / "CLAUDE.md", codex.home(config) / "AGENTS.md", hermes.home(config) / "memories"]
+    own, general = [], []
+    for host in all_hosts():
+        if host.project_notes:
+            own += host.project_notes(config, root)
+        general += [host.home(config) / name for name in host.personal_notes]
+    own.append(root / "AGENTS.md")
     places = dict.fromkeys(own, store.project.namespace) | dict.fromkeys(general, GLOBAL)
     return {path: namespace for path, namespace in places.items() if path.exists()}
 
