@@ -168,7 +168,7 @@ def test_secrets_are_redacted_in_auto_mode_and_paths_and_hashes_are_not(cli):
 
 def test_a_write_that_may_disappoint_says_so(cli):
     assert "no project's namespace" in cli.run("add", "Use uv", "--namespace", "shop").err
-    assert "recalled already" in cli.run("add", "API v1 is off", "--valid-from", "2999-01-01T00:00:00.5Z").err
+    assert "not recalled before then" in cli.run("add", "API v1 is off", "--valid-from", "2999-01-01T00:00:00.5Z").err
     assert "will go unnoticed" in cli.run("add", "Ports", "--source-ref", "file:missing.py").err
     assert "user:global" in cli.run("list", "--namespace", "global").err
 
