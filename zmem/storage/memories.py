@@ -270,7 +270,7 @@ class Memories:
         order = f"ORDER BY ingestion_ts DESC, n DESC LIMIT {limit:d} OFFSET {offset:d}"
         return self._select(*_conditions(where), order)
 
-    def standing(self, where: Filter, limit: int) -> list[Memory]:
+    def for_startup(self, where: Filter, limit: int) -> list[Memory]:
         """Return pinned memories, then preferences and conventions; newest first within each."""
         conditions, values = _conditions(where._replace(superseded=False, as_of=None))
         test = f"{conditions} AND (pinned = 1 OR type IN ('preference', 'convention'))"
@@ -284,7 +284,7 @@ class Memories:
         test = f"{conditions} AND pinned = 1 AND (pinned = 1 OR type IN ('preference', 'convention'))"
         return self._select(test, values, "ORDER BY ingestion_ts DESC, n DESC", "INDEXED BY memory_standing")
 
-    def tied(self, where: Filter) -> list[Memory]:
+    def file_scoped(self, where: Filter) -> list[Memory]:
         """Return the live memories that name files, newest first."""
         conditions, values = _conditions(where._replace(superseded=False, as_of=None))
         return self._select(f"files != '[]' AND {conditions}", values, "ORDER BY n DESC", "INDEXED BY memory_tied")

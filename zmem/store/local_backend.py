@@ -134,12 +134,12 @@ class LocalBackend:
     def startup_memories(self, where: Filter, limit: int) -> list[Memory]:
         with self.reading() as tables:
             pinned = tables.memories.pinned(where)
-            others = tables.memories.standing(where, limit) + tables.memories.newest(where, limit)
+            others = tables.memories.for_startup(where, limit) + tables.memories.newest(where, limit)
         return list(dict.fromkeys(pinned + others))[: max(limit, len(pinned))]
 
     def file_scoped(self, where: Filter) -> list[Memory]:
         with self.reading() as tables:
-            return tables.memories.tied(where)
+            return tables.memories.file_scoped(where)
 
     def held(self, namespaces: Sequence[str] | None) -> list[Memory]:
         with self.reading() as tables:
