@@ -15,6 +15,15 @@ def data(name: str) -> str:
     return raw.decode()
 
 
+def module_names(folder: str) -> set[str]:
+    """Return the names of the modules in one of the package's folders, which may lie in a zip."""
+    if (PACKAGE / folder).is_dir():  # pkgutil can do this too, but is slow for a hook to import
+        return {name.removesuffix(".py") for name in os.listdir(PACKAGE / folder) if name.endswith(".py")}
+    import pkgutil
+
+    return {module.name for module in pkgutil.iter_modules([str(PACKAGE / folder)]) if not module.ispkg}
+
+
 def plugin_root() -> Path:
     """Return the folder that holds the manifests, hooks, skills and templates."""
     return PACKAGE / "plugin" if (PACKAGE / "plugin").is_dir() else PACKAGE.parent

@@ -83,3 +83,11 @@ def test_an_export_replaces_an_earlier_one_and_no_other_file(machine, command):
         machine.run(command, "--out", "export")
     assert "left alone" in machine.run(command, "--out", "CLAUDE.md", code=2).stderr
     assert (machine.cwd / "CLAUDE.md").read_text() == "# Rules\n"
+
+
+def test_a_bundle_loads_every_command_and_knows_the_hosts(machine):
+    machine.run("bundle")
+    bundle = [sys.executable, str(machine.cwd / "store.py")]
+
+    assert machine.execute([*bundle, "help", "--all"]).stdout == machine.run("help", "--all").stdout
+    assert "{claude,codex,hermes,zcode}" in machine.execute([*bundle, "episodes", "--help"]).stdout

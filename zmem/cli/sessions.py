@@ -62,11 +62,10 @@ def import_sessions(store: Store, args: Args) -> Reply:
     """Run `zmem history import`: read the hosts' new turns into episodes, and embed them."""
     counts = import_history(store, args.host or HOSTS, rebuild=args.rebuild, progress=progress("reading sessions"))
     episode_store = EpisodeStore(store)
-    with episode_store.reading() as passages:
-        unembedded = bool(passages.vectors.waiting(None, 1))
     counts["embedded"] = 0
-    with suppress(Busy):  # another import is at it
-        counts["embedded"] = episode_store.embed(progress("embedding turns")) if unembedded or args.rebuild else 0
+    if args.rebuild or episode_store.lacks_vectors():
+        with suppress(Busy):  # another import is embedding them
+            counts["embedded"] = episode_store.embed(progress("embedding turns"))
     if store.config.env.get("ZMEM_DETACHED") and store.config.flag("dream_auto"):
         spawn(store.config, "dream", "--if-due")
     line = "history import: {turns} new turns in {episodes} of {sessions} sessions; {skipped} records were skipped"

@@ -195,6 +195,11 @@ class EpisodeStore:
                 if each.namespace == source:
                     self.append(each.key, [], {"namespace": target})
 
+    def lacks_vectors(self) -> bool:
+        """Return whether any turn has no vector at all. Unlike `embed`, this does not load the model."""
+        with self.reading() as passages:
+            return bool(passages.vectors.waiting(None, 1))
+
     def embed(self, progress: Progress = no_progress) -> int:
         """Embed the turns that have no current vector, and return how many."""
         return scoring.embed_waiting(self.index, self.store.vector_search, lambda passage: passage.text, progress)

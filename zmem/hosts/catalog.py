@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from importlib import import_module
 
 from zmem.hosts.common.host import Host
 from zmem.model.errors import Refused
+from zmem.resources import module_names
 
 DEFAULT = "claude"
 OTHER_AGENTS = ("GEMINI_CLI", "CURSOR_AGENT")  # variables in the shells of agents that are no host
-_MODULES = {name.removesuffix(".py") for name in os.listdir(os.path.dirname(__file__)) if name.endswith(".py")}
+_MODULES = module_names("hosts")
 NAMES = tuple(sorted(_MODULES - {"__init__", "catalog", "history", "homes", "native", "finding", "transcripts"}))
 
 
