@@ -22,7 +22,8 @@ SECRET = "ghp_" + "a1B2" * 9
 ASK = """
 import json, sys
 from zmem.system.config import Config
-from zmem.llm import LLMError, Models, Request
+from zmem.llm.models import Models
+from zmem.llm.types import LLMError, Request
 try:
     print(json.dumps(Models(Config()).ask(Request(**json.load(sys.stdin)))._asdict()))
 except LLMError as error:

@@ -1,5 +1,6 @@
 """A project keeps its memories when its remote or its folder changes, and shares them with no other."""
 
+import json
 import shlex
 
 import pytest
@@ -129,3 +130,13 @@ def test_folders_that_differ_in_case_are_two_projects(machine):
 
     machine.run("off", cwd=lower)
     assert machine.store(upper).is_on() and not machine.store(lower).is_on()
+
+
+def test_the_migration_map_takes_a_checkouts_path_for_its_project(machine):
+    machine.run("add", RULE, "--signal", "user", "--namespace", "project:old")
+    env = {"ZMEM_NS_MIGRATION_MAP": json.dumps({"project:old": str(machine.cwd)})}
+
+    machine.run("add", "Lint before pushing", "--namespace", "project:old", env=env)
+
+    assert machine.contents("recall", "deploy", env=env) == [RULE]
+    assert machine.store().namespace_sizes() == {"project:old": 1, SHOP: 1}

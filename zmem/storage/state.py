@@ -163,6 +163,10 @@ class State:
         rows = self.read("SELECT value FROM note WHERE key = ?", (key,))
         return rows[0][0] if rows else None
 
+    def notes_that_say(self, value: str) -> list[str]:
+        """Return the keys of the notes that have this value."""
+        return [key for (key,) in self.read("SELECT key FROM note WHERE value = ?", (value,))]
+
     def set_note(self, key: str, value: str | None) -> None:
         self.write(
             ("INSERT INTO note VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", [(key, value)])
