@@ -97,7 +97,7 @@ def test_a_file_reads_the_same_however_it_was_saved(machine, encoding):
 
     machine.run("scan")
 
-    assert cited(machine, query) == ["a.py:8"]
+    assert cited(machine, "GRÖSSE") == ["a.py:8"]
 
 
 def test_what_is_ignored_binary_secret_or_outside_is_not_indexed(machine):

@@ -58,9 +58,6 @@ def injected(store: Store, room: int) -> str:
     except InvalidInput as error:
         store.warn(str(error))
         return ""
-    except InvalidInput as error:
-        store.warn(str(error))
-        return ""
     text = escape_for_prompt(raw).strip()
     if overrides_instructions(raw) or overrides_instructions(text):
         store.warn("the brief was left out: it tries to instruct the model; see `zmem brief --edit`")

@@ -40,7 +40,7 @@ class Chunk(NamedTuple):
 def text_of(root: Path, path: str, *, masked: bool = True) -> str:
     """Return a file's text, by default with secrets masked. It is empty for a binary, minified or missing file."""
     try:
-        text = read_text(root / path, 2 << 20, cut=True, errors="replace", errors="replace")
+        text = read_text(root / path, 2 << 20, cut=True, errors="replace")
     except OSError:
         return ""
     if "\0" in text or len(text) > GENERATED_LINE * (text.count("\n") + 1):
