@@ -30,7 +30,8 @@ def fill(store: LocalStore) -> None:
     for n, (content, kind, signal, tags, *cues) in enumerate(sample["memories"]):
         namespace, at = "user:global" if kind == "preference" else SHOP, clock.now(-(n * 37 % 60 + 3) * clock.DAY)
         memory = store.add(content, type=kind, signal=signal, tags=tags, cues=cues, namespace=namespace, valid_from=at)
-        saved.append(memory._replace(ingestion_ts=at, evidence="`make test` passed" * (signal == "test" and n % 3 > 0)))
+        evidence = "`make test` passed" if signal == "test" and n % 3 > 0 else ""
+        saved.append(memory._replace(ingestion_ts=at, evidence=evidence))
     with store.writing() as tables:
         for memory in saved:
             tables.memories.put(memory)
