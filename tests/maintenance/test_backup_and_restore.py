@@ -80,7 +80,7 @@ def test_restore_and_rebuild_pass_over_damaged_backups(machine, store):
     assert LESSON in reply["hookSpecificOutput"]["additionalContext"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_the_readable_snapshot_alone_rebuilds_the_store(machine, store, encoding):
     texts = [LESSON, "a\n\n## b\n  <!-- zmem {} -->\n> Đà Nẵng 🚀", "one\r\ntwo\u2028three"]
     saved = [store.add(text, cues=["a --> b"], tags="x", pinned=True)._replace(number=0) for text in texts]

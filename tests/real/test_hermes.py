@@ -24,9 +24,10 @@ from pathlib import Path
 sys.path.insert(0, sys.argv[2])
 from zmem.system.config import Config
 from zmem.model.errors import ZmemError
-from zmem.install import hermes
+from zmem.hosts.catalog import host_named
+from zmem.setup import registration
 try:
-    print(getattr(hermes, sys.argv[1])(Path(sys.argv[2]), Config()))
+    print(getattr(registration, sys.argv[1])(host_named("hermes"), Path(sys.argv[2]), Config()))
 except ZmemError as error:
     print(error)
 """

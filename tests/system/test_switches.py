@@ -154,3 +154,16 @@ def test_a_clone_that_is_switched_off_by_name_stays_off_when_its_remote_changes(
     assert not captures(machine, clone)
     machine.run("on", cwd=clone)
     assert captures(machine, clone)
+
+
+def test_a_known_checkout_that_is_switched_off_by_name_stays_off_when_its_remote_changes(machine):
+    hook(machine, verb="session-start")
+    machine.run("off", "--namespace", SHOP, cwd=machine.home)
+    machine.git("remote", "set-url", "origin", "git@example.com:x/other")
+    assert not captures(machine, ZMEM_DATA="~/second") and not captures(machine)
+
+
+def test_off_takes_a_folder_and_tells_of_a_name_that_is_not_known(machine):
+    assert "is known here" in machine.run("off", "--namespace", "acme/shop", cwd=machine.home).stderr
+    assert SHOP in machine.run("off", "--namespace", machine.cwd, cwd=machine.home).stdout
+    assert not captures(machine)

@@ -70,7 +70,7 @@ def proposed(machine, *args):
     return [(row["namespace"], row["content"]) for row in machine.json("import", *args)["new"]]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_claude_md_becomes_notes_that_stand_alone_however_it_was_saved(machine, encoding):
     text = CLAUDE_MD if encoding == "utf-8" else "\r\n" + CLAUDE_MD.replace("\n", "\r\n")
     (machine.cwd / "CLAUDE.md").write_bytes(text.encode(encoding))
@@ -186,3 +186,12 @@ def test_repeated_notes_count_towards_a_limit(machine):
 
     assert "more than 20,000 notes" in machine.run("import", notes, "--yes", code=1).stderr
     assert machine.contents() == []
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "shift_jis", "utf-16"])
+def test_a_file_that_is_not_utf_8_is_named_and_nothing_is_imported(machine, store, encoding):
+    file = machine.cwd / "notes.md"
+    file.write_bytes("- 提交前必先行本地的自動化".encode(encoding))
+
+    assert f"{file} is not UTF-8" in machine.run("import", file, "--yes", code=1).stderr
+    assert store.list() == []

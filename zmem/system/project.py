@@ -196,6 +196,16 @@ def checkout_note(root: Path) -> str:
     return f"checkout {root.as_uri()}"
 
 
+def noted_checkout(key: str) -> Path | None:
+    """Return the folder that a `checkout_note` is about, or None for the key of any other note."""
+    if not key.startswith("checkout file://"):
+        return None
+    from urllib.parse import unquote  # no hook needs it
+
+    path = unquote(key.removeprefix("checkout file://"), errors="surrogateescape")
+    return Path(path[1:] if os.name == "nt" else path)  # /C:/src on Windows
+
+
 def is_checkout(folder: Path) -> bool:
     """Return whether a folder is the top of a git or jj checkout."""
     return _common_git_dir(folder) is not None

@@ -96,11 +96,11 @@ class Switches(NamedTuple):
         notes = map(self.note, (checkout_note(folder), *project.history_marks))
         yield from (name for name in notes if name and project.may_have_had(name))
 
-    def set(self, on: bool, namespace: str, project: Project | None, others: Iterable[Project] = ()) -> None:
+    def set(self, on: bool, namespace: str, checkouts: Iterable[Project]) -> None:
         """Switch a namespace with its aliases, and tie the folders of its checkouts to that switch."""
         names = self.aliased(namespace)
         ties: dict[str, str | None] = {}
-        for checkout in filter(None, (project, *others)):
+        for checkout in checkouts:
             for former in filter(self._spellings, checkout.former_names):
                 names += self.aliased(former)
             for folder in (checkout.root, checkout.repository):
