@@ -15,13 +15,38 @@ from zmem.system.settings import SETTINGS
 
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 RESULT_KEYS = {
-    "id", "namespace", "type", "content", "tags", "confidence", "signal", "source_ref", "valid_from", "stale",
-}  # fmt: skip
+    "id",
+    "namespace",
+    "type",
+    "content",
+    "tags",
+    "confidence",
+    "signal",
+    "source_ref",
+    "valid_from",
+    "stale",
+}
 COLUMNS = {
-    "id", "namespace", "type", "content", "tags", "source_ref", "source_hash", "confidence", "signal", "valid_from",
-    "superseded_at", "ingestion_ts", "retrieval_count", "last_retrieved", "surfaced_count", "last_surfaced",
-    "merged_from", "embedding_model", "supersede_reason",
-}  # fmt: skip
+    "id",
+    "namespace",
+    "type",
+    "content",
+    "tags",
+    "source_ref",
+    "source_hash",
+    "confidence",
+    "signal",
+    "valid_from",
+    "superseded_at",
+    "ingestion_ts",
+    "retrieval_count",
+    "last_retrieved",
+    "surfaced_count",
+    "last_surfaced",
+    "merged_from",
+    "embedding_model",
+    "supersede_reason",
+}
 
 
 def test_every_command_is_listed_and_has_an_example_that_parses():

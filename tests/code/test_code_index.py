@@ -85,8 +85,10 @@ def test_a_search_cites_symbols_headings_and_text_with_exact_names_first(machine
 
     assert cited(machine, "total")[:2] == ["src/billing.py:8", "guide.md:6"]
     assert [cited(machine, query)[0] for query in ("renderPdf", "half even rounding", "rsync")] == [
-        "src/billing.py:14", "src/billing.py:8", "Makefile:3",
-    ]  # fmt: skip
+        "src/billing.py:14",
+        "src/billing.py:8",
+        "Makefile:3",
+    ]
     assert machine.prompt("sum the invoice lines with tax") == ""
     assert machine.git("status", "--short", "--ignored").stdout.count("\n") == 3
 

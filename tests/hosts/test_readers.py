@@ -14,12 +14,18 @@ from zmem.system.config import Config
 
 IDS = {"claude": "one", "codex": CODEX_ID, "zcode": "z", "hermes": "h"}
 PROMPTS = {
-    "claude": ["fix the tests", "no, use pnpm instead of npm", "find the tests", "thanks", "ok",
-               "remember: we deploy on Fridays"],
+    "claude": [
+        "fix the tests",
+        "no, use pnpm instead of npm",
+        "find the tests",
+        "thanks",
+        "ok",
+        "remember: we deploy on Fridays",
+    ],
     "codex": ["fix the tests", "no, use pnpm instead of npm", "thanks", "run everything"],
     "zcode": ["no, use tabs in Makefiles"],
     "hermes": ["no, use uv here"],
-}  # fmt: skip
+}
 
 
 @pytest.fixture

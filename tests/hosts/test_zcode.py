@@ -22,9 +22,14 @@ def fire(machine, event, session="one", **own):
     [entry] = HOOKS[event]
     assert "tool_name" not in own or own["tool_name"] in entry["matcher"].split("|")
     payload = {
-        "session_id": session, "transcript_path": str(machine.home / "gone.jsonl"), "cwd": str(machine.cwd),
-        "permission_mode": "default", "hook_event_name": event, "turnId": "t1", "timestamp": "2026-01-01T00:00:00Z",
-    }  # fmt: skip
+        "session_id": session,
+        "transcript_path": str(machine.home / "gone.jsonl"),
+        "cwd": str(machine.cwd),
+        "permission_mode": "default",
+        "hook_event_name": event,
+        "turnId": "t1",
+        "timestamp": "2026-01-01T00:00:00Z",
+    }
     env = dict.fromkeys(("ZCODE_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"), str(ROOT))
     env |= dict.fromkeys(("ZCODE_PROJECT_DIR", "CLAUDE_PROJECT_DIR"), str(machine.cwd))
     done = machine.execute(["/bin/sh", "-c", entry["hooks"][0]["command"]], stdin=json.dumps(payload | own), env=env)

@@ -73,9 +73,13 @@ def test_a_local_hermes_recalls_learns_at_a_failure_and_is_uninstalled(hermes, m
 
     turn = hermes.turn(
         CORRECTION,
-        terminal("sh build.sh"), call("write_file", path="fixed", content="yes"), terminal("sh build.sh"),
-        call("read_file", path="build.sh"), call("zmem_search", query="pnpm"), say("It builds."),
-    )  # fmt: skip
+        terminal("sh build.sh"),
+        call("write_file", path="fixed", content="yes"),
+        terminal("sh build.sh"),
+        call("read_file", path="build.sh"),
+        call("zmem_search", query="pnpm"),
+        say("It builds."),
+    )
 
     system, prompt = turn.requests[0]["messages"]
     assert "Answer in plain words." in text_in(system) and "zmem_add" in text_in(system)

@@ -39,10 +39,22 @@ def test_generated_requests_cause_no_server_error(machine):
         token = server.token_for("generated", admin=True)
         done = machine.execute(
             [
-                sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()",
-                "run", f"{server.url}/openapi.json", "--header", f"Authorization: Bearer {token}",
-                "--checks", "not_a_server_error", "--phases", "coverage,fuzzing", "--max-examples", "10", "--seed", "1",
+                sys.executable,
+                "-c",
+                "from schemathesis.cli import schemathesis; schemathesis()",
+                "run",
+                f"{server.url}/openapi.json",
+                "--header",
+                f"Authorization: Bearer {token}",
+                "--checks",
+                "not_a_server_error",
+                "--phases",
+                "coverage,fuzzing",
+                "--max-examples",
+                "10",
+                "--seed",
+                "1",
             ],
             env={"PYTHONUTF8": "1"},
-        )  # fmt: skip
+        )
     assert "Tested: " in done.stdout

@@ -83,8 +83,10 @@ def test_a_signal_is_verified_only_by_a_run_of_that_kind(claude, machine):
     assert checked("Alpha holds.", "test") == "claimed"
     succeed(claude, "uv run pytest -q")
     assert [checked("Beta holds.", "test"), checked("Gamma holds.", "lint"), checked("Delta.", "user")] == [
-        "verified", "claimed", "",
-    ]  # fmt: skip
+        "verified",
+        "claimed",
+        "",
+    ]
     assert "test verified today] Beta" in claude.start()
     fail(claude, "uv run pytest -q")
     assert checked("Epsilon holds.", "test") == "claimed"
@@ -138,8 +140,9 @@ def test_feedback_typed_with_a_rejection_is_a_correction(claude, machine, store)
     transcript.write_text(json.dumps(record | {"userFeedback": "we use pnpm here"}) + "\n")
 
     assert [stop(claude, transcript_path=str(transcript)) for _ in range(2)] == [
-        "zmem: queued 1 correction for `zmem review`", "",
-    ]  # fmt: skip
+        "zmem: queued 1 correction for `zmem review`",
+        "",
+    ]
     assert [item["message"] for item in store.candidates([SHOP])] == ["we use pnpm here"]
 
 
@@ -157,10 +160,14 @@ def test_a_memory_tied_to_files_comes_when_one_is_first_touched(claude, machine)
 @pytest.mark.parametrize(
     ("glob", "path", "expected"),
     [
-        ("*.sql", "db/one.sql", True), ("migrations/", "app/migrations/1.py", True), ("a/*.py", "a/b/c.py", False),
-        ("app/[id].tsx", "app/[id].tsx", True), ("/Makefile", "sub/Makefile", False), ("src/**", "lib/src/a", False),
+        ("*.sql", "db/one.sql", True),
+        ("migrations/", "app/migrations/1.py", True),
+        ("a/*.py", "a/b/c.py", False),
+        ("app/[id].tsx", "app/[id].tsx", True),
+        ("/Makefile", "sub/Makefile", False),
+        ("src/**", "lib/src/a", False),
     ],
-)  # fmt: skip
+)
 def test_globs_read_as_in_gitignore(glob, path, expected):
     assert is_about(Memory("", "", "", "", files=(glob,)), path) is expected
 

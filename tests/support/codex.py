@@ -69,9 +69,14 @@ class Codex:
             {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.machine.cwd)]}},
         )
         with subprocess.Popen(
-            self.network.inside(self.program, "app-server"), env=self.machine.env, cwd=self.machine.cwd,
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, encoding="utf-8",
-        ) as server:  # fmt: skip
+            self.network.inside(self.program, "app-server"),
+            env=self.machine.env,
+            cwd=self.machine.cwd,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            encoding="utf-8",
+        ) as server:
             print(*map(json.dumps, messages), sep="\n", file=server.stdin, flush=True)
             [listed] = next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == 2)["result"]["data"]
             server.communicate()

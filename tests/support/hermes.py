@@ -40,14 +40,17 @@ class Hermes:
         machine.env["PATH"] = f"{self.folder / 'bin'}{os.pathsep}{machine.env['PATH']}"
         self.settings = {
             "model": {
-                "provider": "custom", "default": "scripted", "base_url": f"{model.url}/v1", "api_key": "made-up",
+                "provider": "custom",
+                "default": "scripted",
+                "base_url": f"{model.url}/v1",
+                "api_key": "made-up",
                 "context_length": 128_000,
             },
             "lsp": {"enabled": False},
             "security": {"allow_lazy_installs": False, "tirith_enabled": False},
             "agent": {"verify_on_stop": False},
             "mcp_discovery_timeout": 30,  # a scripted model calls a tool at once
-        }  # fmt: skip
+        }
         self.configure()
 
     def configure(self, **sections):

@@ -55,31 +55,38 @@ def zcode(machine):
     path = machine.home / ".zcode/cli/db/db.sqlite"
     insert(path, "session", {"id": "z", "directory": str(machine.cwd), "time_updated": time.time() * 1000})
     insert(
-        path, "message",
+        path,
+        "message",
         {"id": "u", "data": {"role": "user", "semantics": {"kind": "user_prompt"}}},
         {"id": "r", "data": {"role": "user", "semantics": {"kind": "system_reminder"}}},
         {"id": "a", "data": {"role": "assistant"}},
-    )  # fmt: skip
+    )
     insert(
-        path, "part",
+        path,
+        "part",
         zcode_part("u", type="text", text="no, use tabs in Makefiles"),
         zcode_part("r", type="text", text="no, use what was injected"),
         zcode_call("c1", "ls missing-dir", status="completed", output=ERROR),
         zcode_call("c2", "sleep 20", status="error", error="aborted"),
         zcode_part("a", type="text", text="Done."),
-    )  # fmt: skip
+    )
     insert(
-        path, "tool_usage",
+        path,
+        "tool_usage",
         {"session_id": "z", "tool_call_id": "c1", "status": "completed", "exit_code": 2},
         {"session_id": "z", "tool_call_id": "c2", "status": "cancelled"},
-    )  # fmt: skip
+    )
     return path
 
 
 def hermes(machine):
     path, cwd = machine.home / ".hermes/state.db", str(machine.cwd)
-    insert(path, "sessions", {"id": "h", "source": "cli", "cwd": cwd, "parent_session_id": None},
-           {"id": "guest", "source": "telegram", "cwd": cwd})  # fmt: skip
+    insert(
+        path,
+        "sessions",
+        {"id": "h", "source": "cli", "cwd": cwd, "parent_session_id": None},
+        {"id": "guest", "source": "telegram", "cwd": cwd},
+    )
     calls = [
         {"id": id, "function": {"name": "terminal", "arguments": json.dumps({"command": command})}}
         for id, command in (("c1", "ls missing-dir"), ("c2", "sleep 20"))

@@ -28,8 +28,11 @@ class Network:
         start = beside.inside(unshare) if beside else [unshare, "--map-root-user"]
         self._holder = subprocess.Popen(
             [*start, "--net", sys.executable, "-c", HOLDER],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env={},
-        )  # fmt: skip
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={},
+        )
         enter = [nsenter, "--target", str(self._holder.pid), "--user", "--net", "--preserve-credentials"]
         if self._holder.stdout.readline() and not subprocess.run([*enter, "true"], capture_output=True).returncode:
             self._enter = enter

@@ -38,8 +38,10 @@ class ScriptedModel:
         self.script()
         self._server = subprocess.Popen(
             network.inside(sys.executable, "-I", __file__, folder),
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
-        )  # fmt: skip
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
         self.url = f"http://127.0.0.1:{int(self._server.stdout.readline())}"
 
     def script(self, *steps):
@@ -63,9 +65,14 @@ def anthropic_messages(request, step):
     else:
         block, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}, "end_turn"
     message = {
-        "id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": request["model"],
-        "content": [], "stop_reason": None, "usage": {"input_tokens": 10, "output_tokens": 1},
-    }  # fmt: skip
+        "id": f"msg_{uuid.uuid4().hex}",
+        "type": "message",
+        "role": "assistant",
+        "model": request["model"],
+        "content": [],
+        "stop_reason": None,
+        "usage": {"input_tokens": 10, "output_tokens": 1},
+    }
     return event_stream(
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": block},

@@ -30,8 +30,11 @@ class Server:
         with open(self.log, "wb") as log:
             self.process = subprocess.Popen(
                 wrap(*machine.command("serve", "--port", 0, *args)),
-                env=machine.env | {"ZMEM_MCP_TOKEN": token}, cwd=machine.home, stdin=subprocess.DEVNULL, stderr=log,
-            )  # fmt: skip
+                env=machine.env | {"ZMEM_MCP_TOKEN": token},
+                cwd=machine.home,
+                stdin=subprocess.DEVNULL,
+                stderr=log,
+            )
         self.url = wait_for(self._address)
 
     def _address(self):

@@ -177,8 +177,10 @@ def test_a_heading_that_qualifies_its_items_stays_with_them():
     text = "# Shop\n## Ask first\n- Push to main\n## In production\n- Set DEBUG=false\n## Code style\n- Use tabs\n"
 
     assert [note.text for note in notes_of(text, markdown=True)] == [
-        "Ask first: Push to main", "In production: Set DEBUG=false", "Use tabs",
-    ]  # fmt: skip
+        "Ask first: Push to main",
+        "In production: Set DEBUG=false",
+        "Use tabs",
+    ]
 
 
 def test_repeated_notes_count_towards_a_limit(machine):

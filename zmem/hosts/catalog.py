@@ -12,7 +12,7 @@ from zmem.resources import module_names
 DEFAULT = "claude"
 OTHER_AGENTS = ("GEMINI_CLI", "CURSOR_AGENT")  # variables in the shells of agents that are no host
 _MODULES = module_names("hosts")
-NAMES = tuple(sorted(_MODULES - {"__init__", "catalog", "history", "homes", "native", "finding", "transcripts"}))
+NAMES = tuple(sorted(_MODULES - {"__init__", "catalog"}))
 
 
 def host_named(name: str) -> Host:
@@ -43,6 +43,3 @@ def find_host(name: str, env: Mapping[str, str]) -> Host:
     if name:
         return host_named(name)
     return next((host for host in all_hosts() if env.get(host.marker)), host_named(DEFAULT))
-
-
-HOSTS = NAMES

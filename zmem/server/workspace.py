@@ -18,8 +18,8 @@ from mcp.shared.exceptions import MCPError
 from mcp.types import InputRequiredResult, ListRootsRequest, ListRootsResult
 from pydantic import ValidationError
 
-from zmem.hosts.history import field
 from zmem.model.errors import Refused
+from zmem.model.json_values import field
 from zmem.store.store import Store
 
 ROOTS_SECONDS = 5

@@ -71,7 +71,7 @@ def _texts(name: str, value: Any) -> list[str]:
 def result_of(tool: Tool, store: Store, arguments: dict[str, Any]) -> Result:
     """Run the tool, and return its result with secrets masked and within the budget."""
     warnings: list[str] = []
-    result = tool.run(refresh(store.warning_to(warnings.append)), **arguments)
+    result: Result = tool.run(refresh(store.warning_to(warnings.append)), **arguments)
     if warnings:
         result["warnings"] = list(dict.fromkeys([*result.get("warnings", ()), *warnings]))
     result = serializers.masked(result)

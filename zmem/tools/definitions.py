@@ -23,6 +23,8 @@ MOST = 50
 
 
 class Tool(NamedTuple):
+    """A tool, and what a surface must know to offer it."""
+
     run: Callable[..., Result]  # takes a store whose project is the one that the caller means
     group: str
     writes: bool
@@ -35,6 +37,8 @@ TOOLS: dict[str, Tool] = {}
 def tool(
     group: str = "memory", *, writes: bool = False, placed: bool = True
 ) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Return a decorator that registers a function as a tool of its name."""
+
     def register(run: Callable[..., Result]) -> Callable[..., Result]:
         TOOLS[run.__name__] = Tool(run, group, writes, placed)
         return run
@@ -43,10 +47,12 @@ def tool(
 
 
 def clamped(limit: int) -> int:
+    """Return a limit within the range that tools allow."""
     return max(1, min(limit, MOST))
 
 
 def _skipped(first: int) -> int:
+    """Return how many items come before the position `first`, which counts from 1."""
     return max(1, min(first, 100_000)) - 1
 
 
@@ -62,6 +68,7 @@ def _home(store: Store) -> str:
 
 
 def _results(store: Store, hits: list[Hit], *, scored: bool = True) -> Result:
+    """Return hits as a tool's result, and count each as used."""
     store.count_uses([hit.memory for hit in hits])
     unneeded = ("cues", "ingestion_ts", "pinned", "superseded_at", "files")
     rows = [{k: v for k, v in serializers.result(hit, scored=scored).items() if k not in unneeded} for hit in hits]

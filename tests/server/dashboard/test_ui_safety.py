@@ -67,15 +67,25 @@ def test_markup_in_every_stored_field_stays_text(store, page, dashboard):
     dashboard()
     shown = {
         f"memories?superseded=true&id={new.id}": [
-            *origin, "content", "old", "reason", "tags", "source_ref", "evidence", "cues", "files", "entities",
-            "author", "origin",
+            *origin,
+            "content",
+            "old",
+            "reason",
+            "tags",
+            "source_ref",
+            "evidence",
+            "cues",
+            "files",
+            "entities",
+            "author",
+            "origin",
         ],
         "review": ["type", "message", "source", "host", "evidence"],
         "why?prompt=walruses+like+content": ["prompt", "content"],
         f"sessions?q=walruses&id={episode}": ["user", "tool", "assistant", "host", "directory"],
         "map?topic=0": ["content", "old"],
         "overview": [],
-    }  # fmt: skip
+    }
 
     for scheme, width in (("light", 1280), ("dark", 360)):
         page.emulate_media(color_scheme=scheme)

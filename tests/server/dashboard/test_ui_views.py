@@ -37,8 +37,11 @@ def test_candidates_are_decided_by_keyboard_and_in_bulk(machine, store, page, da
 
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     assert set(machine.contents()) == {
-        "Use pnpm", "Indent with spaces", "Sign commits", "Generate the parser before building",
-    }  # fmt: skip
+        "Use pnpm",
+        "Indent with spaces",
+        "Sign commits",
+        "Generate the parser before building",
+    }
     assert "Works in Lisbon" in store.config.core.read_text()
 
 
