@@ -71,10 +71,10 @@ def _texts(name: str, value: Any) -> list[str]:
 def result_of(tool: Tool, store: Store, arguments: dict[str, Any]) -> Result:
     """Run the tool, and return its result with secrets masked and within the budget."""
     warnings: list[str] = []
-    result: Result = tool.run(refresh(store.warning_to(warnings.append)), **arguments)
+    result = tool.run(refresh(store.warning_to(warnings.append)), **arguments)
     if warnings:
         result["warnings"] = list(dict.fromkeys([*result.get("warnings", ()), *warnings]))
-    result = serializers.masked(result)
+    result = dict(serializers.masked(result))
     if _size(result) <= BUDGET:
         return result
     if "first" in inspect.signature(tool.run).parameters:
