@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support.machine import ROOT
-from zmem.store import core_rules
+from zmem.store import core_rules, profile
 
 RULES = "# Règles\r\nNever force-push \u2013 ever.\r\n"
 
@@ -45,3 +45,11 @@ def test_the_profile_refuses_another_encoding_and_changes_nothing(machine, core)
 
     assert f"{core} is not UTF-8" in machine.run("profile", "--add", "Writes Go", code=1).stderr
     assert core.read_bytes() == RULES.encode("cp1252")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_the_profile_is_read_with_any_line_ending(tmp_path, newline):
+    core = tmp_path / "core.md"
+    core.write_bytes(newline.join([profile.BEGIN, profile.HEADING, "- Likes tea", profile.END]).encode())
+
+    assert profile.facts(core) == ["Likes tea"]

@@ -49,7 +49,7 @@ def _read_section(path: Path) -> _Section:
     if (text.count(BEGIN), text.count(END)) != (1, 1) or text.index(BEGIN) > text.index(END):
         raise InvalidInput(f"{path} should have {BEGIN} once, and {END} once after it")
     start, stop = text.index(BEGIN) + len(BEGIN), text.index(END)
-    return _Section(text[:start], re.split(r"\r?\n", text[start:stop].strip("\r\n")), text[stop:], newline)
+    return _Section(text[:start], re.split(r"\r\n?|\n", text[start:stop].strip("\r\n")), text[stop:], newline)
 
 
 def _fact(line: str) -> str:
