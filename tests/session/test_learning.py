@@ -5,9 +5,8 @@ import json
 import pytest
 
 from support.machine import SHOP
-from zmem.model.memory import Memory
 from zmem.model.shell import read_command
-from zmem.session.triggers import is_about
+from zmem.model.triggers import matches_path
 
 ERROR = "Exit code 1\nError: error:0308010C:digital envelope routines::unsupported\n    at new Hash (node:internal)"
 LESSON = "If webpack says 'digital envelope routines::unsupported', build with Node 16."
@@ -87,6 +86,7 @@ def test_a_signal_is_verified_only_by_a_run_of_that_kind(claude, machine):
         "claimed",
         "",
     ]
+    machine.add("Beta holds.", "--pin", signal="test")
     assert "test verified today] Beta" in claude.start()
     fail(claude, "uv run pytest -q")
     assert checked("Epsilon holds.", "test") == "claimed"
@@ -169,7 +169,7 @@ def test_a_memory_tied_to_files_comes_when_one_is_first_touched(claude, machine)
     ],
 )
 def test_globs_read_as_in_gitignore(glob, path, expected):
-    assert is_about(Memory("", "", "", "", files=(glob,)), path) is expected
+    assert matches_path([glob], path) is expected
 
 
 def test_a_subagent_gets_what_its_own_task_needs(claude, store):

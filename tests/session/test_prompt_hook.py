@@ -18,7 +18,7 @@ def test_a_lesson_comes_once_a_session_and_again_after_compaction(claude, machin
         store.add(word, signal="user", type="preference")
     (machine.data / "core.md").write_text("Be brief.")
 
-    assert LESSON not in claude.start()
+    assert "<zmem-notes>" not in claude.start()
     assert claude.prompt("thanks, go on") == ""
     assert LESSON in claude.prompt(PROMPT)
     assert claude.prompt(PROMPT) == ""
@@ -30,8 +30,8 @@ def test_a_lesson_comes_once_a_session_and_again_after_compaction(claude, machin
     assert claude.prompt(PROMPT, session_id="two") == ""
 
 
-def test_a_standing_memory_is_not_repeated_with_a_prompt(claude, store):
-    store.add(LESSON, signal="user")
+def test_a_pinned_memory_is_not_repeated_with_a_prompt(claude, store):
+    store.add(LESSON, signal="user", pinned=True)
     assert LESSON in claude.start()
     assert claude.prompt(PROMPT) == ""
 

@@ -11,7 +11,7 @@ from zmem.maintenance import purge
 from zmem.model.errors import StoreTooNew
 from zmem.model.memory import Memory, new_id
 from zmem.session.feedback import decisions_for
-from zmem.session.injection import inject
+from zmem.session.recall import inject
 from zmem.storage.state import Decision
 
 pytestmark = pytest.mark.real

@@ -17,7 +17,7 @@ from zmem.model.access import Grant
 from zmem.model.errors import Busy, Forbidden, NotFound, Refused
 from zmem.model.memory import Filter, new_id
 from zmem.session.feedback import give_feedback
-from zmem.session.injection import inject
+from zmem.session.recall import inject
 from zmem.session.triggers import on_touching
 from zmem.storage.queue import LIVE_CAPTURE, new_candidate
 from zmem.store import review, serializers, tokens
@@ -197,7 +197,7 @@ def test_every_field_comes_back_and_history_is_kept(anywhere):
     assert [hit.memory.id for hit in store.rank("缓存", Filter(as_of="2021-01-01T00:00:00Z"), 5)] == [old.id]
     assert (
         store.startup_memories(store.recall_filter(), 5)
-        == store.file_scoped(store.recall_filter())
+        == store.triggered(store.recall_filter(), "files")
         == store.newest(Filter(tag="B c"), 5)
         == [new]
     )

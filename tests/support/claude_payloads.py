@@ -19,7 +19,16 @@ class Claude:
         reply = json.loads(run([verb], raw, self.machine.env, cwd, self.machine.store(cwd)))
         self.told, output = reply.get("systemMessage", ""), reply.get("hookSpecificOutput")
         assert not output or output["hookEventName"] == payload["hook_event_name"]
-        return output["additionalContext"] if output else ""
+        self.denial = (output or {}).get("permissionDecisionReason", "")
+        return (output or {}).get("additionalContext", "")
+
+    def before(self, tool="Bash", changes=(), **given):
+        """Return the reason for which a tool call is denied, or nothing if it may run."""
+        self.send("before-tool", "PreToolUse.agent", tool_name=tool, tool_input=given, **dict(changes))
+        return self.denial
+
+    def after(self, tool="Bash", changes=(), **given):
+        return self.send("after-tool", "PostToolUse", tool_name=tool, tool_input=given, **dict(changes))
 
     def start(self, sample="SessionStart", **changes):
         return self.send("session-start", sample, **changes)

@@ -18,7 +18,7 @@ from zmem.hosts.common.host import BY_TOOL, HookCall, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.settings import json_object, without_comments
 from zmem.model import clock
-from zmem.model.events import AfterTool, Delegation, Event
+from zmem.model.events import AfterTool, BeforeTool, Delegation, Event
 from zmem.model.json_values import Record, field, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
@@ -67,8 +67,11 @@ def parse(call: HookCall) -> Event | None:
     event = protocol.parse(call)
     if isinstance(event, Delegation):
         return event._replace(inherits_context=call.text("tool_name").startswith("collaboration"))
-    if isinstance(event, AfterTool) and call.text("tool_name") == "apply_patch":
+    if not isinstance(event, (BeforeTool, AfterTool)):
+        return event
+    if call.text("tool_name") == "apply_patch":
         return event._replace(call=event.call._replace(paths=_patched_files(call.text("tool_input", "command"))))
+    event = event._replace(call=event.call._replace(is_powershell=os.name == "nt"))  # it names any shell Bash
     if isinstance(event, AfterTool) and event.call.command:
         return _with_recorded_outcome(event, call.text("transcript_path"))
     return event
@@ -293,6 +296,7 @@ HOST = Host(
     own_memory_switch=own_memory_switch,
     marker="PLUGIN_ROOT",
     saver="zmem's MCP tool `add`",
+    reader="zmem's MCP tool `get`",
     usage=BY_TOOL + "\nGive the project's folder as `directory`. Sandboxed, its command line only reads: {command}",
     shell_keeps_folder=False,
     plugin=PLUGIN,

@@ -315,6 +315,7 @@ HOST = Host(
     read=read,
     own_memory_switch=own_memory_switch,
     saver="the tool `zmem_add`",
+    reader="the tool `zmem_get`",
     usage=BY_TOOL,
     embedded=True,
     plugin=PLUGIN,

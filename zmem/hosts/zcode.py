@@ -198,6 +198,7 @@ HOST = Host(
     sessions_in_file=sessions_in_file,
     read=read,
     own_memory_switch=own_memory_switch,
+    can_deny=False,  # its documentation names no way to give the model a reason
     marker="ZCODE_PLUGIN_ROOT",
     project_variable="ZCODE_PROJECT_DIR",
     plugin=PLUGIN,

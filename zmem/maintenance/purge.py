@@ -32,7 +32,7 @@ from zmem.system.files import locked
 from zmem.system.log import rotated
 
 SHORTEST_TEXT = 4
-_TEXT_FIELDS = ("content", *LIST_FIELDS, "tags", "source_ref", "supersede_reason", "evidence", "provenance")
+_TEXT_FIELDS = ("content", "headline", *LIST_FIELDS, "tags", "source_ref", "supersede_reason", "evidence", "provenance")
 
 
 class PurgePlan(NamedTuple):

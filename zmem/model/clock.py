@@ -20,6 +20,11 @@ def at(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(min(max(seconds, 0), 2**35)))
 
 
+def now_precisely() -> str:
+    """Return the time with its microseconds, for events whose order within a second matters."""
+    return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
 def parse(text: str, *, end_of_day: bool = False) -> str:
     """Return an ISO date or time as UTC text. With `end_of_day`, a date alone means its last second."""
     iso = text.strip().upper().replace("Z", "+00:00")

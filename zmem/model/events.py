@@ -21,7 +21,9 @@ class HostTraits(NamedTuple):
     name: str
     title: str
     saver: str  # how its model saves a memory, as a sentence names it
+    reader: str  # how its model reads a memory whole, likewise
     usage: str  # the note that tells its model how to use zmem, with {command} and {saver} to fill in
+    can_deny: bool  # it lets a hook stop a tool call
     shell_keeps_folder: bool  # its shell stays where a `cd` left it, so the folder that it reports follows the command
 
 
@@ -45,6 +47,7 @@ class ToolCall(NamedTuple):
 
     id: str
     command: str = ""  # the shell line, for a tool that runs one
+    is_powershell: bool = False
     paths: tuple[str, ...] = ()  # the files that a tool reads or changes, as the agent named them
     edits: bool = False  # whether it changes those files
     folder: str = ""  # where the host says that it ran
@@ -58,11 +61,24 @@ class Start(NamedTuple):
     own_memory_switch: Callable[[Path], str]  # how to switch the host's own memory off in a project, if it is on
 
 
+class StartOverflow(NamedTuple):
+    """The second hook of a session's start. A host limits each hook's text, so the index may need one of its own."""
+
+    conversation: Conversation
+
+
 class Prompt(NamedTuple):
     """The user, or a subagent's parent, has sent a prompt."""
 
     conversation: Conversation
     text: str
+
+
+class BeforeTool(NamedTuple):
+    """A tool call is about to run, and the response may stop it."""
+
+    conversation: Conversation
+    call: ToolCall
 
 
 class AfterTool(NamedTuple):
@@ -99,7 +115,7 @@ class Stop(NamedTuple):
     was_continued: bool  # a hook has already made it go on once
 
 
-Event = Union[Start, Prompt, AfterTool, Delegation, SubagentStart, Stop]
+Event = Union[Start, StartOverflow, Prompt, BeforeTool, AfterTool, Delegation, SubagentStart, Stop]
 
 
 class Response(NamedTuple):
@@ -107,4 +123,5 @@ class Response(NamedTuple):
 
     context: str = ""  # for the model
     notices: tuple[str, ...] = ()  # for the user
+    denial: str = ""  # before a tool call, why it must not run
     continue_with: str = ""  # at a stop, what makes the agent take one more turn

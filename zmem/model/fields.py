@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from zmem.model.memory import MAX_FIELD, SIGNALS, TYPES
+from zmem.model.memory import MAX_FIELD, MAX_HEADLINE, SIGNALS, TYPES
 
 Kind = Literal[
     "text",
@@ -79,6 +79,25 @@ FIELDS = (
         "--file",
         "GLOB",
     ),
+    Field(
+        "commands",
+        "list",
+        "command",
+        "inject it when the agent runs this, such as `git commit`; `@subagent` is the start of a subagent",
+        "--command",
+        "COMMAND",
+    ),
+    Field("guard", "switch", "guard", "stop its commands, and edits of its files, once in a session", "--guard"),
+    Field(
+        "headline",
+        "line",
+        "headline",
+        f"the rule itself in at most {MAX_HEADLINE} characters, for the index (default: its first sentence)",
+        "--headline",
+        limit=MAX_HEADLINE,
+        inherited=False,  # it could say the opposite of the new text
+    ),
+    Field("valid_until", "date", "end date", "the last day on which it holds", "--valid-until", "DATE"),
     Field("entities", "list", "entity", "a tool, service or module that it is about"),
     Field("evidence", "text", "evidence", "the passing run that backs its signal", finding=True),
     Field("provenance", "facts", "provenance", "what it was extracted from", limit=4 * MAX_FIELD, finding=True),

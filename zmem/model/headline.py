@@ -11,7 +11,7 @@ from zmem.model.text import one_line
 CUT_MARK = "…"
 LINE_MARK = " ⏎ "
 WRAPPED_FROM = 60  # a line of this many characters is taken to go on in the next
-_SENTENCE_END = r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\b\d)[.!?](?= )|[。！？]"  # noqa: RUF001
+_SENTENCE_END = r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\b\d)[.!?](?= )|[。！？]"
 
 
 def headline_of(memory: Memory, limit: int = MAX_HEADLINE) -> str:

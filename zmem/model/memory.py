@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from zmem.model import clock
 
@@ -15,12 +15,14 @@ TYPES = ("fact", "lesson", "convention", "preference", "decision")
 CONFIDENCE = {"test": 0.9, "compile": 0.9, "lint": 0.85, "reviewer": 0.6, "user": 0.6, "none": 0.2}
 SIGNAL_RANK = {"test": 5, "compile": 4, "lint": 3, "reviewer": 2, "user": 2, "none": 1}
 SIGNALS = tuple(CONFIDENCE)
+TriggerKind = Literal["files", "commands", "guard"]
 DEPTHS = ("fast", "deep", "verbatim")
 CHECKED_SIGNALS = ("test", "compile", "lint")
 # Above the confidence of an ungrounded lesson: a wrong memory costs more than a missing one.
 CONFIDENCE_FLOOR = 0.25
 
 MAX_CONTENT = 65_536
+MAX_HEADLINE = 100
 MAX_CUES = 32  # and as many globs, and entities
 MAX_FIELD = 2_048  # a cue, the tags, a source, a reason or a namespace
 
@@ -62,6 +64,10 @@ class Memory(NamedTuple):
     entities: tuple[str, ...] = ()  # the tools, services and modules that it is about; indexed like tags
     evidence: str = ""  # the passing run that backs its signal
     provenance: str = ""  # JSON: the host, session, directory and quote that it was extracted from
+    headline: str = ""  # the rule in one line, if its writer gave one; see headline.py
+    commands: tuple[str, ...] = ()  # it is injected when the agent runs one of these; see triggers.py
+    guard: bool = False  # a matching command or edit is stopped once in a session
+    valid_until: str = ""  # the last moment at which it holds
     source_root: str = ""  # the checkout in which a relative `file:` source was hashed
     edits: str = ""  # JSON: when each field last changed, for sync and `migrate`; see edits.py
     number: int = 0  # its place in the order of writing, in this store
@@ -74,6 +80,18 @@ class Memory(NamedTuple):
     def starts_later(self) -> bool:
         """Whether it was dated ahead, to a day that has not come. One saved by a clock that ran fast was not."""
         return self.valid_from > max(self.ingestion_ts, clock.now())
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the date until which it held has passed."""
+        return bool(self.valid_until) and self.valid_until < clock.now()
+
+    @property
+    def index_tier(self) -> int:
+        """Its claim to a line in the index: 0 for the user's words and verified lessons, 2 for imports, and else 1."""
+        if self.origin == "import" or self.source_ref.startswith("import:"):
+            return 2
+        return 0 if self.signal in ("user", "reviewer") or self.evidence else 1
 
     @property
     def short_id(self) -> str:
@@ -117,7 +135,7 @@ class Filter(NamedTuple):
     signal: str | None = None
     min_confidence: float = 0.0
     superseded: bool = False  # include history
-    held: bool = False  # include what waits: for review, or for the day from which it holds
+    held: bool = False  # include what is not recalled now: held for review, not valid yet, or past its end
     as_of: str | None = None
     cueless: bool = False  # only those with no cues
     stale: bool = False  # only those whose source has changed

@@ -6,8 +6,9 @@ import os
 import re
 from typing import NamedTuple
 
+from zmem.model.shell_syntax import Token, tokenize
+
 READ_CHARS = 4_000
-_TOKEN = r"""\d?>&\d|&>>?|\d?>>?|&&|\|\||[;|&\n()]|(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\$\([^()]*\)|[^\s;|&<>()'"\\])+"""
 _WRAPPERS = (
     "sudo",
     "time",
@@ -180,7 +181,7 @@ class _Shell:
         return True
 
     def inside(self, folder: str) -> str:
-        return os.path.join(self.folder, os.path.expanduser(folder.replace("\\ ", " ").replace("\0", "")))
+        return os.path.join(self.folder, os.path.expanduser(folder.replace("\0", "")))
 
 
 def read_command(line: str) -> Command:
@@ -188,25 +189,26 @@ def read_command(line: str) -> Command:
     steps: list[tuple[str, ...]] = []
     folders: list[str] = []
     words: list[str] = []
-    shell, believable, joint, redirected = _Shell(), True, "", False
-    for token in [*re.findall(_TOKEN, line[:READ_CHARS].replace("\\\n", " ").strip()), "\n"]:
-        if token in ("&&", "||", ";", "|", "&", "\n", ")"):
+    shell, believable, joint = _Shell(), True, ""
+    for token in [*tokenize(line[:READ_CHARS].strip())[0], Token("\n", is_operator=True)]:
+        if not token.is_operator:
+            if steps and joint != "&&" and not (joint == "|" and "pipefail" in line):
+                believable = False
+            words.append(token.text)
+        elif token.text == "(":
+            shell.outer.append(shell.folder)
+        else:
             if not shell.follow(words):
                 rest, folder = _without_places(words)
                 step = _bare(rest)
                 if step and step[0] not in _SETTING_UP and joint not in ("|", "||"):
                     steps.append(step)
                     folders.append(shell.inside(folder))
-            words, joint, believable = [], token, believable and token != "&"
-            if token == ")" and shell.outer:
-                shell.folder = shell.outer.pop()
-        elif token == "(":
-            shell.outer.append(shell.folder)
-        elif not redirected and ">" not in token[:2]:
-            if steps and joint != "&&" and not (joint == "|" and "pipefail" in line):
+            words, joint = [], token.text
+            if joint == "&":
                 believable = False
-            words.append(token.strip("'\""))
-        redirected = token.endswith(">")
+            if joint == ")" and shell.outer:
+                shell.folder = shell.outer.pop()
     return Command(tuple(steps), believable, tuple(folders), shell.folder)
 
 
@@ -217,11 +219,11 @@ def _without_places(words: list[str]) -> tuple[list[str], str]:
     for word in waiting:
         flag, _, value = word.partition("=")
         if flag in _FOLDER_FLAGS:
-            folder = os.path.join(folder, value.strip("'\"") or next(waiting, ""))
+            folder = os.path.join(folder, value or next(waiting, ""))
         elif takes_c and word.startswith("-C"):
             folder = os.path.join(folder, word[2:] or next(waiting, ""))
         elif flag in _PART_FLAGS:
-            parts.append(value.strip("'\"") or next(waiting, ""))
+            parts.append(value or next(waiting, ""))
         else:
             rest.append(word)
     return rest + parts, folder

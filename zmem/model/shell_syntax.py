@@ -44,7 +44,7 @@ _HERE_STRING = r"""@(['"])\r?\n[\s\S]*?(?:\n\1@|\Z)"""  # PowerShell's
 
 
 def tokenize(line: str, dialect: Dialect = POSIX) -> list[list[Token]]:
-    """Return the tokens of a line, and after them those of each command substitution in it. Redirections are dropped."""
+    """Return the tokens of a line, and then those of each command substitution in it, without redirections."""
     lexer = _Lexer(line, dialect)
     return [lexer.tokens(), *lexer.substitutions]
 

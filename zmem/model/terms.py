@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import lru_cache
+from unicodedata import category
 
 from zmem.model.memory import Memory
 from zmem.model.stemmer import stem
 
-STOP_WORDS = frozenset(
+ENGLISH_STOP_WORDS = frozenset(
     """a about above after again against all also am an and any are aren arent as at be because been before being
     below between both but by can cannot cant could couldn couldnt d did didn didnt do does doesn doesnt doing don dont
     down during each else etc even ever every few for from further get gets got had has hasn have haven having he her
@@ -18,8 +19,11 @@ STOP_WORDS = frozenset(
     same shall she should shouldn so some still such t than thank thanks that thats the their them then there theres
     these they this those though through to too u under until up us ve very via was wasn we were what whats when where
     whether which while who whom whose why will with won wont would yeah yes yet you your yours
-    der das den dem und ist ein eine nicht mit von zu im bitte el la los las una que por para le les des une est du
     """.split()  # noqa: SIM905
+)
+STOP_WORDS = ENGLISH_STOP_WORDS.union(
+    ["der", "das", "den", "dem", "und", "ist", "ein", "eine", "nicht", "mit", "von", "zu", "im", "bitte"],
+    ["el", "la", "los", "las", "una", "que", "por", "para", "le", "les", "des", "une", "est", "du"],
 )
 MAX_TERM = 48
 
@@ -27,8 +31,18 @@ MAX_TERM = 48
 _WORD = re.compile(r"(?<![^\s(`'\"])\.(?i:net)\b|[^\W_]+(?:\+\+|#(?!\w))?(?:(?:[_./\\-]+|::)[^\W_]+)*")
 _CASE_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])\d*|[A-Z]?[a-z\d]+")
 _UNACCENTED = str.maketrans({"ı": "i", "đ": "d", "ø": "o", "ł": "l", **dict.fromkeys(map(chr, range(0x300, 0x370)))})
-# Scripts written without spaces, or with particles attached: Thai, kana, Han and Hangul.
-_UNSPACED = ((0x0E00, 0x0E7F), (0x3040, 0x30FF), (0x3400, 0x9FFF), (0xAC00, 0xD7AF), (0x20000, 0x323AF))
+# Scripts written without spaces, or with particles attached: Thai and Lao, Burmese, Khmer, kana, Han and Hangul.
+_UNSPACED = (
+    (0x0E00, 0x0EFF),
+    (0x1000, 0x109F),
+    (0x1780, 0x17FF),
+    (0x3040, 0x30FF),
+    (0x3400, 0x9FFF),
+    (0xAC00, 0xD7AF),
+    (0x20000, 0x323AF),
+)
+# Scripts whose vowels are combining marks, from Hebrew and Arabic to those of India and Khmer. A mark would end a word.
+MARKED_SCRIPTS = "[\u0590-\u0dff\u0e80-\u109f\u1780-\u17ff]"
 
 
 def terms(text: str) -> list[str]:
@@ -36,7 +50,8 @@ def terms(text: str) -> list[str]:
     if not text.isascii():
         if len(text) > 500:  # normalising sorts each run of combining marks, in quadratic time, so break up long runs
             text = re.sub(r"(?:[^\w\0-\x7f]|[\uff9e\uff9f]){64}", r"\g<0> ", text)
-        text = _pair_unspaced(unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text).translate(_UNACCENTED)))
+        text = re.sub(MARKED_SCRIPTS, _unless_a_mark, unicodedata.normalize("NFKD", text).translate(_UNACCENTED))
+        text = _pair_unspaced(unicodedata.normalize("NFC", text))
     return [term for word in _WORD.findall(text) for term in _word_terms(word[:400])]
 
 
@@ -45,12 +60,21 @@ def bare(term: str) -> str:
     return term.lstrip("=")
 
 
+def is_unspaced(char: str) -> bool:
+    """Return whether a character is a letter of a script whose terms are pairs of letters, and not words."""
+    return char >= "\u0e00" and char.isalpha() and any(low <= ord(char) <= high for low, high in _UNSPACED)
+
+
+def _unless_a_mark(char: re.Match[str]) -> str:
+    return "" if category(char[0]).startswith("M") else char[0]
+
+
 def _pair_unspaced(text: str) -> str:
     """Write each run of an unspaced script as overlapping pairs, which match words of two characters or more."""
     pieces: list[str] = []
     run: list[str] = []
     for char in text + " ":
-        if char >= "\u0e00" and char.isalpha() and any(low <= ord(char) <= high for low, high in _UNSPACED):
+        if is_unspaced(char):
             run.append(char)
             continue
         if run:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+DENIED = "zmem stopped this call once"  # how a guard's denial starts
+
 
 class Item(NamedTuple):
     """One thing that a transcript records: a prompt, a reply, or the end of a tool call."""
@@ -17,6 +19,11 @@ class Item(NamedTuple):
     command: str = ""
     call_id: str = ""
     folder: str = ""  # where a command ran, if the host records it
+
+    @property
+    def is_denial(self) -> bool:
+        """Whether a guard stopped the call. Hosts record that as an error, but nothing has run, and nothing failed."""
+        return self.kind in ("failure", "rejection") and DENIED in self.text[:300]
 
 
 class Session(NamedTuple):
@@ -47,7 +54,8 @@ class Reading:
         self.directory = ""  # the folder in which the session ran, once the reading has begun
 
     def __iter__(self) -> Iterator[Item]:
-        for cursor, items in self._steps(self):
+        for cursor, recorded in self._steps(self):
+            items = [item for item in recorded if not item.is_denial]
             yield from items[:-1]
             self.cursor = cursor
             yield from items[-1:]

@@ -57,6 +57,12 @@ class Invocation(NamedTuple):
     flags: frozenset[str] = frozenset()
     maybe_values: frozenset[int] = frozenset()  # the operands that follow a flag, and so may be its value
 
+    @property
+    def subcommand(self) -> tuple[str, ...]:
+        """Its first operand that is no flag's value, if that is a plain word such as `commit`."""
+        plain = [each for at, each in enumerate(self.operands) if at not in self.maybe_values]
+        return tuple(each for each in plain[:1] if re.fullmatch(r"[a-z][a-z:-]{0,30}", each))
+
     def covers(self, other: Invocation) -> bool:
         """Return whether `other` is this program, with these flags in any order, and starts with these operands."""
         if self.program != other.program or not self.flags <= other.flags or (other.flags - self.flags) & _ONLY_ASKING:
@@ -76,7 +82,7 @@ class Invocation(NamedTuple):
 
 
 def _is_operand(given: str, wanted: str) -> bool:
-    """Return whether an operand is the wanted one, fits it as a glob, or is a task below it, as `db:drop` is of `db`."""
+    """Return whether an operand is the wanted one, fits it as a glob, or is below it, as `db:drop` is below `db`."""
     return given == wanted or given.startswith(f"{wanted}:") or ("*" in wanted and fnmatchcase(given, wanted))
 
 

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from zmem.model.memory import Filter, Memory, Similarities
-from zmem.search.idf import idf
+from zmem.model.terms import is_unspaced
+from zmem.search.idf import idf, is_common
+from zmem.search.language import Language
 from zmem.search.query import Query
 from zmem.search.vector_search import QueryEmbedding, VectorSearch
 from zmem.storage.index import Index, Partition
@@ -15,6 +17,8 @@ from zmem.storage.memories import Row
 from zmem.storage.tables import Tables
 
 COMPLETIONS = 8
+MOST_INFLECTED = 40  # words of one query
+ENDING, SHORTEST_STEM = 2, 4  # letters
 
 
 class SearchBudget(NamedTuple):
@@ -53,11 +57,32 @@ def term_weights(
     size = sum(partition.size for partition in partitions)
     counts = index.counts(query.terms, partitions)
     if prefixes and len(query.terms) <= 8:
-        for term in [term for term in query.terms if len(term) > 2 and not counts[term]]:
+        for term in [term for term in query.terms if (len(term) > 2 or is_unspaced(term[0])) and not counts[term]]:
             counts |= index.counts(index.completions(term, partitions, COMPLETIONS), partitions)
-    weights = {term: idf(term, counts[term], size) for term in {*query.terms, *counts}}
+    english = query.language is Language.ENGLISH
+    weights = {term: idf(term, counts[term], size, english=english) for term in {*query.terms, *counts}}
     spread = math.sqrt(sum(weights[term] ** 2 * count / size * (1 - count / size) for term, count in counts.items()))
     return counts, weights, spread
+
+
+def with_inflections(tables: Tables, query: Query, where: Filter) -> Query:
+    """Return the query with the stored forms of its words that are not English, and so have no stemmer.
+
+    Two words count as forms of one if they differ only in their last few letters.
+    """
+    words = sorted(
+        term
+        for term in query.terms
+        if len(term) >= SHORTEST_STEM and term.isalpha() and not is_common(term)
+        if query.language is Language.OTHER_LATIN or not term.isascii()
+    )
+    if not words:
+        return query
+    partitions, forms = tables.index.partitions(where), {}
+    for word in words[:MOST_INFLECTED]:
+        stored = tables.index.completions(word[: max(SHORTEST_STEM, len(word) - ENDING)], partitions, COMPLETIONS)
+        forms[word] = [form for form in stored if len(form) <= len(word) + ENDING]
+    return query.with_forms(forms)
 
 
 def by_keywords(tables: Tables, query: Query, where: Filter, search_budget: SearchBudget) -> Found:

@@ -8,8 +8,10 @@ from contextlib import AbstractContextManager
 from typing import Callable
 
 from zmem.model.memory import Filter, Memory
+from zmem.model.text import folded
 from zmem.search import features, ranking
-from zmem.search.candidates import Found, SearchBudget, by_keywords, with_meaning
+from zmem.search.candidates import Found, SearchBudget, by_keywords, with_inflections, with_meaning
+from zmem.search.language import Language
 from zmem.search.query import Query, read_query
 from zmem.search.ranking import Hit
 from zmem.search.vector_search import QueryEmbedding, VectorSearch
@@ -36,9 +38,11 @@ def rank(
     query = read_query(vector_search.outgoing(text))
     if not query.terms or not limit:
         return []
-    await_embedding = vector_search.begin_embedding(query.texts_to_embed())
+    by_meaning = _trusts_meaning(vector_search, query, gated=gated)
+    await_embedding = vector_search.begin_embedding(query.texts_to_embed()) if by_meaning else lambda: None
     search_budget = GATED if gated else SearchBudget(2_000 + 400 * limit, limit * 2 + 10, limit + 10, prefixes=True)
     with reading() as tables:
+        query = with_inflections(tables, query, where)
         found = by_keywords(tables, query, where, search_budget)
         verdicts = _verdicts(tables, found)
     probe = await_embedding()
@@ -48,6 +52,8 @@ def rank(
             verdicts = _verdicts(tables, found)
     evidence = features.gather(query, found) if gated else features.gather_keywords(found)
     hits = [ranking.hit_of(*pair, found, gated=gated) for pair in zip(found.candidates, evidence)]
+    if gated and query.language is not Language.ENGLISH:
+        hits = [ranking.less_for_language(hit) for hit in hits if hit]
     feedback = _feedback(query, verdicts, vector_search, probe)
     best = sorted(filter(None, hits), key=lambda hit: -hit.score - 10 * feedback.get(hit.memory.id, 0))[: limit + 5]
     best = [ranking.adjusted(hit, staleness(hit.memory), feedback.get(hit.memory.id, 0.0)) for hit in best]
@@ -55,6 +61,16 @@ def rank(
     if gated and all(hit.margin < 0 for hit in best):
         return best[:limit]
     return ranking.newer_first(ranking.less_thresholds(best) if gated else best)[:limit]
+
+
+def _trusts_meaning(vector_search: VectorSearch, query: Query, *, gated: bool) -> bool:
+    """Return whether the embedder knows the query's language. To the local one, any two Russian texts are alike.
+
+    A search shows its results to someone who judges them, so there a guess from Latin letters is not enough.
+    """
+    if not vector_search.knows_only_english or query.language is Language.ENGLISH:
+        return True
+    return query.language is Language.OTHER_LATIN and not gated
 
 
 def _verdicts(tables: Tables, found: Found) -> list[Feedback]:
@@ -65,15 +81,20 @@ def _verdicts(tables: Tables, found: Found) -> list[Feedback]:
 def _feedback(
     query: Query, verdicts: list[Feedback], vector_search: VectorSearch, probe: QueryEmbedding | None
 ) -> dict[str, float]:
-    """Return, for each memory, the verdict on the prompt most like this one: from -1 to 1, by that likeness."""
+    """Return, for each memory, the verdict on the prompt most like this one: from -1 to 1, by that likeness.
+
+    Among prompts that are fully alike, this very prompt wins, and then the newest. `verdicts` come oldest first.
+    """
     shared = {verdict: _shared_terms(query, verdict.prompt) for verdict in verdicts}
-    closest = sorted(verdicts, key=shared.__getitem__, reverse=True)[:FEEDBACK_READ]
+    closest = sorted(verdicts, key=shared.__getitem__)[-FEEDBACK_READ:]
     theirs = vector_search.probe([verdict.prompt for verdict in closest]) if probe and closest else None
     cosines = (theirs.vectors @ probe.vectors[0]).tolist() if probe and theirs else [0.0] * len(closest)
     votes = defaultdict(list)
     for verdict, cosine in zip(closest, cosines):
-        votes[verdict.memory_id].append(ranking.likeness(shared[verdict], cosine) * (1 if verdict.useful else -1))
-    return {memory_id: max(each, key=abs) for memory_id, each in votes.items()}
+        is_exact = folded(verdict.prompt) == folded(query.text)
+        likeness = ranking.likeness(shared[verdict], cosine)
+        votes[verdict.memory_id].append((likeness, is_exact, verdicts.index(verdict), 1 if verdict.useful else -1))
+    return {memory_id: max(each)[0] * max(each)[-1] for memory_id, each in votes.items()}
 
 
 def _shared_terms(query: Query, prompt: str) -> float:

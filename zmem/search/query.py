@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from zmem.model.terms import bare, terms
 from zmem.model.text import storable
+from zmem.search.language import Language, language_of
 
 READ_WHOLE = 12_000  # characters
 SCANNED = 2_000_000  # of a longer prompt, half of this at each end is searched for lines that say something new
@@ -30,6 +32,16 @@ class Query(NamedTuple):
     identifiers: frozenset[str]
     phrases: frozenset[tuple[str, str]]
     passages: tuple[Passage, ...]  # sentences and lines; one, for a short prompt
+    language: Language
+
+    def with_forms(self, forms: Mapping[str, Sequence[str]]) -> Query:
+        """Return the query with other forms of its words added, wherever those words stand."""
+
+        def widened(words: frozenset[str]) -> frozenset[str]:
+            return words.union(*(forms[word] for word in words & forms.keys()))
+
+        passages = tuple(passage._replace(terms=widened(passage.terms)) for passage in self.passages)
+        return self._replace(terms=widened(self.terms), passages=passages)
 
     def texts_to_embed(self) -> list[str]:
         """Return the prompt, and as many of its passages as the budget allows, taken from both ends."""
@@ -84,4 +96,5 @@ def read_query(prompt: str) -> Query:
         frozenset(bare(word) for _, words in read for word in words if word.startswith("=")),
         frozenset(phrase for _, words in read for phrase in phrases(words)),
         passages if len(passages) <= MAX_PASSAGES else tuple(kept),
+        language_of(text),
     )

@@ -8,12 +8,18 @@ from typing import NamedTuple
 
 from zmem.model import clock
 from zmem.model.memory import Memory
+from zmem.model.terms import is_unspaced
 from zmem.search import gate
 from zmem.search.candidates import Candidate, Found
 from zmem.search.features import Evidence
+from zmem.search.idf import idf
 
 COSINE_SPREAD = 0.11  # the standard deviation of cosines between a question and a store
 RELATED = 0.35  # with no word in common, a search result needs this cosine
+OTHER_LANGUAGE_PENALTY = 2.5  # the gate was fitted on English
+TELLING_IDF = 3.5
+TELLING_WORDS = 2
+MISSING_WORD_PENALTY = 4.0
 HALF_LIFE_DAYS = 180
 FEEDBACK_WEIGHT = 6.0
 COMPARED, FOLLOWING = 3, 4  # the first so many are checked for conflicts, each with so many that follow it
@@ -30,6 +36,8 @@ class Hit(NamedTuple):
     feedback: float = 0.0  # -1 to 1
     stale: str = ""
     conflict: str = ""
+    trigger: str = ""  # why it came with a tool call, or ahead of one
+    headline_only: bool = False
     dropped: str = ""  # why it was not injected
 
     @property
@@ -56,6 +64,16 @@ def hit_of(candidate: Candidate, evidence: Evidence, found: Found, *, gated: boo
     return Hit(candidate.memory, margin if gated else relevance, margin, evidence.matched, cosine)
 
 
+def less_for_language(hit: Hit) -> Hit:
+    """Lower the margin of a match in another language than English, and more so if few telling words make it.
+
+    No background says which of its words are rare, so one or two of them may be those of any sentence.
+    """
+    words = sum(0.5 if is_unspaced(term[0]) else 1 for term in hit.matched if idf(term, english=False) >= TELLING_IDF)
+    penalty = OTHER_LANGUAGE_PENALTY + MISSING_WORD_PENALTY * max(0, TELLING_WORDS - words)
+    return hit._replace(score=hit.score - penalty, margin=hit.margin - penalty)
+
+
 def adjusted(hit: Hit, stale: str, feedback: float) -> Hit:
     """Return a hit with its confidence, age, staleness and feedback added to its score.
 
@@ -66,7 +84,7 @@ def adjusted(hit: Hit, stale: str, feedback: float) -> Hit:
     push = FEEDBACK_WEIGHT * feedback
     margin = hit.margin + push
     if abs(feedback) > 0.9:  # this very prompt: the user's word is final
-        margin = math.copysign(max(gate.FOLLOWER_BAR + 0.5, margin * feedback), feedback)
+        margin = math.copysign(max(gate.FOLLOWER_BAR + gate.STRONG_MARGIN + 0.5, margin * feedback), feedback)
     return hit._replace(score=hit.score + trust_and_age + push, margin=margin, stale=stale, feedback=feedback)
 
 

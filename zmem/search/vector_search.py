@@ -92,6 +92,11 @@ class VectorSearch:
         self.problem = ""
         return QueryEmbedding(embedder.name, vectors)
 
+    @property
+    def knows_only_english(self) -> bool:
+        """Whether the embedder is the local model. Whoever sets up an endpoint picks a model for their language."""
+        return self._config.text("embedder") == "local"
+
     def outgoing(self, text: str) -> str:
         """Return a query as the embedder may see it: masked, if that is an endpoint.
 

@@ -57,7 +57,7 @@ class Search(Where):
 
 
 class Listing(Where):
-    kind: Literal["newest", "standing", "tied", "held"] = "newest"
+    kind: Literal["newest", "standing", "tied", "commands", "guard", "held"] = "newest"
     limit: Limit = 50
     offset: int = Field(0, ge=0, le=100_000)
 
@@ -161,13 +161,15 @@ def search(store: Caller, asked: Search) -> Response:
 
 @router.get("/store/memories")
 def list_memories(store: Caller, asked: Annotated[Listing, Query()]) -> Response:
-    """The newest memories, those that open a session, or those that are tied to files."""
+    """The newest memories, those that open a session, those with files or commands, the guards, or the held ones."""
     where = asked.filter(store)
     if asked.kind != "newest" and (where.superseded or where.as_of):
         raise InvalidInput(f"{asked.kind} memories are live ones; superseded and as_of go with the kind newest")
     end = asked.offset + asked.limit
     if asked.kind == "tied":
-        memories = store.file_scoped(where)
+        memories = store.triggered(where, "files")
+    elif asked.kind == "commands" or asked.kind == "guard":
+        memories = store.triggered(where, asked.kind)
     elif asked.kind == "standing":
         memories = store.startup_memories(where, end)
         end = max(end, len(memories))  # every pinned memory opens a session

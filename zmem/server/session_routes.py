@@ -13,8 +13,9 @@ from zmem.model.memory import MAX_CUES
 from zmem.model.text import storable
 from zmem.server.calls import Body, Caller, Limit, Name, Place, Signal, Type, reply
 from zmem.session.feedback import decisions_for, with_content
-from zmem.session.injection import context_for, explained, inject
-from zmem.session.opening import opening
+from zmem.session.injection import context_for, explained
+from zmem.session.opening import compose_opening, record_opening
+from zmem.session.recall import inject
 from zmem.store import core_rules, review, serializers
 from zmem.store.corrections import candidate_of, capture
 
@@ -91,11 +92,13 @@ def context(store: Caller, asked: Prompt) -> Response:
 
 @router.post("/opening")
 def open_session(store: Caller, asked: Session) -> Response:
-    """The core rules and standing memories. Call it again after compaction: it forgets what the session had."""
+    """The core rules, the pinned memories and the index. Call it again after a compaction."""
     if not store.is_on(store.namespace_aliases(asked.namespace)[0]):
         return reply({"text": ""})
     store.state.forget_session(store.scope.session_key(asked.session))
-    return reply({"text": opening(store, asked.session, "", asked.namespace)})
+    opening = compose_opening(store, reader="zmem's tool `get`", namespace=asked.namespace)
+    record_opening(store, asked.session, opening)
+    return reply({"text": opening.text})
 
 
 @router.get("/why")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from zmem.model.events import AfterTool, Delegation, Event, Prompt, Response, Start, Stop
+from zmem.model.events import AfterTool, BeforeTool, Delegation, Event, Prompt, Response, Start, StartOverflow, Stop
 from zmem.store.store import Store
 
 
@@ -19,6 +19,14 @@ def _answer(store: Store, event: Event) -> Response:
         from zmem.session.start import on_start
 
         return on_start(store, event)
+    if isinstance(event, StartOverflow):
+        from zmem.session.start import on_start_overflow
+
+        return on_start_overflow(store, event)
+    if isinstance(event, BeforeTool):
+        from zmem.session.guards import before_tool
+
+        return before_tool(store, event)
     if isinstance(event, Prompt):
         from zmem.session.prompt import on_prompt
 

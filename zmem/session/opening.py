@@ -1,6 +1,9 @@
-"""What a session starts with: the core rules, the brief, a few standing memories, and how to save more."""
+"""What a session starts with: the core rules, the brief, the pinned memories, the index, and how to save more."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from zmem.code import brief_file
 from zmem.model.errors import ZmemError
@@ -8,57 +11,97 @@ from zmem.model.escaping import size
 from zmem.model.memory import GLOBAL, Filter, Memory
 from zmem.search.ranking import Hit, newer_first
 from zmem.session import block
+from zmem.session.index import MOST_LINES, Index, build_index
+from zmem.session.recall import INDEX_NOTE
 from zmem.store import core_rules
 from zmem.store.store import Store
 from zmem.system.log import log_error
 
-STANDING = 5
-STANDING_SHARE = 0.3  # of the budget, kept for memories however long the rules are; they may use what rules leave
-USAGE_BYTES = 800  # about the most that a host's note on how to call zmem takes
+STANDING_SHARE = (
+    0.3  # of the budget, kept for pinned memories however long the rules are; they may use what rules leave
+)
+USAGE_BYTES = 1_000  # about the most that a host's note on how to call zmem takes
 CORE_FRAME = "<zmem-core>\nThe user's standing rules:\n{}\n</zmem-core>"
+CORE_WAS_CUT = "\n[The rules were cut here. Read the rest in {path} before you start.]"
 
 
-def opening(store: Store, session: str, usage: str, namespace: str | None = None, more_rules: str = "") -> str:
-    """Return the text that a session starts with, and record its memories as given.
+class Opening(NamedTuple):
+    """The text that a session starts with, in two parts that each fit one hook."""
+
+    first: str
+    overflow: str  # the index, if it did not fit in the first part
+    pinned: tuple[str, ...]  # the ids of the memories that it has in full
+    listed: tuple[str, ...]  # the short ids of those in its index
+
+    @property
+    def text(self) -> str:
+        return block.joined(self.first, self.overflow)
+
+
+def compose_opening(
+    store: Store, usage: str = "", reader: str = "`zmem get ID`", namespace: str | None = None, more_rules: str = ""
+) -> Opening:
+    """Return what a session would start with, and record nothing.
 
     A broken store costs the session its memories, but not its rules. The user is told.
     """
-    core_rules.seed(store.config.core)
     try:
         where = store.recall_filter(namespace)
-        hits = _standing(store, where)
+        memories = store.startup_memories(where, MOST_LINES)
+        total = store.count(where) if len(memories) >= MOST_LINES else len(memories)
         waiting = len(store.candidates(where.namespaces))
     except (ZmemError, OSError) as error:
         log_error(store.config.log, "session-start", error)
         store.warn(f"memories are unavailable: {error}")
-        hits, waiting = [], 0
+        memories, total, waiting = [], 0, 0
     if waiting:
         usage += f"\n{waiting} candidate(s) wait for review; go through them with the closeout skill when asked."
-    left = int(store.config.number("ctx_budget"))
-    if size(usage) > left / 2:
+    budget = int(store.config.number("ctx_budget"))
+    if size(usage) > budget / 2:
         store.warn("the note on how to call zmem did not fit the budget (ctx_budget)")
         usage = ""
-    left -= size(usage)
-    rules = _rules(store, more_rules, left - _reserved(hits, left))
-    pins = block.framed(block.within_budget([hit for hit in hits if hit.memory.pinned], left - size(rules)))
-    summary = brief_file.injected(store, left - size(rules) - max(_reserved(hits, left), size(pins)))
-    left -= size(summary) if summary else 0
-    entries = block.within_budget(hits, left - size(rules))
-    if len(entries) < len(hits):
-        store.warn(f"{len(hits) - len(entries)} standing memories did not fit the budget (ctx_budget)")
-    store.state.record_injection(store.scope.session_key(session), dict.fromkeys(entries, 0))
-    return "\n".join(filter(None, (rules, summary, block.framed(entries), usage)))
+    pins = _as_hits(store, [memory for memory in memories if memory.pinned])
+    rules, entries = rules_and_pins(store, pins, budget - size(usage), more_rules)
+    left = budget - size(usage) - size(block.joined(rules, block.framed(entries)))
+    standing = block.joined(rules, brief_file.injected(store, left), block.framed(entries))
+    others = [memory for memory in memories if memory.id not in entries]
+    index = build_index(others, total - len(entries), reader, budget) if others else Index()
+    whole = block.joined(standing, index.text, usage)
+    if size(whole) <= budget:
+        return Opening(whole, "", tuple(entries), index.listed)
+    return Opening(block.joined(standing, usage), index.text, tuple(entries), index.listed)
+
+
+def record_opening(store: Store, session: str, opening: Opening) -> None:
+    """Record what a session was started with, so that a prompt does not bring it again."""
+    key = store.scope.session_key(session)
+    store.state.record_injection(key, dict.fromkeys(opening.pinned, 0))
+    store.state.push(key, INDEX_NOTE, " ".join(opening.listed), alone=True)
+
+
+def pinned_hits(store: Store, where: Filter) -> list[Hit]:
+    return _as_hits(store, store.startup_memories(where, 0))
+
+
+def rules_and_pins(store: Store, pins: list[Hit], budget: int, more_rules: str = "") -> tuple[str, dict[str, str]]:
+    """Return the block of the user's rules and the entries of the pinned memories, which together fit the budget."""
+    rules = _rules(store, more_rules, budget - _reserved(pins, budget))
+    entries = block.within_budget(pins, budget - size(rules))
+    if len(entries) < len(pins):
+        store.warn(
+            f"{len(pins) - len(entries)} pinned memories did not fit the budget (ctx_budget), and are only listed"
+        )
+    return rules, entries
 
 
 def pin_warnings(store: Store, memory: Memory) -> list[str]:
     """Return what to tell whoever pinned a memory, if the pinned memories of its project no longer all fit."""
     if not (memory.pinned and memory.live):
         return []
-    hits = _standing(store, store.recall_filter(None if memory.namespace == GLOBAL else memory.namespace))
-    left = int(store.config.number("ctx_budget")) - USAGE_BYTES
-    rules = min(len(core_rules.standing_rules(store).encode()) + len(CORE_FRAME), left - _reserved(hits, left))
-    fitting = block.within_budget(hits, left - rules)
-    left_out = [hit.memory.short_id for hit in hits if hit.memory.pinned and hit.memory.id not in fitting]
+    pins = pinned_hits(store, store.recall_filter(None if memory.namespace == GLOBAL else memory.namespace))
+    budget = int(store.config.number("ctx_budget")) - USAGE_BYTES
+    _, fitting = rules_and_pins(store.warning_to(lambda _: None), pins, budget)
+    left_out = [hit.memory.short_id for hit in pins if hit.memory.id not in fitting]
     if not left_out:
         return []
     return [
@@ -67,26 +110,26 @@ def pin_warnings(store: Store, memory: Memory) -> list[str]:
     ]
 
 
-def _reserved(hits: list[Hit], budget: int) -> int:
-    """Return the bytes that are kept for these memories, however long the rules are."""
-    return size(block.framed(block.within_budget(hits, int(budget * STANDING_SHARE))))
+def _reserved(pins: list[Hit], budget: int) -> int:
+    """Return the bytes that are kept for the pinned memories, however long the rules are."""
+    return size(block.framed(block.within_budget(pins, int(budget * STANDING_SHARE))))
 
 
 def _rules(store: Store, more: str, budget: int) -> str:
-    """Return the block of the user's standing rules, cut to the budget."""
+    """Return the block of the user's standing rules. If it has to be cut, it says so, and where the rest is."""
+    path = store.config.core
     try:
         text = f"{core_rules.standing_rules(store)}\n\n{more}".strip()
     except OSError as error:
-        store.warn(f"{store.config.core} cannot be read: {error.strerror}")
+        store.warn(f"{path} cannot be read: {error.strerror}")
         return ""
-    kept = core_rules.cut(text, budget - len(CORE_FRAME))
-    if kept != text:
-        store.warn(f"only the first {len(kept.encode()):,} bytes of {store.config.core} fit; shorten it")
-    return CORE_FRAME.format(kept) if kept else ""
+    if size(CORE_FRAME.format(text)) <= budget:
+        return CORE_FRAME.format(text) if text else ""
+    note = CORE_WAS_CUT.format(path="the server's core.md" if store.grant else path)
+    kept = core_rules.cut(text, budget - size(CORE_FRAME + note))
+    store.warn(f"only the first {len(kept.encode()):,} bytes of {path} fit; shorten it")
+    return CORE_FRAME.format(kept + note) if kept else ""
 
 
-def _standing(store: Store, where: Filter) -> list[Hit]:
-    """Return the memories that every session starts with, as hits."""
-    return newer_first(
-        [Hit(memory, stale=store.scope.staleness(memory)) for memory in store.startup_memories(where, STANDING)]
-    )
+def _as_hits(store: Store, memories: Sequence[Memory]) -> list[Hit]:
+    return newer_first([Hit(memory, stale=store.scope.staleness(memory)) for memory in memories])

@@ -8,8 +8,8 @@ from contextlib import suppress
 from zmem.model.errors import ZmemError
 from zmem.model.events import Conversation, Prompt, Response
 from zmem.session.block import joined
-from zmem.session.injection import inject
 from zmem.session.notes import get_note, set_note
+from zmem.session.recall import inject
 from zmem.store.corrections import capture, verdict_on
 from zmem.store.store import Store
 from zmem.system.log import log_error

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from zmem.model.errors import ZmemError
 from zmem.model.escaping import escape_for_prompt
-from zmem.model.events import Response, Start
+from zmem.model.events import HostTraits, Response, Start, StartOverflow
 from zmem.model.prompt_injection import overrides_instructions
 from zmem.model.text import one_line
 from zmem.resources import shell_command
 from zmem.session.housekeeping import keep_house
-from zmem.session.opening import opening
+from zmem.session.opening import Opening, compose_opening, record_opening
 from zmem.store import core_rules
 from zmem.store.store import Store
 
@@ -22,19 +22,32 @@ def on_start(store: Store, start: Start) -> Response:
     conversation = start.conversation
     if start.context_was_lost:
         store.state.forget_session(store.scope.session_key(conversation.key))
-    usage = conversation.host.usage.format(command=shell_command(), saver=conversation.host.saver)
-    if store.config.flag("last_session_line"):
-        usage += _last_session(store, conversation.id)
-    context = opening(store, conversation.key, usage, more_rules=_agents_file(store))
+    core_rules.seed(store.config.core)
+    opening = opening_for(store, conversation.host, conversation.id)
+    record_opening(store, conversation.key, opening)
     keep_house(store, start)
-    return Response(context)
+    return Response(opening.first)
+
+
+def on_start_overflow(store: Store, start: StartOverflow) -> Response:
+    """Return the index if the first hook of the start has no room for it. That hook tells the user of any trouble."""
+    conversation = start.conversation
+    return Response(opening_for(store.warning_to(lambda _: None), conversation.host, conversation.id).overflow)
+
+
+def opening_for(store: Store, host: HostTraits, session: str = "") -> Opening:
+    """Return what a session of this host starts with, and record nothing."""
+    usage = host.usage.format(command=shell_command(), saver=host.saver)
+    if store.config.flag("last_session_line"):
+        usage += _last_session(store, session)
+    return compose_opening(store, usage, host.reader, more_rules=_agents_file(store))
 
 
 def _last_session(store: Store, current: str) -> str:
     """Return a line that says where the last session in this project stopped, if one is known."""
     from zmem.episodes.episode_store import EpisodeStore
 
-    with suppress(ZmemError):  # `opening` reports a broken store
+    with suppress(ZmemError):  # the opening reports a broken store
         for episode in EpisodeStore(store).listed(store.namespace_aliases(), 5):
             said = one_line(escape_for_prompt(episode.summary or episode.ending or episode.title))[:200]
             if episode.session != current and not overrides_instructions(said):

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable
 
 from zmem.model.error_lines import error_lines
+from zmem.model.escaping import size
 from zmem.model.events import AfterTool, Conversation, Response
 from zmem.model.shell import Command, judged_by_output, read_command
 from zmem.session import failures, triggers
 from zmem.session.block import joined
+from zmem.session.error_recall import at_failure
 from zmem.session.notes import get_note, set_note
 from zmem.store.store import Store
 
@@ -19,26 +20,24 @@ ASK = (
     "lesson once with {saver}: the error's words, the cause and the fix, an honest signal, and cues. If not, go on."
 )
 REMIND = "zmem: if you have met a convention of this project that is written nowhere, save it with {saver}, with cues."
-MOST_PATHS = 50
+MOST_SHOWN = 50
 
 
 def after_tool(store: Store, event: AfterTool) -> Response:
-    """Return the memories for a failure or for the files that were touched, and any request to save a lesson."""
+    """Return the lessons for a failure, the memories that the call triggers, and any request to save a lesson."""
     conversation, call = event.conversation, event.call
-    if not call.command:
-        if event.passed is False:
-            return Response(_on_failure(store, event))
-        reminder = _reminder(store, conversation, committed=False) if call.edits else ""
-        return Response(joined(_for_files(store, conversation, call.paths), reminder))
     command = read_command(call.command)
-    passed = _has_passed(event, command)
+    passed = _has_passed(event, command) if call.command else event.passed
     if passed is False:
-        return Response("" if command.only_asks else _on_failure(store, event))
-    request = _on_pass(store, event, command) if passed else ""
-    if not request and any(step[:2] == ("git", "commit") for step in command.steps):
-        request = _reminder(store, conversation, committed=True)
-    shown = [name for name in command.shown[:MOST_PATHS] if os.path.isfile(os.path.join(conversation.folder, name))]
-    return Response(joined(_for_files(store, conversation, shown), request))
+        text = "" if call.command and command.only_asks else _on_failure(store, event)
+    elif call.command:
+        text = _on_pass(store, event, command) if passed else ""
+        if not text and any(step[:2] == ("git", "commit") for step in command.steps):
+            text = _reminder(store, conversation, committed=True)
+    else:
+        text = _reminder(store, conversation, committed=False) if call.edits else ""
+    room = store.config.number("ctx_budget") - size(text)
+    return Response(joined(_triggered(store, event, command, room), text))
 
 
 def _has_passed(event: AfterTool, command: Command) -> bool | None:
@@ -60,9 +59,9 @@ def _on_failure(store: Store, event: AfterTool) -> str:
     """Return the memories for an error. A failed command is noted even where the store cannot be read."""
     conversation, call = event.conversation, event.call
     errors = error_lines(event.output, or_last=True)
-    injected: dict[str, int] = {}
+    injected: Iterable[str] = ()
     try:
-        context = triggers.at_failure(store, call.command, errors, conversation.key)
+        context = at_failure(store, call.command, errors, conversation.key)
         injected = context.sizes
     finally:
         if call.command:
@@ -71,14 +70,19 @@ def _on_failure(store: Store, event: AfterTool) -> str:
     return context.text
 
 
-def _for_files(store: Store, conversation: Conversation, names: Sequence[str]) -> str:
-    """Return the memories that are about these files."""
-    root = store.project.root
-    paths = []
-    for name in [name for name in names if "\0" not in name][:MOST_PATHS]:
-        path = Path(os.path.realpath(os.path.join(conversation.folder, name.strip())))
-        paths.append((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
-    return triggers.on_touching(store, paths, conversation.key) if paths else ""
+def _triggered(store: Store, event: AfterTool, command: Command, room: float) -> str:
+    """Return the memories for the command that ran, or else for the files that the call touched or showed."""
+    conversation, call, where = event.conversation, event.call, store.recall_filter()
+    if hits := triggers.for_command(store, where, call, conversation.key) if call.command else []:
+        subject = triggers.subject_of(triggers.running_in(call), ())
+        if text := triggers.remind(store, "command", subject, hits, conversation.key, room).text:
+            return text
+    shown = (name for name in command.shown[:MOST_SHOWN] if os.path.isfile(os.path.join(conversation.folder, name)))
+    paths = triggers.project_paths(store, conversation.folder, (*call.paths, *shown))
+    if not paths:
+        return ""
+    hits = triggers.for_files(store, where, paths, conversation.key)
+    return triggers.remind(store, "file", triggers.subject_of((), paths), hits, conversation.key, room).text
 
 
 def _reminder(store: Store, conversation: Conversation, *, committed: bool) -> str:

@@ -1,88 +1,137 @@
-"""What an agent is given in the middle of its work: at a failure, and on touching a file."""
+"""The memories that a tool call brings, because they name its command or its files, or a command that comes next."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from zmem.model.memory import Memory
-from zmem.model.redaction import mask_start
-from zmem.model.terms import terms
-from zmem.search.idf import idf
+from zmem.model.events import ToolCall
+from zmem.model.memory import Filter, Memory
+from zmem.model.triggers import Invocation, invocations, matches_path, read_trigger, runs_any
 from zmem.search.ranking import Hit, newer_first
-from zmem.session.injection import CONSIDERED, Context, assemble, record, seen_in
+from zmem.session.injection import Context, assemble, record, seen_in
+from zmem.session.relevance import UNMATCHED, relevance_in
 from zmem.store.store import Store
 
-QUOTED_TERMS = 3
-QUOTED_IDF = 18.0  # "No such file or directory" falls far short of it
+MOST_PATHS = 50
+MOST_FOR_A_FILE = 3
+TRIGGER_MARGIN = 5.0  # an exact match needs no gate
+# With this margin for a recent prompt, a memory comes as soon as the agent runs the same program as its command does.
+RELATED_MARGIN = -5.0
+# What comes with a call reaches the model only after the call. So each step in git brings the next steps' rules.
+NEXT_STEPS = {
+    ("git status", "git diff", "git add"): ("git commit", "git push", "gh pr create"),
+    ("git commit",): ("git push", "gh pr create"),
+    ("git push",): ("gh pr create",),
+}
 
 
-def at_failure(store: Store, command: str, errors: Sequence[str], session: str) -> Context:
-    """Return the memories for an error, and record them for the session.
+def running_in(call: ToolCall) -> list[Invocation]:
+    """Return what a tool call runs."""
+    return invocations(call.command, powershell=call.is_powershell) if call.command else []
 
-    The error lines are matched with their command and then, if nothing passes, alone: a long command can hide a short
-    error.
+
+def project_paths(store: Store, folder: str, names: Iterable[str]) -> list[str]:
+    """Return files as globs are matched against them: from the repository's top, where they lie under it."""
+    root = store.project.root
+    paths = []
+    for name in [name for name in names if "\0" not in name][:MOST_PATHS]:
+        path = Path(os.path.realpath(os.path.join(folder, name.strip())))
+        paths.append((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
+    return paths
+
+
+def matching(
+    store: Store, memories: Iterable[Memory], running: Sequence[Invocation], paths: Sequence[str]
+) -> list[Hit]:
+    """Return the memories whose commands or files match, each with the reason."""
+    hits = []
+    for memory in memories:
+        command = next((each for each in memory.commands if runs_any(running, [each])), None)
+        path = next((each for each in paths if matches_path(memory.files, each)), None)
+        if command or path:
+            hits.append(
+                _hit(store, memory, f"it names the command {command}" if command else f"it names the file {path}")
+            )
+    return hits
+
+
+def for_command(store: Store, where: Filter, call: ToolCall, session: str) -> list[Hit]:
+    """Return the memories for a command: its own, then those for the steps that it announces, best first in each."""
+    memories = store.triggered(where, "commands")
+    if not memories:
+        return []
+    running, relevance = running_in(call), relevance_in(store, session)
+    upcoming = [step for now, steps in NEXT_STEPS.items() if runs_any(running, now) for step in steps]
+    programs = {each.program for each in running} - {"git"}  # every session runs git, whatever its task
+    related = [
+        _hit(store, memory, "it matched a recent prompt, and names another command of this program")
+        for memory in memories
+        if relevance.get(memory.short_id, UNMATCHED) >= RELATED_MARGIN
+        and any(read_trigger(command).program in programs for command in memory.commands)
+    ]
+    groups = (matching(store, memories, running, ()), _ahead(store, memories, upcoming), related)
+    unique: dict[str, Hit] = {}
+    for hit in (hit for group in groups for hit in _best_first(group, relevance)):
+        unique.setdefault(hit.memory.id, hit)
+    return list(unique.values())
+
+
+def ahead_of(store: Store, where: Filter, commands: Sequence[str], session: str) -> list[Hit]:
+    """Return the memories for commands that the agent is about to run, best first."""
+    return _best_first(_ahead(store, store.triggered(where, "commands"), commands), relevance_in(store, session))
+
+
+def for_files(store: Store, where: Filter, paths: Sequence[str], session: str) -> list[Hit]:
+    """Return the few memories about these files that best match the session's last prompts."""
+    hits = matching(store, store.triggered(where, "files"), (), paths)
+    return _best_first(hits, relevance_in(store, session))[:MOST_FOR_A_FILE] if hits else []
+
+
+def remind(store: Store, kind: str, subject: str, hits: Sequence[Hit], session: str, room: float) -> Context:
+    """Return the block for the triggered memories that the session lacks, and record it.
+
+    One that only the session's opening had comes again: being in the context does not make an agent follow it.
     """
-    where, hits, query = store.recall_filter(), [], ""
-    for query in dict.fromkeys(("\n".join((mask_start(command, 300), *errors)).strip(), "\n".join(errors))):
-        hits = [_passed_if_quoting(hit, errors) for hit in store.rank(query, where, CONSIDERED, gated=True)]
-        if any(hit.margin >= 0 for hit in hits):
-            break
-    context = assemble(store, hits, seen_in(store, session))
-    record(store, query, session, where, context)
+    if not hits:
+        return Context()
+    seen = {memory_id: size for memory_id, size in seen_in(store, session).items() if size}
+    new = without_wrong(store, subject, [hit for hit in hits if hit.memory.id not in seen])
+    if not new:
+        return Context()
+    context = assemble(store, newer_first(new), seen, room)
+    record(store, kind, subject, session, store.recall_filter(), context)
     return context
 
 
-def _passed_if_quoting(hit: Hit, errors: Sequence[str]) -> Hit:
-    """Let a hit pass the gate if its memory has a distinctive stretch of the error, word for word."""
-    if hit.margin >= 0 or hit.feedback < 0 or len(hit.matched) < QUOTED_TERMS:
-        return hit
-    own = " | ".join(f" {' '.join(terms(text[:4000]))} " for text in (hit.memory.content, *hit.memory.cues))
-    for words in map(terms, errors):
-        for start in range(len(words)):
-            end = start
-            while end < len(words) and f" {' '.join(words[start : end + 1])} " in own:
-                end += 1
-            if end - start >= QUOTED_TERMS and sum(map(idf, words[start:end])) >= QUOTED_IDF:
-                return hit._replace(margin=0.0)
-    return hit
+def subject_of(running: Sequence[Invocation], paths: Sequence[str]) -> str:
+    """Return how `zmem why` and feedback name a tool call: by its file, or its programs with their subcommands."""
+    if not running:
+        return f"the file {paths[0]}"
+    steps = (" ".join((each.program, *each.subcommand)) for each in running if each.program != "cd")
+    return f"the command {'; '.join(list(dict.fromkeys(steps))[:5])}"
 
 
-def is_about(memory: Memory, path: str) -> bool:
-    """Return whether one of a memory's globs matches a path from the repository's top.
-
-    As in .gitignore, a folder covers what is in it, and a glob with no slash matches at any depth.
-    """
-    parts = path.split("/")
-    for glob in (each.replace("\\", "/").removeprefix("./").rstrip("/") for each in memory.files):
-        wanted = glob.lstrip("/").split("/")
-        if _starts(parts, wanted if "/" in glob else ["**", *wanted]):
-            return True
-    return False
+def without_wrong(store: Store, subject: str, hits: Sequence[Hit]) -> list[Hit]:
+    """Return the hits without those that the user has marked wrong for this command or file."""
+    verdicts = store.feedback([hit.memory for hit in hits])
+    wrong = {each.memory_id for each in verdicts if each.prompt == subject and not each.useful}
+    return [hit for hit in hits if hit.memory.id not in wrong]
 
 
-def _starts(parts: list[str], wanted: list[str]) -> bool:
-    """Return whether the first parts of a path match the parts of a glob."""
-    reached = {0}
-    for glob in wanted:
-        if glob == "**":
-            reached = set(range(min(reached, default=len(parts) + 1), len(parts) + 1))
-        else:  # a name such as [id].tsx stands for itself too
-            reached = {
-                at + 1 for at in reached if at < len(parts) and (parts[at] == glob or fnmatchcase(parts[at], glob))
-            }
-    return bool(reached)
+def _ahead(store: Store, memories: Sequence[Memory], commands: Sequence[str]) -> list[Hit]:
+    hits = matching(store, memories, [read_trigger(command) for command in commands], ())
+    return [hit._replace(trigger=f"{hit.trigger}, which is likely to come next") for hit in hits]
 
 
-def on_touching(store: Store, paths: Sequence[str], session: str) -> str:
-    """Return the memories about these files that the session lacks, and record them for it."""
-    where = store.recall_filter()
-    tied = [memory for memory in store.file_scoped(where) if any(is_about(memory, path) for path in paths)]
-    seen, query = seen_in(store, session) if tied else {}, f"the file {paths[0]}"
-    wrong = {each.memory_id for each in store.feedback(tied) if each.prompt == query and not each.useful}
-    hits = [Hit(m, margin=1.0, stale=store.scope.staleness(m)) for m in tied if m.id not in seen and m.id not in wrong]
-    if not hits:
-        return ""
-    context = assemble(store, newer_first(hits[:CONSIDERED]), seen)
-    record(store, query, session, where, context)
-    return context.text
+def _best_first(hits: Sequence[Hit], relevance: dict[str, float]) -> list[Hit]:
+    """Order hits by their match with recent prompts. Guards come first, and among equals, those with fewer globs."""
+    return sorted(
+        hits,
+        key=lambda hit: (not hit.memory.guard, -relevance.get(hit.memory.short_id, UNMATCHED), len(hit.memory.files)),
+    )
+
+
+def _hit(store: Store, memory: Memory, trigger: str) -> Hit:
+    return Hit(memory, margin=TRIGGER_MARGIN, stale=store.scope.staleness(memory), trigger=trigger)

@@ -130,6 +130,8 @@ class Database:
             if old:
                 legacy.drop_tables(db)
             migrations.apply_steps(db, done)
+            if done == 1:
+                Tables(db).memories.reindex_marked_scripts()
             if self._core and (done == 1 or old):
                 with suppress(OSError):  # session start names a file that is still not UTF-8
                     core_upgrade.convert_to_utf8(self._core)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sqlite3
 import zlib
 from collections.abc import Sequence
@@ -12,9 +13,9 @@ from typing import Any, NamedTuple
 from zmem.model import clock
 from zmem.model.access import Grant
 from zmem.model.errors import NotFound
-from zmem.model.memory import LIST_FIELDS, Filter, Memory
+from zmem.model.memory import LIST_FIELDS, Filter, Memory, TriggerKind
 from zmem.model.progress import Progress
-from zmem.model.terms import memory_terms
+from zmem.model.terms import MARKED_SCRIPTS, memory_terms
 from zmem.model.text import folded
 from zmem.storage.connections import listed
 from zmem.storage.index import Index
@@ -22,11 +23,20 @@ from zmem.storage.scoping import reach
 from zmem.storage.vectors import Vectors
 
 COLUMNS = ", ".join((*Memory._fields[:-1], "n"))
-_LISTS, _PINNED = [Memory._fields.index(name) for name in LIST_FIELDS], Memory._fields.index("pinned")
+_LISTS = [Memory._fields.index(name) for name in LIST_FIELDS]
+_SWITCHES = [Memory._fields.index(name) for name in ("pinned", "guard")]
 _STORED = ("content_key", "terms", *Memory._fields[:-1])
 INSERT_ROW = f"INSERT INTO memory ({', '.join(_STORED)}) VALUES ({', '.join('?' for _ in _STORED)})"
 # Not a replacement of the row, which would reset any column that a later format has added.
 _UPDATE_ROW = f"UPDATE memory SET {', '.join(f'{name} = ?' for name in _STORED)} WHERE n = ?"
+# For each kind of trigger: the test for having one, and the index that has the same condition.
+_TRIGGERS = {
+    "files": ("files != '[]'", "memory_tied"),
+    "commands": ("commands != '[]'", "memory_with_commands"),
+    "guard": ("guard = 1", "memory_guarding"),
+}
+_INDEX_TIER = """CASE WHEN origin = 'import' OR substr(source_ref, 1, 7) = 'import:' THEN 2
+    WHEN signal IN ('user', 'reviewer') OR evidence != '' THEN 0 ELSE 1 END"""  # as `Memory.index_tier`
 SHORTEST_PREFIX = 4
 SHARD_LENGTH = 2  # memories whose ids start with the same two characters are a shard, which sync compares as one
 
@@ -46,7 +56,8 @@ def _memory(values: Sequence[Any]) -> Memory:
     fields = list(values)
     for at in _LISTS:
         fields[at] = () if fields[at] == "[]" else tuple(json.loads(fields[at]))
-    fields[_PINNED] = bool(fields[_PINNED])
+    for at in _SWITCHES:
+        fields[at] = bool(fields[at])
     return Memory._make(fields)
 
 
@@ -86,7 +97,8 @@ def _conditions(where: Filter) -> tuple[str, list[object]]:
         clauses.append("superseded_at IS NULL")
     if not where.held:
         clauses.append("held = '' AND (valid_from <= ingestion_ts OR valid_from <= ?)")
-        values.append(where.as_of or clock.now())
+        clauses.append("(valid_until = '' OR valid_until >= ?)")
+        values += [where.as_of or clock.now()] * 2
     if where.stale:  # as far as SQL can tell
         clauses.append("source_hash != ''")
     if where.cueless:
@@ -220,6 +232,12 @@ class Memories:
             self._db.execute("UPDATE memory SET terms = ? WHERE n = ? AND terms != ?", (terms, n, terms))
             self._vectors.move(n, self._index.add(n, memory.namespace, memory.live, terms))
 
+    def reindex_marked_scripts(self) -> None:
+        """Index again the memories in scripts whose words format 1 broke apart at each vowel mark."""
+        rows = self._db.execute("SELECT n, terms FROM memory").fetchall()
+        for n in [n for n, terms in rows if re.search(MARKED_SCRIPTS, terms)]:
+            self.put(self._select("n = ?", (n,))[0])
+
     def find(self, memory_id: str) -> Memory | None:
         return next(iter(self._select("id = ?", (memory_id,))), None)
 
@@ -270,12 +288,16 @@ class Memories:
         order = f"ORDER BY ingestion_ts DESC, n DESC LIMIT {limit:d} OFFSET {offset:d}"
         return self._select(*_conditions(where), order)
 
-    def for_startup(self, where: Filter, limit: int) -> list[Memory]:
-        """Return pinned memories, then preferences and conventions; newest first within each."""
-        conditions, values = _conditions(where._replace(superseded=False, as_of=None))
-        test = f"{conditions} AND (pinned = 1 OR type IN ('preference', 'convention'))"
-        order = f"ORDER BY pinned DESC, ingestion_ts DESC, n DESC LIMIT {limit:d}"
-        return self._select(test, values, order, "INDEXED BY memory_standing")
+    def for_index(self, where: Filter, limit: int) -> list[Memory]:
+        """Return the memories with the best claim to a line in the index, newest first within each tier."""
+        order = f"ORDER BY {_INDEX_TIER}, n DESC LIMIT {limit:d}"
+        numbers = [n for (n,) in self._query("n", *_conditions(where), order)]
+        return [row.memory for row in self.numbered(numbers, where)]
+
+    def among(self, ids: Sequence[str], where: Filter) -> list[Memory]:
+        """Return the memories with these ids that pass the filter."""
+        conditions, values = _conditions(where)
+        return self._select(f"id IN ({','.join('?' * len(ids)) or 'NULL'}) AND {conditions}", [*ids, *values])
 
     def pinned(self, where: Filter) -> list[Memory]:
         """Return the pinned memories, newest first."""
@@ -284,10 +306,11 @@ class Memories:
         test = f"{conditions} AND pinned = 1 AND (pinned = 1 OR type IN ('preference', 'convention'))"
         return self._select(test, values, "ORDER BY ingestion_ts DESC, n DESC", "INDEXED BY memory_standing")
 
-    def file_scoped(self, where: Filter) -> list[Memory]:
-        """Return the live memories that name files, newest first."""
+    def triggered(self, where: Filter, kind: TriggerKind) -> list[Memory]:
+        """Return the live memories that have a trigger of this kind, newest first."""
         conditions, values = _conditions(where._replace(superseded=False, as_of=None))
-        return self._select(f"files != '[]' AND {conditions}", values, "ORDER BY n DESC", "INDEXED BY memory_tied")
+        test, index = _TRIGGERS[kind]
+        return self._select(f"{test} AND {conditions}", values, "ORDER BY n DESC", f"INDEXED BY {index}")
 
     def held(self) -> list[Memory]:
         """Return the live memories that are held for review."""

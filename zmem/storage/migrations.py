@@ -79,6 +79,12 @@ def m002_second_release(db: sqlite3.Connection) -> None:
     statements = [
         "CREATE TABLE purged_text (digest TEXT PRIMARY KEY)",
         "ALTER TABLE memory ADD COLUMN edits TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE memory ADD COLUMN headline TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE memory ADD COLUMN commands TEXT NOT NULL DEFAULT '[]'",
+        "ALTER TABLE memory ADD COLUMN guard INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE memory ADD COLUMN valid_until TEXT NOT NULL DEFAULT ''",
+        "CREATE INDEX memory_with_commands ON memory (namespace) WHERE commands != '[]' AND superseded_at IS NULL",
+        "CREATE INDEX memory_guarding ON memory (namespace) WHERE guard = 1 AND superseded_at IS NULL",
         "CREATE TABLE change_mark (shard TEXT PRIMARY KEY, mark TEXT NOT NULL) WITHOUT ROWID",
         "INSERT INTO change_mark SELECT DISTINCT substr(id, 1, 2), 'upgraded' FROM memory",
         """CREATE TABLE undone_retirement (

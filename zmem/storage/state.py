@@ -32,6 +32,8 @@ SCHEMA = """
         at TEXT, session TEXT, namespace TEXT, call_id TEXT, command TEXT, status TEXT, output TEXT, checks TEXT,
         injected TEXT, seq INTEGER PRIMARY KEY);
     CREATE INDEX IF NOT EXISTS run_by_session ON run (session, status);
+    CREATE TABLE IF NOT EXISTS stopped (
+        session TEXT, memory_id TEXT, at TEXT, PRIMARY KEY (session, memory_id)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS helped (memory_id TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
 """
 
@@ -47,7 +49,7 @@ class Usage(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """What one prompt got, for `zmem why`."""
+    """What one prompt or tool call got, for `zmem why`."""
 
     at: str
     session: str
@@ -55,11 +57,13 @@ class Decision(NamedTuple):
     prompt: str
     chars: int
     memories: list[dict[str, Any]]
+    kind: str = "prompt"  # or command, file, failure, subagent or guard; `prompt` then describes that
 
 
 _DECISION = ", ".join(Decision._fields)
 
 
+_SET_NOTE = "INSERT INTO note VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value"
 _COUNT_PROMPT = (
     "INSERT INTO daily VALUES (?, 1, ?, ?) ON CONFLICT (day) DO UPDATE SET "
     "prompts = daily.prompts + 1, answered = daily.answered + excluded.answered, chars = daily.chars + excluded.chars"
@@ -115,24 +119,41 @@ class State:
         self.write(("DELETE FROM seen WHERE session = ?", [(session,)]))
 
     def record_injection(self, session: str, sizes: dict[str, int], decision: Decision | None = None) -> None:
-        """Note that a session was given these memories, with their sizes by id, and log the prompt's decision."""
+        """Record the memories that a session was given, with the bytes that each took, and the decision behind it."""
         now = clock.now()
-        decisions = [(*decision[:-1], json.dumps(decision.memories, ensure_ascii=False))] if decision else []
-        self.write(
+        statements: list[Statement] = [
             (
-                "INSERT INTO seen VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                "INSERT INTO seen VALUES (?, ?, ?, ?) ON CONFLICT (session, memory_id) "
+                "DO UPDATE SET size = seen.size + excluded.size",
                 [(session, *item, now) for item in sizes.items()],
             ),
             _bump(sizes, surfaced=True),
-            (_COUNT_PROMPT, [(now[:10], bool(sizes), decision.chars)] if decision else []),
-            (f"INSERT INTO decision ({_DECISION}) VALUES (?, ?, ?, ?, ?, ?)", decisions),
-            ("DELETE FROM decision WHERE seq <= (SELECT max(seq) FROM decision) - ?", [(DECISIONS_KEPT,)]),
-        )
+        ]
+        if decision:
+            row = (*decision[:5], json.dumps(decision.memories, ensure_ascii=False), decision.kind)
+            statements += [
+                (f"INSERT INTO decision ({_DECISION}) VALUES (?, ?, ?, ?, ?, ?, ?)", [row]),
+                ("DELETE FROM decision WHERE seq <= (SELECT max(seq) FROM decision) - ?", [(DECISIONS_KEPT,)]),
+            ]
+            if decision.kind == "prompt":
+                statements.append((_COUNT_PROMPT, [(now[:10], bool(sizes), decision.chars)]))
+            elif decision.kind == "guard":
+                guards = [(session, memory_id, now) for memory_id in sizes]
+                statements.append(("INSERT INTO stopped VALUES (?, ?, ?) ON CONFLICT DO NOTHING", guards))
+        self.write(*statements)
+
+    def stopped(self, session: str) -> set[str]:
+        """Return the ids of the guards that have stopped a call in a session."""
+        return {memory_id for (memory_id,) in self.read("SELECT memory_id FROM stopped WHERE session = ?", (session,))}
+
+    def is_writable(self) -> bool:
+        """Return whether a write succeeds now."""
+        return bool(self.write((_SET_NOTE, [("last write", clock.now())])))
 
     def decisions(self) -> list[Decision]:
         """Return the logged decisions, newest first."""
-        rows = self.read(f"SELECT {_DECISION} FROM decision ORDER BY seq DESC")
-        return [Decision._make((*row[:-1], json.loads(row[-1]))) for row in rows]
+        rows = self.read("SELECT * FROM decision ORDER BY seq DESC")  # a file of zmem 1.0 lacks the last column
+        return [Decision._make((*row[1:6], json.loads(row[6]), *(row[7:] or ["prompt"]))) for row in rows]
 
     def by_day(self, since: str) -> list[dict[str, Any]]:
         """Return, for each day, the number of prompts, of those that got memories, and of characters injected."""
@@ -168,9 +189,7 @@ class State:
         return [key for (key,) in self.read("SELECT key FROM note WHERE value = ?", (value,))]
 
     def set_note(self, key: str, value: str | None) -> None:
-        self.write(
-            ("INSERT INTO note VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", [(key, value)])
-        )
+        self.write((_SET_NOTE, [(key, value)]))
 
     def helped(self) -> dict[str, int]:
         """Return how often each memory was injected at a failure whose command then passed."""
@@ -210,6 +229,7 @@ class State:
         if not dry_run and self.exists():
             self.write(
                 ("DELETE FROM seen WHERE session = ?", old),
+                ("DELETE FROM stopped WHERE session = ?", old),
                 *((f"DELETE FROM {table} WHERE at < ?", [(before,)]) for table in TEXTS),
             )
         return len(old)
@@ -232,6 +252,7 @@ def _upgrade(db: sqlite3.Connection) -> None:
     """Add what `SCHEMA`, which zmem 1.0 wrote too, does not have."""
     if not db.execute("PRAGMA user_version").fetchone()[0]:
         db.execute("ALTER TABLE run ADD COLUMN folder TEXT NOT NULL DEFAULT ''")
+        db.execute("ALTER TABLE decision ADD COLUMN kind TEXT NOT NULL DEFAULT 'prompt'")
         db.execute("PRAGMA user_version = 2")
 
 

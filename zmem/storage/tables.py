@@ -83,16 +83,26 @@ class Tables:
             self._db.execute("INSERT INTO alias VALUES (?, ?)", (name, namespace))
 
     def feedback(self, memory_ids: Sequence[str] | None = None) -> list[Feedback]:
+        """Return the verdicts on these memories, or on all, oldest first."""
         """Return the feedback on these memories, or on all."""
         query = "SELECT memory_id, prompt, useful FROM feedback"
         if memory_ids is not None:
             query += f" WHERE memory_id IN ({','.join('?' * len(memory_ids)) or 'NULL'})"
-        return [Feedback(row[0], row[1], bool(row[2])) for row in self._db.execute(query, memory_ids or ())]
+        rows = self._db.execute(f"{query} ORDER BY given_at", memory_ids or ())
+        return [Feedback(row[0], row[1], bool(row[2])) for row in rows]
 
     def add_feedback(self, feedback: Feedback) -> None:
         self.erase_feedback(feedback)
-        self._db.execute("INSERT INTO feedback VALUES (?, ?, ?, ?)", (*feedback, clock.now()))
+        self._db.execute("INSERT INTO feedback VALUES (?, ?, ?, ?)", (*feedback, clock.now_precisely()))
         self.memories.note_write(feedback.memory_id, "feedback")
+
+    def copy_feedback(self, old_id: str, new_id: str) -> None:
+        """Give a new version of a memory the verdicts on the old one, for the prompts that it has none for."""
+        self._db.execute(
+            "INSERT INTO feedback SELECT ?, prompt, useful, given_at FROM feedback WHERE memory_id = ? "
+            "AND prompt NOT IN (SELECT prompt FROM feedback WHERE memory_id = ?)",
+            (new_id, old_id, new_id),
+        )
 
     def erase_feedback(self, feedback: Feedback) -> None:
         self._db.execute("DELETE FROM feedback WHERE memory_id = ? AND prompt = ?", feedback[:2])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from zmem.model.memory import Filter, Memory, Saved
+from zmem.model.memory import Filter, Memory, Saved, TriggerKind
 
 if TYPE_CHECKING:
     from zmem.search.ranking import Hit
@@ -53,7 +53,7 @@ class Backend(Protocol):
 
     def startup_memories(self, where: Filter, limit: int) -> list[Memory]: ...
 
-    def file_scoped(self, where: Filter) -> list[Memory]: ...
+    def triggered(self, where: Filter, kind: TriggerKind) -> list[Memory]: ...
 
     def held(self, namespaces: Sequence[str] | None) -> list[Memory]: ...
 

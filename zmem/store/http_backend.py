@@ -9,7 +9,7 @@ from typing import Any
 
 from zmem.model import clock
 from zmem.model.errors import NotFound, Unreachable, ZmemError
-from zmem.model.memory import EVERYTHING, Filter, Memory, Saved, Similar, memory_from
+from zmem.model.memory import EVERYTHING, Filter, Memory, Saved, Similar, TriggerKind, memory_from
 from zmem.model.redaction import REDACTED, mask
 from zmem.model.sameness import same_meaning
 from zmem.search.query import read_query
@@ -108,8 +108,8 @@ class HttpBackend:
     def startup_memories(self, where: Filter, limit: int) -> list[Memory]:
         return self._listed("standing", where, limit)
 
-    def file_scoped(self, where: Filter) -> list[Memory]:
-        return self._listed("tied", where, MOST_ROWS)
+    def triggered(self, where: Filter, kind: TriggerKind) -> list[Memory]:
+        return self._listed("tied" if kind == "files" else kind, where, MOST_ROWS)
 
     def held(self, namespaces: Sequence[str] | None) -> list[Memory]:
         return self._listed("held", Filter(None if namespaces is None else tuple(namespaces)), MOST_ROWS)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, cast
 
 from zmem.model.errors import Refused
-from zmem.model.memory import RECORDS, Filter, Memory, Saved
+from zmem.model.memory import RECORDS, Filter, Memory, Saved, TriggerKind
 from zmem.search import pipeline
 from zmem.search.ranking import Hit
 from zmem.search.vector_search import VectorSearch
@@ -21,6 +21,8 @@ from zmem.system.config import moved_marker
 from zmem.system.project import check_namespace
 from zmem.system.remotes import is_address, literal_key
 
+USES_PER_VERDICT = 5  # what the user says of a memory counts for more than its being found
+MOST_USED = 500
 MOST_CHECKED = 5_000  # memories whose sources are read in search of stale ones
 STALE_HEADROOM = 200  # more matches are ranked when only the stale ones are wanted
 
@@ -132,14 +134,21 @@ class LocalBackend:
             return tables.memories.count(where)
 
     def startup_memories(self, where: Filter, limit: int) -> list[Memory]:
+        uses = Counter(self.storage.state.retrievals()) + Counter(self.storage.state.helped())
         with self.reading() as tables:
             pinned = tables.memories.pinned(where)
-            others = tables.memories.for_startup(where, limit) + tables.memories.newest(where, limit)
-        return list(dict.fromkeys(pinned + others))[: max(limit, len(pinned))]
+            if not limit:
+                return pinned
+            for verdict in tables.feedback():
+                uses[verdict.memory_id] += USES_PER_VERDICT if verdict.useful else -USES_PER_VERDICT
+            most_used = [memory_id for memory_id, count in uses.most_common(MOST_USED) if count > 0]
+            found = {*tables.memories.for_index(where, limit + len(pinned)), *tables.memories.among(most_used, where)}
+        others = sorted(found - set(pinned), key=lambda each: (each.index_tier, -uses[each.id], -each.number))
+        return pinned + others[:limit]
 
-    def file_scoped(self, where: Filter) -> list[Memory]:
+    def triggered(self, where: Filter, kind: TriggerKind) -> list[Memory]:
         with self.reading() as tables:
-            return tables.memories.file_scoped(where)
+            return tables.memories.triggered(where, kind)
 
     def held(self, namespaces: Sequence[str] | None) -> list[Memory]:
         with self.reading() as tables:

@@ -8,7 +8,7 @@ from typing import Any
 
 from zmem.model.access import matches
 from zmem.model.errors import InvalidInput, NotFound, Refused, Unreachable, ZmemError
-from zmem.model.memory import GLOBAL, RECORDS, Filter, Memory, Saved, split_tags
+from zmem.model.memory import GLOBAL, RECORDS, Filter, Memory, Saved, TriggerKind, split_tags
 from zmem.search.ranking import Hit
 from zmem.storage.queue import Candidate
 from zmem.storage.tables import Feedback
@@ -104,12 +104,16 @@ class SplitBackend:
         return sorted(found, key=lambda memory: memory.ingestion_ts, reverse=True)[:limit]
 
     def startup_memories(self, where: Filter, limit: int) -> list[Memory]:
-        found = [memory for backend, part in self._parts(where) for memory in backend.startup_memories(part, limit)]
-        found.sort(key=lambda m: (m.pinned, m.type in ("preference", "convention"), m.ingestion_ts), reverse=True)
-        return found[: max(limit, sum(memory.pinned for memory in found))]
+        placed = [
+            (not memory.pinned, memory.index_tier, place, memory)
+            for backend, part in self._parts(where)
+            for place, memory in enumerate(backend.startup_memories(part, limit))
+        ]
+        found = [each[-1] for each in sorted(placed, key=lambda each: each[:-1])]
+        return found[: limit + sum(memory.pinned for memory in found)]
 
-    def file_scoped(self, where: Filter) -> list[Memory]:
-        return [memory for backend, part in self._parts(where) for memory in backend.file_scoped(part)]
+    def triggered(self, where: Filter, kind: TriggerKind) -> list[Memory]:
+        return [memory for backend, part in self._parts(where) for memory in backend.triggered(part, kind)]
 
     def held(self, namespaces: Sequence[str] | None) -> list[Memory]:
         parts = self._parts(Filter(None if namespaces is None else tuple(namespaces)))

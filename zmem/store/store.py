@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from zmem.model.access import Grant
 from zmem.model.errors import NotFound, ZmemError
-from zmem.model.memory import CONFIDENCE_FLOOR, GLOBAL, Filter, Memory, Saved
+from zmem.model.memory import CONFIDENCE_FLOOR, GLOBAL, Filter, Memory, Saved, TriggerKind
 from zmem.model.progress import Progress, Warn
 from zmem.search.ranking import Hit
 from zmem.search.vector_search import VectorSearch
@@ -210,12 +210,12 @@ class Store:
         return self._backend.newest(where, max(0, limit))
 
     def startup_memories(self, where: Filter, limit: int) -> list[Memory]:
-        """Return every pinned memory and then, up to `limit`, preferences, conventions and the newest."""
+        """Return every pinned memory, and then up to `limit` others, best first by their claim to be in the index."""
         return self._backend.startup_memories(where, limit)
 
-    def file_scoped(self, where: Filter) -> list[Memory]:
-        """Return the memories that name files, newest first."""
-        return self._backend.file_scoped(where)
+    def triggered(self, where: Filter, kind: TriggerKind) -> list[Memory]:
+        """Return the memories that name files, those that name commands, or the guards; newest first."""
+        return self._backend.triggered(where, kind)
 
     def held(self, namespaces: Sequence[str] | None) -> list[Memory]:
         """Return the memories that are not recalled until someone has reviewed them."""

@@ -62,7 +62,7 @@ def _as_stored(field: Field, value: Any) -> Any:
     if field.kind == "tags" and not isinstance(value, str):
         return ",".join(value)
     if field.kind == "date" and (value or field.name == "valid_from"):  # every memory has a start
-        return clock.parse(str(value))
+        return clock.parse(str(value), end_of_day=field.name == "valid_until")
     return value
 
 

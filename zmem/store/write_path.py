@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from zmem.model import clock
-from zmem.model.errors import Refused
+from zmem.model.errors import InvalidInput, Refused
 from zmem.model.fields import INHERITED
 from zmem.model.memory import GLOBAL, KEYED, RECORDS, Embedding, Filter, Memory, Saved, Similar, as_reported, new_id
 from zmem.model.redaction import redact
@@ -58,6 +58,8 @@ def save(target: Target, draft: Draft) -> Saved:
         else:
             writable = [name for name in names if not name.startswith(RECORDS)]
             saved = writing.save(tables.memories, memory, writable, similar, typed=bool(draft.fields.get("type")))
+        if saved.previous and saved.previous.id != saved.memory.id:
+            tables.copy_feedback(saved.previous.id, saved.memory.id)
         stored = tables.memories.get(saved.memory.id)  # now with its number
         embedding_fits = (stored.content, stored.cues) == (memory.content, memory.cues)
         if embedding and embedding_fits:
@@ -129,6 +131,8 @@ def _new_memory(scope: Scope, draft: Draft, old: Memory | None) -> tuple[Memory,
     fields = {name: value for name, value in draft.fields.items() if value is not None}
     if old:
         memory = memory._replace(**{name: getattr(old, name) for name in INHERITED})
+        if old.has_ended:
+            memory = memory._replace(valid_until="")
         # The source is passed as if it were given, so that its file is hashed again.
         fields.setdefault(
             "source_ref", redact(old.source_ref) if draft.redacting or scope.redacts() else old.source_ref
@@ -147,6 +151,10 @@ def _validated(
     memory, warnings = validate(with_fields(memory, fields), redacting=redacting or scope.redacts(), stored=stored)
     if fields.get("evidence") and scope.grant and not scope.grant.admin:
         memory = memory._replace(evidence=as_reported(memory.evidence))
+    if fields.get("guard") and not (memory.commands or memory.files):
+        raise InvalidInput("a guard needs something to stop; give a command or a file with it")
+    if fields.get("valid_until") and memory.has_ended:
+        warnings.append(f"its end date, {memory.valid_until[:10]}, has passed, so it is not recalled")
     is_local = not memory.origin  # no one else may have this machine read its files
     if fields.get("files") and is_local:
         memory = memory._replace(files=tuple(relative_glob(glob, scope.project.root) for glob in memory.files))

@@ -54,6 +54,8 @@ def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
     merged = absorbing(old, new)._replace(
         type=new.type,
         valid_from=new.valid_from if old.starts_later else old.valid_from,
+        headline=new.headline or old.headline,
+        valid_until=new.valid_until or ("" if old.has_ended else old.valid_until),
         signal=stronger.signal,
         evidence=_evidence_for(stronger.signal, new, old),
         confidence=max(old.confidence, new.confidence),
@@ -79,6 +81,8 @@ def absorbing(keeper: Memory, other: Memory) -> Memory:
         keeper = keeper._replace(
             source_ref=other.source_ref, source_hash=other.source_hash, source_root=other.source_root
         )
+    if other.has_ended:
+        other = other._replace(valid_until="")
     lists: dict[str, Any] = {
         name: tuple(dict.fromkeys((*getattr(keeper, name), *getattr(other, name))))[:MAX_CUES] for name in LIST_FIELDS
     }

@@ -33,6 +33,7 @@ SETTINGS = {
     "session_budget": Setting(40_000, "The most bytes injected with prompts between two compactions."),
     "cross_project": Setting(False, "Also inject other projects' memories, when the match is very strong."),
     "capture_mode": Setting("auto", "`auto` redacts secrets; the others keep them.", ("manual", "reviewed", "auto")),
+    "show_recalled": Setting(True, "Show the user one line for what was recalled or stopped."),
     "capture_feedback": Setting(False, "Tell the user each time that a correction is queued."),
     "convention_interval": Setting(
         10, "After this many edits, or a commit, remind the agent once of conventions; 0: never."

@@ -153,7 +153,7 @@ def _plain(row: dict[str, Any], key: str, limit: int) -> str:
 def _time(row: dict[str, Any], key: str) -> str:
     """Return a row's timestamp, or an empty text if it has no valid one."""
     try:
-        return clock.parse(str(row.get(key) or ""))
+        return clock.parse(str(row.get(key) or ""), end_of_day=key == "valid_until")
     except InvalidInput:
         return ""
 

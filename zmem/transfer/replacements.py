@@ -13,7 +13,15 @@ from zmem.store.review import CONTRADICTION
 from zmem.store.store import LocalStore
 
 # The single values that a new version inherits. Those in one group change together.
-_INHERITED = (("type",), ("pinned",), ("namespace",), ("signal", "confidence"), ("source_ref", "source_hash"))
+_INHERITED = (
+    ("type",),
+    ("pinned",),
+    ("guard",),
+    ("valid_until",),
+    ("namespace",),
+    ("signal", "confidence"),
+    ("source_ref", "source_hash"),
+)
 
 
 def latest_version(memories: Memories, memory_id: str | None) -> Memory | None:

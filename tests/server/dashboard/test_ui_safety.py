@@ -10,7 +10,7 @@ from support.machine import SHOP
 from zmem.episodes.episode_store import EpisodeStore, episode_id
 from zmem.episodes.files import Turn
 from zmem.model import clock
-from zmem.session.injection import inject
+from zmem.session.recall import inject
 from zmem.storage.queue import new_candidate
 
 pytestmark = pytest.mark.real

@@ -20,12 +20,15 @@ if TYPE_CHECKING:
     RunHost = Callable[..., CompletedProcess[str]]  # runs the host's program with these arguments, or raises
 
 BY_COMMAND = """zmem is your memory across sessions. Its command line, `zmem` below, is: {command}
-When the user corrects you, or a hard failure is fixed: zmem add "the rule, and why" --signal user|test --cue "..."
+When the user corrects you, or a hard failure is fixed: zmem add "the rule, and why" --signal user|test \
+--headline "the rule in under 100 characters" --cue "..."
 Give 3 to 5 cues: short things that a developer might type when the memory would matter, in other words than its own.
+If it is about an action, add --command "git commit" or --file GLOB, and it comes back then; --guard stops that once.
 Add --replaces ID when a note is out of date. To look something up: zmem recall "query". The memory skill has more."""
 BY_TOOL = """zmem is your memory across sessions. When the user corrects you, or a hard failure is fixed, call {saver}
-with the rule and why, an honest signal (user, or test if you ran one), and 3 to 5 cues: short things that a developer
-might type when the memory would matter, in other words than its own. Pass `replaces` when a note is out of date."""
+with the rule and why, a headline, an honest signal (user, or test if you ran one), and 3 to 5 cues: short things that a
+developer might type when the memory would matter, in other words than its own. If it is about an action, give its
+`commands` or `files`, and it comes back then. Pass `replaces` when a note is out of date."""
 
 
 class TranscriptReader(Protocol):
@@ -86,7 +89,9 @@ class Host(NamedTuple):
     project_variable: str = ""  # the variable that names the project's folder
     max_context: int = 9_900  # bytes; beyond it, the host cuts a hook's text or swaps it for a preview
     saver: str = "`zmem add`"
+    reader: str = "`zmem get ID`"
     usage: str = BY_COMMAND
+    can_deny: bool = True
     shell_keeps_folder: bool = True
     shell_markers: tuple[str, ...] = ()  # variables that show that a command runs in its agent's shell
     sandbox_markers: tuple[str, ...] = ()  # and those that show that the shell cannot write the store
@@ -96,7 +101,9 @@ class Host(NamedTuple):
 
     @property
     def traits(self) -> HostTraits:
-        return HostTraits(self.name, self.title, self.saver, self.usage, self.shell_keeps_folder)
+        return HostTraits(
+            self.name, self.title, self.saver, self.reader, self.usage, self.can_deny, self.shell_keeps_folder
+        )
 
 
 class HookCall(NamedTuple):

@@ -10,12 +10,14 @@ from zmem.hosts.common.host import HookCall
 from zmem.hosts.common.prompts import typed_words
 from zmem.model.events import (
     AfterTool,
+    BeforeTool,
     Conversation,
     Delegation,
     Event,
     Prompt,
     Response,
     Start,
+    StartOverflow,
     Stop,
     SubagentStart,
     ToolCall,
@@ -35,11 +37,14 @@ def parse(call: HookCall) -> Event | None:
 
 def render(call: HookCall, event: Event | None, response: Response) -> Record:
     """Return the JSON object that gives a response to the host."""
+    event_name, _ = VERBS[call.verb]
     output: Record = {}
     if response.continue_with:
         output = {"decision": "block", "reason": response.continue_with}
+    elif response.denial:
+        decision = {"permissionDecision": "deny", "permissionDecisionReason": response.denial}
+        output["hookSpecificOutput"] = {"hookEventName": event_name} | decision
     elif response.context:
-        event_name, _ = VERBS[call.verb]
         output["hookSpecificOutput"] = {"hookEventName": event_name, "additionalContext": response.context}
     if response.notices:
         output["systemMessage"] = "\n".join(f"zmem: {notice}" for notice in response.notices)
@@ -63,7 +68,8 @@ def _tool_call(call: HookCall, conversation: Conversation) -> ToolCall:
     tool = call.text("tool_name")
     folder = os.path.join(conversation.folder, call.text("tool_input", "workdir"))
     if tool in SHELL_TOOLS:
-        return ToolCall(call.text("tool_use_id"), command=call.text("tool_input", "command"), folder=folder)
+        command = call.text("tool_input", "command")
+        return ToolCall(call.text("tool_use_id"), command, is_powershell=tool == "PowerShell", folder=folder)
     paths = tuple(filter(None, (call.text("tool_input", key) for key in PATH_KEYS)))
     return ToolCall(call.text("tool_use_id"), paths=paths, edits=tool != "Read", folder=folder)
 
@@ -71,6 +77,14 @@ def _tool_call(call: HookCall, conversation: Conversation) -> ToolCall:
 def _start(call: HookCall, conversation: Conversation) -> Start:
     own_memory_switch = partial(call.host.own_memory_switch, call.config)
     return Start(conversation, call.text("source") in ("compact", "clear"), own_memory_switch)
+
+
+def _start_overflow(call: HookCall, conversation: Conversation) -> StartOverflow:
+    return StartOverflow(conversation)
+
+
+def _before_tool(call: HookCall, conversation: Conversation) -> BeforeTool:
+    return BeforeTool(conversation, _tool_call(call, conversation))
 
 
 def _prompt(call: HookCall, conversation: Conversation) -> Prompt | None:
@@ -113,6 +127,8 @@ def _stop(call: HookCall, conversation: Conversation) -> Stop:
 # For each verb of `zmem hook`: the protocol's name for the event, and the function that reads its payload.
 VERBS: dict[str, tuple[str, Callable[[HookCall, Conversation], Event | None]]] = {
     "session-start": ("SessionStart", _start),
+    "session-index": ("SessionStart", _start_overflow),
+    "before-tool": ("PreToolUse", _before_tool),
     "recall": ("UserPromptSubmit", _prompt),
     "after-tool": ("PostToolUse", _after_success),
     "capture-failure": ("PostToolUseFailure", _after_failure),

@@ -12,7 +12,7 @@ from zmem.model import clock
 from zmem.model.memory import Filter
 from zmem.model.shell import read_command
 from zmem.session.failures import note_failure, note_pass
-from zmem.session.injection import inject
+from zmem.session.recall import inject
 from zmem.store.corrections import capture
 from zmem.store.store import LocalStore
 from zmem.system.files import write_text

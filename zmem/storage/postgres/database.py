@@ -55,7 +55,10 @@ class PostgresDatabase:
                 behind = migrations.steps_done(db) < len(migrations.STEPS)
             if behind:
                 with self.connections.transaction(UPGRADING) as db:
+                    done = migrations.steps_done(db)
                     migrations.upgrade(db)
+                    if done == 1:
+                        PostgresTables(db, None).memories.reindex_marked_scripts()
             self._current = True
         with self.connections.transaction(begin) as db:
             yield db

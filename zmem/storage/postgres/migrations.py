@@ -74,6 +74,12 @@ STEPS = [
     f"""
     CREATE TABLE purged_text (digest {_TEXT} PRIMARY KEY);
     ALTER TABLE memory ADD COLUMN edits {_TEXT} DEFAULT '';
+    ALTER TABLE memory ADD COLUMN headline {_TEXT} DEFAULT '', ADD COLUMN commands {_TEXT} DEFAULT '[]',
+        ADD COLUMN guard int NOT NULL DEFAULT 0, ADD COLUMN valid_until {_TEXT} DEFAULT '';
+    CREATE INDEX ON memory (namespace) WHERE commands != '[]' AND superseded_at IS NULL;
+    CREATE INDEX ON memory (namespace) WHERE guard = 1 AND superseded_at IS NULL;
+    ALTER TABLE decision ADD COLUMN kind text NOT NULL DEFAULT 'prompt';
+    CREATE TABLE stopped (session {_TEXT}, memory_id {_TEXT}, at {_TEXT}, PRIMARY KEY (session, memory_id));
     CREATE TABLE change_mark (shard {_TEXT} PRIMARY KEY, mark {_TEXT});
     INSERT INTO change_mark SELECT DISTINCT substr(id, 1, 2), 'upgraded' FROM memory;
     ALTER TABLE run ADD COLUMN folder text NOT NULL DEFAULT '';

@@ -1,0 +1,61 @@
+"""The index that opens a session: one line for each memory, so that the agent knows what is there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zmem.model.escaping import size
+from zmem.model.headline import headline_of
+from zmem.model.memory import MAX_HEADLINE, Memory
+from zmem.model.text import one_line
+from zmem.session.block import indented
+
+MAX_BYTES = 6_000
+MOST_LINES = 300  # more than can fit
+SHORT_OPENING = 72  # characters; where not all lines fit, those that are cut anyway are cut sooner
+OPENING = (
+    "<zmem-index>\nWhat you have learned here in earlier sessions, one line each: id, then headline. Follow those that "
+    "bear on your task. If such a line is cut (…) or you need its details, first read the whole with {reader}."
+)
+LEFT_OUT = '{count:,} more are not listed. Search them with `zmem recall "query"`, or with the recall or search tool.'
+CLOSING = "</zmem-index>"
+
+
+class Index(NamedTuple):
+    text: str = ""
+    listed: tuple[str, ...] = ()  # the short ids that it has
+
+
+def build_index(memories: Sequence[Memory], total: int, reader: str, budget: int) -> Index:
+    """Return the index of as many of these memories as fit, which are given best first. There are `total` in all.
+
+    The lines stand oldest first and name no age, so the text is the same in every session and a provider can cache it.
+    """
+    opening = OPENING.format(reader=reader)
+    room = min(budget, MAX_BYTES) - size(opening) - size(CLOSING)
+    lines = {memory: _line(memory) for memory in memories}
+    if total > len(lines) or sum(map(size, lines.values())) > room:
+        lines = {memory: _line(memory, SHORT_OPENING) for memory in memories}
+    if total > len(lines) or sum(map(size, lines.values())) > room:
+        lines = _first_that_fit(lines, room - size(LEFT_OUT.format(count=total)))
+    if not lines:
+        return Index()
+    ordered = sorted(lines, key=lambda memory: (memory.ingestion_ts, memory.id))
+    last = [LEFT_OUT.format(count=total - len(lines))] if total > len(lines) else []
+    text = "\n".join((opening, *(lines[memory] for memory in ordered), *last, CLOSING))
+    return Index(text, tuple(memory.short_id for memory in ordered))
+
+
+def _line(memory: Memory, limit: int = MAX_HEADLINE) -> str:
+    return f"{memory.short_id} {one_line(indented(headline_of(memory, limit)))}"
+
+
+def _first_that_fit(lines: dict[Memory, str], room: int) -> dict[Memory, str]:
+    kept = {}
+    for memory, line in lines.items():
+        room -= size(line)
+        if room < 0:
+            break
+        kept[memory] = line
+    return kept
