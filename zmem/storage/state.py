@@ -34,6 +34,9 @@ SCHEMA = """
     CREATE INDEX IF NOT EXISTS run_by_session ON run (session, status);
     CREATE TABLE IF NOT EXISTS stopped (
         session TEXT, memory_id TEXT, at TEXT, PRIMARY KEY (session, memory_id)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS activity (
+        day TEXT, namespace TEXT, memory_id TEXT, kind TEXT, count INTEGER,
+        PRIMARY KEY (day, namespace, memory_id, kind)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS helped (memory_id TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
 """
 
@@ -46,6 +49,16 @@ class Usage(NamedTuple):
     surfaced_count: int = 0
     last_retrieved: str | None = None
     last_surfaced: str | None = None
+
+
+class Activity(NamedTuple):
+    """How often something happened to a memory on one day, in one project."""
+
+    day: str
+    namespace: str
+    memory_id: str
+    kind: str  # given; stopped, by its guard; or repeated, when the user typed it again as a correction
+    count: int  # type: ignore[assignment]
 
 
 class Decision(NamedTuple):
@@ -135,12 +148,20 @@ class State:
                 (f"INSERT INTO decision ({_DECISION}) VALUES (?, ?, ?, ?, ?, ?, ?)", [row]),
                 ("DELETE FROM decision WHERE seq <= (SELECT max(seq) FROM decision) - ?", [(DECISIONS_KEPT,)]),
             ]
+            statements.append(_counting(decision.namespace, sizes, "stopped" if decision.kind == "guard" else "given"))
             if decision.kind == "prompt":
                 statements.append((_COUNT_PROMPT, [(now[:10], bool(sizes), decision.chars)]))
             elif decision.kind == "guard":
                 guards = [(session, memory_id, now) for memory_id in sizes]
                 statements.append(("INSERT INTO stopped VALUES (?, ?, ?) ON CONFLICT DO NOTHING", guards))
         self.write(*statements)
+
+    def count_activity(self, namespace: str, memory_ids: Iterable[str], kind: str) -> None:
+        self.write(_counting(namespace, memory_ids, kind))
+
+    def activity(self, since: str) -> list[Activity]:
+        """Return what happened to memories from a day on, oldest first."""
+        return list(map(Activity._make, self.read("SELECT * FROM activity WHERE day >= ? ORDER BY day", (since[:10],))))
 
     def stopped(self, session: str) -> set[str]:
         """Return the ids of the guards that have stopped a call in a session."""
@@ -254,6 +275,15 @@ def _upgrade(db: sqlite3.Connection) -> None:
         db.execute("ALTER TABLE run ADD COLUMN folder TEXT NOT NULL DEFAULT ''")
         db.execute("ALTER TABLE decision ADD COLUMN kind TEXT NOT NULL DEFAULT 'prompt'")
         db.execute("PRAGMA user_version = 2")
+
+
+def _counting(namespace: str, memory_ids: Iterable[str], kind: str) -> Statement:
+    """Return the statement that counts one more activity of a kind for each of these memories."""
+    statement = (
+        "INSERT INTO activity VALUES (?, ?, ?, ?, 1) "
+        "ON CONFLICT (day, namespace, memory_id, kind) DO UPDATE SET count = activity.count + 1"
+    )
+    return statement, [(clock.now()[:10], namespace, memory_id, kind) for memory_id in sorted(memory_ids)]
 
 
 def _bump(memory_ids: Iterable[str], *, surfaced: bool) -> Statement:

@@ -39,7 +39,7 @@ def _converted(name: str, value: Any, annotation: str) -> Any:
         if not (whole := re.fullmatch(r"(-?\d{1,18})(?:\.0)?", str(value).strip())):
             raise InvalidInput(f"{name} must be a whole number")
         return int(whole[1])
-    if annotation == "bool":
+    if annotation.startswith("bool"):
         if str(value).lower() not in ("true", "false"):
             raise InvalidInput(f"{name} must be true or false")
         return str(value).lower() == "true"

@@ -70,7 +70,7 @@ def _home(store: Store) -> str:
 def _results(store: Store, hits: list[Hit], *, scored: bool = True) -> Result:
     """Return hits as a tool's result, and count each as used."""
     store.count_uses([hit.memory for hit in hits])
-    unneeded = ("cues", "ingestion_ts", "pinned", "superseded_at", "files")
+    unneeded = ("cues", "ingestion_ts", "pinned", "superseded_at", "files", "commands", "guard", "headline")
     rows = [{k: v for k, v in serializers.result(hit, scored=scored).items() if k not in unneeded} for hit in hits]
     return {"results": rows, "count": len(rows)}
 
@@ -108,19 +108,29 @@ def add(
     store: Store,
     namespace: str | None,
     content: str,
+    headline: str | None = None,
     cues: list[str] | None = None,
     signal: Literal["test", "compile", "lint", "reviewer", "user", "none"] | None = None,
     type: Literal["fact", "lesson", "convention", "preference", "decision"] | None = None,
     replaces: str | None = None,
     tags: str | None = None,
+    commands: list[str] | None = None,
     files: list[str] | None = None,
+    guard: bool | None = None,
+    pinned: bool | None = None,
+    valid_until: str | None = None,
     source_ref: str | None = None,
 ) -> Result:
     """Save one lasting rule or fact, with its reason: a user's correction, a hard-won fix, a decision. Not for task
-    progress, guesses or secrets. cues: 3 to 5 short things that a developer might type when it matters, in other words
-    than its own. signal: user if they said it; test, compile or lint only if you ran that check; with none it is never
-    injected. replaces: the id of a memory that is out of date. files: globs of the files that it is about."""
+    progress, guesses or secrets. headline: the rule itself, in at most 100 characters. cues: 3 to 5 short things that a
+    developer might type when it matters, in other words than its own. signal: user if they said it, and then keep their
+    words; test, compile or lint only if you ran that check; with none it is never injected. replaces: the id of a
+    memory that is out of date. commands (such as "git commit") and files (globs): it comes back when you run or touch
+    them. guard: stop such a command or edit once, if a mistake there is hard to undo. pinned: only for a rule that
+    bears on every task. valid_until: its last day.
+    """
     fields = {"cues": cues, "signal": signal, "type": type, "tags": tags, "files": files, "source_ref": source_ref}
+    fields |= {"headline": headline, "commands": commands, "guard": guard, "pinned": pinned, "valid_until": valid_until}
     if not replaces:
         fields["namespace"] = namespace if namespace not in (None, "*") else _home(store)
     saved = saving.save(store, content, fields, replaces=replaces or None, redacting=True)

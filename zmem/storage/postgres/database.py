@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import sqlite3
 import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from zmem.model.access import Grant
 from zmem.model.errors import Busy
@@ -58,7 +59,7 @@ class PostgresDatabase:
                     done = migrations.steps_done(db)
                     migrations.upgrade(db)
                     if done == 1:
-                        PostgresTables(db, None).memories.reindex_marked_scripts()
+                        PostgresTables(cast("sqlite3.Connection", db)).memories.reindex_marked_scripts()
             self._current = True
         with self.connections.transaction(begin) as db:
             yield db

@@ -79,6 +79,9 @@ STEPS = [
     CREATE INDEX ON memory (namespace) WHERE commands != '[]' AND superseded_at IS NULL;
     CREATE INDEX ON memory (namespace) WHERE guard = 1 AND superseded_at IS NULL;
     ALTER TABLE decision ADD COLUMN kind text NOT NULL DEFAULT 'prompt';
+    CREATE TABLE activity (
+        day {_TEXT}, namespace {_TEXT}, memory_id {_TEXT}, kind {_TEXT}, count bigint,
+        PRIMARY KEY (day, namespace, memory_id, kind));
     CREATE TABLE stopped (session {_TEXT}, memory_id {_TEXT}, at {_TEXT}, PRIMARY KEY (session, memory_id));
     CREATE TABLE change_mark (shard {_TEXT} PRIMARY KEY, mark {_TEXT});
     INSERT INTO change_mark SELECT DISTINCT substr(id, 1, 2), 'upgraded' FROM memory;
