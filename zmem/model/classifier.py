@@ -12,6 +12,7 @@ from zmem import resources
 
 WEIGHTS = "model/corrections.txt"  # written by benchmarks/fit_corrections.py
 READ_CHARS = 600  # a correction comes first; what follows in a long prompt is mostly pasted
+QUEUE_MARGIN, ASK_MARGIN = 0.0, -0.75
 _RULES = (  # the type, the name, how a prompt must start for the pattern to be compiled at all, and the pattern
     (
         "explicit",
@@ -73,14 +74,36 @@ def _weight(token: str) -> float:
     return float(weight) if found == token else 0.0
 
 
-def classify(prompt: str) -> Verdict | None:
-    """Return what kind of correction a prompt is, or None if it is none."""
+def margin(prompt: str) -> float:
+    """Return the model's score for a prompt: the log of the odds that it is a correction."""
+    found = tokens(prompt)
+    return _weight("BIAS") + sum(map(_weight, found)) / len(found) ** 0.25
+
+
+def _by_rule(prompt: str) -> Verdict | None:
+    """Return the verdict of the rule that a prompt's opening matches, if one does."""
     opening = prompt[:200].lstrip().lower()
     for kind, name, starts, pattern in _RULES:
         if opening.startswith(starts) and re.match(pattern, opening):
             if kind == "auto" or not prompt.rstrip().endswith("?"):
                 return Verdict(kind, name, 0.9 if kind == "explicit" else 0.85)
             break
-    found = tokens(prompt)
-    margin = _weight("BIAS") + sum(map(_weight, found)) / len(found) ** 0.25
-    return Verdict("auto", "model", round(min(0.85, 0.6 + 0.25 * math.tanh(margin / 3)), 2)) if margin > 0 else None
+    return None
+
+
+def classify(prompt: str) -> Verdict | None:
+    """Return what kind of correction a prompt is, or None if it is not sure enough of one to queue it."""
+    if verdict := _by_rule(prompt):
+        return verdict
+    score = margin(prompt)
+    if score <= QUEUE_MARGIN:
+        return None
+    return Verdict("auto", "model", round(min(0.85, 0.6 + 0.25 * math.tanh(score / 3)), 2))
+
+
+def may_be_correction(prompt: str) -> bool:
+    """Return whether the agent should be asked if a prompt is worth saving. It is true of all that `classify` finds.
+
+    The bar is lower than the queue's, because the agent judges well and a needless question costs one sentence.
+    """
+    return bool(_by_rule(prompt)) or margin(prompt) > ASK_MARGIN
