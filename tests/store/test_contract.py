@@ -18,7 +18,7 @@ from zmem.model.errors import Busy, Forbidden, NotFound, Refused
 from zmem.model.memory import Filter, new_id
 from zmem.session.feedback import give_feedback
 from zmem.session.recall import inject
-from zmem.session.triggers import on_touching
+from zmem.session.triggers import for_files, remind, subject_of
 from zmem.storage.queue import LIVE_CAPTURE, new_candidate
 from zmem.store import review, serializers, tokens
 from zmem.store.corrections import capture
@@ -104,6 +104,11 @@ def test_get_shows_the_writes_of_tokens(anywhere):
     writes = anywhere.json("get", memory.id)["writes"]
 
     assert [(each["token"], each["action"]) for each in writes] == [(memory.author, "add"), (memory.author, "change")]
+
+
+def on_touching(store, paths, session):
+    hits = for_files(store, store.recall_filter(), paths, session)
+    return remind(store, "file", subject_of((), paths), hits, session, 9_000).text
 
 
 def test_a_memory_called_wrong_for_a_file_stays_away_from_that_file(anywhere):

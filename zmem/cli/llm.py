@@ -163,11 +163,11 @@ def redream(store: Store, args: Args) -> Reply:
     "zmem backfill-entities --limit 100",
     ANY_NAMESPACE,
     LIMIT,
-    flag("--dry-run", "count the memories that lack either, and change nothing"),
+    flag("--dry-run", "count the memories that lack any, and change nothing"),
     ROUTE,
 )
 def backfill_entities(store: Store, args: Args) -> Reply:
-    """Have the LLM fill in the cues and entities that memories lack."""
+    """Have the LLM fill in the cues, entities, headlines and triggers that memories lack."""
     with journal.alone(store.config):
         memories = backfill.lacking(store, store.aliases_or_all(args.namespace), again=True)[: args.limit]
         return _run(store, args, (), memories) if memories else _no_run_reply("no memory lacks cues or entities")

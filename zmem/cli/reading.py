@@ -34,6 +34,7 @@ from zmem.system.project import is_misspelt_global
 
 MOST_RESULTS = 5_000
 SIGNAL_STYLES = {"test": "green", "compile": "green", "lint": "green", "none": "dim"}
+STATUS_STYLES = {"live": "green", "HELD": "red", "SUPERSEDED": "yellow", "ENDED": "yellow"}
 LISTED = (
     Column("id", style="cyan"),
     Column("status"),
@@ -96,7 +97,8 @@ def _hits_reply(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Re
         lines += [f"    {line}" for line in hit.memory.content.splitlines()]
         notes = {
             "tags": hit.memory.tags,
-            "files": ", ".join(hit.memory.files),
+            **serializers.delivery(hit.memory._asdict()),
+            "ended": "yes, so it is no longer recalled" if hit.memory.has_ended else "",
             "author": hit.memory.author,
             "checked": hit.memory.checked,
             "stale": hit.stale,
@@ -176,7 +178,7 @@ def list_memories(store: Store, args: Args) -> Reply:
     memories = store.newest(_filter(store, args)._replace(held=True), args.limit)
     lines = (
         f"[{m.id}] {_status(m)} ns={m.namespace} type={m.type} conf={m.confidence} sig={m.signal}"
-        f"{_author(m)} :: {serializers.preview(m.content)}"
+        f"{_author(m)}{_marks(m)} :: {serializers.preview(m.content)}"
         for m in memories
     )
     tables = [Table(LISTED, map(_list_row, memories))] if memories else None
@@ -186,7 +188,7 @@ def list_memories(store: Store, args: Args) -> Reply:
 def _list_row(memory: Memory) -> tuple[Cell, ...]:
     return (
         memory.short_id,
-        "" if _status(memory) == "live" else _status_cell(memory),
+        _marks(memory).strip() if _status(memory) == "live" else _status_cell(memory),
         memory.type,
         (memory.signal, SIGNAL_STYLES.get(memory.signal, "")),
         memory.ingestion_ts[:10],
@@ -219,14 +221,22 @@ def _author(memory: Memory) -> str:
     return f" author={one_line(memory.author)}" if memory.author else ""
 
 
+def _marks(memory: Memory) -> str:
+    """Return the ` guard` and ` until=DATE` parts of a memory's line, where they apply."""
+    guard = " guard" if memory.guard else ""
+    return f"{guard} until={memory.valid_until[:10]}" if memory.valid_until else guard
+
+
 def _status_cell(memory: Memory) -> Cell:
-    return _status(memory).lower(), {"live": "green", "HELD": "red", "SUPERSEDED": "yellow"}[_status(memory)]
+    return _status(memory).lower(), STATUS_STYLES[_status(memory)]
 
 
 def _status(memory: Memory) -> str:
     if not memory.live:
         return "SUPERSEDED"
-    return "HELD" if memory.held else "live"
+    if memory.held:
+        return "HELD"
+    return "ENDED" if memory.has_ended else "live"
 
 
 @command("zmem get 3fa85f64", *ID)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 from zmem.cli.commands import THIS_NAMESPACE, Args, Reply, command, counted, flag, option, status_reply
 from zmem.cli.terminal import ask, displayed, tell
+from zmem.cli.writing import option_for
 from zmem.model.errors import Refused, ZmemError
+from zmem.model.fields import DELIVERY, FIELDS
 from zmem.model.memory import GLOBAL, SIGNALS, TYPES
 from zmem.model.text import one_line
 from zmem.storage.queue import Candidate
@@ -33,6 +36,7 @@ def _described(item: Candidate) -> str:
     secret = _secret_mark(item)
     lines = [f"[{item['id'][:8]}] {secret}{KINDS.get(kind, kind)} in {item['namespace']}"]
     lines += [f"    {one_line(displayed(item['message']))}"]
+    lines += [f"    {name}: {one_line(text)}" for name, text in serializers.delivery(item.get("proposed", {})).items()]
     return "\n".join(lines + [f"    | {line}" for line in str(item.get("evidence") or "").splitlines()])
 
 
@@ -49,6 +53,8 @@ def _described(item: Candidate) -> str:
     option("--text", "with --accept: better words for it"),
     option("--into", "with --accept: it replaces this memory's text, and keeps its cues", metavar="ID"),
     option("--cue", "with --accept: a cue", action="append", dest="cues", metavar="CUE"),
+    *(option_for(field._replace(help=f"with --accept: {field.help}")) for field in FIELDS if field.name in DELIVERY),
+    option("--no-guard", "with --accept: it is no guard", action="store_const", const=False, dest="guard"),
     option("--type", "with --accept: its type", choices=TYPES),
     option("--signal", "with --accept: its signal (default for a correction: user)", choices=SIGNALS),
     flag("--global", "with --accept: save it for every project"),
@@ -56,7 +62,7 @@ def _described(item: Candidate) -> str:
 )
 def review(store: Store, args: Args) -> Reply:
     """Go through what waits for review: accept, reword, merge or drop each. In a pipe, list it."""
-    if args.accept is None and any((args.text, args.into, args.cues, args.type, args.signal, vars(args)["global"])):
+    if args.accept is None and any((args.text, args.into, *_given_fields(args).values())):
         raise Refused("say which candidate to save, with --accept ID; `zmem review` lists them")
     if len(args.accept or ()) > 1:
         raise Refused("give one --accept at a time: each may have its own text and cues")
@@ -79,6 +85,12 @@ def review(store: Store, args: Args) -> Reply:
     )
 
 
+def _given_fields(args: Args) -> dict[str, Any]:
+    """Return the fields that the options give to an accepted candidate. Those not given are None."""
+    fields = {name: getattr(args, name) for name in ("cues", "type", "signal", *DELIVERY)}
+    return fields | {"namespace": GLOBAL if vars(args)["global"] else None}
+
+
 def _decide(store: Store, args: Args) -> Reply:
     """Accept and drop the candidates that --accept and --drop name."""
     dropped, lines, outcome = [queue.find(store, prefix) for prefix in args.drop], [], None
@@ -87,13 +99,7 @@ def _decide(store: Store, args: Args) -> Reply:
         queue.accept_fact(store, accepted, args.text)
         lines = [f"added to the profile in {store.config.core}"]
     elif accepted:
-        fields = {
-            "cues": args.cues,
-            "type": args.type,
-            "signal": args.signal,
-            "namespace": GLOBAL if vars(args)["global"] else None,
-        }
-        saved = queue.accept(store, accepted, args.text, args.into, **fields)
+        saved = queue.accept(store, accepted, args.text, args.into, **_given_fields(args))
         store.warn(*serializers.advice(saved))
         lines, outcome = [f"saved as {saved.memory.id}", *serializers.relations(saved)], serializers.outcome(saved)
     for item in dropped:

@@ -15,6 +15,7 @@ from zmem.cli.commands import (
     Table,
     command,
     count,
+    counted,
     flag,
     given,
     option,
@@ -22,20 +23,29 @@ from zmem.cli.commands import (
     status_reply,
 )
 from zmem.cli.terminal import progress
+from zmem.hosts.catalog import find_host
 from zmem.maintenance.namespaces import switch
 from zmem.model.errors import Refused
-from zmem.model.memory import CONFIDENCE_FLOOR, CUE_ADVICE, Filter
+from zmem.model.events import ToolCall
+from zmem.model.headline import HEADLINE_ADVICE, needs_headline
+from zmem.model.memory import CONFIDENCE_FLOOR, CUE_ADVICE, KEYED, Filter
 from zmem.model.text import one_line
+from zmem.session.explaining import Totals, preview_call, totals
 from zmem.session.feedback import decisions_for, give_feedback, with_content
 from zmem.session.injection import context_for, explained
+from zmem.session.start import opening_for
+from zmem.storage.state import Decision
 from zmem.store import serializers
 from zmem.store.store import Store
 
+KIND_LABELS = {"command": "after", "file": "after", "failure": "the error", "subagent": "the task", "guard": "stopped"}
 REASONS = (Column(), Column(style="cyan"), Column(fit="number"), Column(fit="wrap"))
 
 
 def _match_details(row: dict[str, Any]) -> str:
     """Return why a memory was or was not injected, with the words that matched and the cosine."""
+    if not row["matched"] and row["cosine"] is None:  # a trigger, for which no words are compared
+        return str(row["reason"])
     cosine = "" if row["cosine"] is None else f"; cosine {row['cosine']:.2f}"
     return f"{row['reason']}; words: {', '.join(row['matched']) or 'none'}{cosine}"
 
@@ -74,29 +84,74 @@ def explain(store: Store, query: str, namespace: str | None) -> Reply:
     return Reply("\n".join([head, *_reason_lines(rows)]), {"chars": len(context.text), "memories": rows})
 
 
+def _opening_reply(store: Store) -> Reply:
+    """Return the text that a new session in this folder would start with."""
+    opening = opening_for(store, find_host("", store.config.env).traits)
+    return Reply(opening.text, {"text": opening.text, "pinned": opening.pinned, "listed": opening.listed})
+
+
+def _call_reply(store: Store, call: ToolCall, namespace: str | None) -> Reply:
+    """Return what a command, or an edit of a file, would be stopped by and would bring."""
+    preview, lines = preview_call(store, call, namespace), []
+    subject = "This command" if call.command else "An edit of this file"
+    if preview.stopped_by:
+        lines += [f"{subject} would be stopped once by:", *_reason_lines(preview.stopped_by)]
+    if preview.memories:
+        lines += [f"{subject} would bring:", *_reason_lines(preview.memories)]
+    return Reply("\n".join(lines) or f"{subject} would bring nothing, and nothing would stop it.", preview._asdict())
+
+
+def _subject(decision: Decision, text: str) -> str:
+    """Return what a decision was about, given its shortened text: a prompt in quotes, or a labelled action."""
+    label = KIND_LABELS.get(decision.kind)
+    return f'{label} "{text}"' if label else f'"{text}"'
+
+
+def _total_lines(total: Totals) -> Iterator[str]:
+    if total.prompts:
+        spent = f"{total.prompt_chars:,} characters in all"
+        yield f"Of the last {total.prompts} prompts, {total.answered} got memories: {spent}."
+    if total.reminders or total.stops:
+        what = f"{counted(total.reminders, 'reminder')} and {counted(total.stops, 'stop')}"
+        yield f"The agent's actions got {what}: {total.other_chars:,} characters in all."
+
+
 @command(
     "zmem why --limit 3",
-    option("--limit", "how many prompts", type=count, default=5),
+    option("--limit", "how many prompts and tool calls", type=count, default=5),
     THIS_NAMESPACE,
-    flag("--all", "prompts from every project"),
+    flag("--all", "from every project"),
+    flag("--start", "show what a new session in this folder would get"),
+    option("--command", "show what this shell line would bring, or be stopped by", dest="line", metavar="COMMAND"),
+    option("--file", "show what an edit of this file would bring, or be stopped by", metavar="PATH"),
 )
 def why(store: Store, args: Args) -> Reply:
-    """Show what the last prompts got (+), what nearly passed (-), the reasons, and the characters spent."""
+    """Show what the last prompts and tool calls got (+), what nearly passed (-), the reasons, and the cost."""
+    if sum(map(bool, (args.start, args.line, args.file, args.all))) > 1:
+        raise Refused("give only one of --start, --command, --file and --all")
+    if args.start and args.namespace:
+        raise Refused("--start is about this folder's project; run it there, without --namespace")
+    if args.start:
+        return _opening_reply(store)
+    if args.line or args.file:
+        paths, folder = (args.file,) if args.file else (), str(store.scope.directory)
+        call = ToolCall("", command=args.line or "", paths=paths, edits=bool(paths), folder=folder)
+        return _call_reply(store, call, args.namespace)
     names = store.namespace_aliases(args.namespace)
     decisions = [each for each in decisions_for(store) if args.all or each.namespace in names]
     shown = [each._replace(memories=with_content(store, each.memories)) for each in decisions[: args.limit]]
     lines, tables = [], []
     for each in reversed(shown):
-        title = f'{each.at[:16].replace("T", " ")} "{_shortened(each.prompt)}" ({each.chars:,} characters)'
+        subject = _subject(each, _shortened(each.prompt))
+        title = f"{each.at[:16].replace('T', ' ')} {subject} ({each.chars:,} characters)"
         tables.append(Table(REASONS, _reason_rows(each.memories), (title, "bold")))
         lines += [
-            f'{each.at} "{serializers.preview(each.prompt)}" ({each.chars} characters)',
+            f"{each.at} {_subject(each, serializers.preview(each.prompt))} ({each.chars} characters)",
             *_reason_lines(each.memories),
         ]
-    if decisions:
-        answered, spent = sum(each.chars > 0 for each in decisions), sum(each.chars for each in decisions)
-        lines.append(f"Of the last {len(decisions)} prompts, {answered} got memories: {spent:,} characters in all.")
-        tables.append(Table(title=lines[-1]))
+    for line in _total_lines(totals(decisions)):
+        lines.append(line)
+        tables.append(Table(title=line))
     nothing = f"[zmem] no prompts are on record {'at all' if args.all else 'for ' + names[0]}"
     return Reply("\n".join(lines) or nothing, [each._asdict() for each in shown], tables=tables)
 
@@ -126,15 +181,30 @@ def feedback(store: Store, args: Args) -> Reply:
     option("--limit", "the most to list", type=count, default=20),
     THIS_NAMESPACE,
     flag("--all", "from every project"),
+    flag("--triggers", "list those with no command and no file instead; many need none"),
 )
 def cues(store: Store, args: Args) -> Reply:
-    """List the memories that have no cues. `zmem edit ID --cue ...` adds them."""
-    where = Filter(None if args.all else store.recall_filter(args.namespace).namespaces, cueless=True)
-    memories, total = store.newest(where, args.limit), store.count(where)
-    lines = [f"[{memory.short_id}] {one_line(memory.content)}" for memory in memories]
-    advice = f' With zmem edit ID --cue "...", {CUE_ADVICE}.' if total else ""
-    lines.append(f"[zmem] {total} memories lack cues.{advice}")
-    return Reply("\n".join(lines), {"count": total, "items": [serializers.summary(memory) for memory in memories]})
+    """List the memories that have no cues, or are long and have no headline. `zmem edit` adds them."""
+    where = Filter(None if args.all else store.recall_filter(args.namespace).namespaces)
+    # A record's fields are changed in its file, and a keyed entry is in no index.
+    editable = [each for each in store.newest(where, store.count(where)) if not each.record]
+    if args.triggers:
+        found = [each for each in editable if not (each.commands or each.files or each.namespace.startswith(KEYED))]
+        last = f"[zmem] {len(found)} memories have no trigger."
+        advice = ' Where one is about a command or certain files: zmem edit ID --command "git commit" --file GLOB'
+    else:
+        found = [each for each in editable if not each.cues or needs_headline(each)]
+        last = f"[zmem] {len(found)} memories lack cues or a headline."
+        advice = f' With zmem edit ID --cue "...", {CUE_ADVICE}. With --headline, give {HEADLINE_ADVICE}.'
+    lines, items = [], []
+    for memory in found[: args.limit]:
+        note = " (needs a headline)" if needs_headline(memory) else ""
+        if note and memory.cues:
+            note = " (needs only a headline)"
+        lines.append(f"[{memory.short_id}] {one_line(memory.content)}{note}")
+        items.append(serializers.summary(memory))
+    lines.append(last + advice if found else last)
+    return Reply("\n".join(lines), {"count": len(found), "items": items})
 
 
 @command(

@@ -29,7 +29,7 @@ from zmem.store import serializers
 from zmem.store.store import Store
 
 
-def _option_for(field: Field) -> Argument:
+def option_for(field: Field) -> Argument:
     """Describe the option that sets one of a memory's fields."""
     settings: dict[str, Any] = {"dest": field.name}
     if field.metavar:
@@ -45,8 +45,9 @@ def _option_for(field: Field) -> Argument:
     return option(field.flags, field.help, **settings)
 
 
+LISTS = tuple(field for field in FIELDS if field.kind == "list" and field.flags)
 FIELD_OPTIONS = (
-    *(_option_for(field) for field in FIELDS if field.flags),
+    *(option_for(field) for field in FIELDS if field.flags),
     option(
         "--global", f"for every project: the namespace {GLOBAL}", action="store_const", const=GLOBAL, dest="namespace"
     ),
@@ -104,7 +105,10 @@ def add(store: Store, args: Args) -> Reply:
     *either("content", "--content", "the new text; `-` reads it from standard input"),
     *FIELD_OPTIONS,
     option("--unpin", "undo --pin", action="store_const", const=False, dest="pinned"),
-    flag("--clear-cues", "drop its cues; without this, --cue adds to them"),
+    option("--no-guard", "undo --guard", action="store_const", const=False, dest="guard"),
+    *(flag(f"--clear-{each.name}", f"drop its {each.name}; without this, {each.flags} adds to them") for each in LISTS),
+    option("--clear-headline", "drop its written headline", action="store_const", const="", dest="headline"),
+    option("--clear-valid-until", "drop its end date", action="store_const", const="", dest="valid_until"),
     CAPTURE_MODE,
 )
 def edit(store: Store, args: Args) -> Reply:
@@ -112,8 +116,11 @@ def edit(store: Store, args: Args) -> Reply:
     store = with_capture_mode(store, args)
     old, fields = store.get(args.id), _fields(store, args)
     content = None if args.content is None and args.content_flag is None else text_or_stdin(given(args, "content"))
-    if args.cues or args.clear_cues:
-        fields["cues"] = (*(() if args.clear_cues else old.cues), *(args.cues or ()))
+    for field in LISTS:
+        if getattr(args, f"clear_{field.name}"):
+            fields.setdefault(field.name, ())
+        elif field.name in fields:
+            fields[field.name] = (*getattr(old, field.name), *fields[field.name])
     if content is None and not fields:
         raise Refused("give the new text, or a field to change; see `zmem edit --help`")
     if content is not None:

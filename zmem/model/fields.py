@@ -106,3 +106,6 @@ FIELDS = (
 SETTABLE = tuple(field.name for field in FIELDS)
 EDITABLE = tuple(field.name for field in FIELDS if not field.finding)
 INHERITED = tuple(field.name for field in FIELDS if field.inherited and not field.finding)
+FREE_TEXTS = tuple(field.name for field in FIELDS if field.is_free_text)
+# Those that decide how and until when a memory reaches the agent, apart from prompts.
+DELIVERY = ("headline", "commands", "files", "guard", "valid_until")

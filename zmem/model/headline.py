@@ -8,6 +8,7 @@ from zmem.model.memory import MAX_HEADLINE, Memory
 from zmem.model.redaction import mask_start
 from zmem.model.text import one_line
 
+HEADLINE_ADVICE = f"the rule itself, not its topic, in at most {MAX_HEADLINE} characters"
 CUT_MARK = "…"
 LINE_MARK = " ⏎ "
 WRAPPED_FROM = 60  # a line of this many characters is taken to go on in the next
@@ -32,6 +33,11 @@ def headline_of(memory: Memory, limit: int = MAX_HEADLINE) -> str:
     opening = text[: limit - len(CUT_MARK)]
     last_space = opening.rfind(" ")
     return (opening[:last_space] if last_space > limit // 2 else opening).rstrip(LINE_MARK) + CUT_MARK
+
+
+def needs_headline(memory: Memory) -> bool:
+    """Return whether a memory has no written headline, and is too long to be its own."""
+    return not memory.headline and len(memory.content) > MAX_HEADLINE
 
 
 def _flattened(content: str) -> str:

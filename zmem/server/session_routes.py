@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.search import episode_row, episode_shown
-from zmem.model.memory import MAX_CUES
+from zmem.model.memory import MAX_CUES, MAX_HEADLINE
 from zmem.model.text import storable
 from zmem.server.calls import Body, Caller, Limit, Name, Place, Signal, Type, reply
 from zmem.session.feedback import decisions_for, with_content
@@ -40,6 +40,11 @@ class Proposed(BaseModel):
     tags: str | None = None
     cues: list[str] | None = Field(default=None, max_length=MAX_CUES)
     entities: list[str] | None = Field(default=None, max_length=MAX_CUES)
+    headline: str | None = Field(default=None, max_length=MAX_HEADLINE)
+    commands: list[str] | None = Field(default=None, max_length=MAX_CUES)
+    files: list[str] | None = Field(default=None, max_length=MAX_CUES)
+    guard: bool | None = None
+    valid_until: Name | None = None
     evidence: str | None = None
     provenance: str | None = None
 

@@ -43,7 +43,8 @@ def _logged_prompt(store: Store, memory: Memory, verdict: str) -> str:
     """
     decisions = decisions_for(store)
     if verdict == "missed":
-        prompts = [each.prompt for each in decisions if each.namespace in store.namespace_aliases()]
+        names = store.namespace_aliases()
+        prompts = [each.prompt for each in decisions if each.kind == "prompt" and each.namespace in names]
     else:
         rows = [(row, each.prompt) for each in decisions for row in each.memories if row["id"] == memory.id]
         prompts = [prompt for _, prompt in sorted(rows, key=lambda pair: not pair[0]["injected"])]

@@ -97,8 +97,10 @@ def _conditions(where: Filter) -> tuple[str, list[object]]:
         clauses.append("superseded_at IS NULL")
     if not where.held:
         clauses.append("held = '' AND (valid_from <= ingestion_ts OR valid_from <= ?)")
-        clauses.append("(valid_until = '' OR valid_until >= ?)")
-        values += [where.as_of or clock.now()] * 2
+        values.append(where.as_of or clock.now())
+        if where.as_of or not where.superseded:  # what has ended is part of history
+            clauses.append("(valid_until = '' OR valid_until >= ?)")
+            values.append(where.as_of or clock.now())
     if where.stale:  # as far as SQL can tell
         clauses.append("source_hash != ''")
     if where.cueless:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from zmem.model.errors import NotFound, Refused
-from zmem.model.memory import MAX_CUES, Filter, Memory, Saved, as_reported
+from zmem.model.memory import LIST_FIELDS, MAX_CUES, Filter, Memory, Saved, as_reported
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.store.store import Store
 
@@ -59,8 +59,9 @@ def find(store: Store, prefix: str) -> Candidate:
 def accept(store: Store, item: Candidate, text: str | None = None, into: str | None = None, **fields: Any) -> Saved:
     """Save a candidate, perhaps reworded or in the place of the memory `into`. Only then does it leave the queue."""
     if into is not None:  # read first, so that a mistyped id releases nothing that is held
-        kept = store.get(into).cues
-        fields["cues"] = [*kept, *fields["cues"]] if fields.get("cues") else None
+        old = store.get(into)
+        for name in LIST_FIELDS:
+            fields[name] = [*getattr(old, name), *fields[name]] if fields.get(name) else None
     if item.get("type") == HELD:
         released = store.release(item["id"])
         changed = text or any(value is not None for value in fields.values())
@@ -75,7 +76,7 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
     else:
         if item.get("type") in ("fixed_failure", "failure", "error_pattern") and not text:
             raise Refused("this candidate is evidence, not yet a lesson; give the lesson with --text")
-        proposed = {"namespace": item["namespace"], "type": "preference", "signal": "user"} | item.get("proposed", {})
+        proposed = {"namespace": item["namespace"], "type": "preference", "signal": "user"} | _proposed(item, text)
         if item.get("passed"):
             proposed |= {"signal": "test", "evidence": f"`{item['passed']}` passed at {item.get('timestamp')}"}
         proposed = _with_reported_evidence(item, proposed)
@@ -85,6 +86,14 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         saved = store.save(content, fields, replaces=into, reason="merged in review")
     dismiss(store, [item])
     return saved
+
+
+def _proposed(item: Candidate, text: str | None) -> dict[str, Any]:
+    """Return the fields that came with a candidate. Its headline is left out if the reviewer has changed the text."""
+    fields = dict(item.get("proposed", {}))
+    if text and text != item["message"]:
+        fields.pop("headline", None)
+    return fields
 
 
 def _with_reported_evidence(item: Candidate, fields: dict[str, Any]) -> dict[str, Any]:
@@ -117,7 +126,7 @@ def save_dreamed(
 
     An update supersedes the memory that it was judged against, unless that has been retired or purged since.
     """
-    content, fields = text or item["message"], _with_reported_evidence(item, item.get("proposed", {}))
+    content, fields = text or item["message"], _with_reported_evidence(item, _proposed(item, text))
     if into is None and item.get("replaces"):
         with suppress(NotFound):
             into = item["replaces"] if store.get(item["replaces"]).live else None
@@ -125,7 +134,7 @@ def save_dreamed(
         fields["namespace"] = item["namespace"]
     else:
         old = store.get(into)
-        for name in ("cues", "entities"):
+        for name in LIST_FIELDS:
             fields[name] = [*dict.fromkeys((*fields.get(name, ()), *getattr(old, name)))][:MAX_CUES]
     if given.get("signal") not in (None, fields.get("signal")):
         fields.pop("evidence", None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -61,6 +62,7 @@ def result(hit: Hit, *, scored: bool = True) -> dict[str, Any]:
 def details(store: Store, memory: Memory) -> dict[str, Any]:
     """Return all that is known of one memory, with its use counts and the writes that tokens made to it."""
     local = {"source_root": memory.source_root, "stale": bool(store.scope.staleness(memory))}
+    local["ended"] = memory.has_ended
     return whole(memory) | store.details(memory) | local
 
 
@@ -168,6 +170,18 @@ def advice(saved: Saved) -> list[str]:
     if not memory.cues:
         lines.append(f'it has no cues. With zmem edit {memory.short_id} --cue "...", {CUE_ADVICE}')
     return lines
+
+
+def delivery(fields: Mapping[str, Any]) -> dict[str, str]:
+    """Return the headline, triggers, guard and end date among a memory's fields, as texts. Empty ones are left out."""
+    texts = {
+        "headline": fields.get("headline"),
+        "commands": ", ".join(fields.get("commands") or ()),
+        "files": ", ".join(fields.get("files") or ()),
+        "guard": "stops them once in a session" if fields.get("guard") else "",
+        "valid until": (fields.get("valid_until") or "")[:10],
+    }
+    return {name: text for name, text in texts.items() if text}
 
 
 def preview(text: str, length: int = 80) -> str:

@@ -17,6 +17,8 @@ from zmem.system.files import parse_json
 from zmem.system.project import check_namespace
 
 HELD_AS_OVERRIDE = "it tries to override the model's instructions"
+HEADLINE_DROPPED = "the headline was written for the earlier text, so it is dropped; give the new text one of its own"
+NOTHING_TO_GUARD = "a guard needs something to stop; give a command or a file with it"
 
 
 def checked_text(name: str, text: str, limit: int = MAX_FIELD) -> str:
@@ -61,9 +63,19 @@ def _as_stored(field: Field, value: Any) -> Any:
         return (value,) if isinstance(value, str) else tuple(value)
     if field.kind == "tags" and not isinstance(value, str):
         return ",".join(value)
-    if field.kind == "date" and (value or field.name == "valid_from"):  # every memory has a start
-        return clock.parse(str(value), end_of_day=field.name == "valid_until")
+    if field.name == "valid_until":
+        return end_date(str(value))
+    if field.kind == "date":
+        return clock.parse(str(value))
     return value
+
+
+def end_date(text: str) -> str:
+    """Return the last moment of a `valid_until`, or an empty text for none. Raises `InvalidInput` if it is no date."""
+    try:
+        return clock.parse(text, end_of_day=True) if text.strip() else ""
+    except InvalidInput as error:
+        raise InvalidInput(f"valid_until: {error}") from None
 
 
 def validate(memory: Memory, *, redacting: bool, stored: Memory | None = None) -> tuple[Memory, list[str]]:

@@ -21,7 +21,7 @@ from zmem.store import writing
 from zmem.store.backend import Draft
 from zmem.store.scope import Scope
 from zmem.store.staleness import relative_glob, with_source_hash
-from zmem.store.validation import redacted_text, validate, with_fields
+from zmem.store.validation import HEADLINE_DROPPED, NOTHING_TO_GUARD, redacted_text, validate, with_fields
 
 
 class Target(Protocol):
@@ -141,7 +141,10 @@ def _new_memory(scope: Scope, draft: Draft, old: Memory | None) -> tuple[Memory,
         memory = memory._replace(origin="network", author=scope.grant.name)
     else:
         memory = memory._replace(origin=draft.origin)
-    return _validated(scope, memory, fields, redacting=draft.redacting)
+    memory, warnings = _validated(scope, memory, fields, redacting=draft.redacting)
+    if old and old.headline and "headline" not in fields:
+        warnings.append(HEADLINE_DROPPED)
+    return memory, warnings
 
 
 def _validated(
@@ -151,8 +154,11 @@ def _validated(
     memory, warnings = validate(with_fields(memory, fields), redacting=redacting or scope.redacts(), stored=stored)
     if fields.get("evidence") and scope.grant and not scope.grant.admin:
         memory = memory._replace(evidence=as_reported(memory.evidence))
-    if fields.get("guard") and not (memory.commands or memory.files):
-        raise InvalidInput("a guard needs something to stop; give a command or a file with it")
+    if memory.guard and not (memory.commands or memory.files):
+        if fields.get("guard"):
+            raise InvalidInput(NOTHING_TO_GUARD)
+        memory = memory._replace(guard=False)
+        warnings.append("it has no command or file left, so it is no longer a guard")
     if fields.get("valid_until") and memory.has_ended:
         warnings.append(f"its end date, {memory.valid_until[:10]}, has passed, so it is not recalled")
     is_local = not memory.origin  # no one else may have this machine read its files

@@ -5,15 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 
 from zmem.model.errors import InvalidInput, ZmemError
+from zmem.model.fields import DELIVERY, FIELDS
 from zmem.model.memory import Memory
 from zmem.model.redaction import redact
 from zmem.model.sameness import canonical_form
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.store.purged_candidates import without_purged
 from zmem.store.store import Store
-from zmem.store.validation import checked_text, validate
+from zmem.store.validation import NOTHING_TO_GUARD, checked_text, validate
 from zmem.system.files import read_json
-from zmem.transfer.jsonl import strings, text, with_plain_keys
+from zmem.transfer.jsonl import field_value, strings, text, with_plain_keys
 
 MAX_ROWS = 1_000
 
@@ -66,9 +67,13 @@ def _candidate(store: Store, row: object, source_ref: str) -> Candidate:
         signal=signal.strip().lower(),
         cues=cues,
         origin="harvest",
+        **{field.name: field_value(row, field) for field in FIELDS if field.name in DELIVERY},
     )
+    if draft.guard and not (draft.commands or draft.files):
+        raise InvalidInput(NOTHING_TO_GUARD)
     memory, warnings = validate(draft, redacting=True)
     proposed = {name: getattr(memory, name) for name in ("type", "signal", "tags", "cues", "source_ref")}
+    proposed |= {name: getattr(memory, name) for name in DELIVERY if getattr(memory, name)}
     evidence = "\n".join([redact(checked_text("reason", text(row, "why"))), *warnings])
     return new_candidate(
         store.namespace_aliases(memory.namespace)[0],

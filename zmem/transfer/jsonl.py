@@ -16,6 +16,7 @@ from zmem.model.fields import FIELDS, Field
 from zmem.model.memory import CONFIDENCE, SHARED_FIELDS, Memory
 from zmem.model.progress import Progress, no_progress
 from zmem.storage.legacy import keeper_named_in
+from zmem.store.validation import end_date
 from zmem.system.files import parse_json
 
 MAX_LINE = 1_048_576
@@ -95,7 +96,7 @@ def memory_of(row: dict[str, Any], origin: str) -> Memory:
     recorded = _time(row, "ingestion_ts")
     recorded = recorded if "" < recorded <= clock.now(clock.DAY) else clock.now()
     superseded = (_time(row, "superseded_at") or recorded) if row.get("superseded_at") else None
-    values = {field.name: _field_value(row, field) for field in FIELDS}
+    values = {field.name: field_value(row, field) for field in FIELDS}
     values |= {
         "namespace": text(row, "namespace", required=True),
         "type": text(row, "type", required=True).strip().lower(),
@@ -121,7 +122,7 @@ def memory_of(row: dict[str, Any], origin: str) -> Memory:
     )
 
 
-def _field_value(row: dict[str, Any], field: Field) -> Any:
+def field_value(row: dict[str, Any], field: Field) -> Any:
     """Return a row's value for one of the fields that a writer can set, or an empty one if it has none."""
     if field.kind == "list":
         return strings(row, field.name)
@@ -129,6 +130,8 @@ def _field_value(row: dict[str, Any], field: Field) -> Any:
         return ",".join(strings(row, field.name))
     if field.kind == "switch":
         return row.get(field.name) is True
+    if field.name == "valid_until":  # without it, the memory would hold for ever
+        return end_date(text(row, field.name))
     if field.kind == "date":
         return _time(row, field.name)
     if field.kind == "fraction":
@@ -153,7 +156,7 @@ def _plain(row: dict[str, Any], key: str, limit: int) -> str:
 def _time(row: dict[str, Any], key: str) -> str:
     """Return a row's timestamp, or an empty text if it has no valid one."""
     try:
-        return clock.parse(str(row.get(key) or ""), end_of_day=key == "valid_until")
+        return clock.parse(str(row.get(key) or ""))
     except InvalidInput:
         return ""
 

@@ -41,6 +41,8 @@ def pack(store: Store, namespace: str | None, limits: tuple[int, int], min_confi
         lines += ["", heading]
         for memory in memories:
             line = f"- **[{memory.type}/{memory.signal}]** {_inert(memory.content)}"
+            if memory.valid_until:  # a pack may be read long after it was written
+                line += f" (until {memory.valid_until[:10]})"
             if size(line) <= left:
                 lines.append(line)
                 left -= size(line)

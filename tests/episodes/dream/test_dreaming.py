@@ -21,8 +21,13 @@ NOTED = "The job queue lives in Postgres. Why: one less service. Rejected: Redis
 FACT = "I am colour-blind, so label every chart"
 
 
+NO_DELIVERY = {"headline": "", "commands": [], "files": []}
+NOTE = {"cues": ["release it"], "entities": ["make"], **NO_DELIVERY}
+
+
 def found(quote=SAID, what="The job queue lives in Postgres", check="", summary="Chose a queue.", profile=()):
     item = {"what": what, "why": "one less service", "rejected": "Redis", "quote": quote, "check": check}
+    item |= NO_DELIVERY | {"headline": "Jobs are queued in Postgres"}
     decisions = [item | {"cues": ["run work in the background"], "entities": ["Postgres"]}] if quote else []
     return {"summary": summary, "decisions": decisions, "lessons": [], "profile": list(profile)}
 
@@ -248,7 +253,7 @@ def test_undo_reverses_a_run_but_keeps_what_the_user_changed(zmem, store):
     zmem.set(dream_accept_verified=1, dream_auto=1)
     plain, edited = store.add("Deploy with make ship", signal="user"), store.add("Tabs are wide", cues=["indent"])
     zmem.session(SAID)
-    zmem.answer(found(), {"notes": [{"number": n, "cues": ["release it"], "entities": ["make"]} for n in (1, 2)]})
+    zmem.answer(found(), {"notes": [NOTE | {"number": n} for n in (1, 2)]})
     run_id = zmem("dream")["run"]
     assert store.get(plain.id).cues == ("release it",) and store.get(edited.id).cues == ("indent",)
     store.edit(edited.id, entities=["editor"])
@@ -318,7 +323,7 @@ def test_a_servers_memories_are_saved_filled_in_and_reverted(zmem, far):
     zmem.set(dream_accept_verified=1)
     plain = far.add("Deploy with make ship", signal="user", namespace=SHOP)
     zmem.session(SAID)
-    zmem.answer(found(), {"notes": [{"number": 1, "cues": ["release it"], "entities": ["make"]}]})
+    zmem.answer(found(), {"notes": [NOTE | {"number": 1}]})
     run_id = zmem("dream")["run"]
     assert {memory.content for memory in far.list()} == {NOTED, plain.content}
     assert far.get(plain.id).cues == ("release it",) and not far.candidates(None)
@@ -335,3 +340,19 @@ def test_an_accepted_update_supersedes_a_servers_memory(zmem, far):
     zmem("dream")
     zmem("review", "--accept", zmem.waiting[0]["id"])
     assert [memory.content for memory in far.list()] == [NOTED] and not far.get(old.id).live
+
+
+def test_a_dream_gives_headlines_and_triggers_and_undo_takes_them_back(zmem, store):
+    old = store.add("Ship from main only. " * 6, signal="user", cues=["deploy"], entities=["make"])
+    zmem.session(SAID)
+    offered = {"number": 1, "headline": "Ship from main", "commands": ["make ship"], "files": ["**/*"]}
+    zmem.answer(found(), {"notes": [NOTE | offered]})
+
+    run_id = zmem("dream")["run"]
+
+    assert {(each.headline, each.commands, each.files) for each in zmem.memories} == {
+        ("Jobs are queued in Postgres", (), ()),
+        ("Ship from main", ("make ship",), ()),
+    }
+    zmem("dream", "--undo", run_id)
+    assert (store.get(old.id).headline, store.get(old.id).commands) == ("", ())

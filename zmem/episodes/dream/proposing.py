@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from zmem.episodes.dream import marks
 from zmem.episodes.dream.chunks import Chunk, plain
-from zmem.episodes.dream.extraction import MAX_TEXT, PROFILE, Extracted, Item, record, tidy
+from zmem.episodes.dream.extraction import MAX_TEXT, PROFILE, Extracted, Item, as_text, record, tidy
 from zmem.episodes.dream.journal import Journal
 from zmem.episodes.episode_store import Episode
 from zmem.llm.models import Models
@@ -93,7 +93,7 @@ def _details(
     source = {"host": episode.host, "session": episode.session, "directory": episode.directory}
     provenance = json.dumps(source | {"quote": item.quote, "episode": episode.id}, ensure_ascii=False)
     # An item that is not verified is saved only by a review, and the review is then its signal.
-    fields = {"type": item.kind, "signal": "reviewer", "cues": item.cues, "entities": item.entities}
+    fields = {"type": item.kind, "signal": "reviewer", "cues": item.cues, "entities": item.entities, **item.delivery}
     safe = bool(verified) and not suspect and verdict == DISTINCT and item.kind != PROFILE
     return {
         "host": episode.host,
@@ -178,7 +178,8 @@ def is_suspect(item: Item, chunk: Chunk) -> bool:
 
     Such text anywhere in the prompt may have steered the whole answer.
     """
-    texts = (item.text, *item.cues, *item.entities, *(turn.text for turn in chunk.turns))
+    fields = (*item.cues, *item.entities, *map(as_text, item.delivery.values()))
+    texts = (item.text, *fields, *(turn.text for turn in chunk.turns))
     return any(map(overrides_instructions, texts))
 
 
@@ -187,7 +188,9 @@ def is_suspect(item: Item, chunk: Chunk) -> bool:
 
 def state_of(memory: Memory) -> int:
     """Return a checksum of a memory that changes when the user edits, retires or revives it."""
-    return marks.checksum([memory.status_revision, *(getattr(memory, name) for name in EDITABLE)])
+    # These count only when set, so that the checksums in zmem 1.0's journals still match.
+    unset = [name for name in ("commands", "guard", "headline", "valid_until") if not getattr(memory, name)]
+    return marks.checksum([memory.status_revision, *(getattr(memory, name) for name in EDITABLE if name not in unset)])
 
 
 def accept_verified(store: Store, only: str = "") -> int:

@@ -60,7 +60,11 @@ def _retire(store: Store, event: Event) -> str:
 def _empty(store: Store, event: Event) -> str:
     """Clear the fields that the run filled in, unless they have changed since. Return "emptied" or "kept"."""
     memory = store.get(event["id"])
-    same = {name: () for name, then in event["fields"].items() if marks.checksum(getattr(memory, name)) == then}
+    same = {
+        name: "" if name == "headline" else ()
+        for name, then in event["fields"].items()
+        if marks.checksum(getattr(memory, name)) == then
+    }
     if not (same and memory.live):
         return "kept"
     store.edit(memory.id, None, reason="", **same)

@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from zmem.model.errors import ZmemError
+from zmem.model.fields import FREE_TEXTS
 from zmem.model.findings import LEFT_OUT, Finding, passed, skipped, warned
 from zmem.model.redaction import secret_kinds
 from zmem.setup.doctor import facts
@@ -14,8 +15,7 @@ from zmem.setup.doctor.case import Case
 
 MOST_NAMED = 20
 QUICK_SIZE = 2_000  # memories; a quick examination reads no more
-_TEXTS = "SELECT id, content, tags, source_ref, supersede_reason{} FROM memory ORDER BY ingestion_ts, id"
-_LISTS = ", cues, files, entities"  # which ZMem 0.8's table lacks
+_TEXTS = ("content", "supersede_reason", *FREE_TEXTS)
 
 
 def check(case: Case) -> Finding:
@@ -45,7 +45,7 @@ def check(case: Case) -> Finding:
 
 def _in_file(case: Case) -> list[str]:
     with facts.read_only(case.config.store) as db:
-        return _holders(db.execute(_TEXTS.format(_LISTS if case.contents and case.contents.format else "")))
+        return _holders(db.execute(_query("memory", [row[1] for row in db.execute("PRAGMA table_info(memory)")])))
 
 
 def _in_database(case: Case) -> list[str]:
@@ -53,8 +53,18 @@ def _in_database(case: Case) -> list[str]:
     from zmem.storage.postgres.connections import Connections
 
     with closing(Connections(case.config.text("database"))) as connections, connections.borrow() as db:
-        query = _TEXTS.format(_LISTS).replace("FROM memory", "FROM zmem.memory")
-        return _holders(db.execute(query)) if migrations.steps_done(db) else []
+        if not migrations.steps_done(db):
+            return []
+        columns = db.execute(
+            "SELECT column_name FROM information_schema.columns WHERE table_schema = 'zmem' AND table_name = 'memory'"
+        )
+        return _holders(db.execute(_query("zmem.memory", [name for (name,) in columns])))
+
+
+def _query(table: str, columns: list[str]) -> str:
+    """Return the query for each memory's id and texts. A table of an older format lacks some of the columns."""
+    texts = ", ".join(name for name in _TEXTS if name in columns)
+    return f"SELECT id, {texts} FROM {table} ORDER BY ingestion_ts, id"
 
 
 def _holders(rows: Iterable[Any]) -> list[str]:

@@ -17,11 +17,11 @@ from zmem.sources.records import approval, folders, frontmatter, index, unmerged
 from zmem.sources.records.catalog import Catalog
 from zmem.sources.records.reading import CODE, DEPRECATED, SUPERSEDED, Record, read
 from zmem.store.store import LocalStore
-from zmem.store.validation import checked_text, validate, with_fields
+from zmem.store.validation import HEADLINE_DROPPED, NOTHING_TO_GUARD, checked_text, validate, with_fields
 from zmem.system.config import TRUSTED
 from zmem.system.files import read_text, replacing
 
-INHERITED = ("type", "signal", "tags", "pinned", *LIST_FIELDS)
+INHERITED = ("type", "signal", "tags", "pinned", "guard", "valid_until", *LIST_FIELDS)
 
 
 def trust(store: LocalStore, trusted: bool) -> None:
@@ -180,11 +180,20 @@ def _draft(store: LocalStore, content: str, fields: dict[str, Any], old: Memory 
     draft = Memory("", "record", "decision", content, signal="user", valid_from=clock.now())
     if old:
         draft = draft._replace(**{name: getattr(old, name) for name in INHERITED})
+        if old.has_ended:
+            draft = draft._replace(valid_until="")
     memory, warnings = validate(
         with_fields(draft, fields | {"namespace": None})._replace(origin="record"), redacting=True
     )
     if memory.held:
         raise Refused(f"this cannot be a record: {memory.held}")
+    if fields.get("guard") and not (memory.commands or memory.files):
+        raise Refused(NOTHING_TO_GUARD)
+    if old and old.headline and fields.get("headline") is None:
+        warnings.append(HEADLINE_DROPPED)
+    memory = memory._replace(
+        headline=_portable(store, memory.headline), guard=memory.guard and bool(memory.commands or memory.files)
+    )
     lists: dict[str, Any] = {
         name: tuple(_portable(store, each) for each in getattr(memory, name)) for name in LIST_FIELDS
     }
@@ -213,6 +222,7 @@ def _create(store: LocalStore, memory: Memory, replaced: str, reason: str) -> st
     path = f"{folders.inside(root, folders.configured(root)['decisions' if decision else 'lessons'])}/{name}.md"
     fields: dict[str, Any] = {"id": name, "date": date, "status": "accepted", "type": memory.type}
     fields |= {"signal": memory.signal, "pinned": memory.pinned, "tags": split_tags(memory.tags)}
+    fields |= {"headline": memory.headline, "guard": memory.guard, "valid_until": memory.valid_until[:10]}
     fields |= {key: getattr(memory, key) for key in LIST_FIELDS} | {"provenance": _provenance(store, memory)}
     if replaced:
         fields |= {"supersedes": Path(replaced).stem, "reason": reason}
@@ -260,7 +270,9 @@ def promote(store: LocalStore, memory: Memory) -> Saved:
     """Turn a memory into a record, which supersedes it."""
     if memory.record:
         raise Refused(f"{memory.short_id} is already the record {memory.record}")
-    fields = {name: getattr(memory, name) for name in ("source_ref", "provenance", "valid_from")}
+    fields = {
+        name: getattr(memory, name) for name in ("source_ref", "provenance", "valid_from", "valid_until", "headline")
+    }
     return save(store, memory.content, {name: value for name, value in fields.items() if value}, replaces=memory.id)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from zmem.model import clock
 from zmem.model.errors import ZmemError
+from zmem.model.fields import FREE_TEXTS
 from zmem.model.memory import RECORDS, Filter, Memory
 from zmem.sources.records import branches, folders
 from zmem.sources.records.places import cache_file, checkout_namespace, digest, repository_key, unmerged_namespace
@@ -159,7 +160,7 @@ def _records(
 
 def _screened_fields(memory: Memory) -> tuple[object, ...]:
     """Return the fields besides the text that are screened for prompt injection."""
-    return memory.cues, memory.tags, memory.files, memory.entities
+    return tuple(getattr(memory, name) for name in FREE_TEXTS)
 
 
 def _replace(tables: Tables, namespace: str, wanted: dict[str, Memory], mark: str) -> list[Memory]:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from zmem.model import clock
 from zmem.model.errors import InvalidInput
+from zmem.model.fields import DELIVERY
 from zmem.model.memory import MAX_FIELD, Memory
 from zmem.model.redaction import redact, secret_kinds, strip_private
 from zmem.model.text import encodable, one_line
 from zmem.sources.records import frontmatter
-from zmem.store.validation import validate, with_fields
+from zmem.store.validation import NOTHING_TO_GUARD, validate, with_fields
 from zmem.system.files import read_text
 
 MAX_FILE = 256 << 10
@@ -35,7 +36,7 @@ KEYS = (
     "type",
     "signal",
     "cues",
-    "files",
+    *DELIVERY,
     "tags",
     "entities",
     "pinned",
@@ -102,8 +103,9 @@ def parse(text: str, path: str, kind: str) -> Record:
         "type": front.get("type", kind).lower() if is_own_format else kind,
         "signal": front.get("signal", "reviewer").lower(),
         "cues": lists.get("cues") or ([] if is_own_format else [title]),
-        "pinned": front.get("pinned", "").lower() in ("true", "yes"),
-        **{key: lists.get(key) for key in ("files", "tags", "entities")},
+        **{key: front.get(key, "").lower() in ("true", "yes") for key in ("pinned", "guard")},
+        **{key: front.get(key) for key in ("headline", "valid_until")},
+        **{key: lists.get(key) for key in ("commands", "files", "tags", "entities")},
     }
     draft = Memory(
         id="",
@@ -117,6 +119,8 @@ def parse(text: str, path: str, kind: str) -> Record:
         provenance=json.dumps({"source": front["provenance"]}) if "provenance" in front else "",
     )
     memory = validate(with_fields(draft, fields), redacting=True)[0]
+    if memory.guard and not (memory.commands or memory.files):
+        faults.append(NOTHING_TO_GUARD)
     if memory.held:
         faults.append(f"it is held for review: {memory.held}")
     supersedes = lists.get("supersedes") or _links("super[sc]edes", f"{status_text}\n{labels.get('links', '')}")
