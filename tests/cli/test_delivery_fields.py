@@ -85,9 +85,9 @@ def test_jsonl_carries_the_fields_and_names_a_bad_end_date(cli, rule, new_machin
     assert [delivery(each) for each in other.json("list")] == [FIELDS]
 
 
-def test_migrate_carries_the_fields(cli, rule, machine, new_machine):
+def test_migrate_carries_the_fields(cli, rule, new_machine):
     other = CommandLine(new_machine("other"))
-    other.run("migrate", "--from", machine.store().config.store)
+    cli.run("migrate", "--to", other.machine.store().config.store)
     assert delivery(other.json("get", rule)) == FIELDS
 
 
@@ -130,7 +130,7 @@ def test_a_secret_in_a_headline_or_command_is_reported_and_purged(cli, machine, 
     memory = cli.add("Log in first", flag, f"login {TOKEN}", "--capture-mode", "manual")
     assert f"zmem purge {memory[:8]}" in machine.run("doctor", code=None).stdout
 
-    cli.run("purge", "--text", TOKEN, "--confirm")
+    cli.run("purge", "--text", TOKEN, "--yes")
 
     assert cli.contents() == []
 
