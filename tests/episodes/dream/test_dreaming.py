@@ -141,7 +141,9 @@ def test_only_what_the_transcript_verifies_is_accepted_automatically(zmem, turns
 
 @pytest.mark.parametrize("verdict, live", [("duplicate", 1), ("contradiction", 1), ("update", 1), ("distinct", 2)])
 def test_near_matches_are_judged_and_an_accepted_update_supersedes(zmem, store, verdict, live):
-    old = store.add("The job queue lives in Redis.", signal="user", cues=["worker"], entities=["Redis"])
+    old = store.add(
+        "The job queue lives in Redis.", signal="user", cues=["worker"], headline="Jobs are queued", entities=["Redis"]
+    )
     zmem.session(SAID)
     zmem.answer(found(), {"verdict": verdict, "number": 1})
     zmem("dream")
@@ -334,7 +336,14 @@ def test_a_servers_memories_are_saved_filled_in_and_reverted(zmem, far):
 
 
 def test_an_accepted_update_supersedes_a_servers_memory(zmem, far):
-    old = far.add("The job queue lives in Redis.", signal="user", namespace=SHOP, cues=["worker"], entities=["Redis"])
+    old = far.add(
+        "The job queue lives in Redis.",
+        signal="user",
+        namespace=SHOP,
+        cues=["worker"],
+        headline="Jobs are queued",
+        entities=["Redis"],
+    )
     zmem.session(SAID)
     zmem.answer(found(), {"verdict": "update", "number": 1})
     zmem("dream")
@@ -343,6 +352,7 @@ def test_an_accepted_update_supersedes_a_servers_memory(zmem, far):
 
 
 def test_a_dream_gives_headlines_and_triggers_and_undo_takes_them_back(zmem, store):
+    zmem.set(dream_accept_verified=1)
     old = store.add("Ship from main only. " * 6, signal="user", cues=["deploy"], entities=["make"])
     zmem.session(SAID)
     offered = {"number": 1, "headline": "Ship from main", "commands": ["make ship"], "files": ["**/*"]}
