@@ -46,7 +46,9 @@ def test_pins_that_do_not_fit_are_named_on_pinning(machine):
     oldest = machine.json("list")[-1]["id"]
     assert f"it will lack {oldest[:8]}" in pin(3)
     opening = machine.context("session-start")
-    assert [number for number in (1, 2, 3) if f"Rule {number}:" in opening] == [2, 3]
+    whole, _, index = opening.partition("<zmem-index>")
+    assert [number for number in (1, 2, 3) if f"Rule {number}:" in whole] == [2, 3]
+    assert "Rule 1:" in index
 
 
 def test_a_memory_that_is_dated_ahead_waits_for_its_day(backend, monkeypatch):
