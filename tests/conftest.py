@@ -70,7 +70,7 @@ def cli(machine):
 @pytest.fixture
 def claude(machine, store):
     """Upkeep has just run, so a session starts no background process."""
-    with store.writing():
+    with store.local().writing():
         store.state.set_note("upkeep", clock.now())
     return Claude(machine)
 

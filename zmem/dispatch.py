@@ -86,9 +86,9 @@ def _person_is_typing() -> bool:
     """Return whether the command was typed at a terminal. Some agents give their shell a terminal too."""
     if not any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr)):
         return False
-    from zmem.hosts.catalog import is_agent_shell
+    from zmem.hosts.catalog import calling_agent
 
-    return not is_agent_shell(os.environ)
+    return not calling_agent(os.environ)
 
 
 def _run_hook_and_exit(argv: list[str]) -> None:

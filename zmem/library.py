@@ -10,6 +10,7 @@ from zmem.model.memory import Memory
 from zmem.sources.refresh import refresh
 from zmem.store import store as core
 from zmem.system.config import Config
+from zmem.tools.callers import for_environment
 
 
 class Store:
@@ -30,7 +31,7 @@ class Store:
 
     @property
     def _store(self) -> core.Store:
-        return refresh(self._opened)
+        return for_environment(refresh(self._opened))
 
     def add(self, content: str, *, replaces: str | None = None, reason: str = "", **fields: Any) -> Memory:
         """Save a memory. `fields` are those of `zmem add`, such as `signal` and `cues`."""

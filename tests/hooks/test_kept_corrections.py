@@ -27,7 +27,7 @@ def messages(store):
 def test_a_busy_lock_drops_nothing_and_whoever_drops_later_tells(machine, store):
     store.queue.add(*typed(100))
     with locked(store.queue.folder / ".lock"):
-        assert machine.hook("recall", prompt=CORRECTION) == {}
+        assert "systemMessage" not in machine.hook("recall", prompt=CORRECTION)
     store.dismiss(store.queue.items()[-2:-1])
     store.queue.add(new_candidate(SHOP, "auto", "one more", LIVE_CAPTURE))
     assert len(messages(store)) == 101 and messages(store)[0] == "typed 0"

@@ -35,9 +35,9 @@ def test_a_core_that_is_not_utf8_is_named_and_the_memories_still_come(claude, ma
     assert claude.told.count(f"{machine.data / 'core.md'} is not UTF-8") == 1
 
 
-def test_waiting_candidates_are_counted(claude, store):
+def test_waiting_candidates_are_not_mentioned(claude, store):
     store.queue.add(*(new_candidate(name, "auto", "use uv", "test") for name in (SHOP, "user:global", "project:other")))
-    assert "2 candidate(s) wait" in claude.start()
+    assert "candidate" not in claude.start() + claude.told
 
 
 def test_no_part_crowds_out_another_and_the_user_is_told_of_each_cut(claude, machine, store):

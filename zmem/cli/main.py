@@ -23,12 +23,15 @@ from zmem.model.text import one_line
 from zmem.sources.refresh import refresh
 from zmem.store.store import Store, open_store
 from zmem.system.config import Config
+from zmem.tools.callers import for_environment
 
 # The commands that do not follow the url setting to a server.
 LOCAL_ONLY = (
     "backup restore purge consolidate namespaces rekey-namespace rebuild-fts reembed stats token "
     "import-store export-jsonl ingest-jsonl sync"
 )
+# These write on their caller's word, so it matters whether that is an agent.
+WRITING = {"writing", "review", "steering", "import", "ingest-jsonl"}
 # These groups and commands run without refreshing the records, which would write to a store that may be damaged.
 WITHOUT_REFRESH = {"backups", "server", "setup", "migrate", "stats"}
 
@@ -90,6 +93,8 @@ def _execute(args: Args, source: Store | Config, warn: Warn) -> Reply:
     store = source.warning_to(warn) if isinstance(source, Store) else open_store(source, warn=warn)
     if WITHOUT_REFRESH.isdisjoint((MODULE_OF[args.command], args.command)):
         store = refresh(store)
+    if not WRITING.isdisjoint((MODULE_OF[args.command], args.command)):
+        store = for_environment(store)
     if args.command in LOCAL_ONLY.split() and store.config.text("url"):
         warn(f"`{args.command}` acts only on this machine's store; for the server's memories, run it there")
     return command.run(store, args)

@@ -100,8 +100,12 @@ def _decide(store: Store, args: Args) -> Reply:
         lines = [f"added to the profile in {store.config.core}"]
     elif accepted:
         saved = queue.accept(store, accepted, args.text, args.into, **_given_fields(args))
-        store.warn(*serializers.advice(saved))
-        lines, outcome = [f"saved as {saved.memory.id}", *serializers.relations(saved)], serializers.outcome(saved)
+        outcome = serializers.outcome(saved)
+        if saved.action == "retired":
+            lines = [f"retired {saved.memory.id}"]
+        else:
+            store.warn(*serializers.advice(saved))
+            lines = [f"saved as {saved.memory.id}", *serializers.relations(saved)]
     for item in dropped:
         queue.drop(store, item)
         lines.append(f"dropped {item['id'][:8]}")

@@ -116,7 +116,7 @@ def _warning(verb: str, raw: bytes, error: Exception) -> str:
         return ""
     if len(raw) > MAX_INPUT:
         return f"zmem: nothing of this prompt was kept: {error}"
-    from zmem.session.prompt import not_kept
+    from zmem.session.learning import not_kept
 
     notice = not_kept(typed_by_user(record_of(raw) or {}), error)
     return f"zmem: {notice}" if notice else ""

@@ -32,10 +32,19 @@ def sandboxing_host(env: Mapping[str, str]) -> Host | None:
     return next((host for host in all_hosts() if any(map(env.get, host.sandbox_markers))), None)
 
 
-def is_agent_shell(env: Mapping[str, str]) -> bool:
-    """Return whether an environment is that of a shell which a host or another coding agent has started."""
-    markers = [name for host in all_hosts() for name in (*host.shell_markers, *host.sandbox_markers)]
-    return any(map(env.get, (*markers, *OTHER_AGENTS)))
+def calling_agent(env: Mapping[str, str]) -> tuple[str, str] | None:
+    """Return the host and session of the agent that started a process with this environment, if one did.
+
+    Where one agent runs inside another, both leave their marks, and the first with a session is taken.
+    """
+    hosts = all_hosts()
+    for host in hosts:
+        if session := next(filter(None, map(env.get, host.session_variables)), ""):
+            return host.name, session
+    for host in hosts:
+        if any(map(env.get, (*host.shell_markers, *host.sandbox_markers))):
+            return host.name, ""
+    return ("unknown", "") if any(map(env.get, OTHER_AGENTS)) else None
 
 
 def find_host(name: str, env: Mapping[str, str]) -> Host:

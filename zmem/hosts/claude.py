@@ -223,6 +223,7 @@ HOST = Host(
     own_memory_switch=own_memory_switch,
     project_variable="CLAUDE_PROJECT_DIR",
     plugin=PLUGIN,
+    session_variables=("CLAUDE_CODE_SESSION_ID",),
     shell_markers=("CLAUDECODE",),
     personal_notes=("CLAUDE.md",),
     project_notes=project_notes,

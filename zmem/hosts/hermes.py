@@ -319,6 +319,7 @@ HOST = Host(
     usage=BY_TOOL,
     embedded=True,
     plugin=PLUGIN,
+    session_variables=("HERMES_SESSION_ID",),
     shell_markers=("HERMES_SESSION_ID",),
     personal_notes=("memories",),
 )

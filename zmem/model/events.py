@@ -51,6 +51,7 @@ class ToolCall(NamedTuple):
     paths: tuple[str, ...] = ()  # the files that a tool reads or changes, as the agent named them
     edits: bool = False  # whether it changes those files
     folder: str = ""  # where the host says that it ran
+    zmem_subject: str = ""  # for a call of one of zmem's own tools, the text or id that it was given
 
 
 class Start(NamedTuple):

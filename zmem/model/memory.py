@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -62,8 +63,8 @@ class Memory(NamedTuple):
     author: str = ""  # the token that saved it
     files: tuple[str, ...] = ()  # globs; it is injected when such a file is first read or edited
     entities: tuple[str, ...] = ()  # the tools, services and modules that it is about; indexed like tags
-    evidence: str = ""  # the passing run that backs its signal
-    provenance: str = ""  # JSON: the host, session, directory and quote that it was extracted from
+    evidence: str = ""  # the passing run, or the user's typing, that backs its signal
+    provenance: str = ""  # JSON: the host, session, branch and user's words that an agent or a dream saved it from
     headline: str = ""  # the rule in one line, if its writer gave one; see headline.py
     commands: tuple[str, ...] = ()  # it is injected when the agent runs one of these; see triggers.py
     guard: bool = False  # a matching command or edit is stopped once in a session
@@ -91,7 +92,7 @@ class Memory(NamedTuple):
         """Its claim to a line in the index: 0 for the user's words and verified lessons, 2 for imports, and else 1."""
         if self.origin == "import" or self.source_ref.startswith("import:"):
             return 2
-        return 0 if self.signal in ("user", "reviewer") or self.evidence else 1
+        return 0 if self.is_trusted else 1
 
     @property
     def short_id(self) -> str:
@@ -104,10 +105,25 @@ class Memory(NamedTuple):
 
     @property
     def checked(self) -> str:
-        """`verified` if the hooks saw its check pass, `claimed` if not, and empty if its signal names no check."""
-        if self.signal not in CHECKED_SIGNALS:
+        """`verified` if the hooks saw its check pass or the user type it, and `claimed` on an agent's word alone.
+
+        It is empty where there is nothing to check, as for what a person saved.
+        """
+        if self.signal not in CHECKED_SIGNALS and not (self.signal == "user" and self.provenance):
             return ""
         return "verified" if self.evidence and not self.evidence.endswith(REPORTED) else "claimed"
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether the user said it or a check showed it, so that an agent may not overrule it by itself."""
+        if self.signal == "user":
+            return bool(self.evidence) or not self.provenance
+        return self.signal in CHECKED_SIGNALS and bool(self.evidence)
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """Its provenance: the host, session, branch and quote, as far as they are known."""
+        return dict(json.loads(self.provenance or "{}"))
 
     @property
     def strength(self) -> tuple[int, float]:

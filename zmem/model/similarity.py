@@ -10,7 +10,7 @@ from zmem.model.stemmer import stem
 from zmem.model.terms import terms
 
 # Words that say little about the subject. Those of direction, order and extent (before, off, only) are not here.
-_GLUE = frozenset(
+GLUE = frozenset(
     map(
         stem,
         """a an the this that these those it its they them their we our us you your i my is are was were be been being
@@ -69,11 +69,11 @@ def read(text: str) -> Reading:
     """Return a text's stems, its meaningful words, its numbers, and whether it is negated."""
     plain = re.sub(r"n['\u2019]t\b", " not", text.casefold().replace("can't", "cannot").replace("won't", "will not"))
     words = tuple(stem(word) for word in _WORD.findall(plain))
-    keys = tuple(dict.fromkeys(word for word in words if word not in _GLUE and word not in _NEGATIONS))
+    keys = tuple(dict.fromkeys(word for word in words if word not in GLUE and word not in _NEGATIONS))
     negated = not _NEGATIONS.isdisjoint(words) or any(mark in text for mark in ("不", "别", "禁止", "ない"))
     numbers = tuple(word for word in words if word[0].isdigit())
     names = frozenset(stem(word) for name in _NAME.findall(text) for word in _WORD.findall(name.casefold()))
-    keys += tuple(word for word in sorted(names & _GLUE) if word in ("a", "i", "get", "put", "go"))  # "region A", "GET"
+    keys += tuple(word for word in sorted(names & GLUE) if word in ("a", "i", "get", "put", "go"))  # "region A", "GET"
     return Reading(words, keys, numbers, negated)
 
 

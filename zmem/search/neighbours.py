@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from zmem.model.memory import Embedding, Filter, Memory, Similar
-from zmem.model.similarity import cosine_counts, disagree, overlap
+from zmem.model.similarity import cosine_counts, overlap
+from zmem.model.stance import in_conflict
 from zmem.search.candidates import SearchBudget, by_keywords, with_meaning
 from zmem.search.idf import idf
 from zmem.search.query import read_query
@@ -42,7 +43,7 @@ def neighbours(
     for other in found.candidates:
         words = overlap(other.memory.content[:4000], memory.content[:4000])
         similarity = other.similarities.content if other.similarities else words
-        conflict = words > 0.3 and disagree(other.memory.content, memory.content)
+        conflict = in_conflict(other.memory, memory)
         near_in_meaning = similarity >= min_cosine and cosine_counts(other.memory.content, memory.content)
         if conflict or near_in_meaning or words >= NEAR_BY_WORDS:
             similar.append(Similar(other.memory, round(min(1.0, similarity), 3), conflict))

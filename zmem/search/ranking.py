@@ -37,6 +37,7 @@ class Hit(NamedTuple):
     stale: str = ""
     conflict: str = ""
     trigger: str = ""  # why it came with a tool call, or ahead of one
+    disputed: str = ""  # the words with which the user has spoken against it
     headline_only: bool = False
     dropped: str = ""  # why it was not injected
 
@@ -106,7 +107,9 @@ def newer_first(hits: Sequence[Hit]) -> list[Hit]:
     for high in range(min(len(ordered), COMPARED)):
         for low in range(high + 1, min(len(ordered), high + 1 + FOLLOWING)):
             one, other = ordered[high], ordered[low]
-            if _alike(words[one.memory.id], words[other.memory.id]) and _in_conflict(one.memory, other.memory):
+            shares_a_cue = not set(one.memory.cues).isdisjoint(other.memory.cues)
+            may_conflict = shares_a_cue or _alike(words[one.memory.id], words[other.memory.id])
+            if may_conflict and _in_conflict(one.memory, other.memory):
                 older, newer = sorted((one, other), key=lambda hit: (hit.memory.valid_from, hit.memory.number))
                 ordered[high] = newer._replace(
                     conflict=newer.conflict or f"newer than {older.memory.short_id}, which disagrees",
@@ -123,6 +126,6 @@ def _alike(words: set[str], others: set[str]) -> bool:
 
 
 def _in_conflict(one: Memory, other: Memory) -> bool:
-    from zmem.model.similarity import disagree
+    from zmem.model.stance import in_conflict
 
-    return one.live and other.live and disagree(one.content, other.content)
+    return one.live and other.live and in_conflict(one, other)

@@ -18,10 +18,12 @@ from zmem.model.errors import InvalidInput, NotFound, Refused, ZmemError
 from zmem.model.memory import GLOBAL
 from zmem.model.text import encodable, one_line
 from zmem.server.workspace import named_folders, views_of
+from zmem.session.agents import as_agent
 from zmem.store import serializers
 from zmem.store.destination import known_project
 from zmem.store.store import Store
 from zmem.system.log import log_error
+from zmem.tools.callers import mcp_caller
 from zmem.tools.calls import checked_arguments, result_of
 from zmem.tools.definitions import TOOLS, Result, Tool
 
@@ -35,6 +37,7 @@ SWITCHED_OFF = "memory is switched off for this project"
 
 
 def build(store: Store, groups: Collection[str], *, read_only: bool, local: bool) -> MCPServer[Any]:
+    """Return an MCP server that offers the memory tools, and those of these other groups."""
     offered = {
         name: tool
         for name, tool in TOOLS.items()
@@ -44,8 +47,10 @@ def build(store: Store, groups: Collection[str], *, read_only: bool, local: bool
 
 
 class _Server(MCPServer[Any]):
-    """It answers calls itself. The SDK reports a bad argument with `isError`, and after three of those Hermes blocks
-    every tool."""
+    """An MCP server that answers calls itself.
+
+    The SDK reports a bad argument with `isError`, and after three of those Hermes blocks every tool.
+    """
 
     def __init__(self, store: Store, offered: dict[str, Tool], local: bool) -> None:
         super().__init__(
@@ -81,12 +86,16 @@ class _Server(MCPServer[Any]):
         )
 
     def _answer(self, tool: Tool, given: dict[str, Any], context: Context[Any, Any], folders: Sequence[str]) -> Result:
+        """Return a tool's result, or its error as an ordinary result."""
         try:
             arguments, directory = checked_arguments(tool, given), given.get("directory")
             if not isinstance(directory, str | None):
                 raise InvalidInput("directory must be text")
             if self._local:
-                return _local_result(tool, views_of(self._store, directory, folders), arguments)
+                views = views_of(self._store, directory, folders)
+                if tool.writes and (caller := mcp_caller(views[0], given, context.request_context.meta)):
+                    views = [as_agent(view, *caller) for view in views]
+                return _local_result(tool, views, arguments)
             if directory:
                 raise Refused(f"a server reads no directory for a caller; give the namespace: {NAMESPACE}")
             grant = context.request_context.request.state.grant  # type: ignore[union-attr]

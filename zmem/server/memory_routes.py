@@ -94,6 +94,7 @@ class New(Fields):
     content: str
     replaces: str | None = None
     reason: str = ""
+    held: Name = Field("", description="Why it should wait for review, if it should.")
 
 
 class Change(Fields):
@@ -190,7 +191,7 @@ def count_memories(store: Caller, asked: Annotated[Where, Query()]) -> Response:
 @router.post("/store/memories")
 def add(store: Caller, new: New) -> Response:
     """Save a memory. Secrets are redacted, and text that tries to override a model's instructions is held."""
-    saved = store.save(new.content, new.fields(), replaces=new.replaces, reason=new.reason)
+    saved = store.save(new.content, new.fields(), replaces=new.replaces, reason=new.reason, held=new.held)
     saved = saved._replace(warnings=(*saved.warnings, *pin_warnings(store, saved.memory)))
     return reply(serializers.whole(saved.memory) | serializers.outcome(saved) | {"notices": saved.warnings})
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.search import episode_row, episode_shown
-from zmem.model.memory import MAX_CUES, MAX_HEADLINE
+from zmem.model.memory import GLOBAL, MAX_CUES, MAX_HEADLINE
 from zmem.model.text import storable
 from zmem.server.calls import Body, Caller, Limit, Name, Place, Signal, Type, reply
 from zmem.session.feedback import decisions_for, with_content
@@ -153,7 +153,7 @@ def propose(store: Caller, sent: Candidates) -> Response:
         details = each.model_dump(exclude={"namespace", "message", "type", "source", "replaces"}, exclude_none=True)
         if each.replaces:
             updated = store.find(storable(each.replaces))  # whoever accepts it may reach further than this caller
-            details |= {"replaces": updated.id} if updated and updated.namespace in names else {}
+            details |= {"replaces": updated.id} if updated and updated.namespace in (*names, GLOBAL) else {}
         queued.append(
             candidate_of(names[0], kind, each.message, each.source, redacting=True) | serializers.masked(details)
         )

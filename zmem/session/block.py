@@ -27,6 +27,8 @@ def entry(hit: Hit) -> str:
         marks.append(f"STALE: {hit.stale}")
     if hit.conflict:
         marks.append(f"CONFLICT: {hit.conflict}")
+    if hit.disputed:
+        marks.append(f"DISPUTED: the user has since said {hit.disputed}")
     if hit.headline_only:
         marks.append("headline only")
     return f"- [{'; '.join(marks)}] {indented(headline_of(memory) if hit.headline_only else memory.content)}"

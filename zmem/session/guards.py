@@ -8,6 +8,8 @@ from zmem.model.memory import Filter
 from zmem.model.transcript import DENIED
 from zmem.search.ranking import Hit
 from zmem.session import block, triggers
+from zmem.session.agents import note_caller
+from zmem.session.disputes import with_disputes
 from zmem.session.injection import Context, record
 from zmem.store.store import Store
 
@@ -21,7 +23,11 @@ MOST_GUARDS = 20  # in one denial
 
 def before_tool(store: Store, event: BeforeTool) -> Response:
     """Return a denial if a guard that has not yet stopped anything in this session matches the call."""
-    return Response(denial=denial_of(store, event.conversation, event.call))
+    conversation, call = event.conversation, event.call
+    if call.zmem_subject:
+        note_caller(store, call.zmem_subject, conversation.host.name, conversation.id)
+        return Response()
+    return Response(denial=denial_of(store, conversation, call))
 
 
 def guards_against(store: Store, where: Filter, call: ToolCall, folder: str) -> tuple[list[Hit], str]:
@@ -46,6 +52,7 @@ def denial_of(store: Store, conversation: Conversation, call: ToolCall) -> str:
     # A denial that cannot be recorded would stop the retry as well, and every one after it.
     if not hits or not store.state.is_writable():
         return ""
+    hits = with_disputes(store, hits)
     budget = int(store.config.number("ctx_budget")) - size(DENIAL)
     if len(block.within_budget(hits, budget)) < len(hits):
         hits = [hit._replace(headline_only=size(block.entry(hit)) > budget // (len(hits) + 1)) for hit in hits]

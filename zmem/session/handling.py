@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from zmem.model.events import AfterTool, BeforeTool, Delegation, Event, Prompt, Response, Start, StartOverflow, Stop
+from zmem.session.agents import tell_now
 from zmem.store.store import Store
 
 
 def handle(store: Store, event: Event) -> Response:
     """Return what zmem answers to an event, with all that the user should be told meanwhile as its notices."""
     notices: list[str] = []
-    response = _answer(store.warning_to(notices.append), event)
+    store = store.warning_to(notices.append)
+    if isinstance(event, (Prompt, AfterTool, Stop)):
+        tell_now(store, event.conversation.id)
+    response = _answer(store, event)
     return response._replace(notices=tuple(dict.fromkeys(notices)))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from zmem.model.escaping import size
@@ -27,16 +27,16 @@ class Index(NamedTuple):
     listed: tuple[str, ...] = ()  # the short ids that it has
 
 
-def build_index(memories: Sequence[Memory], total: int, reader: str, budget: int) -> Index:
+def build_index(memories: Sequence[Memory], total: int, reader: str, budget: int, disputes: Mapping[str, str]) -> Index:
     """Return the index of as many of these memories as fit, which are given best first. There are `total` in all.
 
     The lines stand oldest first and name no age, so the text is the same in every session and a provider can cache it.
     """
     opening = OPENING.format(reader=reader)
     room = min(budget, MAX_BYTES) - size(opening) - size(CLOSING)
-    lines = {memory: _line(memory) for memory in memories}
+    lines = {memory: _line(memory, disputes) for memory in memories}
     if total > len(lines) or sum(map(size, lines.values())) > room:
-        lines = {memory: _line(memory, SHORT_OPENING) for memory in memories}
+        lines = {memory: _line(memory, disputes, SHORT_OPENING) for memory in memories}
     if total > len(lines) or sum(map(size, lines.values())) > room:
         lines = _first_that_fit(lines, room - size(LEFT_OUT.format(count=total)))
     if not lines:
@@ -47,8 +47,9 @@ def build_index(memories: Sequence[Memory], total: int, reader: str, budget: int
     return Index(text, tuple(memory.short_id for memory in ordered))
 
 
-def _line(memory: Memory, limit: int = MAX_HEADLINE) -> str:
-    return f"{memory.short_id} {one_line(indented(headline_of(memory, limit)))}"
+def _line(memory: Memory, disputes: Mapping[str, str], limit: int = MAX_HEADLINE) -> str:
+    line = f"{memory.short_id} {one_line(indented(headline_of(memory, limit)))}"
+    return f"{line} [DISPUTED: the user has since said {disputes[memory.id]}]" if memory.id in disputes else line
 
 
 def _first_that_fit(lines: dict[Memory, str], room: int) -> dict[Memory, str]:

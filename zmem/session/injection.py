@@ -14,6 +14,7 @@ from zmem.model.text import one_line, storable
 from zmem.search.gate import MOST_INJECTED, STRONG_MARGIN
 from zmem.search.ranking import Hit
 from zmem.session import block
+from zmem.session.disputes import with_disputes
 from zmem.storage.state import Decision
 from zmem.store.store import Store
 
@@ -83,7 +84,7 @@ def _weaker(hit: Hit, listed: Container[str]) -> Hit:
 
 def assemble(store: Store, hits: Sequence[Hit], seen: Mapping[str, int], room: float = float("inf")) -> Context:
     """Return the block for the hits that pass the gate, are new to the session, and fit the budgets and `room`."""
-    judged = _judged(hits, seen)
+    judged = _judged(with_disputes(store, hits), seen)
     budget = min(room, store.config.number("ctx_budget"), store.config.number("session_budget") - sum(seen.values()))
     entries = block.within_budget((hit for hit in judged if not hit.dropped), int(budget))
     judged = [hit if hit.dropped or hit.memory.id in entries else hit._replace(dropped="over budget") for hit in judged]

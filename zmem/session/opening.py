@@ -11,6 +11,7 @@ from zmem.model.escaping import size
 from zmem.model.memory import GLOBAL, Filter, Memory
 from zmem.search.ranking import Hit, newer_first
 from zmem.session import block
+from zmem.session.disputes import disputes_in, with_disputes
 from zmem.session.index import MOST_LINES, Index, build_index
 from zmem.session.recall import INDEX_NOTE
 from zmem.store import core_rules
@@ -49,13 +50,11 @@ def compose_opening(
         where = store.recall_filter(namespace)
         memories = store.startup_memories(where, MOST_LINES)
         total = store.count(where) if len(memories) >= MOST_LINES else len(memories)
-        waiting = len(store.candidates(where.namespaces))
+        disputes = disputes_in(store, where.namespaces)
     except (ZmemError, OSError) as error:
         log_error(store.config.log, "session-start", error)
         store.warn(f"memories are unavailable: {error}")
-        memories, total, waiting = [], 0, 0
-    if waiting:
-        usage += f"\n{waiting} candidate(s) wait for review; go through them with the closeout skill when asked."
+        memories, total, disputes = [], 0, {}
     budget = int(store.config.number("ctx_budget"))
     if size(usage) > budget / 2:
         store.warn("the note on how to call zmem did not fit the budget (ctx_budget)")
@@ -65,7 +64,7 @@ def compose_opening(
     left = budget - size(usage) - size(block.joined(rules, block.framed(entries)))
     standing = block.joined(rules, brief_file.injected(store, left), block.framed(entries))
     others = [memory for memory in memories if memory.id not in entries]
-    index = build_index(others, total - len(entries), reader, budget) if others else Index()
+    index = build_index(others, total - len(entries), reader, budget, disputes) if others else Index()
     whole = block.joined(standing, index.text, usage)
     if size(whole) <= budget:
         return Opening(whole, "", tuple(entries), index.listed)
@@ -132,4 +131,5 @@ def _rules(store: Store, more: str, budget: int) -> str:
 
 
 def _as_hits(store: Store, memories: Sequence[Memory]) -> list[Hit]:
-    return newer_first([Hit(memory, stale=store.scope.staleness(memory)) for memory in memories])
+    hits = [Hit(memory, stale=store.scope.staleness(memory)) for memory in memories]
+    return with_disputes(store, newer_first(hits))

@@ -3,73 +3,54 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from zmem.model.errors import ZmemError
+from zmem.model.escaping import size
 from zmem.model.events import Conversation, Prompt, Response
+from zmem.search.ranking import Hit
+from zmem.session.agents import note_typed
 from zmem.session.block import joined
+from zmem.session.injection import matches_for
+from zmem.session.learning import learn_from
 from zmem.session.notes import get_note, set_note
-from zmem.session.recall import inject
-from zmem.store.corrections import capture, verdict_on
+from zmem.session.recall import RANKED, inject_matches
 from zmem.store.store import Store
 from zmem.system.log import log_error
 
-SAVE_NOW = (
-    "zmem: the user asks you to remember this. Save it now with {saver}, with signal user, 3 to 5 cues, and the source "
-    "ref candidate:{id}. Leave out secrets and <private> text."
-)
 ASSENT = r"(?:(?:yes|yeah|yep|sure|ok|okay|please|do it|do that|do so|go ahead|go for it|proceed|ja)\W*)+"
 TAIL_BYTES = 256 << 10
 
 
 def on_prompt(store: Store, prompt: Prompt) -> Response:
-    """Return the memories for a prompt, and the request to save it if the user asked to remember something."""
+    """Return the memories for a prompt, and the request to save it if it may be a lasting correction.
+
+    A failure of recall costs neither the correction nor the request.
+    """
     conversation = prompt.conversation
-    request = _capture_correction(store, prompt)
-    if not conversation.agent and get_note(store, conversation, "task"):
-        set_note(store, conversation, "task", None)  # it was for a subagent that the user did not allow to start
-    try:
-        notes = inject(store, _accepted_offer(prompt) or prompt.text, conversation.key, store.recall_filter()).text
-    except Exception as error:  # it must not cost the request, or what the user is to be told
-        log_error(store.config.log, "hook recall", error)
-        notes = ""
+    if not conversation.agent:
+        note_typed(store, conversation.id, prompt.text)
+        if get_note(store, conversation, "task"):
+            set_note(store, conversation, "task", None)  # it was for a subagent that the user did not allow to start
+    query = _accepted_offer(prompt) or prompt.text
+    hits: list[Hit] = []
+    with _logging_errors(store):
+        hits = matches_for(store, query, store.recall_filter(), RANKED)
+    request = learn_from(store, prompt, hits)
+    notes = ""
+    with _logging_errors(store):
+        room = store.config.number("ctx_budget") - size(request)
+        notes = inject_matches(store, query, hits, conversation.key, store.recall_filter(), "prompt", room).text
     return Response(joined(notes, request))
 
 
-def _capture_correction(store: Store, prompt: Prompt) -> str:
-    """Queue the prompt if it is a correction, and return what to ask of the agent.
-
-    This needs only the queue, so a store that is locked or broken loses no correction.
-    """
-    conversation = prompt.conversation
-    if conversation.agent:
-        return ""
-    namespace = store.project.namespace
+@contextmanager
+def _logging_errors(store: Store) -> Iterator[None]:
     try:
-        queued = capture(store, prompt.text, namespace, session=conversation.key, host=conversation.host.name)
+        yield
     except Exception as error:
-        log_error(store.config.log, "capturing a correction", error)
-        if notice := not_kept(prompt.text, error):
-            store.warn(notice)
-        return ""
-    if not queued or queued["type"] != "explicit" or store.is_cut_off(queued["namespace"]):
-        return ""
-    return SAVE_NOW.format(saver=conversation.host.saver, id=queued["id"][:8])
-
-
-def not_kept(prompt: str, error: Exception) -> str:
-    """Return what to tell the user when an error kept a prompt out of the queue. Empty for an ordinary prompt."""
-    if not prompt:
-        return ""
-    cause = error if isinstance(error, (ZmemError, OSError)) else f"{type(error).__name__}; see zmem-bg.log"
-    try:
-        verdict = verdict_on(prompt)
-    except Exception:  # the classifier may be the very thing that failed
-        return f"if this was a correction, it was not kept: {cause}"
-    if not verdict:
-        return ""
-    what = "request to remember" if verdict.type == "explicit" else "correction"
-    return f"this {what} was not kept: {cause}"
+        log_error(store.config.log, "hook recall", error)
 
 
 def _accepted_offer(prompt: Prompt) -> str:

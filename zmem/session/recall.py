@@ -20,7 +20,13 @@ def inject(
     store: Store, prompt: str, session: str, where: Filter, kind: str = "prompt", room: float = float("inf")
 ) -> Context:
     """Return what a prompt gets, and record it for the session and for `zmem why`."""
-    hits = matches_for(store, prompt, where, RANKED)
+    return inject_matches(store, prompt, matches_for(store, prompt, where, RANKED), session, where, kind, room)
+
+
+def inject_matches(
+    store: Store, prompt: str, hits: list[Hit], session: str, where: Filter, kind: str, room: float
+) -> Context:
+    """Do as `inject` does, with the prompt's matches already found."""
     note_relevance(store, session, hits)
     if listed := _listed_in(store, session):
         hits = given_the_index(hits, listed)

@@ -36,7 +36,7 @@ _TRIGGERS = {
     "guard": ("guard = 1", "memory_guarding"),
 }
 _INDEX_TIER = """CASE WHEN origin = 'import' OR substr(source_ref, 1, 7) = 'import:' THEN 2
-    WHEN signal IN ('user', 'reviewer') OR evidence != '' THEN 0 ELSE 1 END"""  # as `Memory.index_tier`
+    WHEN (signal = 'user' AND provenance = '') OR evidence != '' THEN 0 ELSE 1 END"""  # as `Memory.index_tier`
 SHORTEST_PREFIX = 4
 SHARD_LENGTH = 2  # memories whose ids start with the same two characters are a shard, which sync compares as one
 

@@ -135,7 +135,7 @@ class Purged:
         return {each for (each,) in self._db.execute("SELECT digest FROM purged_text")}
 
     def add(self, digests: Iterable[str]) -> None:
-        """Remember these digests. A line that is no digest is left out, so that no text gets in by mistake."""
+        """Record these digests of purged texts. Any value that is no digest is left out, so that no text gets in."""
         for each in filter(is_digest, digests):
             self._db.execute("INSERT INTO purged_text VALUES (?) ON CONFLICT DO NOTHING", (each,))
 

@@ -23,6 +23,7 @@ class Draft(NamedTuple):
     reason: str = ""
     origin: str = ""  # where it comes from, if not from the local user
     redacting: bool = False  # redact secrets, even if the user's setting keeps them
+    held: str = ""  # why it must wait for review, if it must
 
 
 class Usefulness(NamedTuple):

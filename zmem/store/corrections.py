@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from zmem.model.classifier import Verdict, classify
+from zmem.model.classifier import Verdict, classify, may_be_correction
 from zmem.model.redaction import redact_part, redact_within, strip_private
 from zmem.model.text import storable
 from zmem.storage.queue import LIVE_CAPTURE, Candidate, new_candidate
 from zmem.store.store import Store
 
 MAX_MESSAGE = 8_000
+CHANGED_MIND = Verdict("auto", "changed-mind", 0.7)
 
 
 def candidate_of(namespace: str, type: str, text: str, source: str, *, redacting: bool, **details: Any) -> Candidate:
@@ -29,6 +30,12 @@ def verdict_on(text: str) -> Verdict | None:
     return classify(public) if public else None
 
 
+def may_last(text: str) -> bool:
+    """Return whether a prompt is like enough to a correction for the agent to be asked about it."""
+    public = _public(text)
+    return bool(public) and may_be_correction(public)
+
+
 def _public(text: str) -> str:
     """Return the start of the text without its private parts, or nothing if no letter is left."""
     public = strip_private(text)[: MAX_MESSAGE * 4]
@@ -43,12 +50,16 @@ def capture(
     session: str,
     host: str,
     verdict: Verdict | None = None,
+    disputes: str = "",
 ) -> Candidate | None:
-    """Queue `text` if it is a correction. `verdict` is given where that is known already."""
+    """Queue a text if it is a correction, and return the candidate.
+
+    `verdict` is given where that is known already, and `disputes` is the id of a memory that the text speaks against.
+    """
     public = _public(text)
     if not public:
         return None
-    verdict = verdict or classify(public)
+    verdict = verdict or classify(public) or (CHANGED_MIND if disputes else None)
     if not verdict:
         return None
     redacting = store.scope.redacts()
@@ -64,6 +75,8 @@ def capture(
         host=host,
         decay_days=180 if verdict.type == "explicit" else 90,
     )
+    if disputes:
+        candidate["replaces"] = disputes
     store.propose(candidate)
     if verdict.type == "explicit" and len(public.strip()) > MAX_MESSAGE:
         store.warn(f"only the first {MAX_MESSAGE:,} characters of this request were kept for review")

@@ -149,6 +149,7 @@ class HttpBackend:
         if draft.replaces and self._scope.grant:
             self._read_one(draft.replaces)
         body = draft.fields | {"content": draft.content, "replaces": draft.replaces, "reason": draft.reason}
+        body["held"] = draft.held
         row, warnings = self._write("POST", "store/memories", body)
         similar = tuple(Similar(memory_from(each), each["similarity"], each["conflict"]) for each in row["similar"])
         previous = self.get(row["previous"]) if row["previous"] else None

@@ -10,8 +10,9 @@ from typing import Any
 
 from zmem.model.errors import NotFound, Refused
 from zmem.model.memory import LIST_FIELDS, MAX_CUES, Filter, Memory, Saved, as_reported
-from zmem.storage.queue import Candidate, new_candidate
+from zmem.storage.queue import LIVE_CAPTURE, Candidate, new_candidate
 from zmem.store.store import Store
+from zmem.store.trust import RETIREMENT, was_held_for_the_user
 
 HELD, CONFLICT, PROFILE = "held", "conflict", "profile"
 CONTRADICTION, NEAR_MATCH = "contradiction", "near match"  # how the two memories of a `CONFLICT` relate
@@ -25,8 +26,9 @@ def waiting(store: Store, namespaces: Sequence[str] | None) -> list[Candidate]:
 
 
 def is_moot(store: Store, item: Candidate) -> bool:
-    """Return whether a candidate is a conflict that is over, because one of its memories has been retired."""
-    sides = map(store.find, item.get("memories", ()) if item.get("type") == CONFLICT else ())
+    """Return whether a candidate is a conflict or a retirement that is over, because its memory has been retired."""
+    named = [item["replaces"]] if item.get("type") == RETIREMENT and "replaces" in item else []
+    sides = map(store.find, item.get("memories", ()) if item.get("type") == CONFLICT else named)
     return any(memory and not memory.live for memory in sides)
 
 
@@ -63,10 +65,13 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         for name in LIST_FIELDS:
             fields[name] = [*getattr(old, name), *fields[name]] if fields.get(name) else None
     if item.get("type") == HELD:
-        released = store.release(item["id"])
-        changed = text or any(value is not None for value in fields.values())
-        saved = Saved(store.edit(released.id, text, **fields) if changed else released, "added")
-        return store.save(saved.memory.content, {}, replaces=into, reason="merged in review") if into else saved
+        return _release(store, item, text, into, fields)
+    if item.get("type") == RETIREMENT:
+        return _retire(store, item)
+    if item.get("source") == LIVE_CAPTURE:
+        store = _having_heard(store, item)
+        disputed = store.find(item["replaces"]) if item.get("replaces") else None
+        into = into or (disputed.id if disputed and disputed.live and not disputed.record else None)
     if item.get("type") == PROFILE:
         raise Refused("this candidate is for the profile, not a memory; accept it with `zmem review --accept ID` alone")
     if item.get("source") == DREAM:
@@ -94,6 +99,40 @@ def _proposed(item: Candidate, text: str | None) -> dict[str, Any]:
     if text and text != item["message"]:
         fields.pop("headline", None)
     return fields
+
+
+def _release(store: Store, item: Candidate, text: str | None, into: str | None, fields: dict[str, Any]) -> Saved:
+    """Let a held memory be recalled, in the place of the one that it was to replace, if there is one."""
+    memory = store.release(item["id"])
+    if was_held_for_the_user(memory._replace(held=item["evidence"])) and memory.signal == "user":
+        fields = fields | {"evidence": "accepted by the user in review"}
+    if text or any(value is not None for value in fields.values()):
+        memory = store.edit(memory.id, text, **fields)
+    if into:
+        return store.save(memory.content, {}, replaces=into, reason="merged in review")
+    old = store.find(memory.facts["replaces"]) if "replaces" in memory.facts else None
+    if not (old and old.live):
+        return Saved(memory, "added")
+    if old.content == memory.content:  # it only changes fields, and the released copy has them
+        return Saved(memory, "replaced", store.supersede(old.id, reason=f"changed in review; see {memory.short_id}"))
+    return store.save(memory.content, {"namespace": memory.namespace}, replaces=old.id, reason="replaced in review")
+
+
+def _retire(store: Store, item: Candidate) -> Saved:
+    """Retire the memory that an agent asked to retire."""
+    if store.scope.agent:
+        raise Refused("only the user can decide on this: `zmem review`, in their own terminal")
+    retired = store.supersede(item["replaces"], reason="retired in review")
+    dismiss(store, [item])
+    return Saved(retired, "retired")
+
+
+def _having_heard(store: Store, item: Candidate) -> Store:
+    """Return the store for which a captured correction counts as the user's words, in whichever session typed."""
+    agent = store.scope.agent
+    if not agent or item.get("author"):
+        return store
+    return store.with_scope(store.scope._replace(agent=agent._replace(prompts=(*agent.prompts, item["message"]))))
 
 
 def _with_reported_evidence(item: Candidate, fields: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from zmem.model.access import Grant
 from zmem.model.memory import Memory
@@ -12,6 +12,9 @@ from zmem.model.progress import Warn
 from zmem.store.staleness import staleness
 from zmem.system.config import Config
 from zmem.system.project import Project
+
+if TYPE_CHECKING:
+    from zmem.model.vouching import Agent
 
 COMMAND_TIMEOUT = 15.0
 
@@ -30,6 +33,7 @@ class Scope(NamedTuple):
     directory: Path
     project: Project
     grant: Grant | None = None  # for a caller from the network
+    agent: Agent | None = None  # for a caller inside a session, whose writes trust.py checks
     timeout: float = COMMAND_TIMEOUT  # the seconds to wait for a lock
     in_hook: bool = False  # a hook would rather go without a server's memories than wait for them
     followed: tuple[str, ...] = ()  # the namespaces that index this checkout's files, once they are up to date

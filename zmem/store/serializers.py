@@ -130,6 +130,8 @@ def status_line(saved: Saved, threshold: float) -> str:
     if saved.action == "refreshed":
         return f"dedup: existing memory {memory.id} refreshed (similarity=1.000, threshold={threshold:.2f})"
     facts = f"ns={memory.namespace}, type={memory.type}, signal={memory.signal}, conf={memory.confidence}"
+    if memory.held:
+        facts += ", held for review"
     if saved.embedded:
         facts += ", embedded"
     return f"added memory {memory.id} ({facts})"
@@ -163,7 +165,10 @@ def advice(saved: Saved) -> list[str]:
         )
     if memory.starts_later:
         lines.append(f"it is true only from {memory.valid_from[:10]}, and is not recalled before then")
-    if memory.checked == "claimed" and memory.evidence:
+    if memory.checked == "claimed" and memory.signal == "user":
+        if not (memory.evidence or memory.held):
+            lines.append("the hooks did not see the user type this, so its signal user is shown as claimed")
+    elif memory.checked == "claimed" and memory.evidence:
         lines.append(f"only an admin token's evidence verifies, so its signal {memory.signal} is shown as claimed")
     elif memory.checked == "claimed":
         lines.append(f"the hooks saw no such check pass here, so its signal {memory.signal} is shown as claimed")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from zmem.model.access import Grant
-from zmem.model.errors import NotFound, ZmemError
+from zmem.model.errors import NotFound, Refused, ZmemError
 from zmem.model.memory import CONFIDENCE_FLOOR, GLOBAL, Filter, Memory, Saved, TriggerKind
 from zmem.model.progress import Progress, Warn
 from zmem.search.ranking import Hit
@@ -229,9 +229,10 @@ class Store:
         return self._backend.contains_text(content, namespaces)
 
     def purged_among(self, texts: Sequence[tuple[str, str]], *, quoting: bool = False) -> set[str]:
-        """Return the texts that were purged or hold a purged phrase; with `quoting`, also those that quote one.
+        """Return the texts that were purged, or that contain a purged phrase, given pairs of a namespace and a text.
 
-        Each text comes after the namespace that it is meant for, which says whose store to ask.
+        The namespace says whose store to ask. With `quoting`, a text also counts if a whole purged memory is part of
+        it.
         """
         return self._backend.purged_among(texts, quoting=quoting)
 
@@ -268,26 +269,69 @@ class Store:
         reason: str = "",
         origin: str = "",
         redacting: bool = False,
+        held: str = "",
     ) -> Saved:
-        """Save a text with any of the fields in `SETTABLE`. A replacement inherits those that are not given."""
-        return self._backend.save(Draft(content, fields, replaces, reason, origin, redacting))
+        """Save a text with any of the fields in `SETTABLE`. A replacement inherits those that are not given.
+
+        With `held`, which says why, it waits for review. So does what an agent may not save by itself.
+        """
+        draft = Draft(content, fields, replaces, reason, origin, redacting, held)
+        if not self.scope.agent:
+            return self._backend.save(draft)
+        from zmem.store import trust
+
+        old = None if replaces is None else self.get(replaces)
+        draft = trust.checked_draft(self.scope.agent, draft._replace(fields=self._resolved(fields)), old)
+        saved = self._backend.save(draft)
+        if not old and trust.asks_more(fields, saved.memory):  # the text was there already, and was left as it is
+            return self.change(saved.memory.id, None, {name: fields.get(name) for name in trust.REACH})
+        return saved
+
+    def _resolved(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Return the fields with any namespace under the name that it is written to."""
+        if not fields.get("namespace"):
+            return fields
+        return fields | {"namespace": self.namespace_aliases(fields["namespace"])[0]}
 
     def change(self, id: str, content: str | None, fields: dict[str, Any], *, reason: str = "") -> Saved:
         """Change a memory. New content makes a new version, which supersedes it; other fields change in place."""
         if content is not None and content.strip() != self.get(id).content:
             return self.save(content, fields, replaces=id, reason=reason or "edited")
+        if self.scope.agent:
+            from zmem.store import trust
+
+            old = self.get(id)
+            fields, held = trust.checked_change(self.scope.agent, old, self._resolved(fields))
+            if held:
+                return self.save(old.content, {"headline": old.headline} | fields, replaces=id, held=held)
         return self._backend.revise(id, fields)
 
     def supersede(self, id: str, *, reason: str = "") -> Memory:
-        """Retire a memory. It stays in history; doing it twice keeps the first reason."""
+        """Retire a memory. It stays in history; doing it twice keeps the first reason.
+
+        An agent's wish to retire a trusted memory without the user's words is queued, and the memory stays live.
+        """
+        if self.scope.agent:
+            from zmem.store import trust
+
+            memory = self.get(id)
+            if memory.live and not trust.may_retire(self.scope.agent, memory):
+                self.propose(trust.retirement(self.scope.agent, memory, reason))
+                return memory
         return self._backend.supersede(id, reason)
 
     def restore(self, id: str) -> Saved:
         """Bring a superseded memory back. The version that replaced it on purpose is superseded in turn."""
+        if self.scope.agent:
+            from zmem.store import trust
+
+            trust.check_restore(self.scope.agent, self.get(id), self.history(id))
         return self._backend.undo(id)
 
     def release(self, id: str) -> Memory:
         """Let a held memory be recalled. Over the network this takes an admin token."""
+        if self.scope.agent:
+            raise Refused("only the user can release what is held: `zmem review`, in their own terminal")
         return self._backend.release(id)
 
     def keep_both(self, older: str, newer: str) -> None:

@@ -105,7 +105,11 @@ def undo(target: Target, id: str) -> Saved:
 
 def release(target: Target, id: str) -> Memory:
     """Let a held memory be recalled."""
-    target.scope.check_admin()  # or whoever sent the text could also let it through
+    from zmem.store.trust import was_held_for_the_user
+
+    grant, memory = target.scope.grant, target.get(id)
+    if not (grant and grant.name == memory.author and was_held_for_the_user(memory)):
+        target.scope.check_admin()  # or whoever sent the text could also let it through
     with target.writing() as tables:
         released = writing.live(tables.memories, id)._replace(held="")
         tables.memories.put(released)  # with no new revision, or it would beat another machine's later edit
@@ -141,7 +145,7 @@ def _new_memory(scope: Scope, draft: Draft, old: Memory | None) -> tuple[Memory,
         memory = memory._replace(origin="network", author=scope.grant.name)
     else:
         memory = memory._replace(origin=draft.origin)
-    memory, warnings = _validated(scope, memory, fields, redacting=draft.redacting)
+    memory, warnings = _validated(scope, memory._replace(held=draft.held), fields, redacting=draft.redacting)
     if old and old.headline and "headline" not in fields:
         warnings.append(HEADLINE_DROPPED)
     return memory, warnings

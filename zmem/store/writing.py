@@ -38,7 +38,7 @@ def save(memories: Memories, new: Memory, names: Sequence[str], similar: Sequenc
     old = next((memory for memory in same if memory.content == new.content), same[0])
     if not typed:
         new = new._replace(type=old.type)
-    if old.content == new.content or old.strength > new.strength or new.held or new.starts_later:
+    if old.content == new.content or old.strength > new.strength or new.held or new.starts_later or _demotes(old, new):
         return Saved(_refresh(memories, old, new), "refreshed", old)
     new = absorbing(new, old)
     memories.put(new)
@@ -49,6 +49,8 @@ def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
     """Store and return `old` with what a repeat of its text adds: lists, a source, a stronger signal."""
     if new.held:
         return old
+    if _demotes(old, new):  # it may add cues and triggers, and no more
+        new = old._replace(**{name: getattr(new, name) for name in ("tags", *LIST_FIELDS)})
     stronger = max(old, new, key=lambda memory: memory.strength)
     sourced = new if new.source_hash or not old.source_ref else old
     merged = absorbing(old, new)._replace(
@@ -56,6 +58,7 @@ def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
         valid_from=new.valid_from if old.starts_later else old.valid_from,
         headline=new.headline or old.headline,
         valid_until=new.valid_until or ("" if old.has_ended else old.valid_until),
+        provenance=new.provenance if new.evidence and not old.is_trusted else old.provenance,
         signal=stronger.signal,
         evidence=_evidence_for(stronger.signal, new, old),
         confidence=max(old.confidence, new.confidence),
@@ -65,6 +68,11 @@ def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
         source_root=sourced.source_root,
     )
     return old if merged == old else revise(memories, merged)
+
+
+def _demotes(old: Memory, new: Memory) -> bool:
+    """Return whether an agent, on its own word, repeats what the user said or a check showed."""
+    return old.is_trusted and bool(new.provenance) and not new.is_trusted
 
 
 def _evidence_for(signal: str, *memories: Memory) -> str:

@@ -129,7 +129,8 @@ def add(
     them. guard: stop such a command or edit once, if a mistake there is hard to undo. pinned: only for a rule that
     bears on every task. valid_until: its last day.
     """
-    fields = {"cues": cues, "signal": signal, "type": type, "tags": tags, "files": files, "source_ref": source_ref}
+    fields: dict[str, Any] = {"cues": cues, "signal": signal, "type": type, "tags": tags, "source_ref": source_ref}
+    fields["files"] = files
     fields |= {"headline": headline, "commands": commands, "guard": guard, "pinned": pinned, "valid_until": valid_until}
     if not replaces:
         fields["namespace"] = namespace if namespace not in (None, "*") else _home(store)
@@ -147,7 +148,8 @@ def add(
             f"{relation} {other.short_id} ({serializers.preview(other.content)}); supersede that if it is outdated"
         )
     line = f"[zmem] {serializers.status_line(saved, store.config.number('dedup_threshold'))}"
-    return {"result": "stored", "id": saved.memory.id, "raw": line} | ({"warnings": warnings} if warnings else {})
+    result: Result = {"result": "held" if saved.memory.held else "stored", "id": saved.memory.id, "raw": line}
+    return result | {"warnings": warnings} if warnings else result
 
 
 @tool(writes=True, placed=False)

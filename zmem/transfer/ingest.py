@@ -13,6 +13,7 @@ from zmem.model.progress import Progress, no_progress
 from zmem.model.redaction import redact
 from zmem.storage.memories import Memories
 from zmem.storage.purged import PurgedTexts
+from zmem.store import trust
 from zmem.store.store import LocalStore
 from zmem.store.validation import validate
 from zmem.transfer import jsonl
@@ -67,6 +68,8 @@ def _valid_memories(
                 memory = memory._replace(source_ref=source_ref, source_hash="")
             source = redact(memory.source_ref) if redacting else memory.source_ref  # refusing it would lose the row
             told = ["a secret was redacted from the source"] if source != memory.source_ref else []
+            if store.scope.agent and trust.is_standing(memory):
+                memory = memory._replace(held=trust.HELD_AS_STANDING)
             memory, warnings = validate(memory._replace(source_ref=source), redacting=redacting)
             warnings += told
             yield memory

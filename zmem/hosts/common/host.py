@@ -94,6 +94,8 @@ class Host(NamedTuple):
     can_deny: bool = True
     shell_keeps_folder: bool = True
     shell_markers: tuple[str, ...] = ()  # variables that show that a command runs in its agent's shell
+    session_variables: tuple[str, ...] = ()  # those that give the session's id there, and to an MCP server
+    mcp_metadata: str = ""  # the key under which each MCP request names its session
     sandbox_markers: tuple[str, ...] = ()  # and those that show that the shell cannot write the store
     personal_notes: tuple[str, ...] = ()  # the files and folders, under its home, that `zmem import` reads
     project_notes: Callable[[Config, Path], list[Path]] | None = None  # the same for one project

@@ -70,6 +70,9 @@ def _tool_call(call: HookCall, conversation: Conversation) -> ToolCall:
     if tool in SHELL_TOOLS:
         command = call.text("tool_input", "command")
         return ToolCall(call.text("tool_use_id"), command, is_powershell=tool == "PowerShell", folder=folder)
+    if tool.startswith("mcp__"):  # the hooks are registered for zmem's only
+        subject = call.text("tool_input", "content") or call.text("tool_input", "id")
+        return ToolCall(call.text("tool_use_id"), folder=folder, zmem_subject=subject)
     paths = tuple(filter(None, (call.text("tool_input", key) for key in PATH_KEYS)))
     return ToolCall(call.text("tool_use_id"), paths=paths, edits=tool != "Read", folder=folder)
 

@@ -240,7 +240,7 @@ def _create(store: LocalStore, memory: Memory, replaced: str, reason: str) -> st
 
 
 def _mark(store: LocalStore, record: Record, **fields: str) -> None:
-    """Set fields in a record's front matter, with today's date. An ADR without front matter is left unchanged."""
+    """Write these fields, and today as `superseded_on`, to a record's front matter, unless it is an ADR with none."""
     path = store.project.root / record.path
     if not record.has_front:
         store.warn(f"{record.path} is left as it is; note under its Status that it is superseded")

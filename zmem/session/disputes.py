@@ -1,0 +1,36 @@
+"""Marking the memories that the user has spoken against, until that is settled by a replacement or in review."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+
+from zmem.model.errors import ZmemError
+from zmem.model.escaping import escape_for_prompt
+from zmem.model.text import one_line
+from zmem.search.ranking import Hit
+from zmem.storage.queue import LIVE_CAPTURE
+from zmem.store.store import Store
+
+QUOTED_CHARS = 200
+
+
+def disputes_in(store: Store, namespaces: Sequence[str] | None) -> dict[str, str]:
+    """Return the user's latest words against each disputed memory, by its id, ready to be shown to a model."""
+    waiting = []
+    with suppress(ZmemError, OSError):  # a damaged queue is reported elsewhere, and costs no memory
+        waiting = store.candidates(namespaces)
+    against = (item for item in waiting if item.get("replaces") and item.get("source") == LIVE_CAPTURE)
+    return {item["replaces"]: _quoted(item["message"]) for item in against}
+
+
+def with_disputes(store: Store, hits: Sequence[Hit]) -> list[Hit]:
+    """Return the hits, with the user's words on each that is disputed."""
+    disputes = disputes_in(store, store.recall_filter().namespaces) if any(hit.margin >= 0 for hit in hits) else {}
+    return [hit._replace(disputed=disputes.get(hit.memory.id, "")) for hit in hits]
+
+
+def _quoted(words: str) -> str:
+    text = one_line(escape_for_prompt(words[: 4 * QUOTED_CHARS])).replace("[", "(").replace("]", ")")
+    return json.dumps(text if len(text) <= QUOTED_CHARS else f"{text[:QUOTED_CHARS]}…", ensure_ascii=False)
