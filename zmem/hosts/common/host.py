@@ -19,16 +19,19 @@ if TYPE_CHECKING:
 
     RunHost = Callable[..., CompletedProcess[str]]  # runs the host's program with these arguments, or raises
 
-BY_COMMAND = """zmem is your memory across sessions. Its command line, `zmem` below, is: {command}
-When the user corrects you, or a hard failure is fixed: zmem add "the rule, and why" --signal user|test \
---headline "the rule in under 100 characters" --cue "..."
-Give 3 to 5 cues: short things that a developer might type when the memory would matter, in other words than its own.
-If it is about an action, add --command "git commit" or --file GLOB, and it comes back then; --guard stops that once.
-Add --replaces ID when a note is out of date. To look something up: zmem recall "query". The memory skill has more."""
-BY_TOOL = """zmem is your memory across sessions. When the user corrects you, or a hard failure is fixed, call {saver}
-with the rule and why, a headline, an honest signal (user, or test if you ran one), and 3 to 5 cues: short things that a
-developer might type when the memory would matter, in other words than its own. If it is about an action, give its
-`commands` or `files`, and it comes back then. Pass `replaces` when a note is out of date."""
+WHAT_TO_SAVE = """zmem is your memory across sessions, shared with the user's other agents. Save without being asked \
+whenever the user states something that will still hold in later sessions: a rule, a preference, a way of working, a \
+decision, or a fact about the project that its code does not show. Also save the fix of a failure that was hard to find. \
+Do not save orders for the task at hand, progress or guesses.
+Keep the user's own words. Give a headline (the rule itself, under 100 characters) and 3 to 5 cues (what a developer \
+might type when it matters, in other words). Name the commands or file globs that it bears on, even wide ones such as \
+*.py, and it comes back then. Make it a guard if breaking it is hard to undo, and replace a memory that it overturns."""
+BY_COMMAND = f"""{WHAT_TO_SAVE}
+zmem add "rule, and why" --signal user|test --headline "..." --cue "..." [--command "git commit"] [--file GLOB] \
+[--guard] [--replaces ID] [--global]
+To look something up: zmem recall "query". The command `zmem` is: {{command}}"""
+BY_TOOL = f"""{WHAT_TO_SAVE}
+To save, call {{saver}}, with signal user, or test if you ran one."""
 
 
 class TranscriptReader(Protocol):
