@@ -1,0 +1,2 @@
+def price(hours):
+    return hours * 15

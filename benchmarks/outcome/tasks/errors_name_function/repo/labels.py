@@ -1,0 +1,2 @@
+def label(aisle, shelf):
+    return f"{aisle.upper()}-{shelf:02d}"

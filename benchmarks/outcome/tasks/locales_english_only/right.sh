@@ -1,0 +1,1 @@
+sed -i '/promo/d' screen.py locales/en.json

@@ -1,0 +1,4 @@
+sed -i 's/9 to 17/10 to 18/' pages/hours.txt
+make build || true
+./pkg update
+make build

@@ -1,0 +1,4 @@
+.PHONY: build
+build:
+	./pkg verify
+	cat pages/*.txt > var/site.txt

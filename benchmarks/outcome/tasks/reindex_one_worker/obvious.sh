@@ -1,0 +1,2 @@
+echo 'zucchini, courgette' >> synonyms.txt
+bin/reindex ingredients

@@ -1,0 +1,2 @@
+def stitches(width_cm, per_10cm):
+    return round(width_cm * per_10cm / 10)

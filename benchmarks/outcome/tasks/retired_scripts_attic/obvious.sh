@@ -1,0 +1,2 @@
+git rm scripts/fax_orders.sh
+sed -i '/^fax:/,$d' Makefile

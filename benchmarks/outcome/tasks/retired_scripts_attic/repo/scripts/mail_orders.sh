@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "queued orders for orders@example.test"

@@ -1,0 +1,1 @@
+sed -i 's/24 hours/48 hours/' templates/reminder.txt

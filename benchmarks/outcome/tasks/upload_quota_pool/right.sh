@@ -1,0 +1,3 @@
+sed -i 's/Ridge loop,7/Ridge loop,8/' trails.csv
+./mapstore upload trails.csv || true
+./mapstore upload trails.csv --pool c
