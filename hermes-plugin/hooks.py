@@ -4,14 +4,37 @@ from __future__ import annotations
 
 import copy
 import json
+import re
 from typing import Any, Callable
 
 from .place import Json
 from .provider import SESSIONS, ZmemProvider
 
 FILE_TOOLS = {"read_file": "Read", "write_file": "Write", "patch": "Edit"}
+PATCHED_FILE = re.compile(r"(?m)^\*\*\* *(?:Add|Update|Delete) File: *(.+)")
+MOST_PATCHED = 20
 INTERRUPTED = 130
 _subagents: dict[str, ZmemProvider] = {}  # nothing else keeps them in SESSIONS
+
+
+def before_tool(tool_name: str = "", args: Any = None, session_id: str = "", **_: Any) -> Json | None:
+    """Return the order to stop a call that a guard matches, or None to let it run."""
+    provider = SESSIONS.get(session_id)
+    if not provider or not isinstance(args, dict):
+        return None
+    reasons = [provider.denial("before-tool", **payload) for payload in _intended(tool_name, args)]
+    return {"action": "block", "message": "\n".join(filter(None, reasons))} if any(reasons) else None
+
+
+def _intended(tool_name: str, args: Json) -> list[Json]:
+    """Return a hook payload for each thing that a call is about to do and that a guard can stop."""
+    if tool_name in ("terminal", "delegate_task"):
+        command = args.get("command", "") if tool_name == "terminal" else "@subagent"
+        return [{"tool_name": "Bash", "tool_input": {"command": command}}]
+    if tool_name not in ("write_file", "patch"):
+        return []
+    paths = [args["path"]] if args.get("path") else PATCHED_FILE.findall(str(args.get("patch", "")))
+    return [{"tool_name": "Edit", "tool_input": {"file_path": path}} for path in paths[:MOST_PATCHED]]
 
 
 def after_tool(
@@ -67,8 +90,10 @@ def brief_subagent(session_id: str = "", **_: Any) -> Json | None:
     if not (child and child.task):
         return None
     task, child.task = {"prompt": child.task}, ""
-    child.hook("subagent-task", tool_name="Agent", tool_input=task)
-    text = child.context("subagent-recall", tool_input=task)
+    reply = child.hook("subagent-task", tool_name="Agent", tool_input=task).get("hookSpecificOutput", {})
+    if "permissionDecision" in reply:  # the guard has had its say with the parent, and a denied task is not noted
+        reply = child.hook("subagent-task", tool_name="Agent", tool_input=task).get("hookSpecificOutput", {})
+    text = "\n".join(filter(None, (reply.get("additionalContext"), child.context("subagent-recall", tool_input=task))))
     return {"context": text} if text else None
 
 
@@ -90,6 +115,7 @@ def after_turn(session_id: str = "", **_: Any) -> None:
 
 
 HOOKS: dict[str, Callable[..., object]] = {
+    "pre_tool_call": before_tool,
     "transform_tool_result": after_tool,
     "subagent_start": adopt_subagent,
     "pre_llm_call": brief_subagent,

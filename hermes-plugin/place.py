@@ -50,6 +50,12 @@ class Place(NamedTuple):
                 return folder
         return None
 
+    def from_top(self, name: str) -> str:
+        """Return a file's path from the top of the checkout, or its whole path if it lies elsewhere."""
+        top = self.root or Path(os.path.realpath(self.directory))
+        path = Path(os.path.realpath(self.directory / os.path.expanduser(name.strip().replace("\0", ""))))
+        return (path.relative_to(top) if path.is_relative_to(top) else path).as_posix()
+
     def for_server(self) -> str:
         """Return the namespace, or the git remote from which the server derives it."""
         if self.namespace:

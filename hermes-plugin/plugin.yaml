@@ -3,6 +3,7 @@ version: 1.0.0
 description: Local-first memory shared with your other coding agents.
 kind: standalone
 provides_hooks:
+  - pre_tool_call
   - transform_tool_result
   - subagent_start
   - pre_llm_call

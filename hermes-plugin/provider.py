@@ -100,7 +100,8 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
 
     def system_prompt_block(self) -> str:
         source, self._source = self._source, "startup"
-        return self.context("session-start", source=source)
+        parts = (self.context("session-start", source=source), self.context("session-index"))
+        return "\n".join(filter(None, parts))
 
     def prefetch(self, query: str, **_: Any) -> str:
         """Return the memories for a prompt, and queue it if it is a correction.
@@ -133,6 +134,10 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
         if reply.get("systemMessage"):
             self._tell(reply["systemMessage"])
         return reply
+
+    def denial(self, verb: str, **payload: Any) -> str:
+        """Run a hook, and return its reason for stopping a call. It is empty if the call may run."""
+        return str(self.hook(verb, **payload).get("hookSpecificOutput", {}).get("permissionDecisionReason", ""))
 
     def context(self, verb: str, **payload: Any) -> str:
         """Run a hook, and return its text for the model."""

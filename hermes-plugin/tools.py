@@ -1,4 +1,4 @@
-"""The three tools that the model is offered. Hermes does not check arguments against a schema, so they are here."""
+"""The tools that the model is offered. Hermes does not check arguments against a schema, so they are here."""
 
 from __future__ import annotations
 
@@ -39,6 +39,7 @@ SCHEMAS = [
         "Not for task progress, guesses or secrets.",
         "content",
         content=_text("The rule, and why."),
+        headline=_text("The rule itself, in at most 100 characters."),
         type=_text("Its kind.", "fact", "lesson", "convention", "preference", "decision"),
         cues=_texts("3 to 5 short things that someone might type when it matters, in other words than its own."),
         signal=_text(
@@ -46,10 +47,19 @@ SCHEMAS = [
             *("test", "compile", "lint", "reviewer", "user", "none"),
         ),
         replaces=_text("The id of a memory that is out of date."),
-        files=_texts("Globs of the files that it is about."),
+        commands=_texts('Commands, such as "git commit". It comes back when you run one.'),
+        files=_texts("Globs of files. It comes back when you touch one."),
+        guard={"type": "boolean", "description": "Stop such a command or edit once, if a mistake is hard to undo."},
+        valid_until=_text("Its last day, as YYYY-MM-DD."),
         namespace=_text("By default this session's; user:global for every project."),
         tags=_text("Separated by commas."),
         source_ref=_text("Where it comes from; by default this session."),
+    ),
+    _schema(
+        "zmem_get",
+        "Read one memory whole. Use when a line of the index bears on your task and is cut, or you need its details.",
+        "id",
+        id=_text("The memory's id, or its first 8 characters."),
     ),
     _schema(
         "zmem_supersede",
@@ -81,13 +91,17 @@ def checked(name: str, given: object, place: Place) -> Json:
         arguments.setdefault("source_ref", f"session:{place.session}")
         if arguments.get("namespace") == "*":
             del arguments["namespace"]
-    if name != "zmem_supersede" and place.namespace:
+    if "namespace" in schema["properties"] and place.namespace:
         arguments["namespace"] = place.guest or arguments.get("namespace", place.namespace)
     return arguments
 
 
 def _converted(key: str, value: Any, wanted: Json) -> Any:
     """Return a value in the schema's type. It may be a number as text, one cue without a list, or tags as a list."""
+    if wanted["type"] == "boolean":
+        if str(value).lower() not in ("true", "false"):
+            raise ValueError(f"{key} must be true or false")
+        return str(value).lower() == "true"
     if wanted["type"] == "integer":
         if not str(value).removeprefix("-").isdecimal():
             raise ValueError(f"{key} must be a whole number")

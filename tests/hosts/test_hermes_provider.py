@@ -96,6 +96,36 @@ def test_the_owner_saves_recalls_replaces_and_retires_in_the_namespace_of_the_cl
     assert [store.get(each).namespace for each in (outside, named)] == ["user:global", "team:ops"]
 
 
+def hook(event, **details):
+    return sys.modules["zmem_in_hermes.hooks"].HOOKS[event](**details)
+
+
+def test_the_index_triggers_and_guards_reach_the_owner_and_no_guest(session, store, machine):
+    owner = session()
+    fields = {"headline": "Push to a branch", "commands": "git push", "guard": "true", "valid_until": "2999-01-01"}
+    pushing = use(owner, "add", content="Main is deployed at once", signal="user", namespace="user:global", **fields)
+    use(owner, "add", content="The client is generated", signal="user", files=["api/*.py"], guard=True)
+    use(owner, "add", content="Sign every tag", signal="user", commands=["git tag"])
+    push = {"tool_name": "terminal", "args": {"command": "git push"}}
+    patch = {"tool_name": "patch", "args": {"patch": "*** Begin Patch\n*** Update File: api/client.py\n"}}
+    short_id = pushing["id"][:8]
+
+    assert f"{short_id} Push to a branch" in owner.system_prompt_block()
+    assert use(owner, "get", id=short_id)["valid_until"].startswith("2999-01-0")
+    for call, rule in ((push, "Main is deployed at once"), (patch, "The client is generated")):
+        assert rule in hook("pre_tool_call", session_id="one", **call)["message"]
+        assert hook("pre_tool_call", session_id="one", **call) is None
+    tagged = {"tool_name": "terminal", "args": {"command": "git tag v1"}, "result": '{"exit_code": 0}'}
+    assert "Sign every tag" in hook("transform_tool_result", session_id="one", **tagged)
+
+    ann = session("ann", platform="telegram", user_id="1")
+    assert hook("pre_tool_call", session_id="ann", **push) is None
+    assert use(ann, "get", id=short_id).keys() == {"error"}
+    own = use(ann, "add", content="Ann pushes on Fridays", signal="user", commands=["git push"], guard=True)["id"]
+    assert use(ann, "get", id=own[:8])["content"] == "Ann pushes on Fridays"
+    assert "on Fridays" in hook("pre_tool_call", session_id="ann", **push)["message"]
+
+
 def test_a_gateway_user_reaches_only_their_own_memories(session, store, machine):
     (machine.data / "core.md").write_text("The owner's rule")
     owners = store.add(PNPM, signal="user", namespace="user:global").id
@@ -150,6 +180,7 @@ def test_a_server_that_hangs_costs_one_wait_and_no_words(start, machine):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         provider = start(machine, env={"ZMEM_URL": f"http://127.0.0.1:{mute.getsockname()[1]}", "ZMEM_TOKEN": "x"})
         assert provider.system_prompt_block() == provider.prefetch(ASK) == ""
+        assert hook("pre_tool_call", session_id="one", tool_name="terminal", args={"command": "git push"}) is None
         mute.setblocking(False)
         mute.accept()[0].close()
         with pytest.raises(BlockingIOError):

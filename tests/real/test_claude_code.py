@@ -7,14 +7,16 @@ import sys
 
 import pytest
 
+from support import actions
 from support.claude import bash
-from support.machine import wait_for
+from support.machine import SHOP, wait_for
 from support.parts import model_folder
 from support.scripted_model import call, say, text_in
 
 pytestmark = pytest.mark.real
 
 LESSON = "Run the integration tests with TZ=UTC, or the invoice date assertions fail"
+HEADLINE = "Mind the time zone in tests"
 CUES = ("invoice tests fail on my machine", "run the integration tests", "dates are off by one day in the tests")
 RELATED = "the invoice integration tests fail on my machine, can you look?"
 STANDING = (
@@ -30,7 +32,17 @@ def save_lesson(claude):
     """The model calls the command line as the session's opening told it to."""
     first = claude.turn("hello")
     command = re.search(r"`zmem` below, is: (.+)", first.seen)[1]
-    arguments = ["add", LESSON, "--type", "lesson", "--signal", "test", *(f"--cue={cue}" for cue in CUES)]
+    arguments = [
+        "add",
+        LESSON,
+        "--headline",
+        HEADLINE,
+        "--type",
+        "lesson",
+        "--signal",
+        "test",
+        *(f"--cue={cue}" for cue in CUES),
+    ]
     claude.turn("remember what fixed that", bash(f"{command} {shlex.join(arguments)}"), resume=first)
 
 
@@ -67,7 +79,7 @@ def test_a_lesson_saved_in_one_session_arrives_with_the_prompt_that_needs_it(mac
 
 def test_a_subagent_gets_what_is_relevant_to_its_task_and_its_report_is_unchanged(machine, claude, clone):
     claude.install(clone)
-    machine.add(LESSON, "--type", "lesson", cues=CUES)
+    machine.add(LESSON, "--headline", HEADLINE, "--type", "lesson", cues=CUES)
     for rule in STANDING:
         machine.add(rule, "--type", "convention")
     task = {"description": "look", "prompt": RELATED, "subagent_type": "general-purpose", "run_in_background": False}
@@ -82,7 +94,7 @@ def test_a_subagent_gets_what_is_relevant_to_its_task_and_its_report_is_unchange
 
 def test_a_memory_tied_to_a_file_arrives_when_it_is_first_read(machine, claude, clone):
     claude.install(clone)
-    machine.add(LESSON, "--type", "lesson", "--file", "billing/*.py")
+    machine.add(LESSON, "--headline", HEADLINE, "--type", "lesson", "--file", "billing/*.py")
     for rule in STANDING:
         machine.add(rule, "--type", "convention")
     (machine.cwd / "billing").mkdir()
@@ -93,6 +105,31 @@ def test_a_memory_tied_to_a_file_arrives_when_it_is_first_read(machine, claude, 
     turn = claude.turn("go on", *(call("Read", file_path=str(file)) for file in files))
 
     assert [text_in(request).count(LESSON) for request in turn.requests if request.get("tools")] == [0, 0, 1, 1]
+
+
+def test_the_index_a_reminder_and_a_guard_reach_the_model(machine, claude, clone):
+    claude.install(clone)
+    actions.prepare(machine, machine.store(), SHOP)
+
+    actions.check(machine, machine.store(), claude.turn("go on", *map(bash, actions.COMMANDS)))
+
+
+def test_an_index_with_no_room_comes_in_the_second_hook_and_a_trigger_works_in_a_subagent(machine, claude, clone):
+    claude.install(clone)
+    store = machine.store()
+    actions.prepare(machine, store, SHOP)
+    for number in range(60):
+        store.add(f"Service {number} is owned by team {number}, who review each change to it", signal="user")
+    (machine.data / "core.md").write_text("Answer in plain words, and keep it short.\n" * 150 + "The last rule.")
+    task = {"description": "look", "prompt": "look", "subagent_type": "general-purpose", "run_in_background": False}
+
+    turn = claude.turn("go on", call("Agent", **task), bash("uname -s"), say("Looked"), say("Finished"))
+
+    first, subagent, reminded, last = (text_in(request) for request in turn.requests if request.get("tools"))
+    assert "The last rule." in first and first.count("</zmem-index>") == 1
+    assert all(f"Service {number} is owned" in first for number in range(60))
+    assert "The last rule." in subagent and actions.REMINDER in reminded
+    assert actions.REMINDER not in first + subagent + last
 
 
 def test_the_model_is_offered_the_memory_skill(claude, clone):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from support import actions
 from support.codex import mcp, outputs, shell
 from support.machine import SHOP
 from support.scripted_model import call, text_in
@@ -57,7 +58,7 @@ def test_setup_registers_hooks_that_run_once_trusted_and_uninstall_removes_them(
     clone.rename(machine.home / "elsewhere")
 
     assert RULE in codex.turn("I edited openapi.yaml, regenerate the API client", sandbox="read-only").seen
-    assert [hook["trustStatus"] for hook in codex.hooks()] == ["trusted"] * 7
+    assert [hook["trustStatus"] for hook in codex.hooks()] == ["trusted"] * 9
 
     assert "codex: unregistered" in run("zmem", "uninstall")
     assert codex.hooks() == []
@@ -71,9 +72,7 @@ def test_setup_registers_hooks_that_run_once_trusted_and_uninstall_removes_them(
 def test_memories_arrive_with_a_patch_to_their_file_and_with_a_subagents_task(machine, codex, clone):
     codex.install(clone)
     codex.trust()
-    machine.add(RULE, "--type", "lesson", "--file", "api/*.yaml")
-    for number, topic in enumerate(("commits", "reviews", "naming", "SQL", "spelling")):  # these fill the opening
-        machine.add(f"Follow page {number} of the handbook on {topic}", "--type", "convention")
+    machine.add(RULE, "--headline", "The client is generated", "--type", "lesson", "--file", "api/*.yaml")
     patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: api/v2.yaml\n+paths:\n*** End Patch\nEND"
 
     patched = codex.turn("go on", shell(patch))
@@ -85,3 +84,11 @@ def test_memories_arrive_with_a_patch_to_their_file_and_with_a_subagents_task(ma
     requests = codex.turn("go on", spawn, wait, wait).requests
     subagents = [request for request in requests if "go on" not in text_in(request["input"]).split("\n")]
     assert {text_in(request).count(RULE) for request in subagents} == {1}
+
+
+def test_the_index_a_reminder_and_a_guard_reach_the_model(machine, codex, clone):
+    codex.install(clone)
+    codex.trust()
+    actions.prepare(machine, machine.store(), SHOP)
+
+    actions.check(machine, machine.store(), codex.turn("go on", *map(shell, actions.COMMANDS)))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support import actions
 from support.hermes import Hermes, terminal
 from support.machine import SHOP
 from support.parts import ROOT
@@ -55,12 +56,10 @@ def installer(hermes, step):
 
 
 def remember(machine):
-    """Newer memories fill the opening block, so that these two can come only by recall."""
+    """The index has only their headlines, so the text of these two can come only by recall."""
     store = machine.store()
-    for text in (PNPM, LESSON):
-        store.add(text, signal="user", namespace=SHOP)
-    for text in ("Sign tags", "Wrap prose at eighty", "Name branches by topic", "Squash merges", "Quote shell words"):
-        store.add(text, signal="user", namespace=SHOP, type="convention")
+    store.add(PNPM, signal="user", namespace=SHOP, headline="Which package manager", cues=["install dependencies"])
+    store.add(LESSON, signal="user", namespace=SHOP, headline="A stale lock")
     (machine.data / "core.md").write_text("Answer in plain words.")
     return store
 
@@ -113,6 +112,23 @@ def test_a_remote_hermes_needs_no_zmem_of_its_own(hermes, machine, new_machine, 
     assert store.get(json.loads(turn.results[1])["id"]).namespace == SHOP
     assert [item["message"] for item in store.candidates((SHOP,))] == [CORRECTION]
     assert not machine.data.exists()
+
+
+def test_the_index_a_reminder_and_a_guard_reach_the_model(hermes, machine):
+    hermes.install()
+    actions.prepare(machine, machine.store(), SHOP)
+
+    actions.check(machine, machine.store(), hermes.turn("go on", *map(terminal, actions.COMMANDS)))
+
+
+def test_the_index_a_reminder_and_a_guard_come_from_a_server(hermes, machine, new_machine, network):
+    home = new_machine("server")
+    actions.prepare(machine, home.store(), SHOP)
+    with Server(home, wrap=network.inside) as server:
+        hermes.install(url=server.url, token=server.token)
+        turn = hermes.turn("go on", *map(terminal, actions.COMMANDS))
+
+    actions.check(machine, home.store(), turn)
 
 
 def test_a_subagent_gets_what_its_task_needs_and_its_task_is_no_correction(hermes, machine):

@@ -75,6 +75,8 @@ def test_hooks_stay_silent_and_a_correction_arrives_later(laptop, server, fault)
         elsewhere = {"ZMEM_URL": f"http://127.0.0.1:{dead.getsockname()[1]}", "ZMEM_URL_DEADLINE": "0.3"}
         env = {"ZMEM_TOKEN": "wrong"} if fault == "token" else elsewhere
         assert laptop.prompt(f"remember: never skip the {fault} check in alembic", env=env) == ""
+        push = {"tool_name": "Bash", "tool_input": {"command": "git push"}}
+        assert "hookSpecificOutput" not in laptop.hook("before-tool", env=env, **push)
         if fault != "hanging":
             assert "127.0.0.1" in laptop.run("list", env=env, code=2 if fault == "token" else 1).stderr
 

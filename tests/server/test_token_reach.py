@@ -44,6 +44,7 @@ ROUTES = {  # whether it writes, its query, its body
     "DELETE /memories/{key}": (WRITE, KEYED, None),
     "POST /context": (READ, {}, {"prompt": PROMPT, "namespace": HIDDEN}),
     "POST /opening": (READ, {}, {"namespace": HIDDEN}),
+    "POST /tool-call": (READ, {}, {"when": "after", "session": "s", "error": PROMPT, "namespace": HIDDEN}),
     "GET /why": (READ, {}, None),
     "GET /episodes": (READ, {"namespace": HIDDEN}, None),
     "GET /episodes/{id}": (READ, {}, None),

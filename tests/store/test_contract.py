@@ -337,3 +337,19 @@ def test_a_long_write_costs_no_request(backend, store):
     with store.writing():
         assert "Save it now" in backend.prompt("remember: deploy with make ship")
     assert len(store.candidates([SHOP])) == 1
+
+
+def test_the_index_a_trigger_and_a_guard_come_through_the_hooks(anywhere):
+    anywhere.add("Sign every tag. Releases are checked", "--headline", "Sign tags", "--command", "git tag")
+    anywhere.add("Never push to main", "--command", "git push", "--guard")
+    tag, push = ({"tool_name": "Bash", "tool_input": {"command": line}} for line in ("git tag v1", "cd . && git push"))
+
+    opening = anywhere.context("session-start")
+
+    assert "<zmem-index>" in opening and "Sign tags" in opening and "Releases are checked" not in opening
+    assert anywhere.hook("before-tool", **tag) == {}
+    assert "Releases are checked" in anywhere.context("after-tool", **tag)
+    assert (
+        "Never push to main" in anywhere.hook("before-tool", **push)["hookSpecificOutput"]["permissionDecisionReason"]
+    )
+    assert anywhere.hook("before-tool", **push) == {}

@@ -67,7 +67,7 @@ def build(
     app = FastAPI(lifespan=lifespan, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.store, app.state.link, app.state.examine = store, link, examine
     app.router.routes += [Route("/mcp", tools)]
-    for routes in (memory_routes, keyed_routes, session_routes, dashboard):
+    for routes in (memory_routes, keyed_routes, session_routes, tool_call_routes, dashboard):
         app.include_router(routes.router, prefix="/api/v1")
     app.get("/health", openapi_extra={"security": []})(health)
     app.get("/ready", openapi_extra={"security": []})(ready)

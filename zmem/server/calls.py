@@ -9,6 +9,7 @@ from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from zmem.model.access import Grant
+from zmem.model.errors import InvalidInput
 from zmem.model.memory import SIGNALS, TYPES
 from zmem.sources.refresh import refresh
 from zmem.store import serializers
@@ -38,6 +39,14 @@ async def _caller(request: Request) -> Store:
 
 
 Caller = Annotated[Store, Depends(_caller)]
+
+
+def narrowed(store: Store, namespace: str | None) -> Store:
+    """Return the store as a caller sees it who may reach only this one of the token's namespaces."""
+    grant, name = store.grant or OWNER, store.namespace_aliases(namespace)[0]
+    if "*" in name:
+        raise InvalidInput("`alone` needs one namespace, and not a pattern")
+    return store.with_grant(grant._replace(admin=False, namespaces=(grant.check(name),)))
 
 
 def reply(data: Any) -> Response:

@@ -40,6 +40,18 @@ def after_tool(store: Store, event: AfterTool) -> Response:
     return Response(joined(_triggered(store, event, command, room), text))
 
 
+def recall_after(store: Store, event: AfterTool) -> str:
+    """Return the lessons for a failure and the triggered memories, for a call that ran on another machine.
+
+    No failure is followed until it passes, since that needs the folders in which the commands ran.
+    """
+    command, text = read_command(event.call.command), ""
+    if event.passed is False and not (event.call.command and command.only_asks):
+        errors = error_lines(event.output, or_last=True)
+        text = at_failure(store, event.call.command, errors, event.conversation.key).text
+    return joined(_triggered(store, event, command, store.config.number("ctx_budget") - size(text)), text)
+
+
 def _has_passed(event: AfterTool, command: Command) -> bool | None:
     """Return whether a command passed, or None if that is not known. A pipe hides the exit code, but not the output."""
     if event.passed and not command.believable:
@@ -77,7 +89,8 @@ def _triggered(store: Store, event: AfterTool, command: Command, room: float) ->
         subject = triggers.subject_of(triggers.running_in(call), ())
         if text := triggers.remind(store, "command", subject, hits, conversation.key, room).text:
             return text
-    shown = (name for name in command.shown[:MOST_SHOWN] if os.path.isfile(os.path.join(conversation.folder, name)))
+    named = () if store.grant else command.shown[:MOST_SHOWN]  # a caller with a grant has no files on this machine
+    shown = (name for name in named if os.path.isfile(os.path.join(conversation.folder, name)))
     paths = triggers.project_paths(store, conversation.folder, (*call.paths, *shown))
     if not paths:
         return ""

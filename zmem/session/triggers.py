@@ -33,10 +33,16 @@ def running_in(call: ToolCall) -> list[Invocation]:
 
 
 def project_paths(store: Store, folder: str, names: Iterable[str]) -> list[str]:
-    """Return files as globs are matched against them: from the repository's top, where they lie under it."""
+    """Return files as globs are matched against them: from the repository's top, where they lie under it.
+
+    A caller with a grant may learn nothing of this machine's files, so its names are taken as they are written.
+    """
+    usable = [name for name in names if "\0" not in name][:MOST_PATHS]
+    if store.grant:
+        return [Path(os.path.normpath(name.strip())).as_posix() for name in usable]
     root = store.project.root
     paths = []
-    for name in [name for name in names if "\0" not in name][:MOST_PATHS]:
+    for name in usable:
         path = Path(os.path.realpath(os.path.join(folder, name.strip())))
         paths.append((path.relative_to(root) if path.is_relative_to(root) else path).as_posix())
     return paths

@@ -1,0 +1,54 @@
+"""The REST route that answers an agent's tool calls, for a host that has no zmem on its own machine."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from pydantic import Field
+
+from zmem.model.events import AfterTool, Conversation, HostTraits, ToolCall
+from zmem.model.text import storable
+from zmem.server.calls import Body, Caller, Name, narrowed, reply
+from zmem.session.guards import denial_of
+from zmem.session.tool_use import recall_after
+from zmem.store.store import Store
+from zmem.system.project import Project
+
+router = APIRouter(tags=["sessions"])
+NETWORK = HostTraits("network", "an agent", saver="", reader="", usage="", can_deny=True, shell_keeps_folder=False)
+
+
+class Call(Body):
+    when: Literal["before", "after"]
+    session: Name = Field(min_length=1, description="A guard stops a call once in a session.")
+    namespace: str | None = None
+    alone: bool = Field(False, description="Leave out `user:global`, as for someone who is not the token's owner.")
+    command: str = Field("", max_length=20_000, description="The shell line, or `@subagent`.")
+    paths: list[str] = Field([], max_length=50, description="The call's files, from the top of the repository.")
+    edits: bool = Field(False, description="The call changes those files.")
+    error: str = Field("", max_length=20_000, description="After a call that failed, the end of its output.")
+
+
+@router.post("/tool-call")
+def tool_call(store: Caller, asked: Call) -> Response:
+    """Before a call, a `text` is a guard's reason not to run it. After a call, it has the memories for the model."""
+    namespace = store.namespace_aliases(asked.namespace)[0]
+    if not store.is_on(namespace):
+        return reply({"text": ""})
+    notices: list[str] = []
+    store = _in_namespace(store, namespace, alone=asked.alone).warning_to(notices.append)
+    conversation = Conversation(NETWORK, asked.session, "", "", lambda _: None)
+    call = ToolCall("", storable(asked.command), paths=tuple(map(storable, asked.paths)), edits=asked.edits)
+    if asked.when == "before":
+        text = denial_of(store, conversation, call)
+    else:
+        text = recall_after(store, AfterTool(conversation, call, not asked.error, storable(asked.error)))
+    return reply({"text": text} | ({"notices": notices} if notices else {}))
+
+
+def _in_namespace(store: Store, namespace: str, *, alone: bool) -> Store:
+    """Return the store with a namespace as its project, and with `alone`, as all that it reaches."""
+    if alone:
+        store = narrowed(store, namespace)
+    return store.with_scope(store.scope._replace(project=Project(namespace, store.project.root)))
