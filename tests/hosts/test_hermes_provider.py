@@ -134,6 +134,7 @@ def test_a_gateway_user_reaches_only_their_own_memories(session, store, machine)
     assert store.get(tea).namespace == "user:telegram:global"
     assert "green tea" in ann.prefetch("what green tea does Ann drink?")
     opening = ann.system_prompt_block()
+    assert "<zmem-index>" in opening
     assert "green tea" in opening and "owner's rule" not in opening and "pnpm" not in opening
 
     other = session("other", platform="discord", user_id="global")

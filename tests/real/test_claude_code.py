@@ -120,7 +120,7 @@ def test_an_index_with_no_room_comes_in_the_second_hook_and_a_trigger_works_in_a
     actions.prepare(machine, store, SHOP)
     for number in range(60):
         store.add(f"Service {number} is owned by team {number}, who review each change to it", signal="user")
-    (machine.data / "core.md").write_text("Answer in plain words, and keep it short.\n" * 150 + "The last rule.")
+    (machine.data / "core.md").write_text("Answer in plain words, and keep it short.\n" * 120 + "The last rule.")
     task = {"description": "look", "prompt": "look", "subagent_type": "general-purpose", "run_in_background": False}
 
     turn = claude.turn("go on", call("Agent", **task), bash("uname -s"), say("Looked"), say("Finished"))

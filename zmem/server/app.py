@@ -19,7 +19,7 @@ from zmem.maintenance.embedding import keep_embedding
 from zmem.maintenance.schedule import keep_tidy
 from zmem.model import errors
 from zmem.model.access import Grant
-from zmem.server import keyed_routes, mcp, memory_routes, session_routes
+from zmem.server import keyed_routes, mcp, memory_routes, session_routes, tool_call_routes
 from zmem.server.dashboard import routes as dashboard
 from zmem.server.guard import Guard, failure
 from zmem.server.metrics import MetricsMiddleware

@@ -11,7 +11,7 @@ from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.search import episode_row, episode_shown
 from zmem.model.memory import GLOBAL, MAX_CUES, MAX_HEADLINE
 from zmem.model.text import storable
-from zmem.server.calls import Body, Caller, Limit, Name, Place, Signal, Type, reply
+from zmem.server.calls import Body, Caller, Limit, Name, Place, Signal, Type, narrowed, reply
 from zmem.session.feedback import decisions_for, with_content
 from zmem.session.injection import context_for, explained
 from zmem.session.opening import compose_opening, record_opening
@@ -25,6 +25,7 @@ router = APIRouter(tags=["sessions"])
 class Session(Body):
     namespace: str | None = None
     session: Name = Field("", description="Within one session, no memory is given twice.")
+    alone: bool = Field(False, description="Leave out `user:global`, as for someone who is not the token's owner.")
 
 
 class Prompt(Session):
@@ -81,7 +82,7 @@ class Acceptance(Body):
 def context(store: Caller, asked: Prompt) -> Response:
     """The block to put beside a prompt: the memories that pass the gate and are new to the session, or nothing."""
     notices: list[str] = []
-    store = store.warning_to(notices.append)
+    store = (narrowed(store, asked.namespace) if asked.alone else store).warning_to(notices.append)
     where, namespace = store.recall_filter(asked.namespace), store.namespace_aliases(asked.namespace)[0]
     if asked.dry_run:
         found = context_for(store, asked.prompt, where)
@@ -98,6 +99,7 @@ def context(store: Caller, asked: Prompt) -> Response:
 @router.post("/opening")
 def open_session(store: Caller, asked: Session) -> Response:
     """The core rules, the pinned memories and the index. Call it again after a compaction."""
+    store = narrowed(store, asked.namespace) if asked.alone else store
     if not store.is_on(store.namespace_aliases(asked.namespace)[0]):
         return reply({"text": ""})
     store.state.forget_session(store.scope.session_key(asked.session))
