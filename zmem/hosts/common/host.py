@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     RunHost = Callable[..., CompletedProcess[str]]  # runs the host's program with these arguments, or raises
 
 WHAT_TO_SAVE = """zmem is your memory across sessions, shared with the user's other agents. Save without being asked \
-whenever the user states something that will still hold in later sessions: a rule, a preference, a way of working, a \
-decision, or a fact about the project that its code does not show. Also save the fix of a failure that was hard to find. \
-Do not save orders for the task at hand, progress or guesses.
+whenever the user states something that will still hold in later sessions: a rule, a preference, a way of working, \
+a decision, or a fact about the project that its code does not show. Also save the fix of a failure that was hard to \
+find. Do not save orders for the task at hand, progress or guesses.
 Keep the user's own words. Give a headline (the rule itself, under 100 characters) and 3 to 5 cues (what a developer \
 might type when it matters, in other words). Name the commands or file globs that it bears on, even wide ones such as \
 *.py, and it comes back then. Make it a guard if breaking it is hard to undo, and replace a memory that it overturns."""
