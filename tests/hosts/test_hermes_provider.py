@@ -76,7 +76,9 @@ def test_the_owner_saves_recalls_replaces_and_retires_in_the_namespace_of_the_cl
     row = use(owner, "search", query="pnpm", limit="900")["results"][0]
     assert row.keys() >= {"id", "type", "content", "confidence", "tags", "source_ref"}
     assert row["source_ref"] == "session:one"
+    owner.prefetch("how do we install dependencies with bun?")
     newer = use(owner, "add", content="Install dependencies with bun", replaces=added["id"])["id"]
+    owner.prefetch(f"what was {newer[:8]} for?")  # an agent may retire what the user has named
     assert use(owner, "supersede", id=newer) == {"result": "superseded", "id": newer}
     assert store.list() == []
 
@@ -102,6 +104,8 @@ def hook(event, **details):
 
 def test_the_index_triggers_and_guards_reach_the_owner_and_no_guest(session, store, machine):
     owner = session()
+    for rule in ("Push to a branch. Main is deployed at once", "The client is generated"):
+        owner.prefetch(rule)  # an agent's guard waits for review unless the user has typed it
     fields = {"headline": "Push to a branch", "commands": "git push", "guard": "true", "valid_until": "2999-01-01"}
     pushing = use(owner, "add", content="Main is deployed at once", signal="user", namespace="user:global", **fields)
     use(owner, "add", content="The client is generated", signal="user", files=["api/*.py"], guard=True)
@@ -145,8 +149,9 @@ def test_a_gateway_user_reaches_only_their_own_memories(session, store, machine)
     assert "never npm" not in str(use(other, "add", content="Install dependencies with npm, never pnpm", signal="user"))
     assert use(other, "add", content=PNPM, signal="user")["id"] != owners
     assert not store.get(tea).superseded_at and not store.get(owners).superseded_at
-    other.prefetch(CORRECTION)
-    assert CORRECTION in [item["message"] for item in store.candidates(("user:discord:global",))]
+    correction = "No, don't use make here, always use just instead"
+    other.prefetch(correction)
+    assert correction in [item["message"] for item in store.candidates(("user:discord:global",))]
     assert found(session("nameless", platform="api_server"), "pnpm") == []
 
 
