@@ -201,7 +201,9 @@ class Daemon:
         reply = boundary.run(argv, body, config.env, cwd, store)
         if self._owes_notice and argv[:1] == ["recall"]:
             self._owes_notice = False
-            reply = json.dumps({"systemMessage": f"zmem: {QUEUE_FULL}"} | json.loads(reply))
+            output = json.loads(reply)
+            lines = dict.fromkeys((*output.get("systemMessage", "").splitlines(), f"zmem: {QUEUE_FULL}"))
+            reply = json.dumps(output | {"systemMessage": "\n".join(lines)})
         with suppress(OSError):
             _send(connection, {"out": reply + "\n"})
             if connection.recv(1):
