@@ -165,13 +165,14 @@ def test_a_reply_that_is_not_taken_gives_no_memory_and_its_notice_comes_later(ma
     machine.with_daemon().add(LESSON, cues=["start the api"])
     store.queue.add(*(new_candidate(SHOP, "auto", f"typed {n}", LIVE_CAPTURE) for n in range(100)))
     address = daemon_client.read_address(daemon_client.address_file(store.config))
-    body = json.dumps({"session_id": "one", "prompt": f"from now on {PROMPT}"}).encode()
+    body = json.dumps({"session_id": "one", "prompt": f"remember: {PROMPT}"}).encode()
     header = {"token": address["token"], "argv": ["hook", "recall"], "env": machine.env, "cwd": str(machine.cwd)}
     with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as stream:
         connection.connect(address["path"])
         connection.sendall(json.dumps(header | {"size": len(body), "package": str(ROOT / "zmem")}).encode() + b"\n")
         connection.sendall(body)
-        assert LESSON in stream.readline().decode()
+        untaken = stream.readline().decode()
+        assert LESSON in untaken and "dropped its oldest" in untaken
         connection.shutdown(socket.SHUT_WR)
         stream.read()
 

@@ -31,7 +31,7 @@ STANDING = (
 def save_lesson(claude):
     """The model calls the command line as the session's opening told it to."""
     first = claude.turn("hello")
-    command = re.search(r"`zmem` below, is: (.+)", first.seen)[1]
+    command = re.search(r"The command `zmem` is: (.+)", first.seen)[1]
     arguments = [
         "add",
         LESSON,

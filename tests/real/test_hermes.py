@@ -67,7 +67,7 @@ def remember(machine):
 def test_a_local_hermes_recalls_learns_at_a_failure_and_is_uninstalled(hermes, machine):
     store = remember(machine)
     (machine.cwd / "build.sh").write_text(BUILD)
-    store.add("Build scripts must stay POSIX", signal="user", namespace=SHOP, files=["*.sh"])
+    store.add("Build scripts must stay POSIX", signal="user", namespace=SHOP, files=["*.sh"], headline="Shell")
     assert "new sessions" in installer(hermes, "register")
 
     turn = hermes.turn(
@@ -90,7 +90,7 @@ def test_a_local_hermes_recalls_learns_at_a_failure_and_is_uninstalled(hermes, m
     assert searched["results"][0]["content"] == PNPM
     assert (turn.answer, len(turn.requests)) == ("It builds.", 6)
     waiting = store.candidates((SHOP,))
-    assert CORRECTION in [item["message"] for item in waiting]
+    assert "has had to repeat" in text_in(prompt) and CORRECTION not in str(waiting)  # it is stored already
     assert any("frobnicator" in str(item) for item in waiting)
 
     assert installer(hermes, "unregister") == installer(hermes, "unregister") == "[]\n"

@@ -39,13 +39,14 @@ def test_a_lesson_from_claude_code_reaches_codex_and_its_correction_reaches_herm
     said = machine.execute(network.inside(*setup), env={"ZMEM_PYTHON": sys.executable}).stdout
     assert all(f"{host}: registered" in said for host in ("claude", "codex", "hermes")), said
     codex.trust()
-    for rule in STANDING:  # these fill a session's opening, so that the others can come only by recall
+    for rule in STANDING:
         machine.add(rule, "--type", "convention", "--pin")
     (machine.cwd / "build.sh").write_text(BUILD)
     (machine.cwd / "vendor.lock").touch()
 
     # Claude Code fails, fixes, is asked for the lesson, and saves it.
     add = ["zmem", "add", LESSON, "--type=lesson", "--signal=compile", *(f"--cue={cue}" for cue in LESSON_CUES)]
+    add.append("--headline=A build that stops early")  # the index has this, and not the lesson
     steps = map(bash, ("sh build.sh", "rm vendor.lock", "sh build.sh", shlex.join(add)))
     turn = claude.turn("go on", *steps, say("It builds."))
     asked = counts("lesson", turn)
@@ -61,7 +62,7 @@ def test_a_lesson_from_claude_code_reaches_codex_and_its_correction_reaches_herm
     turn = codex.turn(
         "No, don't use npm here, always use pnpm",
         shell("zmem add 'Use pnpm' --signal user"),
-        mcp("add", content=CORRECTION, signal="user", cues=CORRECTION_CUES),
+        mcp("add", content=CORRECTION, headline="Always pnpm here", signal="user", cues=CORRECTION_CUES),
         say("Noted."),
     )
     refused, saved = outputs(turn)
