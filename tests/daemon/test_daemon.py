@@ -132,7 +132,7 @@ def test_it_serves_only_clients_of_the_code_that_it_runs(machine, fate):
     elif fate == "deleted":
         shutil.rmtree(other)
 
-    assert LESSON in machine.prompt(f"remember: {PROMPT}")
+    assert LESSON in machine.prompt(f"from now on always use a fresh staging container, then {PROMPT}")
     assert len(machine.store().queue.items()) == 1
     if fate == "equal":
         assert status(machine)["requests"] == 1
@@ -147,7 +147,7 @@ def test_a_late_daemon_costs_no_memory_and_does_nothing_twice(machine, store):
     address.with_suffix(".started").touch()  # so that no hook has it replaced
     with frozen(machine) as pid:
         kept = address.read_bytes()
-        assert LESSON in machine.prompt(f"remember: {PROMPT}")
+        assert LESSON in machine.prompt(f"from now on always use a fresh staging container, then {PROMPT}")
         assert not address.exists()  # so the next hook does not wait
         address.write_bytes(kept)
         added = machine.add("Squash commits when merging")
@@ -165,7 +165,7 @@ def test_a_reply_that_is_not_taken_gives_no_memory_and_its_notice_comes_later(ma
     machine.with_daemon().add(LESSON, cues=["start the api"])
     store.queue.add(*(new_candidate(SHOP, "auto", f"typed {n}", LIVE_CAPTURE) for n in range(100)))
     address = daemon_client.read_address(daemon_client.address_file(store.config))
-    body = json.dumps({"session_id": "one", "prompt": f"remember: {PROMPT}"}).encode()
+    body = json.dumps({"session_id": "one", "prompt": f"from now on always use a fresh staging container, then {PROMPT}"}).encode()
     header = {"token": address["token"], "argv": ["hook", "recall"], "env": machine.env, "cwd": str(machine.cwd)}
     with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as stream:
         connection.connect(address["path"])
