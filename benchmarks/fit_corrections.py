@@ -3,15 +3,14 @@
 python benchmarks/fit_corrections.py [--write]
 """
 
+import math
 import sys
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 from cases import DATA, SETS, read_jsonl, read_set
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_val_predict
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from zmem.model import classifier
@@ -24,21 +23,34 @@ def figures(said, truth):
     return f"precision {right / sum(said):.3f}, recall {right / sum(truth):.3f}"
 
 
+def scales(found, truth):
+    """Return, for each token seen twice, how unevenly it falls between corrections and other prompts.
+
+    Scaled by this, words that both kinds use get little weight, so they do not add up in a long prompt.
+    """
+    inside, outside = Counter(), Counter()
+    for tokens, is_correction in zip(found, truth):
+        (inside if is_correction else outside).update(tokens)
+    prior = sum(outside.values()) / sum(inside.values())
+    return {
+        token: abs(math.log(prior * (inside[token] + 1) / (outside[token] + 1))) ** 0.5
+        for token, count in (inside + outside).items()
+        if count > 1
+    }
+
+
 def fit():
-    """Print the cross-validated figures, and return each token's weight from a fit on all rows."""
+    """Return each token's weight."""
     rows = [row for path in sorted(DATA.glob("corrections/*.jsonl")) for row in read_jsonl(path)]
     # Most of what people type is plain work. These sets were written as such, and teach the model to let it pass.
     rows += [case | {"correction": False} for name in SETS if name != "coding" for case in read_set(name)[1]]
     found, truth = [classifier.tokens(row["prompt"]) for row in rows], [row["correction"] for row in rows]
-    counts, table = Counter(token for tokens in found for token in tokens), DictVectorizer()
-    inputs = table.fit_transform({t: len(tokens) ** -0.25 for t in tokens if counts[t] > 1} for tokens in found)
+    scale, table = scales(found, truth), DictVectorizer()
+    inputs = table.fit_transform({t: scale[t] * len(tokens) ** -0.25 for t in tokens if t in scale} for tokens in found)
     model = LogisticRegression(C=8, class_weight="balanced", max_iter=2000)
-    print(
-        "five-fold, model alone:",
-        figures(cross_val_predict(model, inputs, np.array(truth), cv=KFold(5, shuffle=True, random_state=0)), truth),
-    )
     model.fit(inputs, truth)
-    weights = {name: round(w, 2) for name, w in zip(table.feature_names_, model.coef_[0].tolist()) if abs(w) >= 0.1}
+    scaled = {name: weight * scale[name] for name, weight in zip(table.feature_names_, model.coef_[0].tolist())}
+    weights = {name: round(weight, 2) for name, weight in scaled.items() if abs(weight) >= 0.1}
     return weights | {"BIAS": round(float(model.intercept_[0]), 2)}
 
 

@@ -60,10 +60,39 @@ def test_a_fixed_failure_asks_once_and_queues_its_evidence(claude, store):
 
 
 def test_a_pipe_hides_the_exit_code_so_the_output_decides(claude, store):
-    assert succeed(claude, "pytest | tail -3", "FAILED tests/test_cart.py\n1 failed, 4 passed") == ""
+    assert succeed(claude, "pytest | tail -3", "FAILED test_db.py: connection refused\n1 failed") == ""
     assert succeed(claude, "pytest || true", "") == ""
 
     assert "passes now" in succeed(claude, "pytest | tail -3", "5 passed in 0.1s")
+
+
+@pytest.mark.parametrize(
+    ("command", "error"),
+    [
+        ("pytest", "E   assert 3 == 4\nFAILED tests/test_cart.py::test_total\n1 failed, 5 passed"),
+        ("npm test", "FAIL src/cart.test.js\nExpected: 3\nReceived: 2\nTests: 1 failed, 5 passed"),
+        ("go test ./...", "--- FAIL: TestTotal (0.00s)\nFAIL"),
+        ("go build ./...", "./cart.go:12:3: undefined: total"),
+        ("cargo build", "error[E0308]: mismatched types"),
+        ("npx tsc", "src/cart.ts(3,1): error TS2304: Cannot find name 'total'."),
+        ("ruff check", "cart.py:1:8: F401 `os` imported but unused\nFound 1 error."),
+    ],
+)
+def test_a_check_that_fails_and_passes_in_ordinary_work_is_left_alone(claude, store, command, error):
+    fail(claude, command, f"Exit code 1\n{error}")
+
+    assert (succeed(claude, command), stop(claude), queued(store)) == ("", "", [])
+
+
+def test_a_failing_test_is_hard_if_it_persists_or_needs_a_variable(claude, store):
+    error = "Exit code 1\nAssertionError: the day is off by one"
+    for _ in range(3):
+        fail(claude, "pytest", error)
+    fail(claude, "npm test", error)
+
+    assert "passes now" in succeed(claude, "pytest")
+    assert "passes now" in succeed(claude, "TZ=UTC npm test")
+    assert queued(store) == ["fixed_failure", "fixed_failure"]
 
 
 def test_secrets_in_a_failure_are_stored_nowhere(claude, machine):
@@ -113,15 +142,15 @@ def test_remember_asks_for_a_save_which_clears_the_candidate(claude, machine, st
     assert queued(store) == []
 
 
-def test_stops_are_silent_but_for_one_reminder_after_a_failure(claude, store):
+def test_stops_are_silent_and_queue_no_failure_until_it_is_fixed(claude, store):
     assert {stop(claude) for _ in range(20)} == {""}
     fail(claude, "grep -q TODO notes.txt")
     fail(claude, is_interrupt=True)
     assert stop(claude) == ""
     fail(claude)
 
-    assert [bool(stop(claude)) for _ in range(3)] == [True, False, False]
-    assert queued(store) == ["failure"]
+    assert [bool(stop(claude)) for _ in range(3)] == [False, False, False]
+    assert queued(store) == []
     succeed(claude)
     assert queued(store) == ["fixed_failure"]
 
@@ -139,10 +168,7 @@ def test_feedback_typed_with_a_rejection_is_a_correction(claude, machine, store)
     transcript = machine.home / "session.jsonl"
     transcript.write_text(json.dumps(record | {"userFeedback": "we use pnpm here"}) + "\n")
 
-    assert [stop(claude, transcript_path=str(transcript)) for _ in range(2)] == [
-        "zmem: queued 1 correction for `zmem review`",
-        "",
-    ]
+    assert [stop(claude, transcript_path=str(transcript)) for _ in range(2)] == ["", ""]
     assert [item["message"] for item in store.candidates([SHOP])] == ["we use pnpm here"]
 
 
@@ -239,9 +265,9 @@ def test_cleaning_first_is_still_a_check_and_skipping_a_test_is_no_fix():
 def test_one_check_that_fails_in_several_spellings_is_queued_once(claude, store):
     for line in ("npm test", "npm test 2>&1 | tail -5"):
         fail(claude, line)
-    stop(claude)
+    succeed(claude)
 
-    assert queued(store) == ["failure"]
+    assert queued(store) == ["fixed_failure"]
 
 
 def test_a_memory_can_be_tied_to_a_file_by_its_whole_path(claude, machine):

@@ -13,6 +13,7 @@ GROUPS = {
     "reading": ("Find memories", "recall search recent list get history"),
     "review": ("Review what was captured", "review queue-list queue-clear"),
     "steering": ("Steer what prompts get", "why feedback cues eval off on"),
+    "report": ("See whether it helps", "report"),
     "sessions": ("Past sessions", "episodes failures corrections mine-history promote"),
     "llm": ("Learn with an LLM", "dream redream backfill-entities dream-log profile usage"),
     "repository": ("The repository", "ask brief scan code records"),
@@ -52,6 +53,7 @@ Memories
 Steering
   review     accept or drop what was captured from your sessions
   why        show what the last prompts got, and why
+  report     show what was learned and used, and what needs attention
   feedback   say that a memory was useful, wrong or missed
   off        switch memory off for this project
   on         switch it on

@@ -117,10 +117,22 @@ def _suggest_wider_search(store: Store, text: str, where: Filter) -> None:
         store.warn("`zmem search --include-superseded` finds a match in history")
 
 
-def _search_reply(store: Store, args: Args, text: str, where: Filter) -> Reply:
+def _search_here_first(store: Store, text: str, where: Filter, limit: int, *, passive: bool) -> list[Hit]:
+    """Return the matches in this project and the global ones, and then other projects' as far as there is room."""
+    here = store.recall_filter().namespaces or ()
+    hits = store.rank(text, where._replace(namespaces=here), limit)
+    if len(hits) < limit:
+        others = [hit for hit in store.rank(text, where, limit + len(hits)) if hit.memory.namespace not in here]
+        hits = [*hits, *others][:limit]
+    store.count_uses([hit.memory for hit in hits], passive=passive)
+    return hits
+
+
+def _search_reply(store: Store, args: Args, text: str, where: Filter, *, here_first: bool = False) -> Reply:
     """Search for a text, and return the results as a reply."""
     text.encode()  # an argument that is not UTF-8 is reported, rather than left to match nothing
-    hits = _results(args, where, partial(store.search, text, passive=args.no_bump))
+    find = partial(_search_here_first, store) if here_first else store.search
+    hits = _results(args, where, partial(find, text, passive=args.no_bump))
     if not hits and args.limit and not args.json and not where.as_of:
         _suggest_wider_search(store, text, where)
     return _hits_reply(hits, "no matching memories found.")
@@ -137,14 +149,17 @@ def _search_reply(store: Store, args: Args, text: str, where: Filter) -> Reply:
     flag("--explain", "show what a prompt like this would get here, and why"),
 )
 def recall(store: Store, args: Args) -> Reply:
-    """Find the memories that best match a query. Those with no signal are left out; `search` has them."""
+    """Find the memories that best match a query. Those with no signal are left out; `search` has them.
+
+    With no --namespace, this project's memories and the global ones come first.
+    """
     if args.explain:
         from zmem.cli.steering import explain
 
         return explain(store, given(args, "query"), args.namespace)
     as_of = clock.parse(args.as_of, end_of_day=True) if args.as_of is not None else None
     where = _filter(store, args)._replace(min_confidence=CONFIDENCE_FLOOR, as_of=as_of)
-    reply = _search_reply(store, args, given(args, "query"), where)
+    reply = _search_reply(store, args, given(args, "query"), where, here_first=not args.namespace)
     if args.depth == "fast":
         return reply
     from zmem.cli.sessions import episode_result_lines
@@ -172,10 +187,29 @@ def recent(store: Store, args: Args) -> Reply:
     return _hits_reply(hits, "no recent memories.", scored=False)
 
 
-@command("zmem list --tag deploy", ANY_NAMESPACE, option("--limit", "the most rows", type=count, default=50), *FILTERS)
+def _listed(store: Store, args: Args) -> list[Memory]:
+    """Return the newest memories that pass all of `list`'s filters."""
+    where = _filter(store, args)._replace(held=True, stale=args.stale)
+    if not (args.pinned or args.unused):
+        return store.newest(where, args.limit)
+    from zmem.session.report import MOST_MEMORIES, unused
+
+    memories = [memory for memory in store.newest(where, MOST_MEMORIES) if memory.pinned or not args.pinned]
+    return (unused(store, memories, where) if args.unused else memories)[: args.limit]
+
+
+@command(
+    "zmem list --tag deploy",
+    ANY_NAMESPACE,
+    option("--limit", "the most rows", type=count, default=50),
+    *FILTERS,
+    flag("--pinned", "only pinned memories"),
+    flag("--stale", "only those whose source has changed, or that name a path that is gone"),
+    flag("--unused", "only those never given to an agent in full, nor found by a search"),
+)
 def list_memories(store: Store, args: Args) -> Reply:
     """List memories, newest first, one to a line."""
-    memories = store.newest(_filter(store, args)._replace(held=True), args.limit)
+    memories = _listed(store, args)
     lines = (
         f"[{m.id}] {_status(m)} ns={m.namespace} type={m.type} conf={m.confidence} sig={m.signal}"
         f"{_author(m)}{_marks(m)} :: {serializers.preview(m.content)}"

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 
 from zmem.hosts.catalog import host_named
 from zmem.model.classifier import Verdict, classify
+from zmem.model.error_lines import error_lines, is_ordinary
 from zmem.model.errors import InvalidInput
-from zmem.model.memory import GLOBAL
+from zmem.model.memory import EVERYTHING, GLOBAL, Memory
 from zmem.model.progress import Progress, no_progress
 from zmem.model.redaction import mask_ends, mask_start, strip_private
+from zmem.model.restating import quotes, restates
 from zmem.model.text import encodable, folded, one_line
 from zmem.model.transcript import Item, Session
-from zmem.storage.queue import Candidate
+from zmem.storage.queue import MINED, Candidate
 from zmem.store.corrections import MAX_MESSAGE, candidate_of
 from zmem.store.purged_candidates import without_purged
 from zmem.store.review import candidate_text
@@ -25,10 +27,10 @@ from zmem.store.store import Store
 
 Row = dict[str, Any]
 
-SOURCE = "history-mine"
 SHOWN = 300  # characters of an error or a command
 SCANNED = 32_000  # characters of output in which the cause is looked for
 SAMPLES = 3
+MOST_COMPARED = 5_000  # memories of a project in which a correction's own words are looked for
 ERROR_TYPES = {
     "module_not_found": r"no module named|cannot find (?:module|package)|modulenotfound",
     "command_not_found": r"command not found|not recognized as|: not found",
@@ -36,7 +38,6 @@ ERROR_TYPES = {
     "port_in_use": r"address already in use|eaddrinuse",
     "permission_denied": r"permission denied|eacces|read-only file system",
     "file_not_found": r"no such file|enoent|does not exist",
-    "edit_mismatch": r"string to replace not found|apply_patch verification failed",
     "timeout": r"timed out",
     "error": r"(?:error|exception|fatal|panic)\b.*:|npm err",
 }
@@ -189,7 +190,7 @@ def mine(scan: Iterable[Found], min_count: int) -> dict[str, list[Row]]:
     patterns: dict[str, Row] = {}
     rejections = []
     for found in scan:
-        if found.item.kind == "failure":
+        if found.item.kind == "failure" and _may_teach(found.item):
             _count_error(patterns, found)
         elif found.item.kind == "rejection":
             rejections.append(rejection(found))
@@ -210,6 +211,18 @@ def _ranked(rows: Iterable[Row], count: str) -> list[Row]:
 
 def _key(namespace: str, text: str) -> str:
     return hashlib.sha256(f"{namespace} {folded(text)}".encode(errors="replace")).hexdigest()[:20]
+
+
+def _may_teach(item: Item) -> bool:
+    """Return whether a failure says something about the project.
+
+    A failing test does not. Nor does a host that turns down a call, or an error of one of its own tools, such as an
+    edit of a file that has not been read.
+    """
+    if "<tool_use_error>" in item.text or "apply_patch verification failed" in item.text:
+        return False
+    is_hosts_tool = bool(item.tool) and not item.command and not item.tool.startswith("mcp")
+    return not is_hosts_tool and not is_ordinary("\n".join(error_lines(item.text, or_last=True)))
 
 
 def _count_error(patterns: dict[str, Row], found: Found) -> None:
@@ -238,12 +251,8 @@ def queue(store: Store, report: dict[str, list[Row]]) -> int:
     """
     waiting = {_key(item["namespace"], item["message"]) for item in store.candidates(None)}
     rows = [row for row in report["corrections"] + report["error_patterns"] if not store.state.note(_offered(row))]
-    new = [
-        candidate
-        for candidate in map(_candidate, rows)
-        if _key(candidate["namespace"], candidate["message"]) not in waiting and not _known(store, candidate)
-    ]
-    new = without_purged(store, new, quoting=True)
+    new = [each for each in map(_candidate, rows) if _key(each["namespace"], each["message"]) not in waiting]
+    new = without_purged(store, without_saved(store, new), quoting=True)
     store.propose(*new, wait=10)
     for row in rows:
         store.state.set_note(_offered(row), "1")
@@ -263,10 +272,22 @@ def _candidate(row: Row) -> Candidate:
     else:
         type, text = row["type"], row["message"]
         details["kind"] = "correction"
-    return candidate_of(row["namespace"], type, text, SOURCE, redacting=True, **details)
+    return candidate_of(row["namespace"], type, text, MINED, redacting=True, **details)
 
 
-def _known(store: Store, candidate: Candidate) -> bool:
-    """Return whether a memory, even a retired one, already says what the candidate does."""
-    names = (*store.namespace_aliases(candidate["namespace"]), GLOBAL)
-    return any(store.contains_text(text, names) for text in {candidate["message"], candidate_text(candidate)})
+def without_saved(store: Store, candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Return the candidates that no memory says already, in any words. A retired memory counts too."""
+    quoting: dict[tuple[str, ...], list[Memory]] = {}
+    unsaved = []
+    for candidate in candidates:
+        names, message = (*store.namespace_aliases(candidate["namespace"]), GLOBAL), candidate["message"]
+        if any(store.contains_text(text, names) for text in {message, candidate_text(candidate)}):
+            continue
+        where = EVERYTHING._replace(namespaces=names)
+        if names not in quoting:
+            quoting[names] = [memory for memory in store.newest(where, MOST_COMPARED) if memory.provenance]
+        related = [memory for memory in quoting[names] if quotes(memory, message)]
+        related += [hit.memory for hit in store.rank(message, where, 5)]
+        if not any(restates(memory, message) for memory in related):
+            unsaved.append(candidate)
+    return unsaved

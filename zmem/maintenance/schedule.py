@@ -16,6 +16,7 @@ from zmem.model.memory import Filter
 from zmem.model.progress import no_progress
 from zmem.sources.records import index
 from zmem.storage import recovery
+from zmem.storage.queue import LIVE_CAPTURE, MINED, Candidate
 from zmem.store import review
 from zmem.store.store import LocalStore
 from zmem.system.log import log, log_error
@@ -32,9 +33,8 @@ def sweep(store: LocalStore, days: float, *, dry_run: bool = False) -> int:
     if not dry_run:
         for path in old:
             recovery.discard(path)
-    # Nearly every failure is noise. A correction, or anything else that a person gave, waits however long it takes.
     items = store.queue.items()
-    noise = [item for item in items if item["stale"] and item.get("source") == "hook"]
+    noise = [item for item in items if item["stale"] and _is_guess(item)]
     if conflicts := [item for item in items if item.get("type") == review.CONFLICT]:
         # review no longer shows these, so no one could drop them
         noise += [item for item in conflicts if review.is_moot(store, item)]
@@ -42,6 +42,11 @@ def sweep(store: LocalStore, days: float, *, dry_run: bool = False) -> int:
         store.queue.remove(noise)
     sessions = store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
     return len(old) + len(noise) + sessions + index.sweep(store, dry_run=dry_run)
+
+
+def _is_guess(item: Candidate) -> bool:
+    """Return whether zmem queued a candidate on its own guess. What a person asked to keep never expires."""
+    return item.get("source") in ("hook", LIVE_CAPTURE, MINED) and item.get("type") != "explicit"
 
 
 def _is_older(path: Path, seconds: float) -> bool:

@@ -12,7 +12,10 @@ from zmem import resources
 
 WEIGHTS = "model/corrections.txt"  # written by benchmarks/fit_corrections.py
 READ_CHARS = 600  # a correction comes first; what follows in a long prompt is mostly pasted
-QUEUE_MARGIN, ASK_MARGIN = 0.0, -0.75
+SCANNED_CHARS, MOST_SENTENCES = 2_000, 12
+QUEUE_MARGIN = 0.9  # as high as keeps four in five of the coding set's corrections
+ASK_MARGIN = -0.5  # about one real prompt in four
+_SENTENCE_END = r"(?<=[.!?])\s+|[\n\u3002]"
 _RULES = (  # the type, the name, how a prompt must start for the pattern to be compiled at all, and the pattern
     (
         "explicit",
@@ -41,15 +44,17 @@ class Verdict(NamedTuple):
 
 
 def tokens(prompt: str) -> set[str]:
-    """Return the features of a prompt that the model weighs: words, word pairs, endings and its length."""
+    """Return the features of a prompt that the model weighs: words, word pairs and the ending after "you".
+
+    Length is left out. The training prompts are of more even length than real ones, and the model would learn that.
+    """
     text = prompt[:READ_CHARS].partition("```")[0].lower().replace("'", "").replace("\u2019", "")
     if not text.isascii():  # in Chinese and Japanese, each character counts as a word
         text = "".join(f" {char} " if "\u3040" <= char <= "\u9fff" else char for char in text)
     words = ["^", *map(_shape, _TOKEN.findall(text)), "$"]
     found = {*words, *(f"{one} {other}" for one, other in zip(words, words[1:]))}
-    found.update(f"-{word[-2:]}" for word in words if len(word) > 4)
     found.update(f"you -{word[-2:]}" for before, word in zip(words, words[1:]) if before == "you")
-    return found | {f"lines {min(text.count(chr(10)), 2)}", f"words {min(len(words) // 5, 6)}"}
+    return found
 
 
 def _shape(word: str) -> str:
@@ -74,10 +79,17 @@ def _weight(token: str) -> float:
     return float(weight) if found == token else 0.0
 
 
-def margin(prompt: str) -> float:
-    """Return the model's score for a prompt: the log of the odds that it is a correction."""
-    found = tokens(prompt)
+def margin(text: str) -> float:
+    """Return the model's log of the odds that a text is a correction."""
+    found = tokens(text)
     return _weight("BIAS") + sum(map(_weight, found)) / len(found) ** 0.25
+
+
+def _best_margin(prompt: str) -> float:
+    """Return the highest margin among a prompt and its first sentences. A rule is often one sentence of a long task."""
+    prose = prompt[:SCANNED_CHARS].partition("```")[0]
+    sentences = list(filter(str.strip, re.split(_SENTENCE_END, prose)))
+    return max(map(margin, {prompt, *sentences[:MOST_SENTENCES]}))
 
 
 def _by_rule(prompt: str) -> Verdict | None:
@@ -106,4 +118,4 @@ def may_be_correction(prompt: str) -> bool:
 
     The bar is lower than the queue's, because the agent judges well and a needless question costs one sentence.
     """
-    return bool(_by_rule(prompt)) or margin(prompt) > ASK_MARGIN
+    return bool(_by_rule(prompt)) or _best_margin(prompt) > ASK_MARGIN

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable
 
 from zmem.model import clock
+from zmem.model.error_lines import is_ordinary
 from zmem.model.escaping import escape_for_prompt
 from zmem.model.events import HostTraits
 from zmem.model.redaction import mask_start
@@ -15,9 +18,10 @@ from zmem.storage.queue import Candidate, new_candidate
 from zmem.storage.runs import FIXED, OPEN, PASSED, TOLD, Run, Runs
 from zmem.store.store import Store
 
-FIXED_FAILURE, FAILURE = "fixed_failure", "failure"
+FIXED_FAILURE = "fixed_failure"
 COMMAND_CHARS = 400
-MOST_ASKED = 3  # in one session; in test-driven work, every test fails and then passes
+MOST_ASKED = 3  # in one session
+STUBBORN = 3  # failures with the same error, after which even an ordinary one was hard to fix
 
 
 def _kept(text: str, length: int) -> str:
@@ -75,7 +79,7 @@ def note_failure(
 
 
 def note_pass(store: Store, session: str, host: str, line: str, command: Command, folder: str) -> Run | None:
-    """Note that a command passed, and queue the failure that it fixed.
+    """Note that a command passed, and queue the failure that it fixed, if that was a hard one.
 
     Returns that failure if the agent should be asked to save a lesson from it.
     """
@@ -89,39 +93,42 @@ def note_pass(store: Store, session: str, host: str, line: str, command: Command
         runs.add(passed._replace(checks=checks))
     if not fixed:
         return None
-    earlier, failure = {(run.command, run.folder) for run in runs.of_session(session, FIXED)}, fixed[0]
+    earlier = {(run.command, run.folder) for run in _hard(runs.of_session(session, FIXED))}
     runs.mark(fixed, FIXED)
-    if (failure.command, failure.folder) in earlier:
+    needed_a_variable = _variables(kept) - {name for run in fixed for name in _variables(run.command)}
+    failure = next(iter(fixed if needed_a_variable else _hard(fixed)), None)
+    if failure is None or (failure.command, failure.folder) in earlier:
         return None
-    told = [item for item in store.candidates([failure.namespace]) if item.get("type") == FAILURE]
-    store.dismiss([item for item in told if any(item["message"] == _unfixed(run) for run in fixed)])
-    evidence = f"$ {failure.command}\n{failure.output}\nthen this passed:\n$ {kept}"
-    message = f"{_named(failure)} failed, then passed: {_last_line(failure)}"
-    store.propose(_candidate(failure, FIXED_FAILURE, message, evidence, host) | {"passed": kept})
+    store.propose(_candidate(failure, kept, host))
     return failure if len(earlier) < MOST_ASKED else None
 
 
-def _last_line(run: Run) -> str:
-    return run.output.rpartition("\n")[2]
+def _hard(failures: list[Run]) -> list[Run]:
+    """Return the failures that may hold a lesson: those that are not ordinary, and those that kept coming back."""
+    errors = [re.sub(r"\d+", "0", run.output) for run in failures]
+    times = Counter(errors)
+    return [run for run, error in zip(failures, errors) if times[error] >= STUBBORN or not is_ordinary(run.output)]
 
 
-def _unfixed(run: Run) -> str:
-    """Return the message of the candidate for a failure that was never fixed."""
-    return f"{_named(run)} failed: {_last_line(run)}"
+def _variables(line: str) -> set[str]:
+    """Return the environment variables that a shell line sets, each with its value."""
+    return set(re.findall(r"(?<!\S)[A-Z][A-Z\d_]*=\S*", line))
 
 
-def _candidate(run: Run, kind: str, message: str, evidence: str, host: str) -> Candidate:
+def _candidate(failure: Run, passed: str, host: str) -> Candidate:
+    last_line = failure.output.rpartition("\n")[2]
     return new_candidate(
-        run.namespace,
-        kind,
-        message,
+        failure.namespace,
+        FIXED_FAILURE,
+        f"{_named(failure)} failed, then passed: {last_line}",
         "hook",
-        evidence=evidence,
-        session=run.session,
+        evidence=f"$ {failure.command}\n{failure.output}\nthen this passed:\n$ {passed}",
+        passed=passed,
+        session=failure.session,
         host=host,
         sentiment="error",
         confidence=0.5,
-        decay_days=30 if kind == FIXED_FAILURE else 7,
+        decay_days=30,
         proposed={"type": "lesson"},
     )
 
@@ -132,14 +139,12 @@ def _steps(run: Run) -> object:
     return command.steps or run.command, command.folders
 
 
-def queue_unfixed(store: Store, session: str, host: str) -> list[Run]:
-    """Queue the last few failures that are still open, each only once, and return them."""
+def take_unfixed(store: Store, session: str) -> Run | None:
+    """Return the last hard failure that is still open. No failure is returned twice, in any spelling."""
     runs = Runs(store.state)
     waiting = runs.of_session(session, OPEN)
-    told = {_steps(run) for run in runs.of_session(session, TOLD)} if waiting else set()
-    new = list({steps: run for run in waiting if (steps := _steps(run)) not in told}.values())[-MOST_ASKED:]
-    if new:
-        store.propose(*(_candidate(r, FAILURE, _unfixed(r), f"$ {r.command}\n{r.output}", host) for r in new))
-    if waiting:
-        runs.mark(waiting, TOLD)
-    return new
+    if not waiting:
+        return None
+    told = {_steps(run) for run in runs.of_session(session, TOLD)}
+    runs.mark(waiting, TOLD)
+    return next((run for run in reversed(_hard(waiting)) if _steps(run) not in told), None)

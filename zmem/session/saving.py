@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,12 @@ from zmem.model.errors import Refused, ZmemError
 from zmem.model.escaping import printable
 from zmem.model.headline import headline_of
 from zmem.model.memory import CHECKED_SIGNALS, Memory, Saved, Similar
-from zmem.model.similarity import disagree
-from zmem.model.stance import reverses, telling_terms
-from zmem.model.terms import bare, terms
+from zmem.model.restating import restates
+from zmem.model.stance import reverses
 from zmem.model.text import one_line
 from zmem.session.agents import tell_later
 from zmem.session.failures import command_of
-from zmem.storage.queue import LIVE_CAPTURE, Candidate
+from zmem.storage.queue import LIVE_CAPTURE, MINED, Candidate
 from zmem.storage.runs import OPEN, PASSED, TOLD, Run, Runs
 from zmem.store.store import Store
 
@@ -164,12 +162,4 @@ def _answers(memory: Memory, item: Candidate) -> bool:
         return False
     if item.get("passed"):
         return memory.evidence.startswith(f"`{item['passed']}` ")
-    quote = memory.facts.get("quote", "")
-    if quote and one_line(item["message"]).startswith(one_line(quote)):  # the agent saved it in answer to this prompt
-        return bool(memory.evidence) or len(telling_terms(quote) & telling_terms(memory.content)) > 1
-    typed = set(map(bare, terms(item["message"]))) - set(terms("remember"))
-    said = set(map(bare, terms(memory.content)))
-    if item.get("source") != LIVE_CAPTURE or len(typed & said) <= 0.7 * len(typed):
-        return False
-    message = re.sub(r"(?i)^(?:no|nope|nein|remember)\s*[,.:!-]+", "", item["message"])
-    return not (said <= typed and disagree(message, memory.content))  # the same words may say the opposite
+    return item.get("source") in (LIVE_CAPTURE, MINED) and restates(memory, item["message"])

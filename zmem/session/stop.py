@@ -27,35 +27,29 @@ ASK = (
 
 
 def on_stop(store: Store, stop: Stop) -> Response:
-    """Queue the turn's rejections and unfixed failures. Only with `reflect_turn` is the agent asked about them."""
+    """Queue what the user typed with a rejection. Only with `reflect_turn` is the agent asked about an open failure."""
     conversation = stop.conversation
-    rejections = 0
     try:
-        rejections = _read_new_items(store, conversation)
+        _read_new_items(store, conversation)
     except (ZmemError, OSError) as error:
         log_error(store.config.log, "reading the transcript", error)
     if store.config.flag("history_import") and not conversation.agent:
         spawn(store.config, "history", "import")  # no host says reliably which stop is a session's last
-    unfixed = failures.queue_unfixed(store, conversation.key, conversation.host.name)
-    counts = {"failed command": len(unfixed), "correction": rejections}
-    queued = [f"{count} {kind}s" if count > 1 else f"1 {kind}" for kind, count in counts.items() if count]
-    if queued:
-        store.warn(f"queued {' and '.join(queued)} for `zmem review`")
+    unfixed = failures.take_unfixed(store, conversation.key)
     if unfixed and store.config.flag("reflect_turn") and not stop.was_continued:
-        return Response(continue_with=ASK.format(command=failures.quoted(unfixed[-1]), saver=conversation.host.saver))
+        return Response(continue_with=ASK.format(command=failures.quoted(unfixed), saver=conversation.host.saver))
     return Response()
 
 
-def _read_new_items(store: Store, conversation: Conversation) -> int:
-    """Take from the transcript what no hook is told, and return the number of rejections that were queued."""
+def _read_new_items(store: Store, conversation: Conversation) -> None:
+    """Take from the transcript what no hook is told: rejections, and some failures."""
     reading = conversation.read_transcript(int(get_note(store, conversation, "cursor") or -FIRST_READ))
     if reading is None:
-        return 0
-    rejections = 0
+        return
     failed: list[Item] = []
     for item in reading:
-        if item.kind == "rejection" and _queue_rejection(store, conversation, item.text):
-            rejections += 1
+        if item.kind == "rejection":
+            _queue_rejection(store, conversation, item.text)
         elif item.kind == "failure" and item.command:
             failed.append(item)
         elif item.kind == "success" and item.command and failed:
@@ -64,16 +58,15 @@ def _read_new_items(store: Store, conversation: Conversation) -> int:
     if failed:
         _note_missed_failures(store, conversation, failed[-10:])
     set_note(store, conversation, "cursor", str(reading.cursor))
-    return rejections
 
 
-def _queue_rejection(store: Store, conversation: Conversation, feedback: str) -> bool:
+def _queue_rejection(store: Store, conversation: Conversation, feedback: str) -> None:
     """Queue what the user typed when they refused a tool call, unless it is one word such as "no"."""
     words = len(feedback.split())
     if words == 0 or (words == 1 and feedback.isascii()):
-        return False
+        return
     namespace, host = store.project.namespace, conversation.host.name
-    return bool(capture(store, feedback, namespace, session=conversation.key, host=host, verdict=REJECTION))
+    capture(store, feedback, namespace, session=conversation.key, host=host, verdict=REJECTION)
 
 
 def _note_missed_failures(store: Store, conversation: Conversation, failed: list[Item]) -> None:

@@ -22,7 +22,7 @@ from zmem.model.text import encodable
 from zmem.system.files import locked, read_json, replacing, write_text
 
 MAX_CORRECTIONS = 100
-LIVE_CAPTURE = "live-capture"
+LIVE_CAPTURE, MINED = "live-capture", "history-mine"
 QUEUE_FULL = f"the review queue keeps {MAX_CORRECTIONS} corrections, and dropped its oldest: `zmem review`"
 _ESCAPES = {"_": "__", ":": "_c", "/": "_s", "\\": "_b"}
 

@@ -18,7 +18,7 @@ class Run(NamedTuple):
     namespace: str
     call_id: str
     command: str
-    status: str  # a failure is open, then told to the user, or fixed
+    status: str  # a failure is open, then told if a turn ends on it, or fixed
     output: str = ""
     checks: str = ""  # the signals that a pass can back, separated by spaces
     injected: str = ""  # the memories that came at a failure, likewise

@@ -1,8 +1,9 @@
-"""`file:` and `symbol:` sources: a memory goes stale when what it was learned from changes or disappears."""
+"""A memory goes stale when its `file:` or `symbol:` source changes, or a path that its text names disappears."""
 
 from __future__ import annotations
 
 import os
+import re
 import zlib
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from zmem.model.memory import Memory
 from zmem.system.files import read_text
 
 MAX_HASHED = 8 << 20  # of a larger file, this much and its size
+NAMED = "named:"  # starts a `source_hash` that lists the checksums of the paths that a text names
+MOST_NAMED = 6  # so that the list fits the 64 characters that an export allows
+_PATH = r"(?<![\w./~@-])(?:\./)?([\w.@-]+[./][\w./@-]*\w)"
 
 
 def _path(source_ref: str, root: Path) -> Path:
@@ -54,6 +58,42 @@ def with_source_hash(memory: Memory, directory: Path, root: Path) -> Memory:
     return memory
 
 
+def named_paths(text: str) -> list[str]:
+    """Return the words at the start of a text that could be paths from the top of a repository."""
+    words = re.findall(_PATH, text[:4_000].replace("\\", "/"))
+    return [word for word in dict.fromkeys(words) if ".." not in word]
+
+
+def with_named_paths(memory: Memory, root: Path) -> Memory:
+    """Return the memory with a note of the paths that it names and that exist now, unless it follows a source.
+
+    Only these can be missed later: a rule may just as well name a file that must never be made.
+    """
+    if memory.source_hash:
+        return memory
+    present = [path for path in named_paths(memory.content) if os.path.exists(root / path)][:MOST_NAMED]
+    if not present:
+        return memory
+    return memory._replace(source_hash=NAMED + ",".join(_checksum([path]) for path in present), source_root=str(root))
+
+
+def follows_source(memory: Memory) -> bool:
+    """Return whether a memory has the hash of its `file:` or `symbol:` source."""
+    return bool(memory.source_hash) and not memory.source_hash.startswith(NAMED)
+
+
+def _missing_path(memory: Memory, base: Path) -> str:
+    """Return which path that a memory named is gone, if one is.
+
+    It must be gone from the checkout in which the memory was saved too, since a new worktree lacks ignored files.
+    """
+    roots = {base, Path(memory.source_root or base)}
+    for path in named_paths(memory.content):
+        if _checksum([path]) in memory.source_hash and not any(os.path.exists(root / path) for root in roots):
+            return f"{path} is gone"
+    return ""
+
+
 def relative_glob(glob: str, root: Path) -> str:
     """Return an absolute path inside the repository as a glob from its top. Any other glob stays as it is.
 
@@ -68,6 +108,8 @@ def staleness(memory: Memory, root: Path | None) -> str:
     if not memory.source_hash:
         return ""
     base = root or (Path(memory.source_root) if memory.source_root else None)
+    if not follows_source(memory):
+        return _missing_path(memory, base) if base and base.is_dir() else ""
     if memory.source_ref.startswith("symbol:"):
         return _symbol_staleness(memory, base) if base and base.is_dir() else ""
     path = _path(memory.source_ref, base or Path())

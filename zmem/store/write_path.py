@@ -20,7 +20,7 @@ from zmem.storage.tables import Tables
 from zmem.store import writing
 from zmem.store.backend import Draft
 from zmem.store.scope import Scope
-from zmem.store.staleness import relative_glob, with_source_hash
+from zmem.store.staleness import relative_glob, with_named_paths, with_source_hash
 from zmem.store.validation import HEADLINE_DROPPED, NOTHING_TO_GUARD, redacted_text, validate, with_fields
 
 
@@ -174,6 +174,9 @@ def _validated(
             memory = with_source_hash(memory, scope.directory, scope.project.root)
             if memory.source_ref.startswith(("file:", "symbol:")) and not memory.source_hash:
                 warnings.append(f"{memory.source_ref} cannot be read, so a change to it will go unnoticed")
+    is_here = is_local and memory.namespace in (scope.project.namespace, *scope.project.other_names)
+    if is_here and (stored is None or fields.get("source_ref") is not None):
+        memory = with_named_paths(memory, scope.project.root)
     return memory, warnings
 
 

@@ -12,6 +12,7 @@ from zmem.model.fields import FIELDS
 from zmem.model.memory import LIST_FIELDS, MAX_CUES, Memory, Saved, Similar, join_tags
 from zmem.model.sameness import same_meaning
 from zmem.storage.memories import Memories
+from zmem.store.staleness import follows_source
 
 REWORDED = "reworded"
 CONSOLIDATED = "consolidated into "
@@ -52,7 +53,7 @@ def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
     if _demotes(old, new):  # it may add cues and triggers, and no more
         new = old._replace(**{name: getattr(new, name) for name in ("tags", *LIST_FIELDS)})
     stronger = max(old, new, key=lambda memory: memory.strength)
-    sourced = new if new.source_hash or not old.source_ref else old
+    sourced = new if follows_source(new) or not old.source_ref else old
     merged = absorbing(old, new)._replace(
         type=new.type,
         valid_from=new.valid_from if old.starts_later else old.valid_from,

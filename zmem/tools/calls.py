@@ -30,7 +30,21 @@ def checked_arguments(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
             raise InvalidInput(f"{name} is required")
         if required or value not in (None, ""):
             checked[name] = _converted(name, value, str(parameter.annotation))
+            _refuse_leaked_markup(name, checked[name])
     return checked
+
+
+def _refuse_leaked_markup(name: str, value: object) -> None:
+    """Refuse an argument that holds the end of its own tag, as when a model garbles a call and the next ones run in."""
+    for text in value if isinstance(value, list) else [value]:
+        prose = re.sub(r"`+[^`]*`+", "", str(text))
+        for tag in (name, "parameter", "invoke"):
+            before, closing, _ = prose.partition(f"</{tag}>")
+            if closing and f"<{tag}" not in before:
+                raise InvalidInput(
+                    f"{name} holds {closing}, which is markup of the tool call. Call again with each argument by "
+                    "itself. If the tag belongs to the text, put it in backticks"
+                )
 
 
 def _converted(name: str, value: Any, annotation: str) -> Any:

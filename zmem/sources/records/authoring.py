@@ -16,6 +16,7 @@ from zmem.model.text import one_line
 from zmem.sources.records import approval, folders, frontmatter, index, unmerged
 from zmem.sources.records.catalog import Catalog
 from zmem.sources.records.reading import CODE, DEPRECATED, SUPERSEDED, Record, read
+from zmem.store.staleness import follows_source
 from zmem.store.store import LocalStore
 from zmem.store.validation import HEADLINE_DROPPED, NOTHING_TO_GUARD, checked_text, validate, with_fields
 from zmem.system.config import TRUSTED
@@ -200,7 +201,7 @@ def _draft(store: LocalStore, content: str, fields: dict[str, Any], old: Memory 
     content = _portable(store, memory.content)
     if content != memory.content:
         warnings.append("a path under a home folder or this checkout was shortened; check it in the record")
-    if old and old.source_hash:
+    if old and follows_source(old):
         warnings.append(f"a record does not go stale when {old.source_ref} changes, as the memory did")
     content = content.replace("\r\n", "\n").replace("\r", "\n")
     return memory._replace(content=content, tags=_portable(store, memory.tags), **lists), warnings

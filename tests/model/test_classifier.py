@@ -1,0 +1,31 @@
+"""Which prompts are queued, and about which the agent is asked."""
+
+import pytest
+
+from zmem.model.classifier import classify, may_be_correction
+
+
+@pytest.mark.parametrize(
+    "prompt", ["commit and push", "please fix these", "Please fix these lint errors", "still failing", "继续", ""]
+)
+def test_an_order_or_a_follow_up_is_neither_queued_nor_asked_about(prompt):
+    assert (classify(prompt), may_be_correction(prompt)) == (None, False)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Nah, by hand? We have a script for that",
+        "no, we moved to bun last week, stop using pnpm",
+        "remember: deploys go through make ship",
+    ],
+)
+def test_the_agent_is_asked_about_a_correction(prompt):
+    assert may_be_correction(prompt)
+
+
+def test_a_rule_at_the_end_of_a_long_task_is_asked_about_but_not_queued():
+    task = "Please add a page that lists the invoices, with a filter by date and a button to export them. " * 7
+    prompt = f"{task}We never use floats for money here."
+
+    assert (classify(prompt), may_be_correction(prompt)) == (None, True)

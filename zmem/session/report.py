@@ -1,0 +1,133 @@
+"""Whether memory helps: what was learned, given and stopped in a period, and which memories need attention."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from zmem.model import clock
+from zmem.model.errors import ZmemError
+from zmem.model.headline import headline_of
+from zmem.model.memory import EVERYTHING, Filter, Memory
+from zmem.storage.state import Activity, Usage
+from zmem.store.staleness import named_paths
+from zmem.store.store import Store
+from zmem.system.processes import run_program
+
+Row = dict[str, Any]
+
+MOST_MEMORIES = 100_000
+MOST_PATHS = 300  # that git is asked about, to keep within the length of a command line
+
+
+def report(store: Store, namespace: str | None, days: int) -> dict[str, Any]:
+    """Return the report on the last `days` days, for one namespace or all, as values that JSON can hold.
+
+    `learned`, `given`, `stopped`, `repeated`, `stale` and `unused` each list memories. The last two are about today,
+    whatever the period. Use is counted where the hooks run, so a shared store's report is about this machine.
+    """
+    since, names = clock.now(-days * clock.DAY), store.aliases_or_all(namespace)
+    versions = store.newest(EVERYTHING._replace(namespaces=names), MOST_MEMORIES)
+    live = [memory for memory in versions if memory.live]
+    activity = [each for each in store.state.activity(since) if names is None or each.namespace in names]
+    current = _current_versions(store, {each.memory_id for each in activity})
+    stale = _stale(store, live)
+    return {
+        "since": since[:10],
+        "days": days,
+        "learned": [_learned(memory) for memory in live if memory.ingestion_ts >= since and not memory.record],
+        "given": [_row(memory, times=times) for memory, times in _tally(activity, current, "given")],
+        "stopped": [_row(memory, times=times) for memory, times in _tally(activity, current, "stopped")],
+        "repeated": [
+            _row(memory, times=times, offer=_offer(memory)) for memory, times in _tally(activity, current, "repeated")
+        ],
+        "stale": [_row(memory, reason=stale[memory.id]) for memory in live if memory.id in stale],
+        "unused": [_row(memory) for memory in _never_used(store, live, versions) if not memory.held],
+    }
+
+
+def unused(store: Store, memories: Sequence[Memory], where: Filter) -> list[Memory]:
+    """Return those of the memories that were never given in full or found by a search, in any of their versions."""
+    return _never_used(store, memories, store.newest(EVERYTHING._replace(namespaces=where.namespaces), MOST_MEMORIES))
+
+
+def _never_used(store: Store, memories: Sequence[Memory], versions: Sequence[Memory]) -> list[Memory]:
+    counts = {row[0]: Usage._make(row[1:]) for row in store.state.every_usage()}
+    used = {id for id, usage in counts.items() if usage.retrieval_count or usage.surfaced_count}
+    used.update(id for id, record in store.usefulness().items() if record.retrieved or record.useful)
+    for version in reversed(versions):  # oldest first, so that a use passes down a chain of edits
+        if version.id in used and version.superseded_by:
+            used.add(version.superseded_by)
+    return [memory for memory in memories if memory.id not in used]
+
+
+def _current_versions(store: Store, ids: Iterable[str]) -> dict[str, Memory]:
+    """Return the last version of each of these memories. Those that were purged or are out of reach are left out."""
+    current = {}
+    for id in ids:
+        if memory := store.find(id):
+            current[id] = store.history(id)[-1] if memory.superseded_by else memory
+    return current
+
+
+def _tally(activity: Iterable[Activity], current: dict[str, Memory], kind: str) -> list[tuple[Memory, int]]:
+    """Return the memories that had one kind of activity, each with how often, the most frequent first."""
+    times: Counter[Memory] = Counter()
+    for each in activity:
+        if each.kind == kind and each.memory_id in current:
+            times[current[each.memory_id]] += each.count
+    return times.most_common()
+
+
+def _row(memory: Memory, **more: object) -> Row:
+    return {"id": memory.id, "namespace": memory.namespace, "headline": headline_of(memory), **more}
+
+
+def _learned(memory: Memory) -> Row:
+    """Return a new memory's row, which says where it came from and whether it waits for review."""
+    source = {name: memory.facts.get(name, "") for name in ("host", "session", "branch", "quote")}
+    return _row(memory, saved=memory.ingestion_ts, signal=memory.signal, held=bool(memory.held), **source)
+
+
+def _offer(memory: Memory) -> str:
+    """Return the command that makes a memory harder to overlook: a guard if it has a trigger, and else a pin."""
+    edit = f"zmem edit {memory.short_id}"
+    if not memory.live:
+        return ""
+    if (memory.commands or memory.files) and not memory.guard:
+        return f"{edit} --guard"
+    if not memory.pinned:
+        return f"{edit} --pin"
+    return "" if memory.guard else f"{edit} --guard --command COMMAND"
+
+
+def _stale(store: Store, memories: Sequence[Memory]) -> dict[str, str]:
+    """Return why each memory that may be out of date is so, by id.
+
+    Imported and older memories have no note of which paths existed, so git is asked whether it once had them.
+    """
+    reasons = {memory.id: reason for memory in memories if (reason := store.scope.staleness(memory))}
+    if store.grant or not store.project.in_git:
+        return reasons
+    here, root = store.namespace_aliases(), store.project.root
+    missing = {
+        memory.id: [path for path in named_paths(memory.content) if not os.path.exists(root / path)]
+        for memory in memories
+        if memory.namespace in here and not memory.source_hash
+    }
+    deleted = _deleted(store, sorted({path for paths in missing.values() for path in paths}))
+    return reasons | {id: f"{path} is gone" for id, paths in missing.items() for path in paths if path in deleted}
+
+
+def _deleted(store: Store, paths: Sequence[str]) -> set[str]:
+    """Return those of the paths that a commit of this branch deleted. Without git there is no telling."""
+    deleted: set[str] = set()
+    command = ["git", "log", "--no-renames", "--diff-filter=D", "--name-only", "--format=", "-z", "--"]
+    with suppress(ZmemError):
+        for start in range(0, len(paths), MOST_PATHS):
+            listed = run_program([*command, *paths[start : start + MOST_PATHS]], timeout=20, cwd=store.project.root)
+            deleted.update(listed.stdout.split("\0"))
+    return deleted
