@@ -6,7 +6,8 @@ from zmem.model.classifier import classify, may_be_correction
 
 
 @pytest.mark.parametrize(
-    "prompt", ["commit and push", "please fix these", "Please fix these lint errors", "still failing", "继续", ""]
+    "prompt",
+    ["commit and push", "please fix these", "Please fix these lint errors", "still failing", "继续", "```\nx\n```"],
 )
 def test_an_order_or_a_follow_up_is_neither_queued_nor_asked_about(prompt):
     assert (classify(prompt), may_be_correction(prompt)) == (None, False)

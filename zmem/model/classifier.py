@@ -43,12 +43,17 @@ class Verdict(NamedTuple):
     confidence: float
 
 
+def _prose(prompt: str) -> str:
+    """Return the start of a prompt without its fenced blocks."""
+    return " ".join(prompt[:SCANNED_CHARS].split("```")[::2])
+
+
 def tokens(prompt: str) -> set[str]:
     """Return the features of a prompt that the model weighs: words, word pairs and the ending after "you".
 
     Length is left out. The training prompts are of more even length than real ones, and the model would learn that.
     """
-    text = prompt[:READ_CHARS].partition("```")[0].lower().replace("'", "").replace("\u2019", "")
+    text = _prose(prompt)[:READ_CHARS].lower().replace("'", "").replace("\u2019", "")
     if not text.isascii():  # in Chinese and Japanese, each character counts as a word
         text = "".join(f" {char} " if "\u3040" <= char <= "\u9fff" else char for char in text)
     words = ["^", *map(_shape, _TOKEN.findall(text)), "$"]
@@ -82,13 +87,12 @@ def _weight(token: str) -> float:
 def margin(text: str) -> float:
     """Return the model's log of the odds that a text is a correction."""
     found = tokens(text)
-    return _weight("BIAS") + sum(map(_weight, found)) / len(found) ** 0.25
+    return _weight("BIAS") + sum(map(_weight, found)) / math.pow(len(found), 0.25)
 
 
 def _best_margin(prompt: str) -> float:
     """Return the highest margin among a prompt and its first sentences. A rule is often one sentence of a long task."""
-    prose = prompt[:SCANNED_CHARS].partition("```")[0]
-    sentences = list(filter(str.strip, re.split(_SENTENCE_END, prose)))
+    sentences = list(filter(str.strip, re.split(_SENTENCE_END, _prose(prompt))))
     return max(map(margin, {prompt, *sentences[:MOST_SENTENCES]}))
 
 
