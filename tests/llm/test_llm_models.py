@@ -267,3 +267,18 @@ def test_a_cli_that_is_missing_or_hangs_is_named(machine, models):
     (machine.home / "claude").chmod(0o700)
     with pytest.raises(LLMError, match="no answer in time"):
         models().ask(PLAIN)
+
+
+@pytest.mark.parametrize("takes_effort", [True, False])
+def test_a_model_that_reasons_first_is_given_room_for_that(models, provider, takes_effort):
+    def reasoning(request):
+        if "reasoning_effort" in request and not takes_effort:
+            return Raw(400, {"error": {"message": "Unrecognized request argument supplied: reasoning_effort"}})
+        return GOOD if request["max_tokens"] > 3000 else billed("", "length")
+
+    provider.answer(reasoning)
+
+    assert models().ask(SHAPED._replace(max_tokens=256)).data == GOOD
+    efforts = [request.get("reasoning_effort") for request in provider.requests]
+    assert efforts == ([None, "low"] if takes_effort else [None, "low", None])
+    assert provider.requests[-1]["max_tokens"] < 8192  # the local model's window

@@ -22,17 +22,21 @@ def openai(target: Target, request: Request, until: float) -> Completion:
     body: dict[str, Any] = {"model": target.model, "messages": _messages(request), "max_tokens": request.max_tokens}
     if target.provider == "deepseek":
         body["thinking"] = {"type": "disabled"}  # it is on by default, and billed
+    elif request.low_effort:
+        body["reasoning_effort"] = "low"
     formats: list[dict[str, Any]] = []
     if request.schema is not None:
         if target.provider != "deepseek":
             formats.append({"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}})
         if request.schema.get("type") == "object":
             formats.append({"type": "json_object"})
-    while True:  # "compatible" servers differ in two parameters, and name the one that they refuse
+    while True:  # "compatible" servers differ in three parameters, and name the one that they refuse
         reply = _post(target, target.url, body | ({"response_format": formats[0]} if formats else {}), until)
         refusal = reply.problem if reply.status in (400, 422) else ""
         if "max_completion_tokens" in refusal and "max_tokens" in body and not OVERFLOW.search(refusal):
             body["max_completion_tokens"] = body.pop("max_tokens")
+        elif "reasoning_effort" in body and re.search("reasoning.effort", refusal, re.IGNORECASE):
+            del body["reasoning_effort"]
         elif formats and re.search("response.format|json_schema", refusal):
             del formats[0]
         else:

@@ -7,7 +7,7 @@ import time
 
 from zmem.llm import cli_providers, http_providers, replies, usage
 from zmem.llm.routing import CLIS, Target, target_of
-from zmem.llm.types import Answer, Completion, LLMError, Request, TooLong, Transient, Unusable
+from zmem.llm.types import Answer, Completion, LLMError, OnlyThought, Request, TooLong, Transient, Unusable
 from zmem.model.redaction import mask
 from zmem.model.text import encodable
 from zmem.system.config import Config
@@ -15,6 +15,7 @@ from zmem.system.config import Config
 ATTEMPTS = 3
 BACKOFF = 0.5
 LONGEST_WAIT = 60.0
+THINKING_TOKENS = 8192  # added to the limit on output for a model that spent all of it on reasoning
 CHARS_PER_TOKEN = 3  # prose has about four; code has fewer
 FRAMING_TOKENS = 96  # the chat template, and the note on a retry
 
@@ -59,7 +60,9 @@ class Models:
             except Unusable as error:
                 if attempt == ATTEMPTS or time.monotonic() >= until:
                     raise Unusable(f"{target.name} gave no usable answer in {attempt} tries: {error}") from None
-                sent = request._replace(prompt=f"{request.prompt}\n\nOn the last try {error}. Answer again, briefly.")
+                sent = sent._replace(prompt=f"{request.prompt}\n\nOn the last try {error}. Answer again, briefly.")
+                if isinstance(error, OnlyThought):
+                    sent = _with_room_to_think(target, sent)
             except Transient as error:
                 wait = BACKOFF * 2 ** (attempt - 1) if error.wait is None else error.wait
                 if attempt == ATTEMPTS or wait > LONGEST_WAIT or time.monotonic() + wait >= until:
@@ -87,6 +90,12 @@ class Models:
                 "the server's window, or for Ollama use the provider `ollama`"
             )
         return reply
+
+
+def _with_room_to_think(target: Target, request: Request) -> Request:
+    """Return the request with a much larger limit on output, as far as the model's window allows."""
+    free = max(0, _prompt_limit(target, request) - len(request.prompt)) // CHARS_PER_TOKEN
+    return request._replace(max_tokens=request.max_tokens + min(free, THINKING_TOKENS), low_effort=True)
 
 
 def _system(request: Request) -> str:

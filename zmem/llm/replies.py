@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any
 
-from zmem.llm.types import Completion, Schema, Unusable
+from zmem.llm.types import Completion, OnlyThought, Schema, Unusable
 from zmem.model.text import encodable
 
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -26,6 +26,8 @@ def read(completion: Completion, schema: Schema | None) -> tuple[str, Any]:
     text = encodable(completion.text).strip()
     if text.startswith("<think>"):
         text = text.partition("</think>")[2].strip()
+    if completion.cut and not text:
+        raise OnlyThought("the model used up the limit on output before it began to answer")
     try:
         if not text:
             raise Unusable("the reply was empty")

@@ -20,6 +20,7 @@ class Request(NamedTuple):
     subject: str = ""  # the text that hybrid routing judges, where that is not the prompt
     turns: int = 0  # of the episode
     route: str = ""  # "local" or "cloud"
+    low_effort: bool = False  # ask a reasoning model to think little
 
 
 class Answer(NamedTuple):
@@ -59,6 +60,10 @@ class TooLong(LLMError):
 
 class Unusable(LLMError):
     """Every reply was empty, cut short or of the wrong shape."""
+
+
+class OnlyThought(Unusable):
+    """The reply reached the limit on output before its text began, as happens when a model reasons first."""
 
 
 class Transient(LLMError):
