@@ -28,6 +28,7 @@ def keep_house(store: Store, start: Start) -> None:
         _mention_own_memory(store, start)
         notice_changed_remote(store.local())
         _start_upkeep(store)
+        _mention_dreamed(store)
     if store.project.in_git and not (store.grant or store.scope.trusts_records()):
         from zmem.sources.records.index import offer_trust
 
@@ -38,6 +39,15 @@ def _mention_damaged_queue(store: Store) -> None:
     """Tell the user of each queue file that cannot be read, since the corrections in it reach no review."""
     if not store.grant:
         store.warn(*(QUEUE_DAMAGED.format(problem) for problem in store.queue_problems()))
+
+
+def _mention_dreamed(store: Store) -> None:
+    """Tell the user what dreams have saved since the last session, and how to undo it."""
+    if store.config.flag("dream_accept_verified") and not store.grant:
+        from zmem.episodes.dream.announcing import announcement
+
+        if line := announcement(store):
+            store.warn(line)
 
 
 def _start_upkeep(store: Store) -> None:

@@ -87,6 +87,7 @@ SETTINGS = {
     "llm_cap": Setting(0.0, "Paid calls stop at this many dollars in a calendar month (UTC); 0: no cap."),
     "llm_deadline": Setting(300.0, "The seconds that one answer may take, retries included."),
     "dream_auto": Setting(False, "Run `zmem dream` in the background when it is due."),
+    "dream_since": Setting("", "Automatic runs skip episodes that ended before this UTC date, such as `2027-01-31`."),
     "dream_interval_hours": Setting(24.0, "It is due this long after the last run."),
     "dream_idle_minutes": Setting(30.0, "It is due once the sessions have been quiet for this long."),
     "dream_pending": Setting(10, "It is due once this many episodes are waiting."),

@@ -366,3 +366,26 @@ def test_a_dream_gives_headlines_and_triggers_and_undo_takes_them_back(zmem, sto
     }
     zmem("dream", "--undo", run_id)
     assert (store.get(old.id).headline, store.get(old.id).commands) == ("", ())
+
+
+def test_the_next_session_says_once_what_a_dream_saved_and_how_to_undo_it(zmem, machine):
+    zmem.set(dream_accept_verified=1)
+    zmem.session(SAID)
+    zmem("dream")
+
+    said = machine.hook("session-start")["systemMessage"]
+
+    assert 'saved from finished sessions: "Jobs are queued in Postgres"' in said and "\n" not in said
+    assert "systemMessage" not in machine.hook("session-start")
+    zmem(*said.partition("To undo: zmem ")[2].split())
+    assert zmem.memories == []
+
+
+def test_an_automatic_run_leaves_sessions_from_before_dream_since_to_the_user(zmem):
+    zmem.set(dream_auto=1, dream_since="2999-01-01")
+    zmem.session(SAID)
+
+    zmem("dream", "--if-due", "--idle")
+    assert zmem.provider.requests == []
+    zmem("dream")
+    assert len(zmem.waiting) == 1

@@ -24,13 +24,14 @@ def unread(store: Store, namespaces: tuple[str, ...] | None = None) -> list[Epis
 def pending(store: Store, namespaces: tuple[str, ...] | None = None, *, unasked: bool = False) -> list[Episode]:
     """Return the unread episodes, without those that were set aside after failing.
 
-    A run that is `unasked`, that is automatic, also leaves out those whose dream was undone, until they grow.
+    A run that is `unasked`, that is automatic, also leaves out those that ended before `dream_since`, and those whose
+    dream was undone, until they grow.
     """
-    return [
-        each
-        for each in unread(store, namespaces)
-        if note(each, "failures") < ATTEMPTS and not (unasked and note(each, "undone_at") == each.turns)
-    ]
+    found = [each for each in unread(store, namespaces) if note(each, "failures") < ATTEMPTS]
+    if not unasked:
+        return found
+    since = store.config.text("dream_since")
+    return [each for each in found if each.ended >= since and note(each, "undone_at") != each.turns]
 
 
 def is_due(store: Store, *, idle: bool) -> bool:
