@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 PACKAGE = Path(os.path.abspath(__file__)).parent
+COMMAND_RECORD = "command-path"  # the file, in setup's copy of the plugin, that has the path of the `zmem` command
 
 
 def data(name: str) -> str:
@@ -37,10 +38,20 @@ def program(python: str = "") -> list[str]:
     return [python or sys.executable, str(PACKAGE.parent / "store.py" if in_clone else PACKAGE / "__main__.py")]
 
 
-def shell_command() -> str:
-    """Return the command that runs this copy of zmem as one line for a POSIX shell, which agents use on Windows too."""
+def shell_command(search_path: str) -> str:
+    """Return the command that runs this zmem as one line for a POSIX shell, which agents use on Windows too.
+
+    It is plain `zmem` where this PATH finds the command that setup recorded, since users' permission rules name that.
+    """
     import shlex
 
+    record = PACKAGE.parent / COMMAND_RECORD
+    if record.is_file():
+        import shutil
+
+        found = shutil.which("zmem", path=search_path)
+        if found and os.path.realpath(found) == os.path.realpath(os.fsdecode(record.read_bytes())):
+            return "zmem"
     return shlex.join(Path(word).as_posix() for word in program())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import math
 import os
@@ -80,8 +81,12 @@ def _share_of_limits(config: Config, processes: int) -> Config:
 @command("zmem mcp --read-only", *TOOL_OPTIONS)
 def mcp(store: Store, args: Args) -> Reply:
     """Serve MCP on standard input and output, for an agent on this machine. `zmem connect` registers it."""
-    with _needing_packages():
-        from zmem.server.mcp import build
+    gc.disable()  # a host's first request may wait for this import, and collecting slows it by a sixth
+    try:
+        with _needing_packages():
+            from zmem.server.mcp import build
+    finally:
+        gc.enable()
     store = open_store(store.config, resident=True)
     warming = threading.Timer(WARM_AFTER, lambda: store.vector_search.embedder)
     warming.daemon = True

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from zmem.cli.commands import Args, Reply, command, command_without_store, flag, option, path, status_reply
-from zmem.cli.terminal import confirmed, displayed, progress, tell
+from zmem.cli.terminal import confirmed, displayed, progress, tell, toggled
 from zmem.hosts.catalog import NAMES
 from zmem.model.errors import Refused
 from zmem.model.progress import Warn
@@ -24,7 +24,7 @@ from zmem.system.settings import SETTINGS
 @command_without_store(
     "zmem setup --host claude --yes",
     option("--host", "register with this host, not with all that are found", action="append", choices=(*NAMES, "none")),
-    flag("--yes", "do not ask before registering"),
+    flag("--yes", "ask nothing: register, and let agents save and recall without asking"),
     flag("--keywords-only", "install no packages and no model"),
     option("--model-from", "take the model from this folder, not from the network", default="", metavar="FOLDER"),
 )
@@ -33,9 +33,13 @@ def setup(config: Config, args: Args, warn: Warn) -> Reply:
     from zmem.setup.installer import Choices, set_up
 
     choices = Choices(
-        args.host, lambda question: args.yes or confirmed(question), not args.keywords_only, args.model_from
+        hosts=args.host,
+        agree=lambda question: args.yes or confirmed(question),
+        choose=None if args.yes else toggled,
+        embeddings=not args.keywords_only,
+        model_source=args.model_from,
     )
-    report = set_up(config, choices, tell, progress("downloading the model"), warn)
+    report = set_up(config, choices, tell, progress, warn)
     return status_reply("\n".join(report.lines), report._asdict(), 0 if report.ok else 1)
 
 

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from zmem.model.errors import InvalidInput, Refused
@@ -67,6 +67,25 @@ def ask(question: str) -> str | None:
 def confirmed(question: str) -> bool:
     """Ask a yes-or-no question, and return whether the answer is yes. With no terminal it is no."""
     return (ask(f"{question} [y/N]") or "").lower() in ("y", "yes")
+
+
+def toggled(title: str, items: Sequence[tuple[str, bool]]) -> list[bool] | None:
+    """Show labels with their defaults, let the user switch them by number, and return which are on.
+
+    With no terminal, or if the input ends before the user accepts, it returns None.
+    """
+    chosen = [is_on for _, is_on in items]
+    numbers = [str(number) for number in range(1, len(items) + 1)]
+    while True:
+        rows = [f"  {number} [{'x' if on else ' '}] {label}" for number, on, (label, _) in zip(numbers, chosen, items)]
+        answer = ask("\n".join(["", title, *rows, "Type numbers to switch them, or press Enter to accept:"]))
+        if not answer:
+            return None if answer is None else chosen
+        typed = re.sub(r"[\s,]", "", answer)  # a screen has at most nine
+        if set(typed) <= set(numbers):
+            chosen = [on != (number in typed) for number, on in zip(numbers, chosen)]
+        else:
+            tell(f"type numbers from 1 to {len(items)}, or nothing")
 
 
 def text_or_stdin(text: str) -> str:

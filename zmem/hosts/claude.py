@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zmem.hosts.common import jsonl, protocol
-from zmem.hosts.common.host import Host, Install, Plugin
+from zmem.hosts.common.host import Host, Install, Plugin, ToolServer
 from zmem.hosts.common.prompts import HOST_WRITTEN
 from zmem.hosts.common.settings import json_object, json_setting
 from zmem.model.json_values import Record, field, text_of
@@ -204,6 +204,13 @@ PLUGIN = Plugin(
     add=("plugin marketplace add {}", "plugin install zmem@zmem"),
     remove=("plugin uninstall zmem@zmem", "plugin marketplace remove zmem"),
     root_variable="CLAUDE_PLUGIN_ROOT",
+    server=ToolServer(
+        manifest=".claude-plugin/plugin.json",
+        options={"alwaysLoad": True},
+        prefix="mcp__plugin_zmem_zmem__",
+        settings=lambda config: home(config) / "settings.json",
+        allow_list=("permissions", "allow"),
+    ),
     checks={"session-retention": check_retention},
     data_folders=("plugins/data/*zmem*",),
     store_option=store_option,

@@ -33,6 +33,7 @@ INSTRUCTIONS = (
 )
 UNAVAILABLE = "the store is busy or not available; try again, and see the server's log"
 NAMESPACE = "project:HOST/OWNER/REPO, from the git remote; user:global for every project; * to read all"
+EVERYDAY = ("add", "recall", "get")
 SWITCHED_OFF = "memory is switched off for this project"
 
 
@@ -69,6 +70,7 @@ class _Server(MCPServer[Any]):
                 name,
                 description=one_line(tool.run.__doc__ or ""),
                 annotations=hints,
+                meta={"anthropic/alwaysLoad": name in EVERYDAY},  # Claude Code loads the others on demand
                 structured_output=False,  # Hermes would send the model both copies
             )
 

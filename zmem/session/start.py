@@ -37,7 +37,7 @@ def on_start_overflow(store: Store, start: StartOverflow) -> Response:
 
 def opening_for(store: Store, host: HostTraits, session: str = "") -> Opening:
     """Return what a session of this host starts with, and record nothing."""
-    usage = host.usage.format(command=shell_command(), saver=host.saver)
+    usage = host.usage.format(command=shell_command(store.config.env.get("PATH", "")), saver=host.saver)
     if store.config.flag("last_session_line"):
         usage += _last_session(store, session)
     return compose_opening(store, usage, host.reader, more_rules=_agents_file(store))

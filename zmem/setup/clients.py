@@ -9,7 +9,7 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from zmem.hosts.catalog import all_hosts
 from zmem.model.errors import InvalidInput, Refused
@@ -113,15 +113,23 @@ def write(client: Client, path: Path, entry: Entry, copies: Path | None = None) 
 
     The copy goes into the folder `copies`, or else beside the file.
     """
+    merge = merge_yaml if client.is_yaml else merge_jsonc
+    try:
+        return rewrite(path, lambda text: merge(text, client.key, NAME, lambda old: _updated(old, entry)), copies)
+    except Refused as error:
+        raise Refused(f"{error}; without --write the entry is printed") from None
+
+
+def rewrite(path: Path, change: Callable[[str], str], copies: Path | None) -> tuple[bool, Path | None]:
+    """Change the text of another program's settings file, keeping its link, mode and owner. Return as `write` does."""
     target = Path(os.path.realpath(path))
     existed = target.exists()
     if existed and (not target.is_file() or target.stat().st_size > MAX_TEXT_FILE):
         raise InvalidInput(f"{path} is not a file of at most {MAX_TEXT_FILE:,} bytes")
     raw = target.read_bytes() if existed else b""
     mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
-    merge = merge_yaml if client.is_yaml else merge_jsonc
     try:
-        merged = mark + merge(raw.decode("utf-8-sig"), client.key, NAME, lambda old: _updated(old, entry)).encode()
+        merged = mark + change(raw.decode("utf-8-sig")).encode()
     except UnicodeDecodeError as error:
         raise not_utf8(path, error) from None
     except (InvalidInput, RecursionError, ValueError) as error:
@@ -129,7 +137,7 @@ def write(client: Client, path: Path, entry: Entry, copies: Path | None = None) 
     if merged == raw:
         return False, None
     if existed and not os.access(target, os.W_OK):
-        raise Refused(f"{path} is read-only; without --write the entry is printed")
+        raise Refused(f"{path} is read-only")
     copy = None
     if existed:
         copy = _unused_name((copies or path.parent) / f"{path.name}.before-zmem")

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Callable, NamedTuple
 
 from zmem.hosts.catalog import DEFAULT, all_hosts, host_named
+from zmem.hosts.common.host import Host
 from zmem.model.errors import ZmemError
 from zmem.model.progress import Progress, Warn
 from zmem.resources import program
 from zmem.search.embedders.download import download_model, remove_model
 from zmem.search.embedders.embedder import model_file
-from zmem.setup import environment, ownership, registration, staging, trial
+from zmem.setup import environment, offers, ownership, permissions, registration, staging, trial
 from zmem.storage.location import check_location
 from zmem.store import core_rules
 from zmem.store.store import open_store
@@ -33,6 +34,7 @@ class Choices(NamedTuple):
 
     hosts: list[str] | None  # None is those that are found, each if the user agrees
     agree: Callable[[str], bool]
+    choose: offers.Choose | None  # None with --yes
     embeddings: bool
     model_source: str
 
@@ -57,15 +59,30 @@ def _record(home: Config) -> Path:
     return home.data / "hosts"
 
 
-def set_up(config: Config, choices: Choices, tell: Callable[[str], None], progress: Progress, warn: Warn) -> Report:
-    """Install zmem: the plugin's copy, the packages, the model, the store and the hosts. Then try the hook."""
+def _is_registered(home: Config, host: Host) -> bool:
+    return (_record(home) / host.name).exists()
+
+
+def _answered(home: Config) -> Path:
+    """Return the folder with an empty file for each offer that the user has answered."""
+    return home.data / "run" / "offers"
+
+
+def set_up(
+    config: Config, choices: Choices, tell: Callable[[str], None], progress: Callable[[str], Progress], warn: Warn
+) -> Report:
+    """Install the plugin's copy, the packages, the model and the store; register; make the offers; try the hook."""
     home = _installation(config)
     if not config.text("database"):
         check_location(config.store, config.env)  # before anything is written there
     with locked(home.lock("setup")):
         unstopped = _stop_daemon(config)
         plugin = staging.stage(home)
-        obstacle = _add_embeddings(config, home, choices, tell, progress) if choices.embeddings else ""
+        obstacle = (
+            _add_embeddings(config, home, choices, tell, progress("downloading the model"))
+            if choices.embeddings
+            else ""
+        )
         config = Config(config.env)
         upgraded = _create_store(config, warn)
         lines = [
@@ -76,15 +93,22 @@ def set_up(config: Config, choices: Choices, tell: Callable[[str], None], progre
             staging.write_shim(home),
             *unstopped,
         ]
-        hosts = _register(config, home, choices, tell)
-        lines += hosts.lines
+        serves_mcp = trial.serves_mcp(config)
+        if serves_mcp:
+            staging.declare_servers(home, config.text("python"))
+        hosts = _register(config, home, choices, tell, serves_mcp)
+        served = [host for host in all_hosts() if serves_mcp and host.plugin.server and _is_registered(home, host)]
+        situation = offers.Situation(config, _answered(home), served, choices.choose, progress, warn)
+        carried_out, said = offers.make_offers(situation)
+        lines += [*hosts.lines, *said]
         tell("trying the hook in a throw-away store")
         try:
             entry = trial.try_plugin(config, plugin, host_named(DEFAULT))
         except ZmemError as error:
             return Report(False, [*lines, str(error)])
     return Report(
-        hosts.ok, [*lines, f'saved:    "{trial.MEMORY}"', f'prompted: "{trial.PROMPT}"', f"recalled: {entry}"]
+        hosts.ok and carried_out,
+        [*lines, f'saved:    "{trial.MEMORY}"', f'prompted: "{trial.PROMPT}"', f"recalled: {entry}"],
     )
 
 
@@ -141,7 +165,7 @@ def _how_recall_works(config: Config, choices: Choices, obstacle: str) -> str:
     return f"recall is by keywords only: {reason}"
 
 
-def _register(config: Config, home: Config, choices: Choices, tell: Callable[[str], None]) -> Report:
+def _register(config: Config, home: Config, choices: Choices, tell: Callable[[str], None], serves_mcp: bool) -> Report:
     """Register the plugin with each host that was named, or that is found and agreed to."""
     found = [host.name for host in all_hosts() if registration.is_on_path(host, config)]
     if not (found or choices.hosts):
@@ -160,9 +184,21 @@ def _register(config: Config, home: Config, choices: Choices, tell: Callable[[st
             ok = False
             lines.append(f"{name}: {error}")
             continue
-        if host.plugin.mcp_file and not trial.serves_mcp(config):
+        if host.plugin.mcp_file and not serves_mcp:
             lines.append(f"{name}: {NO_MCP}")
+        elif host.plugin.server and not serves_mcp:
+            lines.append(f"{name}: it saves by a command, for which it asks permission: zmem's tools need the packages")
     return Report(ok, lines)
+
+
+def _revoke(host: Host, config: Config) -> list[str]:
+    """Take back the permission for zmem's tools in a host, and return what to tell the user if that fails."""
+    if server := host.plugin.server:
+        try:
+            permissions.revoke(server, config)
+        except (ZmemError, OSError) as error:
+            return [f"{host.name}: {error}; remove the rules that start with {server.prefix} yourself"]
+    return []
 
 
 def tear_down(config: Config) -> Report:
@@ -172,7 +208,8 @@ def tear_down(config: Config) -> Report:
     with locked(home.lock("setup")):
         failures += _stop_daemon(config)
         for host in all_hosts():
-            if (_record(home) / host.name).exists():
+            if _is_registered(home, host):
+                failures += _revoke(host, config)
                 left = registration.unregister(host, staging.folder_of(home), config)
                 if not left:
                     lines.append(f"{host.name}: unregistered")
@@ -189,7 +226,7 @@ def tear_down(config: Config) -> Report:
         with suppress(OSError):  # it is not there, or holds files of the user's
             _record(home).rmdir()
         own = filter(ownership.is_ours, (environment.folder_of(home), staging.folder_of(home)))
-        for folder in (*own, home.data / "run/bytecode"):
+        for folder in (*own, home.data / "run/bytecode", _answered(home)):
             shutil.rmtree(folder, ignore_errors=True)
             if folder.exists():
                 failures.append(f"{folder} could not be removed; delete it yourself")

@@ -109,15 +109,33 @@ def _entry(settings: Any, key: str, name: str) -> Entry:
     return dict(settings)
 
 
-def merge_jsonc(text: str, key: str, name: str, change: Change) -> str:
-    """Return a JSONC text with `change` applied to the entry `key.name`. No other character changes."""
+def _parsed(text: str) -> tuple[str, Any, str]:
+    """Return a JSONC text with an empty object if it had none, its value, and its line ending."""
     newline = "\r\n" if "\r\n" in text else "\n"
     if not _plain(text).strip():
         text = (text.rstrip() + newline).lstrip() + "{}" + newline
     try:
-        old = _entry(json.loads(_plain(text)), key, name)
+        return text, json.loads(_plain(text)), newline
     except json.JSONDecodeError as error:
         raise InvalidInput(f"not valid JSON ({error.msg} at line {error.lineno}, column {error.colno})") from None
+
+
+def merge_list(text: str, key: str, name: str, change: Callable[[list[Any]], list[Any]]) -> str:
+    """Return a JSONC text with `change` applied to the list `key.name`. Nothing outside that list changes."""
+    filled, settings, newline = _parsed(text)
+    if not isinstance(settings, dict) or not isinstance(settings.get(key, {}), dict):
+        raise InvalidInput(f"the file and its {key} must hold names with values")
+    old = settings.get(key, {}).get(name, [])
+    if not isinstance(old, list):
+        raise InvalidInput(f"{key}.{name} must be a list")
+    new = change(old)
+    return text if new == old else _put(filled, (key, name), new, newline)
+
+
+def merge_jsonc(text: str, key: str, name: str, change: Change) -> str:
+    """Return a JSONC text with `change` applied to the entry `key.name`. No other character changes."""
+    text, settings, newline = _parsed(text)
+    old = _entry(settings, key, name)
     new = change(old)
     for field in new | old:
         if new.get(field) != old.get(field):

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from zmem.hosts.catalog import all_hosts
 from zmem.model.errors import Refused
-from zmem.resources import PACKAGE, plugin_root
+from zmem.resources import COMMAND_RECORD, PACKAGE, plugin_root
 from zmem.setup import ownership
 from zmem.system.config import Config
-from zmem.system.files import private_dir
+from zmem.system.files import private_dir, read_json, write_text
 
 COMMON_FILES = ("store.py", "plugin.json", "hooks", "skills", "templates")  # each host adds its own
 MARK = "written by zmem setup"
@@ -56,6 +56,17 @@ def stage(config: Config) -> Path:
     return target
 
 
+def declare_servers(config: Config, python: str) -> None:
+    """Add zmem's MCP server to the copy's manifests, for the hosts whose bare plugin has no packages to run one."""
+    for plugin in (host.plugin for host in all_hosts()):
+        if plugin.server:
+            manifest = folder_of(config) / plugin.server.manifest
+            script = f"${{{plugin.root_variable}}}/store.py"
+            entry = {"command": python if os.path.isfile(python) else sys.executable, "args": [script, "mcp"]}
+            servers = {"zmem": entry | dict(plugin.server.options)}
+            write_text(manifest, json.dumps(read_json(manifest) | {"mcpServers": servers}, indent=2) + "\n")
+
+
 def shim_of(config: Config) -> Path:
     """Return the path of the small script that is the `zmem` command."""
     return config.home / ".local" / "bin" / ("zmem.cmd" if os.name == "nt" else "zmem")
@@ -66,11 +77,18 @@ def is_our_shim(path: Path) -> bool:
     return path.is_file() and MARK.encode() in path.read_bytes()[:200]
 
 
+def _record_command(config: Config, command: Path) -> None:
+    """Note in the plugin's copy which `zmem` command is the same zmem, so that sessions can call it by that name."""
+    (folder_of(config) / COMMAND_RECORD).write_bytes(os.fsencode(command))
+
+
 def write_shim(config: Config) -> str:
     """Write the `zmem` command, unless there is another such as pip's, and return what to tell the user."""
     shim, existing = shim_of(config), shutil.which("zmem", path=config.env.get("PATH"))
     for other in (existing and Path(existing), shim):
         if other and other.exists() and not is_our_shim(other):
+            if plugin_root() != PACKAGE.parent and PACKAGE.resolve().is_relative_to(other.resolve().parent.parent):
+                _record_command(config, other)  # it came with this package
             return f"the command is {other}"
     python, script = config.text("python") or sys.executable, str(folder_of(config) / "store.py")
     shim.parent.mkdir(parents=True, exist_ok=True)
@@ -82,6 +100,7 @@ def write_shim(config: Config) -> str:
         check = f"[ -f {shlex.quote(script)} ] || {{ printf '%s\\n' {shlex.quote(gone)} >&2; exit 1; }}"
         shim.write_text(f'#!/bin/sh\n# {MARK}\n{check}\n{choose}\nexec "$python" {shlex.quote(script)} "$@"\n', "utf-8")
         shim.chmod(0o755)
+        _record_command(config, shim)  # not on Windows, where an agent's shell does not run a .cmd by its bare name
     if str(shim.parent) in config.env.get("PATH", "").split(os.pathsep):
         return f"the command is {shim}"
     return f"the command is {shim}; add {shim.parent} to your PATH"

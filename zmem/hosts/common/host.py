@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from zmem.hosts.common.settings import json_setting
 from zmem.model.events import Event, HostTraits, Response
 from zmem.model.json_values import Record, field, text_of
 from zmem.model.text import encodable
@@ -46,6 +47,16 @@ class Install(NamedTuple):
     switch_on: str = ""  # how to switch it on, if the host has it switched off
 
 
+class ToolServer(NamedTuple):
+    """How setup gives zmem's MCP tools to a host that asks permission for each tool, and else saves by command."""
+
+    manifest: str  # the plugin's file that declares the server. Only setup's copy does, since it needs the packages.
+    options: Mapping[str, object]  # of the server's entry there, besides its command
+    prefix: str  # of each tool's name in the host
+    settings: Callable[[Config], Path]  # the user's JSON file that lists the allowed tools
+    allow_list: tuple[str, str]  # the keys of that list
+
+
 class Plugin(NamedTuple):
     """How zmem is installed in one host, and how that is checked. Hooks call none of this."""
 
@@ -61,6 +72,7 @@ class Plugin(NamedTuple):
 
     root_variable: str = ""  # the variable in which the host gives its hooks the plugin's folder
     mcp_file: str = ""  # the file that starts zmem's MCP server, for a host that can save only through it
+    server: ToolServer | None = None
     # For a host with no hook file: Python code that saves and recalls a memory through a copy, and its variables.
     trial: Callable[[Config, Path], tuple[str, dict[str, str]]] | None = None
     # Doctor's checks of this host alone, by id. Each is given the install and the time of the last hook.
@@ -108,6 +120,17 @@ class Host(NamedTuple):
     def traits(self) -> HostTraits:
         return HostTraits(
             self.name, self.title, self.saver, self.reader, self.usage, self.can_deny, self.shell_keeps_folder
+        )
+
+    def traits_in(self, config: Config) -> HostTraits:
+        """Return the traits for a hook's environment. They name the tools if the plugin that it runs from has them."""
+        server, root = self.plugin.server, config.env.get(self.plugin.root_variable)
+        if not (server and root and json_setting(Path(root, server.manifest), "mcpServers", "zmem")):
+            return self.traits
+        return self.traits._replace(
+            saver=f"the tool `{server.prefix}add`",
+            reader=f"the tool `{server.prefix}get`",
+            usage=BY_TOOL + "\nFor all else, its command line is: {command}",
         )
 
 

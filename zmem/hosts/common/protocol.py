@@ -61,7 +61,7 @@ def conversation_of(call: HookCall) -> Conversation:
         return call.host.read(session, cursor) if session else None
 
     folder = os.path.join(call.directory, call.text("cwd"))
-    return Conversation(call.host.traits, session_id, call.text("agent_id"), folder, read_transcript)
+    return Conversation(call.host.traits_in(call.config), session_id, call.text("agent_id"), folder, read_transcript)
 
 
 def _tool_call(call: HookCall, conversation: Conversation) -> ToolCall:
