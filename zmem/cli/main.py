@@ -31,7 +31,7 @@ LOCAL_ONLY = (
     "import-store export-jsonl ingest-jsonl sync"
 )
 # These write on their caller's word, so it matters whether that is an agent.
-WRITING = {"writing", "review", "steering", "import", "ingest-jsonl"}
+WRITING = {"writing", "review", "steering", "episodes", "import", "ingest-jsonl"}
 # These groups and commands run without refreshing the records, which would write to a store that may be damaged.
 WITHOUT_REFRESH = {"backups", "server", "setup", "migrate", "stats"}
 

@@ -26,7 +26,7 @@ from zmem.cli.terminal import progress
 from zmem.episodes import finding, mining
 from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.importing import import_history
-from zmem.episodes.search import episode_row, episode_shown
+from zmem.episodes.search import episode_row
 from zmem.hosts.catalog import NAMES as HOSTS
 from zmem.maintenance import promotion
 from zmem.model import clock
@@ -34,6 +34,8 @@ from zmem.model.errors import Busy, Refused
 from zmem.model.redaction import mask
 from zmem.model.text import one_line
 from zmem.model.transcript import Session
+from zmem.session.handoff.finding import note_to_go_on_with, session_shown
+from zmem.session.handoff.recording import add_to_own_note
 from zmem.store import serializers
 from zmem.store.store import Store
 from zmem.system.daemon_client import spawn
@@ -97,20 +99,32 @@ def episode_result_lines(found: dict[str, Any]) -> list[str]:
 
 @command(
     "zmem episodes 5d41402a --from 20",
-    option("id", "an episode to show; without it, they are listed", nargs="?"),
+    option("id", "a session, or `last` for the note to go on with (default: list them)", nargs="?"),
+    option("--add", "for an agent: add this line to its own session's note", metavar="TEXT"),
     ANY_NAMESPACE,
     option("--host", "list only this host's", choices=HOSTS),
     option("--from", "show turns from this one on", type=count, default=1, dest="first"),
     option("--limit", "the most episodes, or turns", type=count, default=50),
 )
 def episodes(store: Store, args: Args) -> Reply:
-    """List past sessions, newest first, or show one. `zmem recall --depth deep` searches them."""
+    """List past sessions, newest first, or show one with its hand-off note.
+
+    `zmem recall --depth deep` searches them.
+    """
+    if args.add is not None:
+        add_to_own_note(store, args.add)
+        return status_reply("added to this session's note", {"result": "added"})
+    if args.id == "last":
+        note = note_to_go_on_with(store)
+        return Reply(note, {"note": note})
     if args.id:
-        row = episode_shown(store, args.id, args.first, args.limit)
+        row = session_shown(store, args.id, args.first, args.limit)
+        if "summary" not in row:
+            return Reply(row["note"], row)
         turns = row["verbatim"]
         if turns and turns[-1]["position"] < row["turns"]:
             store.warn(f"there is more: --from {turns[-1]['position'] + 1}")
-        return Reply("\n".join([_heading(row), row["summary"], *map(_turn_line, turns)]), row)
+        return Reply("\n".join([_heading(row), row.get("note") or row["summary"], *map(_turn_line, turns)]), row)
     found = EpisodeStore(store).listed(store.aliases_or_all(args.namespace), args.limit, args.host)
     rows = list(map(episode_row, found))
     lines = (f"{_heading(row)} {serializers.preview(row['summary'])}" for row in rows)

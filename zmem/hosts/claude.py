@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from zmem.hosts.common import jsonl, protocol
 from zmem.hosts.common.host import Host, Install, Plugin, ToolServer
+from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import HOST_WRITTEN
 from zmem.hosts.common.settings import json_object, json_setting
 from zmem.model.json_values import Record, field, text_of
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 INTERRUPTED = ("[Request interrupted", "[Tool call did not complete", "Interrupted by user")
 TRANSCRIPT_DAYS = 30  # for which Claude Code keeps them by default
+BULKY_INPUT = ("content", "old_string", "new_string", "edits", "new_source", "prompt")
 MAX_OPEN_CALLS = 1_000
 MAX_LOOKS_BACK = 50  # each reads megabytes, and only the calls that were open at the cursor need one
 
@@ -78,29 +80,31 @@ def read(session: Session, cursor: int = 0) -> Reading:
 
 
 class _Calls:
-    """The tool and command of each call that awaits its result."""
+    """The tool and input of each call that awaits its result."""
 
     def __init__(self, path: Path, resumed: bool) -> None:
         self.path = path
         self.looks_back = MAX_LOOKS_BACK if resumed else 0
-        self.open: dict[str, tuple[str, str]] = {}
+        self.open: dict[str, tuple[str, Record]] = {}
 
     def note(self, record: Record) -> None:
         """Remember the tool calls that a record begins."""
         for block in _blocks(record, "tool_use"):
-            self.open[text_of(block.get("id"))] = text_of(block.get("name")), text_of(field(block, "input", "command"))
+            given = block["input"] if isinstance(block.get("input"), dict) else {}
+            kept = {key: value for key, value in given.items() if key not in BULKY_INPUT}
+            self.open[text_of(block.get("id"))] = text_of(block.get("name")), kept
             if len(self.open) > MAX_OPEN_CALLS:
                 del self.open[next(iter(self.open))]
 
-    def take(self, call_id: str, end: int) -> tuple[str, str]:
-        """Return the tool and command of the call that has just ended, and forget it."""
+    def take(self, call_id: str, end: int) -> tuple[str, Record]:
+        """Return the tool and input of the call that has just ended, and forget it."""
         if self.looks_back and call_id not in self.open:  # the call may stand before the cursor
             self.looks_back -= 1
             for record in jsonl.mentioning(self.path, call_id, end, reach=4 << 20):
                 self.note(record)
                 if call_id in self.open:
                     break
-        return self.open.pop(call_id, ("", ""))
+        return self.open.pop(call_id, ("", {}))
 
 
 def _blocks(record: Record, type: str) -> list[Record]:
@@ -122,9 +126,22 @@ def _items(record: Record, calls: _Calls, end: int) -> Iterator[Item]:
         for result in results:
             call_id = text_of(result.get("tool_use_id"))
             kind, text = _outcome(record, result)
-            tool, command = calls.take(call_id, end)
+            tool, given = calls.take(call_id, end)
+            path = text_of(given.get("file_path") or given.get("notebook_path"))
+            edited = (path,) if path and tool != "Read" else ()
+            plan = plan_in(tool, given, record.get("toolUseResult")) if kind == "success" else None
             if not _interrupted(record, kind, text):
-                yield Item(kind, text, at, tool, command, call_id, text_of(record.get("cwd")))
+                yield Item(
+                    kind,
+                    text,
+                    at,
+                    tool,
+                    text_of(given.get("command")),
+                    call_id,
+                    text_of(record.get("cwd")),
+                    edited,
+                    plan,
+                )
         if isinstance(content, list):  # editors and the host put blocks of their own beside the person's
             content = [block for block in content if not text_of([block]).lstrip().startswith((*HOST_WRITTEN, "<ide_"))]
         if not results and _typed(record, text_of(content)):

@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING
 from zmem.hosts.common import jsonl, protocol
 from zmem.hosts.common.host import BY_TOOL, HookCall, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
+from zmem.hosts.common.plans import plan_in, written_plan
 from zmem.hosts.common.settings import json_object, without_comments
 from zmem.model import clock
 from zmem.model.events import AfterTool, BeforeTool, Delegation, Event
-from zmem.model.json_values import Record, field, text_of
+from zmem.model.json_values import Record, field, record_of, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
 
@@ -70,7 +71,8 @@ def parse(call: HookCall) -> Event | None:
     if not isinstance(event, (BeforeTool, AfterTool)):
         return event
     if call.text("tool_name") == "apply_patch":
-        return event._replace(call=event.call._replace(paths=_patched_files(call.text("tool_input", "command"))))
+        paths = _patched_files(call.text("tool_input", "command"))
+        return event._replace(call=event.call._replace(paths=paths, edits=True))
     event = event._replace(call=event.call._replace(is_powershell=os.name == "nt"))  # it names any shell Bash
     if isinstance(event, AfterTool) and event.call.command:
         return _with_recorded_outcome(event, call.text("transcript_path"))
@@ -170,9 +172,15 @@ def _item(record: Record, path: Path, end: int | None) -> Item | None:
         error = output.partition("Script error:\n")[2] if output.startswith("Script failed") else output
         if error.startswith("apply_patch verification failed"):  # such a patch has no item
             return Item("failure", error, at, "apply_patch", "", text_of(field(payload, "call_id")))
+    if (field(payload, "type"), field(payload, "name")) == ("function_call", "update_plan"):  # this has no item either
+        return Item(
+            "success", "", at, "update_plan", plan=plan_in("update_plan", record_of(field(payload, "arguments")))
+        )
     if field(payload, "type") != "item_completed":
         return None
     item = field(payload, "item")
+    if field(item, "type") == "Plan":
+        return Item("success", "", at, "plan", plan=written_plan(text_of(item.get("text"))))
     type, status, call_id = field(item, "type"), field(item, "status"), text_of(field(item, "id"))
     if type in ("UserMessage", "AgentMessage"):
         text = text_of(item.get("content"))
@@ -190,8 +198,9 @@ def _item(record: Record, path: Path, end: int | None) -> Item | None:
             output = f"Exit code {code}\n{output}" if kind == "failure" else output
         return Item(kind, "" if kind == "rejection" else output, at, "Bash", command, call_id, _folder(item.get("cwd")))
     if type == "FileChange":
+        changed = tuple(item["changes"]) if isinstance(item.get("changes"), dict) else ()
         output = text_of(item.get("stderr")) or text_of(item.get("stdout"))
-        return Item(kind, "" if kind == "rejection" else output, at, "apply_patch", "", call_id)
+        return Item(kind, "" if kind == "rejection" else output, at, "apply_patch", "", call_id, edited=changed)
     if type == "McpToolCall":
         output = text_of(field(item, "error", "message")) or text_of(field(item, "result", "content"))
         tool = f"mcp__{text_of(item.get('server'))}__{text_of(item.get('tool'))}"

@@ -320,6 +320,7 @@ HOST = Host(
     embedded=True,
     plugin=PLUGIN,
     session_variables=("HERMES_SESSION_ID",),
+    renames_sessions=True,
     shell_markers=("HERMES_SESSION_ID",),
     personal_notes=("memories",),
 )

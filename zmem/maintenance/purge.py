@@ -207,6 +207,7 @@ def erase(store: LocalStore, plan: PurgePlan) -> None:
         store.queue.remove(plan.candidates)
         store.queue.erase_set_aside()
         store.state.erase_prompts()
+        store.handoffs.erase_all()
         for fact in plan.facts:
             profile.change(config, remove=profile.key(fact))
         erasing.purge(EpisodeStore(store), plan.matcher.is_in, sorted(record.episodes))

@@ -40,6 +40,8 @@ def sweep(store: LocalStore, days: float, *, dry_run: bool = False) -> int:
         noise += [item for item in conflicts if review.is_moot(store, item)]
     if noise and not dry_run:
         store.queue.remove(noise)
+    if not dry_run:
+        store.handoffs.sweep()
     sessions = store.state.sweep(clock.now(-days * clock.DAY), dry_run=dry_run)
     return len(old) + len(noise) + sessions + index.sweep(store, dry_run=dry_run)
 

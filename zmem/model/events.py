@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Union
 
-from zmem.model.transcript import Reading
+from zmem.model.transcript import Plan, Reading
 
 MAX_SESSION_KEY = 200
 
@@ -23,6 +23,7 @@ class HostTraits(NamedTuple):
     saver: str  # how its model saves a memory, as a sentence names it
     reader: str  # how its model reads a memory whole, likewise
     usage: str  # the note that tells its model how to use zmem, with {command} and {saver} to fill in
+    renames_sessions: bool  # a session has a new id after a compaction
     can_deny: bool  # it lets a hook stop a tool call
     shell_keeps_folder: bool  # its shell stays where a `cd` left it, so the folder that it reports follows the command
 
@@ -51,6 +52,7 @@ class ToolCall(NamedTuple):
     paths: tuple[str, ...] = ()  # the files that a tool reads or changes, as the agent named them
     edits: bool = False  # whether it changes those files
     folder: str = ""  # where the host says that it ran
+    plan: Plan | None = None  # what the call says of the session's to-do list or plan
     zmem_subject: str = ""  # for a call of one of zmem's own tools, the text or id that it was given
 
 
@@ -58,7 +60,7 @@ class Start(NamedTuple):
     """A session begins, or goes on with a new context."""
 
     conversation: Conversation
-    context_was_lost: bool  # after a compaction or a clearing
+    source: str  # startup, resume, fork, clear or compact
     own_memory_switch: Callable[[Path], str]  # how to switch the host's own memory off in a project, if it is on
 
 
@@ -66,6 +68,7 @@ class StartOverflow(NamedTuple):
     """The second hook of a session's start. A host limits each hook's text, so the index may need one of its own."""
 
     conversation: Conversation
+    source: str
 
 
 class Prompt(NamedTuple):
@@ -114,6 +117,7 @@ class Stop(NamedTuple):
 
     conversation: Conversation
     was_continued: bool  # a hook has already made it go on once
+    reply: str = ""  # its last message, if the host gives that
 
 
 Event = Union[Start, StartOverflow, Prompt, BeforeTool, AfterTool, Delegation, SubagentStart, Stop]

@@ -9,6 +9,19 @@ from typing import NamedTuple
 DENIED = "zmem stopped this call once"  # how a guard's denial starts
 
 
+class Task(NamedTuple):
+    id: str
+    text: str  # empty if only the status has changed
+    status: str  # open or done; planned, for a step of a written plan, which nothing ticks off
+
+
+class Plan(NamedTuple):
+    """A session's to-do list or plan, or a change to it."""
+
+    tasks: tuple[Task, ...] = ()
+    is_whole: bool = False  # it takes the place of all earlier tasks
+
+
 class Item(NamedTuple):
     """One thing that a transcript records: a prompt, a reply, or the end of a tool call."""
 
@@ -19,6 +32,8 @@ class Item(NamedTuple):
     command: str = ""
     call_id: str = ""
     folder: str = ""  # where a command ran, if the host records it
+    edited: tuple[str, ...] = ()  # the files that the call changed, or was to change
+    plan: Plan | None = None
 
     @property
     def is_denial(self) -> bool:

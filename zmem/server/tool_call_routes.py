@@ -16,7 +16,16 @@ from zmem.store.store import Store
 from zmem.system.project import Project
 
 router = APIRouter(tags=["sessions"])
-NETWORK = HostTraits("network", "an agent", saver="", reader="", usage="", can_deny=True, shell_keeps_folder=False)
+NETWORK = HostTraits(
+    "network",
+    "an agent",
+    saver="",
+    reader="",
+    usage="",
+    renames_sessions=False,
+    can_deny=True,
+    shell_keeps_folder=False,
+)
 
 
 class Call(Body):

@@ -8,6 +8,7 @@ from typing import TypeVar
 from zmem.model.redaction import mask_start, strip_private
 from zmem.model.text import storable
 from zmem.store.store import Store
+from zmem.system.git_head import head_of
 
 TYPED, TO_TELL = "typed", "to tell"
 PROMPT_CHARS = 2_000
@@ -31,9 +32,8 @@ def typed_in(store: Store, session: str) -> tuple[str, ...]:
 def as_agent(store: AnyStore, host: str, session: str) -> AnyStore:
     """Return the store for an agent's writes, which are trusted only as far as the user's words in its session go."""
     from zmem.model.vouching import Agent
-    from zmem.sources.records.branches import branch_in_head_file
 
-    branch = branch_in_head_file(store.project.root) if store.project.in_git else ""
+    branch = head_of(store.project.root)[0] if store.project.in_git else ""
     return store.with_scope(store.scope._replace(agent=Agent(host, session, branch, typed_in(store, session))))
 
 

@@ -40,9 +40,14 @@ class Opening(NamedTuple):
 
 
 def compose_opening(
-    store: Store, usage: str = "", reader: str = "`zmem get ID`", namespace: str | None = None, more_rules: str = ""
+    store: Store,
+    usage: str = "",
+    reader: str = "`zmem get ID`",
+    namespace: str | None = None,
+    more_rules: str = "",
+    reserved: int = 0,
 ) -> Opening:
-    """Return what a session would start with, and record nothing.
+    """Return what a session would start with, leaving `reserved` bytes of the first part free. Record nothing.
 
     A broken store costs the session its memories, but not its rules. The user is told.
     """
@@ -60,13 +65,14 @@ def compose_opening(
         store.warn("the note on how to call zmem did not fit the budget (ctx_budget)")
         usage = ""
     pins = _as_hits(store, [memory for memory in memories if memory.pinned])
-    rules, entries = rules_and_pins(store, pins, budget - size(usage), more_rules)
-    left = budget - size(usage) - size(block.joined(rules, block.framed(entries)))
+    room = budget - reserved
+    rules, entries = rules_and_pins(store, pins, room - size(usage), more_rules)
+    left = room - size(usage) - size(block.joined(rules, block.framed(entries)))
     standing = block.joined(rules, brief_file.injected(store, left), block.framed(entries))
     others = [memory for memory in memories if memory.id not in entries]
     index = build_index(others, total - len(entries), reader, budget, disputes) if others else Index()
     whole = block.joined(standing, index.text, usage)
-    if size(whole) <= budget:
+    if size(whole) <= room:
         return Opening(whole, "", tuple(entries), index.listed)
     return Opening(block.joined(standing, usage), index.text, tuple(entries), index.listed)
 

@@ -12,6 +12,7 @@ from zmem.model.events import Conversation, Prompt, Response
 from zmem.search.ranking import Hit
 from zmem.session.agents import note_typed
 from zmem.session.block import joined
+from zmem.session.handoff.recording import record_prompt
 from zmem.session.injection import matches_for
 from zmem.session.learning import learn_from
 from zmem.session.notes import get_note, set_note
@@ -33,6 +34,10 @@ def on_prompt(store: Store, prompt: Prompt) -> Response:
         note_typed(store, conversation.id, prompt.text)
         if get_note(store, conversation, "task"):
             set_note(store, conversation, "task", None)  # it was for a subagent that the user did not allow to start
+    handoff = ""
+    if not conversation.agent:
+        with _logging_errors(store):
+            handoff = _handoff(store, prompt)
     query = _accepted_offer(prompt) or prompt.text
     hits: list[Hit] = []
     with _logging_errors(store):
@@ -40,9 +45,21 @@ def on_prompt(store: Store, prompt: Prompt) -> Response:
     request = learn_from(store, prompt, hits)
     notes = ""
     with _logging_errors(store):
-        room = store.config.number("ctx_budget") - size(request)
+        room = store.config.number("ctx_budget") - size(joined(handoff, request))
         notes = inject_matches(store, query, hits, conversation.key, store.recall_filter(), "prompt", room).text
-    return Response(joined(notes, request))
+    return Response(joined(handoff, notes, request))
+
+
+def _handoff(store: Store, prompt: Prompt) -> str:
+    """Add a prompt to its session's note, and return an earlier session's note if it asks to go on with that."""
+    conversation, note = prompt.conversation, ""
+    earlier = store.handoffs.headers(limit=2) if not store.grant else []
+    if any(header.session != conversation.id for header in earlier):
+        from zmem.session.handoff.finding import note_for_prompt
+
+        note = note_for_prompt(store, conversation, prompt.text)
+    record_prompt(store, conversation, prompt.text)
+    return note
 
 
 @contextmanager

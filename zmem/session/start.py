@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 
 from zmem.model.errors import ZmemError
-from zmem.model.escaping import escape_for_prompt
 from zmem.model.events import HostTraits, Response, Start, StartOverflow
-from zmem.model.prompt_injection import overrides_instructions
-from zmem.model.text import one_line
 from zmem.resources import shell_command
+from zmem.session.block import joined
+from zmem.session.handoff import finding, note
 from zmem.session.housekeeping import keep_house
 from zmem.session.opening import Opening, compose_opening, record_opening
 from zmem.store import core_rules
@@ -20,39 +18,46 @@ from zmem.store.store import Store
 def on_start(store: Store, start: Start) -> Response:
     """Return the text that a session starts with, and set off the housekeeping."""
     conversation = start.conversation
-    if start.context_was_lost:
+    if start.source in ("compact", "clear"):
         store.state.forget_session(store.scope.session_key(conversation.key))
     core_rules.seed(store.config.core)
-    opening = opening_for(store, conversation.host, conversation.id)
+    room = _handoff_room(store, start)
+    opening = opening_for(store, conversation.host, room)
     record_opening(store, conversation.key, opening)
     keep_house(store, start)
-    return Response(opening.first)
+    return Response(joined(opening.first, _handoff(store, start) if room else ""))
 
 
 def on_start_overflow(store: Store, start: StartOverflow) -> Response:
     """Return the index if the first hook of the start has no room for it. That hook tells the user of any trouble."""
     conversation = start.conversation
-    return Response(opening_for(store.warning_to(lambda _: None), conversation.host, conversation.id).overflow)
+    quiet = store.warning_to(lambda _: None)
+    return Response(opening_for(quiet, conversation.host, _handoff_room(store, start)).overflow)
 
 
-def opening_for(store: Store, host: HostTraits, session: str = "") -> Opening:
+def opening_for(store: Store, host: HostTraits, reserved: int = 0) -> Opening:
     """Return what a session of this host starts with, and record nothing."""
     usage = host.usage.format(command=shell_command(store.config.env.get("PATH", "")), saver=host.saver)
-    if store.config.flag("last_session_line"):
-        usage += _last_session(store, session)
-    return compose_opening(store, usage, host.reader, more_rules=_agents_file(store))
+    return compose_opening(store, usage, host.reader, more_rules=_agents_file(store), reserved=reserved)
 
 
-def _last_session(store: Store, current: str) -> str:
-    """Return a line that says where the last session in this project stopped, if one is known."""
-    from zmem.episodes.episode_store import EpisodeStore
+def _handoff_room(store: Store, start: Start | StartOverflow) -> int:
+    """Return the bytes that are kept for a hand-off.
 
+    Both hooks of a start must agree, so it is the most that one takes.
+    """
+    room = note.MAX_BYTES if start.source == "compact" else finding.LINE_BYTES
+    return room if room < store.config.number("ctx_budget") / 2 else 0
+
+
+def _handoff(store: Store, start: Start) -> str:
+    """Return the session's own note after a compaction, or for a new session, a line about the last unfinished one."""
+    conversation = start.conversation
     with suppress(ZmemError):  # the opening reports a broken store
-        for episode in EpisodeStore(store).listed(store.namespace_aliases(), 5):
-            said = one_line(escape_for_prompt(episode.summary or episode.ending or episode.title))[:200]
-            if episode.session != current and not overrides_instructions(said):
-                where = f"{episode.ended[:10]}, `zmem episodes {episode.id}`"
-                return f"\nThe last session here ({where}) stopped at: {json.dumps(said, ensure_ascii=False)}"
+        if start.source == "compact":
+            return finding.own_note(store, conversation)
+        if start.source not in ("resume", "fork") and store.config.flag("last_session_line"):
+            return finding.opening_line(store, conversation)
     return ""
 
 

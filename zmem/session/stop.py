@@ -11,6 +11,7 @@ from zmem.model.events import Conversation, Response, Stop
 from zmem.model.shell import Command, read_command
 from zmem.model.transcript import Item
 from zmem.session import failures
+from zmem.session.handoff.recording import record_transcript
 from zmem.session.notes import get_note, set_note
 from zmem.storage.runs import FIXED, OPEN, TOLD, Runs
 from zmem.store.corrections import capture
@@ -33,6 +34,8 @@ def on_stop(store: Store, stop: Stop) -> Response:
         _read_new_items(store, conversation)
     except (ZmemError, OSError) as error:
         log_error(store.config.log, "reading the transcript", error)
+    if not conversation.agent:
+        record_transcript(store, conversation, reply=stop.reply, state="stopped")
     if store.config.flag("history_import") and not conversation.agent:
         spawn(store.config, "history", "import")  # no host says reliably which stop is a session's last
     unfixed = failures.take_unfixed(store, conversation.key)

@@ -12,6 +12,7 @@ from zmem.model.shell import Command, judged_by_output, read_command
 from zmem.session import failures, triggers
 from zmem.session.block import joined
 from zmem.session.error_recall import at_failure
+from zmem.session.handoff.recording import record_call
 from zmem.session.notes import get_note, set_note
 from zmem.store.store import Store
 
@@ -28,6 +29,7 @@ def after_tool(store: Store, event: AfterTool) -> Response:
     conversation, call = event.conversation, event.call
     command = read_command(call.command)
     passed = _has_passed(event, command) if call.command else event.passed
+    record_call(store, conversation, call, event.passed, event.output)
     if passed is False:
         text = "" if call.command and command.only_asks else _on_failure(store, event)
     elif call.command:

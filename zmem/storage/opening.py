@@ -22,10 +22,12 @@ class Storage(NamedTuple):
     database: Database | PostgresDatabase
     state: State
     queue: Queue
+    local_state: State  # the same as `state`, unless that is in PostgreSQL
 
     def close(self) -> None:
         self.database.close()
         self.state.close()
+        self.local_state.close()
 
 
 def open_storage(config: Config) -> Storage:
@@ -34,7 +36,7 @@ def open_storage(config: Config) -> Storage:
         check_location(config.store, config.env)
         state = State(state_path(config.store))
         database = Database(config.store, config.backups, state, config.core)
-        return Storage(database, state, Queue(config.data / "queue"))
+        return Storage(database, state, Queue(config.data / "queue"), state)
     enable_site_packages()
     try:
         from zmem.storage.postgres.database import PostgresDatabase
@@ -44,4 +46,4 @@ def open_storage(config: Config) -> Storage:
             "PostgreSQL needs psycopg and its pool; run `zmem setup`, or install the `postgres` extra"
         ) from error
     postgres = PostgresDatabase(config.text("database"))
-    return Storage(postgres, PostgresState(postgres), PostgresQueue(postgres))
+    return Storage(postgres, PostgresState(postgres), PostgresQueue(postgres), State(state_path(config.store)))

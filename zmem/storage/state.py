@@ -37,6 +37,12 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS activity (
         day TEXT, namespace TEXT, memory_id TEXT, kind TEXT, count INTEGER,
         PRIMARY KEY (day, namespace, memory_id, kind)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS handoff (
+        session TEXT PRIMARY KEY, host TEXT, namespace TEXT, checkout TEXT, branch TEXT, head TEXT,
+        at TEXT, state TEXT);
+    CREATE TABLE IF NOT EXISTS handoff_item (
+        seq INTEGER PRIMARY KEY, session TEXT, kind TEXT, key TEXT, text TEXT, status TEXT,
+        UNIQUE (session, kind, key));
     CREATE TABLE IF NOT EXISTS helped (memory_id TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
 """
 

@@ -14,6 +14,7 @@ from zmem.model.memory import CONFIDENCE_FLOOR, GLOBAL, Filter, Memory, Saved, T
 from zmem.model.progress import Progress, Warn
 from zmem.search.ranking import Hit
 from zmem.search.vector_search import VectorSearch
+from zmem.storage.handoffs import Handoffs
 from zmem.storage.opening import open_storage
 from zmem.storage.queue import Candidate, Queue
 from zmem.storage.state import State
@@ -108,6 +109,11 @@ class Store:
     def state(self) -> State:
         """The state of this machine's sessions. It can be lost, and is never a server's."""
         return self._local.storage.state
+
+    @property
+    def handoffs(self) -> Handoffs:
+        """The notes of this machine's sessions."""
+        return Handoffs(self._local.storage.local_state)
 
     def with_state(self: AnyStore, state: State) -> AnyStore:
         """Return a store that keeps the state of sessions in another place."""

@@ -106,6 +106,7 @@ class Host(NamedTuple):
     saver: str = "`zmem add`"
     reader: str = "`zmem get ID`"
     usage: str = BY_COMMAND
+    renames_sessions: bool = False
     can_deny: bool = True
     shell_keeps_folder: bool = True
     shell_markers: tuple[str, ...] = ()  # variables that show that a command runs in its agent's shell
@@ -119,7 +120,14 @@ class Host(NamedTuple):
     @property
     def traits(self) -> HostTraits:
         return HostTraits(
-            self.name, self.title, self.saver, self.reader, self.usage, self.can_deny, self.shell_keeps_folder
+            self.name,
+            self.title,
+            self.saver,
+            self.reader,
+            self.usage,
+            self.renames_sessions,
+            self.can_deny,
+            self.shell_keeps_folder,
         )
 
     def traits_in(self, config: Config) -> HostTraits:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from zmem.hosts.common.host import HookCall
+from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
 from zmem.model.events import (
     AfterTool,
@@ -73,17 +74,19 @@ def _tool_call(call: HookCall, conversation: Conversation) -> ToolCall:
     if tool.startswith("mcp__"):  # the hooks are registered for zmem's only
         subject = call.text("tool_input", "content") or call.text("tool_input", "id")
         return ToolCall(call.text("tool_use_id"), folder=folder, zmem_subject=subject)
+    if plan := plan_in(tool, call.field("tool_input"), call.field("tool_response")):
+        return ToolCall(call.text("tool_use_id"), folder=folder, plan=plan)
     paths = tuple(filter(None, (call.text("tool_input", key) for key in PATH_KEYS)))
-    return ToolCall(call.text("tool_use_id"), paths=paths, edits=tool != "Read", folder=folder)
+    return ToolCall(call.text("tool_use_id"), paths=paths, edits=bool(paths) and tool != "Read", folder=folder)
 
 
 def _start(call: HookCall, conversation: Conversation) -> Start:
     own_memory_switch = partial(call.host.own_memory_switch, call.config)
-    return Start(conversation, call.text("source") in ("compact", "clear"), own_memory_switch)
+    return Start(conversation, call.text("source"), own_memory_switch)
 
 
 def _start_overflow(call: HookCall, conversation: Conversation) -> StartOverflow:
-    return StartOverflow(conversation)
+    return StartOverflow(conversation, call.text("source"))
 
 
 def _before_tool(call: HookCall, conversation: Conversation) -> BeforeTool:
@@ -124,7 +127,7 @@ def _subagent_start(call: HookCall, conversation: Conversation) -> SubagentStart
 
 
 def _stop(call: HookCall, conversation: Conversation) -> Stop:
-    return Stop(conversation, bool(call.field("stop_hook_active")))
+    return Stop(conversation, bool(call.field("stop_hook_active")), call.text("last_assistant_message"))
 
 
 # For each verb of `zmem hook`: the protocol's name for the event, and the function that reads its payload.

@@ -8,28 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from zmem.model.errors import ZmemError
+from zmem.system.git_head import git_folders, read_git_file
 
 TIMEOUT = 3  # seconds
 USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
 REMOTES = ("origin", "upstream")  # any other may be a stranger's fork
 
 
-def _read(path: Path) -> str:
-    try:
-        return os.fsdecode(path.read_bytes()).strip()
-    except OSError:
-        return ""
-
-
-def _git_folders(root: Path) -> tuple[Path, Path]:
-    """Return the checkout's own git folder, and the one that it shares with other worktrees."""
-    own = root / (_read(root / ".git").removeprefix("gitdir:").strip() or ".git")
-    return own, own / _read(own / "commondir")
-
-
 def branch_in_head_file(root: Path) -> str:
     """Return the checked-out branch as far as it can be told without git."""
-    return _read(_git_folders(root)[0] / "HEAD").removeprefix("ref: refs/heads/")
+    return read_git_file(git_folders(root)[0] / "HEAD").removeprefix("ref: refs/heads/")
 
 
 def signature(root: Path) -> str:
@@ -37,9 +25,9 @@ def signature(root: Path) -> str:
 
     Git writes a ref by a rename, which changes the time of its folder.
     """
-    own, shared = _git_folders(root)
+    own, shared = git_folders(root)
     watched = [own / "HEAD", own / "reftable", shared / "reftable", shared / "packed-refs", shared / "refs/heads"]
-    facts: list[object] = [_read(own / "HEAD")]
+    facts: list[object] = [read_git_file(own / "HEAD")]
     for path in (*watched, *(shared / "refs/remotes" / remote for remote in REMOTES)):
         with suppress(OSError):
             facts.append(path.stat().st_mtime_ns)
@@ -48,8 +36,8 @@ def signature(root: Path) -> str:
 
 def checkouts(repository: Path) -> list[Path]:
     """Return the repository's checkout and those of its worktrees that still exist."""
-    shared = _git_folders(repository)[1] if os.path.exists(repository / ".git") else repository
-    links = [file.parent / _read(file) for file in shared.glob("worktrees/*/gitdir")]
+    shared = git_folders(repository)[1] if os.path.exists(repository / ".git") else repository
+    links = [file.parent / read_git_file(file) for file in shared.glob("worktrees/*/gitdir")]
     return [Path(os.path.realpath(link.parent)) for link in (repository / ".git", *links) if os.path.exists(link)]
 
 
