@@ -173,7 +173,7 @@ def test_setup_takes_over_from_a_plugin_installed_by_hand(machine, claude, clone
 
     machine.execute(claude.network.inside("python3", clone / "store.py", "setup", "--keywords-only", "--yes"))
 
-    assert str(machine.data / "plugin" / "store.py") in claude.turn("hello").seen
+    assert "The command `zmem` is: zmem" in claude.turn("hello").seen  # only setup's copy says that
     assert machine.json("path")["store"] == str(machine.home / "mis recuerdos" / "store.sqlite")
 
 

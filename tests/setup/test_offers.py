@@ -91,6 +91,14 @@ def test_settings_that_cannot_be_read_are_named_and_left_alone(machine, text):
     assert machine.settings.read_text() == text
 
 
+def test_the_rules_can_be_unticked_in_settings_that_have_comments(machine):
+    write(machine.settings, '// mine\n{"model": "opus",}')
+    machine.run(*SETUP, "--yes")
+
+    assert "asks again" in at_a_terminal(machine, "1\n\n")
+    assert "// mine" in machine.settings.read_text() and "zmem" not in machine.settings.read_text()
+
+
 def test_a_session_names_the_tools_and_the_plain_command_only_where_they_are_there(machine):
     machine.run(*SETUP)
     copy, bare = machine.data / "plugin", ROOT

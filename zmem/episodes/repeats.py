@@ -67,7 +67,7 @@ def _grouped(rows: list[mining.Row]) -> list[list[mining.Row]]:
 
 
 def _text(row: mining.Row) -> str:
-    return one_line(candidate_text(new_candidate(row["namespace"], row["type"], row["message"], mining.SOURCE)))
+    return one_line(candidate_text(new_candidate(row["namespace"], row["type"], row["message"], "setup")))
 
 
 def _is_known(store: Store, row: mining.Row) -> bool:

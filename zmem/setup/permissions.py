@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from functools import partial
 from typing import Any, Callable
 
 from zmem.hosts.common.host import ToolServer
-from zmem.hosts.common.settings import json_setting, text_or_empty
+from zmem.hosts.common.settings import text_or_empty
+from zmem.model.errors import InvalidInput
 from zmem.setup.clients import rewrite
 from zmem.setup.merging import merge_list
 from zmem.system.config import Config
@@ -20,13 +23,15 @@ def rules_for(server: ToolServer) -> list[str]:
 
 def are_granted(server: ToolServer, config: Config) -> bool:
     """Return whether the host's settings have all the rules."""
-    listed = json_setting(server.settings(config), *server.allow_list)
-    return isinstance(listed, list) and all(rule in listed for rule in rules_for(server))
+    text, (key, name) = text_or_empty(server.settings(config)), server.allow_list
+    with suppress(InvalidInput, RecursionError):  # `grant` says what is wrong with the file
+        return merge_list(text, key, name, partial(_with_rules, server)) == text
+    return False
 
 
 def grant(server: ToolServer, config: Config) -> None:
     """Add the rules that the host's settings lack."""
-    _change(server, config, lambda listed: listed + [rule for rule in rules_for(server) if rule not in listed])
+    _change(server, config, partial(_with_rules, server))
 
 
 def revoke(server: ToolServer, config: Config) -> bool:
@@ -34,6 +39,10 @@ def revoke(server: ToolServer, config: Config) -> bool:
     if server.prefix not in text_or_empty(server.settings(config)):
         return False
     return _change(server, config, lambda listed: [rule for rule in listed if rule not in rules_for(server)])
+
+
+def _with_rules(server: ToolServer, listed: list[Any]) -> list[Any]:
+    return listed + [rule for rule in rules_for(server) if rule not in listed]
 
 
 def _change(server: ToolServer, config: Config, change: Callable[[list[Any]], list[Any]]) -> bool:
