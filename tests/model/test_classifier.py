@@ -18,6 +18,7 @@ def test_an_order_or_a_follow_up_is_neither_queued_nor_asked_about(prompt):
     [
         "Nah, by hand? We have a script for that",
         "no, we moved to bun last week, stop using pnpm",
+        "we use pnpm here",
         "remember: deploys go through make ship",
     ],
 )

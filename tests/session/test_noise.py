@@ -19,7 +19,8 @@ def test_old_guesses_expire_and_a_request_to_remember_does_not(machine, store):
         new_candidate(SHOP, "auto", "no, the other one", LIVE_CAPTURE, **old),
         new_candidate(SHOP, "error_pattern", "Say how to avoid this", MINED, **old),
         new_candidate(SHOP, "explicit", "remember: no Fridays", LIVE_CAPTURE, **old),
-        new_candidate(SHOP, "auto", "no, use uv", LIVE_CAPTURE),
+        new_candidate(SHOP, "auto", "no, use uv", LIVE_CAPTURE, timestamp=clock.now(-40 * clock.DAY)),
+        new_candidate(SHOP, "auto", "no, use bun", LIVE_CAPTURE, timestamp=clock.now(-40 * clock.DAY), replaces="a"),
     )
 
     machine.run("sweep")

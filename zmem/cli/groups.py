@@ -53,7 +53,6 @@ Memories
 Steering
   review     accept or drop what was captured from your sessions
   why        show what the last prompts got, and why
-  report     show what was learned and used, and what needs attention
   feedback   say that a memory was useful, wrong or missed
   off        switch memory off for this project
   on         switch it on

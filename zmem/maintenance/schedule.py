@@ -22,6 +22,7 @@ from zmem.store.store import LocalStore
 from zmem.system.log import log, log_error
 
 MARKERS = (".capture-prompted-*", ".convention-prompted-*", ".convention-commit-prompted-*")  # ZMem 0.8's
+DISPUTE_DAYS = 30
 ABANDONED_AFTER = 3600  # seconds without a write, after which a scratch file is that of a killed process
 
 
@@ -34,7 +35,7 @@ def sweep(store: LocalStore, days: float, *, dry_run: bool = False) -> int:
         for path in old:
             recovery.discard(path)
     items = store.queue.items()
-    noise = [item for item in items if item["stale"] and _is_guess(item)]
+    noise = [item for item in items if _is_guess(item) and (item["stale"] or _is_old_dispute(item))]
     if conflicts := [item for item in items if item.get("type") == review.CONFLICT]:
         # review no longer shows these, so no one could drop them
         noise += [item for item in conflicts if review.is_moot(store, item)]
@@ -49,6 +50,11 @@ def sweep(store: LocalStore, days: float, *, dry_run: bool = False) -> int:
 def _is_guess(item: Candidate) -> bool:
     """Return whether zmem queued a candidate on its own guess. What a person asked to keep never expires."""
     return item.get("source") in ("hook", LIVE_CAPTURE, MINED) and item.get("type") != "explicit"
+
+
+def _is_old_dispute(item: Candidate) -> bool:
+    """Return whether a correction has marked a memory as disputed for so long that nobody will settle it."""
+    return bool(item.get("replaces")) and clock.age_in_days(str(item.get("timestamp"))) > DISPUTE_DAYS
 
 
 def _is_older(path: Path, seconds: float) -> bool:

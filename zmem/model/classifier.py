@@ -14,7 +14,7 @@ WEIGHTS = "model/corrections.txt"  # written by benchmarks/fit_corrections.py
 READ_CHARS = 600  # a correction comes first; what follows in a long prompt is mostly pasted
 SCANNED_CHARS, MOST_SENTENCES = 2_000, 12
 QUEUE_MARGIN = 0.75  # about one real prompt in fifteen
-ASK_MARGIN = -0.5  # about one real prompt in four
+ASK_MARGIN = 0.5  # about one real prompt in seven
 _SENTENCE_END = r"(?<=[.!?])\s+|[\n\u3002]"
 _RULES = (  # the type, the name, how a prompt must start for the pattern to be compiled at all, and the pattern
     (
