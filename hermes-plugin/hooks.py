@@ -22,6 +22,8 @@ def before_tool(tool_name: str = "", args: Any = None, session_id: str = "", **_
     provider = SESSIONS.get(session_id)
     if not provider or not isinstance(args, dict):
         return None
+    if tool_name == "todo" and args.get("todos") and provider.keeps_notes:  # no hook is given this tool's result
+        provider.hook("after-tool", tool_name=tool_name, tool_input=args)
     reasons = [provider.denial("before-tool", **payload) for payload in _intended(tool_name, args)]
     return {"action": "block", "message": "\n".join(filter(None, reasons))} if any(reasons) else None
 

@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 from .local import Local, find_command, is_switched_off
 from .place import Json, Place, Unavailable, guest_of, working_directory
 from .remote import Remote
-from .tools import SCHEMAS, checked
+from .tools import NOTE_SCHEMAS, SCHEMAS, checked
 
 try:
     from agent.memory_provider import MemoryProvider
@@ -112,12 +112,18 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
             return ""
         return self.context("recall", prompt=query)
 
+    @property
+    def keeps_notes(self) -> bool:
+        """Whether this session has a hand-off note."""
+        return not (_server() or self.place.guest)
+
     def get_tool_schemas(self) -> list[Json]:
-        return SCHEMAS
+        return SCHEMAS + NOTE_SCHEMAS if self.keeps_notes else SCHEMAS
 
     def handle_tool_call(self, tool_name: str, args: object, **_: Any) -> str:
         try:
-            result = self._zmem.tool(tool_name.removeprefix("zmem_"), self.place, checked(tool_name, args, self.place))
+            arguments = checked(self.get_tool_schemas(), tool_name, args, self.place)
+            result = self._zmem.tool(tool_name.removeprefix("zmem_"), self.place, arguments)
         except (Unavailable, ValueError) as error:
             result = {"error": str(error)}
         return json.dumps(result, ensure_ascii=False).encode(errors="replace").decode()

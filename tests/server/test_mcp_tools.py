@@ -21,9 +21,9 @@ def stdio(machine, *args, cwd=None, **env):
     )
 
 
-async def life_of_a_memory(client, **place):
+async def life_of_a_memory(client, also=(), **place):
     listed = {tool.name: tool.annotations.read_only_hint for tool in (await client.list_tools()).tools}
-    assert listed == dict.fromkeys(READING, True) | dict.fromkeys(WRITING, False)
+    assert listed == dict.fromkeys(READING, True) | dict.fromkeys(WRITING, False) | dict(also)
     first = await call(client, "add", content=TEXT, type="fact", signal="user", cues=["ship it"], **place)
     assert first["result"] == "stored" and first["raw"].startswith("[zmem] ")
     [row] = (await call(client, "recall", query="ship it", **place))["results"]
@@ -43,7 +43,7 @@ def test_stdio_finds_the_project_from_a_subfolder_whatever_the_code_page(machine
 
     async def session():
         async with stdio(machine, cwd=deep, PYTHONIOENCODING="cp1252") as client:
-            await life_of_a_memory(client)
+            await life_of_a_memory(client, also={"handoff": True, "add_to_handoff": False})
             await call(client, "add", content="Posts are in Markdown", directory=str(other))
             assert "not a folder" in (await call(client, "recent", directory="nowhere"))["error"]
 
@@ -56,7 +56,7 @@ def test_read_only_offers_no_tool_that_writes(machine):
         async with stdio(machine, "--read-only", "--tools", "admin") as client:
             return {tool.name for tool in (await client.list_tools()).tools}
 
-    assert asyncio.run(names()) == READING | {"namespaces", "review"}
+    assert asyncio.run(names()) == READING | {"handoff", "namespaces", "review"}
 
 
 def test_both_generations_of_the_protocol_work_over_tls(machine):

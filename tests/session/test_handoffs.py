@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from support.histories import typed
 from zmem.model import clock
 from zmem.model.access import Grant
 from zmem.model.errors import NotFound
-from zmem.session.handoff.finding import note_to_go_on_with, session_shown
+from zmem.session.handoff.finding import note_to_go_on_with, session_shown, sessions_listed
 
 GOAL = "Add refunds to the billing service. Do not touch the public API."
 REPLY = (
@@ -202,3 +203,15 @@ def test_a_note_is_not_given_after(machine, store, worked, monkeypatch, end):
     for read in (lambda: note_to_go_on_with(store), lambda: session_shown(store, id, 1, 1)):
         with pytest.raises(NotFound):
             read()
+
+
+def test_a_session_with_only_a_note_is_listed_and_once_after_its_import(machine, worked):
+    [row] = machine.json("episodes")
+    assert (row["session"], row["turns"], row["summary"]) == ("one", 0, GOAL)
+    assert machine.json("episodes", "--host", "codex") == []
+    assert sessions_listed(machine.store().with_grant(Grant("all", namespaces=("*",))), None, 10) == []
+
+    typed(machine, GOAL, name="one")
+    machine.run("history", "import")
+
+    assert [(each["id"], each["turns"]) for each in machine.json("episodes")] == [(row["id"], 1)]

@@ -34,7 +34,7 @@ from zmem.model.errors import Busy, Refused
 from zmem.model.redaction import mask
 from zmem.model.text import one_line
 from zmem.model.transcript import Session
-from zmem.session.handoff.finding import note_to_go_on_with, session_shown
+from zmem.session.handoff.finding import note_to_go_on_with, session_shown, sessions_listed
 from zmem.session.handoff.recording import add_to_own_note
 from zmem.store import serializers
 from zmem.store.store import Store
@@ -77,7 +77,8 @@ def import_sessions(store: Store, args: Args) -> Reply:
 
 
 def _heading(row: dict[str, Any]) -> str:
-    return f"[{row['id']}] {row['ended'][:10]} {row['host']} {row['namespace']} ({row['turns']} turns)"
+    kept = f"{row['turns']} turns" if row["turns"] else "a note only"
+    return f"[{row['id']}] {row['ended'][:10]} {row['host']} {row['namespace']} ({kept})"
 
 
 def _turn_line(turn: dict[str, Any], mark: str = " ") -> str:
@@ -125,7 +126,7 @@ def episodes(store: Store, args: Args) -> Reply:
         if turns and turns[-1]["position"] < row["turns"]:
             store.warn(f"there is more: --from {turns[-1]['position'] + 1}")
         return Reply("\n".join([_heading(row), row.get("note") or row["summary"], *map(_turn_line, turns)]), row)
-    found = EpisodeStore(store).listed(store.aliases_or_all(args.namespace), args.limit, args.host)
+    found = sessions_listed(store, store.aliases_or_all(args.namespace), args.limit, args.host)
     rows = list(map(episode_row, found))
     lines = (f"{_heading(row)} {serializers.preview(row['summary'])}" for row in rows)
     cells = (

@@ -16,6 +16,7 @@ from zmem.hosts.common import protocol
 from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
 from zmem.hosts.common.host import BY_TOOL, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
+from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.settings import text_or_empty, without_comments
 from zmem.model.errors import Refused, ZmemError
 from zmem.model.json_values import Record, decoded, field, record_of, text_of
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 HOST_WRITTEN = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM", "[IMPORTANT:", "<memory-context>")
 UNATTENDED = ("subagent", "tool", "cron")
+CARRIED_ON = ("compression", "branched", "session_reset")
 COLUMNS = "role content tool_calls tool_call_id tool_name timestamp active compacted"
 
 
@@ -75,9 +77,10 @@ def sessions_in(path: Path, only: str = "") -> list[Session]:
         return []
     with opened(path) as db:
         ending = "parent.end_reason" if "end_reason" in db.columns("sessions") else "NULL"
+        columns = db.pick("sessions", "id source user_id parent_session_id started_at model_config")
         rows = db.rows(
             f"""SELECT s.*, m.id AS last, m.timestamp AS modified, {ending} AS parent_ended
-            FROM (SELECT {db.pick("sessions", "id source user_id parent_session_id started_at")} FROM sessions) s
+            FROM (SELECT {columns} FROM sessions) s
             LEFT JOIN messages m ON m.id = (SELECT max(id) FROM messages WHERE session_id = s.id)
             LEFT JOIN sessions parent ON parent.id = s.parent_session_id {"WHERE s.id = ?" if only else ""}""",
             *([only] if only else []),
@@ -86,11 +89,21 @@ def sessions_in(path: Path, only: str = "") -> list[Session]:
 
 
 def _session(path: Path, row: Record) -> Session:
-    # A session also has a parent when it carries on from one that the person compressed, branched or reset.
-    delegated = row["parent_session_id"] and row["parent_ended"] not in ("compression", "branched", "session_reset")
-    modified, subagent = seconds(row["modified"] or row["started_at"]), bool(delegated or row["source"] in UNATTENDED)
+    modified, subagent = seconds(row["modified"] or row["started_at"]), _is_subagent(row)
     guest = bool(row["user_id"]) or row["source"] not in (None, "cli", "tui", "desktop", "acp", *UNATTENDED)
     return Session("hermes", str(row["id"]), path, modified, str(row["last"]), subagent, guest)
+
+
+def _is_subagent(row: Record) -> bool:
+    """Return whether no person typed a session's prompts.
+
+    A session also has a parent when it carries on from one that the person compressed, branched or reset. Hermes marks
+    in `model_config` where a session came from; for older ones there is only the reason for which the parent ended.
+    """
+    origins = [key for key in record_of(text_of(row["model_config"])) or () if re.fullmatch(r"_\w+_from", key)]
+    if row["source"] in UNATTENDED or "_delegate_from" in origins:
+        return True
+    return bool(row["parent_session_id"]) and not origins and row["parent_ended"] not in CARRIED_ON
 
 
 def read(session: Session, cursor: int = 0) -> Reading:
@@ -136,7 +149,8 @@ def _items(row: Record, calls: dict[str, tuple[str, str]], session: Session) -> 
         call_id = text_of(row["tool_call_id"])
         tool, command = calls.get(call_id, (text_of(row["tool_name"]), ""))
         ended = _outcome(text, command)
-        return [Item(*ended, at, tool, command, call_id)] if ended else []
+        plan = plan_in(tool, record_of(text)) if tool == "todo" else None  # its result is the whole list
+        return [Item(*ended, at, tool, command, call_id, plan=plan)] if ended else []
     if not text.strip() or text.lstrip().startswith(HOST_WRITTEN):
         return []
     if row["role"] == "user" and not session.subagent:

@@ -42,7 +42,7 @@ def build(store: Store, groups: Collection[str], *, read_only: bool, local: bool
     offered = {
         name: tool
         for name, tool in TOOLS.items()
-        if tool.group in ("memory", *groups) and (local or tool.group != "code") and not (tool.writes and read_only)
+        if tool.group in ("memory", *groups) and (local or not tool.local_only) and not (tool.writes and read_only)
     }
     return _Server(store, offered, local)
 

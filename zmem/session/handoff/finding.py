@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import heapq
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from zmem.episodes.episode_store import Episode, EpisodeStore
 from zmem.model import clock
 from zmem.model.errors import NotFound
 from zmem.model.escaping import escape_for_prompt
@@ -143,3 +147,29 @@ def session_shown(store: Store, id: str, first: int, count: int) -> dict[str, An
     except NotFound:
         row = {"id": note.id, "host": note.header.host, "namespace": note.header.namespace, "verbatim": []}
     return row | {"note": shown(store, note)}
+
+
+def sessions_listed(
+    store: Store, namespaces: Sequence[str] | None, limit: int, host: str | None = None, offset: int = 0
+) -> list[Episode]:
+    """Return past sessions, newest first. One that has only a note is given as an episode with no turns."""
+    episode_store = EpisodeStore(store)
+    episodes = episode_store.listed(namespaces, offset + limit, host)
+    noted = _only_noted(episode_store, namespaces, host)
+    merged = heapq.merge(episodes, noted, key=lambda episode: episode.ended, reverse=True)
+    return list(islice(merged, offset, offset + limit))
+
+
+def _only_noted(episode_store: EpisodeStore, namespaces: Sequence[str] | None, host: str | None) -> Iterator[Episode]:
+    """Yield the sessions that have a note and no episode, newest first."""
+    store = episode_store.store
+    for header in [] if store.grant else store.handoffs.headers(namespaces):
+        if host not in (None, header.host) or not store.is_on(header.namespace, header.checkout):
+            continue
+        note = _note(store, header)
+        try:
+            episode_store.get(note.id)
+        except NotFound:
+            if note.requests:
+                place = (header.namespace, header.host, header.session, header.checkout)
+                yield Episode(note.id, *place, ended=header.at, title=note.goal)
