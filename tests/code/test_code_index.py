@@ -1,11 +1,13 @@
 """Scanning a checkout, searching it, and memories that are tied to a symbol."""
 
 import os
+import sys
 
 import pytest
 
 from support.machine import wait_for
 from zmem.code.index import CodeIndex
+from zmem.setup.environment import install_grammars
 from zmem.system.symbols import symbols_of
 
 BILLING = '''import decimal
@@ -37,6 +39,22 @@ SAMPLES = {
     "go": ("package a\ntype Cart struct{}\n// Adds.\nfunc (c *Cart) Add() {}", ["type Cart 2", "method Cart.Add 4"]),
     "rust": ("struct Cart;\nimpl<T> Cart<T> {\n /// Adds.\n fn add() {}\n}", ["type Cart 1", "method Cart.add 4"]),
     "java": ("class Cart {\n /** Adds. */\n @Override\n void add() {}\n}", ["class Cart 1", "method Cart.add 4"]),
+    "c": (
+        "#include <a.h>\n/* Adds. */\nchar *add(enum e s) {\n return 0;\n}\nint drop(void);\nstruct cart { int n; };",
+        ["function add 3", "declaration drop 6", "class cart 7"],
+    ),
+    "cpp": (
+        "namespace shop {\nclass Cart {\n void add();\n int size() { return 0; }\n};\n// Adds.\nvoid Cart::add() {}\n}",
+        ["class Cart 2", "declaration Cart.add 3", "method Cart.size 4", "method Cart.add 7"],
+    ),
+    "csharp": ("namespace Shop {\nclass Cart {\n /// Adds.\n void Add() {}\n}}", ["class Cart 2", "method Cart.Add 4"]),
+    "ruby": ("module Cart\n # Adds.\n def self.add\n  save\n end\nend", ["class Cart 1", "method Cart.add 3"]),
+    "php": ("<?php\nclass Cart {\n /** Adds. */\n function add() {}\n}", ["class Cart 2", "method Cart.add 4"]),
+    "kotlin": ("class Cart {\n /** Adds. */\n fun add() {}\n}\n", ["class Cart 1", "method Cart.add 3"]),
+    "swift": (
+        "struct Cart {\n /// Adds.\n func add() {}\n}\nextension Cart {\n func drop() {}\n}",
+        ["class Cart 1", "method Cart.add 3", "method Cart.drop 6"],
+    ),
     "css": ("/* Adds. */\n.cart > a { color: red }", ["rule .cart > a 2"]),
     "html": ('<main>\n<!-- Adds. -->\n<form class="a" id="cart"></form></main>', ["element #cart 3"]),
 }
@@ -193,3 +211,24 @@ def test_a_file_in_another_encoding_is_indexed_but_such_a_memignore_is_refused(m
 
     (machine.cwd / ".memignore").write_text("price.py\n", "utf-16")
     assert ".memignore is not UTF-8" in machine.run("scan", code=1).stderr
+
+
+@pytest.mark.parametrize("query", ["checkout", "Cart::checkout", "where is Basket defined", "how does add_item work"])
+def test_a_definition_ranks_above_a_page_and_a_prototype(machine, query):
+    page = "# checkout\nHow does add_item work, and where is Basket defined? See Cart::checkout.\n# add_item\nIt works."
+    header = "class Cart { void checkout(); };\nint add_item();"
+    source = "struct Basket {};\nvoid Cart::checkout() {}\nint add_item() { return 1; }"
+    write(machine, **{"a.md": page, "a.h": header, "z.cpp": source})
+
+    machine.run("scan")
+
+    assert cited(machine, query)[0].startswith("z.cpp:")
+
+
+def test_a_grammar_with_no_wheel_does_not_stop_the_others(tmp_path):
+    offline_pip = [sys.executable, "-m", "pip", "install", "--no-index", "--dry-run"]
+    told = []
+
+    install_grammars(offline_pip, ["./absent.whl", "tree-sitter-c"], told.append)
+
+    assert [line.split()[1] for line in told if "plain text" in line] == ["./absent.whl"]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from zmem.model.redaction import mask_in_place
 from zmem.model.terms import terms
 from zmem.system.files import read_text
-from zmem.system.symbols import LANGUAGES, symbols_of
+from zmem.system.symbols import LANGUAGES, is_parsed, symbols_of
 
 CHUNK_LINES = 40
 SHOWN_CHARS = 1_500
@@ -52,7 +52,7 @@ def chunks_of(root: Path, path: str) -> list[Chunk]:
     """Split a file into chunks: source by its symbols, Markdown by its headings, and other text by lines."""
     text, suffix = text_of(root, path), Path(path).suffix.lower()
     lines, path_terms = text.split("\n"), " ".join(terms(path.removesuffix(suffix)))
-    if suffix in LANGUAGES:
+    if suffix in LANGUAGES and is_parsed(LANGUAGES[suffix]):
         return list(_symbol_chunks(text, lines, LANGUAGES[suffix], path_terms))
     if suffix in (".md", ".markdown", ".mdx"):
         return list(_section_chunks(lines, path_terms))

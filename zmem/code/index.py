@@ -25,6 +25,7 @@ from zmem.storage.passages import Passage, PassageFile, number_of
 from zmem.store.store import Store
 from zmem.system import cores
 from zmem.system.files import locked, write_text
+from zmem.system.symbols import DECLARATION, LANGUAGES, TAGGED, is_parsed
 
 if TYPE_CHECKING:
     from zmem.code.chunks import Chunk
@@ -34,6 +35,9 @@ BATCH_FILES = 100
 PARALLEL_FROM = 150  # files; below it, starting processes costs more than it saves
 EXACT = 1000.0  # added to the score of a symbol whose name is the whole query
 MENTIONED = 3.0  # and to that of one whose name is in the query
+_SHARE = {"section": 0.0, DECLARATION: 0.5}  # of that, for what has the name and does not define it
+IDENTIFIER = re.compile(r"\b\w+(?:(?:[_.]|::)\w+)+|\b\w*[a-z][A-Z]\w*")
+CAPITALISED = re.compile(r"(?<=[ `])[A-Z][a-z]\w+")
 BUILT = re.compile(r"(?:^|/)dist/|^(?:build|out|target)/|\.d\.[cm]?ts$")  # copies of what a source file defines
 
 
@@ -65,7 +69,7 @@ class CodeIndex:
 
         marks, data = files_of(self.root, self.store.config.env, self.store.warn), self.store.config.data
         own = f"{data.relative_to(self.root).as_posix()}/" if data.is_relative_to(self.root) else None
-        return {path: mark for path, mark in marks.items() if not (own and path.startswith(own))}
+        return {path: mark + _grammar_mark(path) for path, mark in marks.items() if not (own and path.startswith(own))}
 
     def scan(self, progress: Progress = no_progress, *, rebuild: bool = False) -> dict[str, int]:
         """Index the new and changed files, forget the deleted ones, and return the counts.
@@ -175,9 +179,9 @@ class CodeIndex:
         """Return the source reference `symbol:PATH#NAME` for a symbol. A bare name must be unique in the index."""
         if "#" in symbol[1:]:
             return f"symbol:{symbol}"
-        found = sorted(
-            {"{path}#{name}".format(**each.details) for each in self.named(symbol) if each.details["kind"] != "section"}
-        )
+        symbols = [each.details for each in self.named(symbol) if each.details["kind"] != "section"]
+        defined = [each for each in symbols if each["kind"] != DECLARATION] or symbols
+        found = sorted({"{path}#{name}".format(**each) for each in defined})
         if len(found) != 1:
             which = f"one of {', '.join(found[:5])}" if found else "PATH#NAME, or run `zmem scan`"
             raise NotFound(f"the index has {len(found)} symbols named {symbol[:100]}; give {which}")
@@ -191,8 +195,10 @@ class CodeIndex:
         scores = {n: found.of[n] for n in found.related}
         for each in self.named(query[:300]):
             scores[each.n] = scores.get(each.n, 0.0) + EXACT * _exactness(each, query.strip())
-        for word in re.findall(r"\b\w+(?:[_.]\w+)+|\b\w*[a-z][A-Z]\w*", query[:1000])[:5]:
-            scores.update((each.n, scores.get(each.n, 0.0) + MENTIONED) for each in self.named(word))
+        for word in IDENTIFIER.findall(query[:1000])[:5]:
+            for each in self.named(word):
+                scores[each.n] = scores.get(each.n, 0.0) + MENTIONED * _SHARE.get(each.details["kind"], 1.0)
+        self._raise_definitions(query, scores)
         best = heapq.nlargest(limit, sorted(scores), key=scores.__getitem__)
         with self.file.read() as passages:
             rows = passages.numbered(best)
@@ -203,15 +209,44 @@ class CodeIndex:
         places = [(_place(rows[n]), marks[rows[n].source]) for n in best if n in rows]
         return [place._replace(changed=_has_changed(self.root / place.path, mark)) for place, mark in places]
 
+    def _raise_definitions(self, query: str, scores: dict[int, float]) -> None:
+        """Raise the best definition of each name in the query above the pages that only mention that name."""
+        words = [*IDENTIFIER.findall(query[:1000]), *CAPITALISED.findall(query[:1000])][:5]
+        if not words:
+            return
+        with self.file.read() as passages:
+            rows = passages.numbered(heapq.nlargest(100, scores, key=scores.__getitem__)).values()
+        pages = [each for each in rows if each.details["kind"] in ("section", "text")]
+        for word in words:
+            name = word.replace("::", ".")
+            defined = [
+                each.n
+                for each in self.named(name)
+                if each.details["kind"] not in _SHARE and each.details["name"].endswith(name)
+            ]
+            mentions = [scores[page.n] for page in pages if word in page.text]
+            if defined and mentions:
+                best = max(defined, key=lambda n: scores.get(n, 0.0))
+                scores[best] = max(scores.get(best, 0.0), max(mentions) + 0.001)
+
+
+def _grammar_mark(path: str) -> str:
+    """Return an addition to a file's mark, so that it is read again once its optional grammar is installed."""
+    language = LANGUAGES.get(os.path.splitext(path)[1].lower(), "")
+    return f" {language}" if language in TAGGED and is_parsed(language) else ""
+
 
 def _exactness(passage: Passage, asked: str) -> float:
-    """Return how well a passage answers a query for its name. Headings and built copies come after source."""
+    """Return how well a passage answers a query for its name. Prototypes, built copies and headings come last."""
     name, exactness = passage.details["name"], 1.0
+    asked = asked.removesuffix("()").replace("::", ".")
     if name == asked:
         exactness += 1
     if name.endswith(asked):
         exactness += 1
     if passage.details["kind"] == "section":
+        return exactness / 10
+    if passage.details["kind"] == DECLARATION:
         exactness -= 0.5
     if BUILT.search(passage.details["path"]):
         exactness -= 0.25

@@ -17,6 +17,7 @@ from zmem.system.config import Config
 from zmem.system.processes import ProgramFailed, run_program
 
 REQUIREMENTS = "setup/requirements.txt"
+GRAMMARS = "setup/grammars.txt"  # some have no wheel for some platforms, so setup goes on without them
 # Many machines have tokenizers 0.x, which imports but cannot run the model.
 PROBE = (
     f"import {', '.join(RUNTIME)}, fastapi, uvicorn, ruamel.yaml, pathspec, networkx, "
@@ -46,12 +47,12 @@ def ensure(config: Config, tell: Callable[[str], None]) -> str:
 
     The environment is created, and the packages are installed, if that is needed.
     """
-    folder, pins = folder_of(config), resources.data(REQUIREMENTS)
+    folder, pins, grammars = folder_of(config), resources.data(REQUIREMENTS), resources.data(GRAMMARS)
     python, stamp = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"), folder / "requirements.txt"
     for own in (config.env.get("ZMEM_PYTHON"), sys.executable):
         if own and Path(own) != python and _runs(own, PROBE):
             return own
-    if stamp.exists() and stamp.read_text() == pins and _runs(python, PROBE):
+    if stamp.exists() and stamp.read_text() == pins + grammars and _runs(python, PROBE):
         return str(python)
     ownership.check_free(folder)
     if not _runs(python, "import pip"):
@@ -63,8 +64,21 @@ def ensure(config: Config, tell: Callable[[str], None]) -> str:
     tell("installing the packages")
     install = [str(python), "-I", "-m", "pip", "install", "--disable-pip-version-check", "--retries=1"]
     _step("installing the packages", [*install, "--only-binary=:all:", *pins.split()], tell)
-    stamp.write_text(pins)
+    install_grammars([*install, "--only-binary=:all:"], grammars.split(), tell)
+    stamp.write_text(pins + grammars)
     return str(python)
+
+
+def install_grammars(install: list[str], pins: list[str], tell: Callable[[str], None]) -> None:
+    """Install each grammar that pip can find, and name those that it cannot."""
+    try:
+        _step("installing the grammars", [*install, *pins], tell)
+    except ZmemError:
+        for pin in pins:
+            try:
+                _step(f"installing {pin}", [*install, pin], tell)
+            except ZmemError as error:
+                tell(f"{error}; that language is searched as plain text")
 
 
 def _recent_python() -> str:
