@@ -50,14 +50,15 @@ def approve(store: LocalStore, files: folders.Listing, scanned: dict[str, Scanne
     `tips` are the default branch's last commits.
     """
     root, git, own = store.project.root, Git(store.project.root, store.config.env), accepted(store)
-    places = sorted({folders.SETTINGS_FILE, *folders.configured(root).values(), *folders.usual(root)})
+    named = folders.named_by_adr_tools(root)
+    settings = [folders.SETTINGS_FILE, *([folders.ADR_DIR_FILE] if named else [])]
+    places = sorted({*settings, *named, *folders.configured(root).values(), *folders.usual(root)})
     trees = [git.blobs(commit, places) for commit in dict.fromkeys((*git.fork_points(tips), *tips))]
 
     def is_approved(path: str, blobs: tuple[str, ...]) -> bool:
         return not own.isdisjoint(blobs[:1]) or any(tree.get(path, "")[:ID_LENGTH] in blobs for tree in trees)
 
-    settings = root / folders.SETTINGS_FILE
-    if settings.exists() and not is_approved(settings.name, blob_ids(read_text(settings))):
+    if any((root / name).exists() and not is_approved(name, blob_ids(read_text(root / name))) for name in settings):
         usual = tuple(f"{folder}/" for folder in folders.usual(root))  # or a branch could make any page a record
         trees = [{path: blob for path, blob in tree.items() if path.startswith(usual)} for tree in trees]
     usable, waiting = {}, []

@@ -15,7 +15,8 @@ from zmem.model.redaction import redact
 from zmem.model.text import one_line
 from zmem.sources.records import approval, folders, frontmatter, index, unmerged
 from zmem.sources.records.catalog import Catalog
-from zmem.sources.records.reading import CODE, DEPRECATED, SUPERSEDED, Record, read
+from zmem.sources.records.reading import CODE, Record, read
+from zmem.sources.records.status import DEPRECATED, SUPERSEDED
 from zmem.store.staleness import follows_source
 from zmem.store.store import LocalStore
 from zmem.store.validation import HEADLINE_DROPPED, NOTHING_TO_GUARD, checked_text, validate, with_fields

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from zmem.model.memory import Memory
 from zmem.sources.records import folders
-from zmem.sources.records.reading import ACCEPTED, PROPOSED, REJECTED, SUPERSEDED, Record
+from zmem.sources.records.reading import Record
 from zmem.sources.records.scanning import Scanned, scan
+from zmem.sources.records.status import ACCEPTED, PROPOSED, REJECTED, SUPERSEDED
 
 UNDATED = "1970-01-01T00:00:00Z"
 

@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from zmem.model.errors import InvalidInput
-from zmem.system.files import read_json
+from zmem.system.files import read_json, read_text
 
 SETTINGS_FILE = ".zmem-records.json"
+ADR_DIR_FILE = ".adr-dir"  # where adr-tools names its folder
 DEFAULTS = {"decisions": "docs/decisions", "lessons": "docs/lessons"}
 ADR_FOLDERS = (
     "docs/decisions",
@@ -22,6 +23,13 @@ ADR_FOLDERS = (
     "docs/architecture/adr",
     "docs/architecture/decisions",
     "doc/architecture/decisions",
+    "docs/architecture/adrs",
+    "docs/architecture-decisions",
+    "docs/architecture-decision-records",
+    "docs/decision-records",
+    "doc/architecture-decisions",
+    "architecture/decisions",
+    "adrs",
 )
 MOST_ENTRIES = 5_000
 _NOT_RECORDS = ("readme", "index", "toc", "template", "contributing")
@@ -49,6 +57,15 @@ def configured(root: Path) -> dict[str, str]:
     return DEFAULTS | {key: inside(root, name) for key, name in given.items()}
 
 
+def named_by_adr_tools(root: Path) -> list[str]:
+    """Return the folder that the checkout's `.adr-dir` names, if it names one inside the checkout."""
+    path = root / ADR_DIR_FILE
+    if path.is_file() and not path.is_symlink():
+        with suppress(InvalidInput):
+            return [inside(root, read_text(path, 4_096).strip())]
+    return []
+
+
 def usual(root: Path) -> list[str]:
     """Return the real paths of the folders that hold records whatever the settings say."""
     found = []
@@ -67,7 +84,8 @@ def is_settled(modified: int, now: int) -> bool:
 def listing(root: Path) -> Listing:
     """Return each record file's type of memory, modification time, change time and size, by path. None is opened."""
     chosen = configured(root)
-    kinds = {chosen["lessons"]: "lesson"} | dict.fromkeys((chosen["decisions"], *ADR_FOLDERS), "decision")
+    decisions = (chosen["decisions"], *ADR_FOLDERS, *named_by_adr_tools(root))
+    kinds = {chosen["lessons"]: "lesson"} | dict.fromkeys(decisions, "decision")
     waiting, seen, found, entries = [], set(), {}, 0
     for name, kind in kinds.items():
         if os.path.isdir(os.path.join(root, name)):

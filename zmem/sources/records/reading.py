@@ -15,19 +15,12 @@ from zmem.model.memory import MAX_FIELD, Memory
 from zmem.model.redaction import redact, secret_kinds, strip_private
 from zmem.model.text import encodable, one_line
 from zmem.sources.records import frontmatter
+from zmem.sources.records.status import PARTLY, SUPERSEDED, labels_in, section_name, statement, status_of
 from zmem.store.validation import NOTHING_TO_GUARD, validate, with_fields
 from zmem.system.files import read_text
 
 MAX_FILE = 256 << 10
 LONG, EXCERPT = 700, 500  # characters: a longer document is injected as its title and so much of its decision
-ACCEPTED, PROPOSED, REJECTED, SUPERSEDED, DEPRECATED = "accepted", "proposed", "rejected", "superseded", "deprecated"
-STATUSES = {
-    ACCEPTED: "accepted approved active adopted decided implemented done final amended amends supersedes",
-    PROPOSED: "proposed draft pending open wip discussion review in under deferred",
-    REJECTED: "rejected declined withdrawn abandoned",
-    SUPERSEDED: "superseded superceded replaced",
-    DEPRECATED: "deprecated obsolete retired",
-}
 KEYS = (
     "id",
     "title",
@@ -81,19 +74,26 @@ def parse(text: str, path: str, kind: str) -> Record:
     lists = frontmatter.parse(lines or (), KEYS)
     front = {key: " ".join(values) for key, values in lists.items() if values}
     body = strip_private(re.sub(rf"(?s){CODE}|(?<!\\)<!--.*?(?:-->|\Z)", lambda m: m[1] or "", body))
-    title, sections = _sections(body)
+    title, sections, levels = _sections(body)
     # In zmem's own format, the text is all that follows the heading.
     is_own_format = "signal" in front and title.lower() in ("decision", "lesson")
     labels = {} if is_own_format else _labels(sections)
-    status_text = front.get("status") or labels.get("status", "")
-    status, faults = _status(status_text), []
-    by = lists.get("superseded_by") or _links("(?:super[sc]eded|replaced) by", status_text)
+    prose = [(heading, _without_code(text)) for heading, text in sections]
+    stated = front.get("status") or (None if is_own_format else statement(title, prose))
+    if stated is None and any(re.match(r"(?i)status *:", line) for line in lines or ()):
+        stated = next(line for line in lines or () if line.lower().startswith("status")).partition(":")[2]
+    status, status_text, faults = status_of(stated), stated or "", []
+    by = lists.get("superseded_by") or _links("(?:super[sc]eded|replaced) by", PARTLY.sub("", status_text))
     if is_own_format:
         parts = re.split(CODE, body.strip().partition("\n")[2].strip(), flags=re.S)
         content = "".join(part if at % 2 else part.replace("\\<", "<") for at, part in enumerate(parts))
     else:
         title = re.sub(r"(?i)^(?:adr[ -]?\d+[.:]?|\d+[.:]) (?:- )?", "", front.get("title", title))[:200]
-        content = _summary(title, sections, path)
+        if partly := PARTLY.search(status_text):
+            caveat = _plain(status_text[partly.start() :].partition("\n")[0])[:200]
+            content = _summary(f"{title} ({caveat})", sections, levels, path)
+        else:
+            content = _summary(title, sections, levels, path)
     date = _date(front.get("date") or labels.get("date", ""))
     if "date" in front and not date:
         faults.append("its date is not like 2026-03-31")
@@ -138,46 +138,50 @@ def parse(text: str, path: str, kind: str) -> Record:
     )
 
 
-def _sections(body: str) -> tuple[str, list[tuple[str, str]]]:
-    """Return the title, and each heading with its text. What precedes the first heading has the heading ""."""
-    title, fenced = "", False
+def _sections(body: str) -> tuple[str, list[tuple[str, str]], list[int]]:
+    """Return the title, each heading with its text, and the headings' levels. The opening has the heading ""."""
+    title, fenced, levels = "", False, [0]
     parts: list[tuple[str, list[str]]] = [("", [])]
     for line in body.split("\n"):
         fenced ^= line.lstrip().startswith(("```", "~~~"))
         above, heading = parts[-1][1], None
         if not fenced and (marks := re.match(r" {0,3}(#{1,6})\s", line)):
-            heading, top = line[marks.end() :], marks[1] == "#"
+            heading, level = line[marks.end() :], len(marks[1])
         elif not fenced and above and above[-1].strip() and re.fullmatch("={3,}|-{3,}", line.strip()):
-            heading, top = above.pop(), "=" in line
+            heading, level = above.pop(), 1 if "=" in line else 2
         if heading is None:
             above.append(line)
-        elif top and not title and len(parts) == 1:
+        elif level == 1 and not title and len(parts) == 1:
             title = one_line(heading).strip("# ")
         else:
             parts.append((one_line(heading).strip("#*: "), []))
-    return title, [(heading, "\n".join(lines).strip()) for heading, lines in parts]
+            levels.append(level)
+    return title, [(heading, "\n".join(lines).strip()) for heading, lines in parts], levels
 
 
-def _label(line: str) -> tuple[str, str]:
-    """Return the name and value in a line such as `* Status: accepted` or a table's row, or two empty texts."""
-    found = re.match(r"(?i)[-+|\s]*(status|date|deciders)\s*[:|](.*)", line[:1000].replace("*", ""))
-    return (found[1].lower(), found[2].strip("| \t\xa0")) if found else ("", "")
+def _without_code(text: str) -> str:
+    """Return a text without its fenced code, where a status is only an example."""
+    return re.sub(r"(?ms)^ *(```|~~~).*?^ *\1", "", text)
 
 
 def _labels(sections: list[tuple[str, str]]) -> dict[str, str]:
     """Return an ADR's status, date and other parts by lower-case name, whether given as lines or as sections."""
-    found = dict(map(_label, sections[0][1].split("\n")))
-    found |= dict(_label(heading) for heading, _ in sections)
-    return found | {heading.lower(): text for heading, text in reversed(sections) if text}
+    found = dict(labels_in("\n".join([sections[0][1], *(heading for heading, _ in sections)])))
+    return found | {section_name(heading): text for heading, text in reversed(sections) if text}
 
 
-def _status(text: str) -> str:
-    """Return the status that a text's first word stands for. An empty text means accepted."""
-    word = re.search(r"[^\W\d_]+", re.sub(r"~~[^~]*~~", "", text).lower())
-    status = next((name for name, words in STATUSES.items() if not word or word[0] in words.split()), None)
-    if not status:
-        raise InvalidInput(f"{one_line(text)[:40]!r} is not a status; use one of {', '.join(STATUSES)}")
-    return SUPERSEDED if re.search(r"(?im)^\W{0,9}super[sc]eded\b", text) else status
+def _decision(sections: list[tuple[str, str]], levels: list[int]) -> str:
+    """Return the section that states an ADR's decision, with its subsections, on one line."""
+    names = [section_name(heading) for heading, _ in sections]
+    start = next((names.index(wanted) for wanted in _DECISION if wanted in names), None)
+    if start is None:
+        return ""
+    parts = [sections[start][1]]
+    for (heading, text), level in zip(sections[start + 1 :], levels[start + 1 :]):
+        if level <= levels[start]:
+            break
+        parts.append(f"{heading}: {text}")
+    return _plain(" ".join(parts))
 
 
 def _links(verb: str, text: str) -> list[str]:
@@ -193,22 +197,21 @@ def _date(text: str) -> str:
     return ""
 
 
-def _summary(title: str, sections: list[tuple[str, str]], path: str) -> str:
+def _summary(title: str, sections: list[tuple[str, str]], levels: list[int], path: str) -> str:
     """Return the text by which an ADR is injected: its title, its text or the start of its decision, and its path."""
-    opening = "\n".join(line for line in sections[0][1].split("\n") if not _label(line)[0])
+    opening = "\n".join(line for line in sections[0][1].split("\n") if not labels_in(line))
     kept = [(name, text) for name, text in [("", opening), *sections[1:]] if text.strip()]
-    kept = [(name, text) for name, text in kept if name.lower() not in ("status", "date", "links")]
+    kept = [(name, text) for name, text in kept if section_name(name) not in ("status", "date", "links")]
     if not kept:
         raise InvalidInput("it has no text")
     text = _plain(" ".join(f"{name}: {text}" if name else text for name, text in kept))
     if len(text) > LONG:
-        decided = [text for wanted in _DECISION for name, text in kept if name.lower().lstrip("0123456789. ") == wanted]
-        text = redact(_plain(decided[0]) if decided else text)  # first, or the cut could leave half a secret
+        text = redact(_decision(sections, levels) or text)  # first, or the cut could leave half a secret
         if len(text) > EXCERPT:
             text = f"{text[: text.rfind('. ', 0, EXCERPT) + 1 or EXCERPT]} […]"
     return f"{title.rstrip('.')}. {text} ({path})" if title else f"{text} ({path})"
 
 
 def _plain(text: str) -> str:
-    """Return the text on one line, with each Markdown link reduced to its label."""
-    return one_line(re.sub(_LINK, r"\1", text))
+    """Return the text on one line, with each Markdown link reduced to its label, and without images."""
+    return one_line(re.sub(_LINK, r"\1", re.sub(rf"!{_LINK}|<img\b[^<>]*>", "", text)))
