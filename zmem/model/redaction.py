@@ -50,18 +50,27 @@ def redact_within(value: Any) -> Any:
 
 
 def strip_private(text: str, *, keep_lines: bool = False) -> str:
-    """Return the text without its `<private>` spans. One that is never closed runs to the end."""
+    """Return the text without its `<private>` spans. One that is never closed runs to the end.
+
+    A tag that is alone between backticks is only mentioned, and stays.
+    """
     if "<private" not in text.lower():
         return text
     kept, depth = [], 0
-    for at, piece in enumerate(re.split(r'(?i)(</?private(?: {1,9}\w{1,30}="[^"<>]{0,200}"){0,3} {0,9}>)', text)):
-        if at % 2:
+    pieces = re.split(r'(?i)(</?private(?: {1,9}\w{1,30}="[^"<>]{0,200}"){0,3} {0,9}>)', text)
+    for at, piece in enumerate(pieces):
+        if at % 2 and (depth or not _is_quoted(pieces[at - 1], pieces[at + 1])):
             depth = max(0, depth - 1) if piece[1] == "/" else depth + 1
         elif not depth:
             kept.append(piece)
         elif keep_lines:
             kept.append("\n" * piece.count("\n"))
     return "".join(kept)
+
+
+def _is_quoted(before: str, after: str) -> bool:
+    """Return whether what stands between these texts is all of a code span, and not just between two spans."""
+    return bool(re.search(r"(?:^|[^\w`])`$", before[-2:]) and re.match(r"`(?![\w`])", after))
 
 
 def mask(text: str) -> str:

@@ -1,39 +1,41 @@
-"""Splitting the notes that people already have, in Markdown or plain text, into memories."""
+"""Decides what the notes of a Markdown or text file are. Each keeps what it needs to mean the same when it is alone."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import groupby
 from typing import NamedTuple
 
+from zmem.model.errors import InvalidInput
 from zmem.model.redaction import redact, strip_private
+from zmem.sources import dumps
+from zmem.sources.markdown import Block
+from zmem.sources.outline import Section, outline, readable_lines
+from zmem.sources.pieces import STOPS, is_lead, item_content, pieces, shortened, size, source
+from zmem.sources.records import frontmatter
 
-_BULLET = re.compile(r" {0,3}(?:[-*+\u2022]|(\d{1,3})[.)])\s+(?:\[[ xX]\] )?")
-_DATED = re.compile(
-    r"\[(?:(\d{4}-\d\d(?:-\d\d)?)[^\]]{0,20}|(?i:no date|unknown|date unknown))\](?!\()[\s.:\u2013\u2014-]*"
-)
-_HEADING = re.compile(r"(#{1,6})[ \t].*|(\*\*|__)[^*]{0,59}[^*.!]\2:?|\*[^*\s][^*]{0,40}[^*.!]\*")
-_NEGATIVE = re.compile(
-    r"(?i)\b(?:never|don['\u2019]?ts?|not|no|avoid|forbidden|prohibited|banned|bad|wrong|deprecated|mistakes"
-    r"|anti-?patterns?)\b|[\u274c\U0001f6ab]"
-)
-_NO_CONTENT = re.compile(
-    r"[-*_=\s]*|@\S+"  # a rule, an include
-    r"|(?:[-*+\s]*\[[^\]]{0,200}\]\(#[^)]{0,300}\))+"  # a table of contents
-    r"|\[[^\]]{0,200}\]\([^)]{0,300}\.md\)(?:\s*[-:\u2013\u2014].*)?"  # a line of an index
-    r"|This file provides guidance to .{0,120} in this repository\.|(?i:saved memories|model set context)"
-)
-_CHAT_OPENING = re.compile(r"(?i)(?:sure|of course|here(?: is| are|['\u2019]s))\b.*\b(?:you|memor)")
-_CODE_OR_COMMENT = r"(?s)(`[^`\n]*`)|<!--(?:(?!<!--).)*?-->"
-_SORTING = frozenset(
-    """about and code coding commands common context conventions details facts general goals guide guidelines important
-    info information instructions interests key me memories memory misc my notes other overview personal practices best
-    preferences project projects rules standards style summary the tips user work workflow
-    background brief earlier history long mind months of recent term top""".split()  # noqa: SIM905
-)
-_STOPS = (".", "!", "?", "\u3002")
-BOLD = 7  # the depth of a bold line that serves as a heading
+MAX_NOTE = 2_000  # bytes, so that any note can be injected
+MAX_CONTEXT = 900  # bytes of headings and leads before a note's own text
+MAX_HEADLINE = 100
+CONTINUED = "(continued)\n"
 KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "fact"}
+_DATE = re.compile(r"(?<![\w./-])(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?![\d/])")
+_FIELD = r"(?im)^[-*> ]{{0,6}}(?:{})\**:\**[ \t]*(\S.*)$"
+# A box to tick, a symbol or a label before an item ties it to its neighbours, as a bad example is tied to a good one.
+_MARKED = re.compile(
+    r"\[[ xX]\]|[*_]{0,2}[\u2600-\u27bf\U0001f300-\U0001faff]"
+    r"|[*_]{0,2}[\w'\u2019]{1,20}(?: \w{1,20})?[*_]{0,2}(?::[*_]{0,2}(?:\s|$)|\uff1a)"
+)
+# The title of a section that is a part of one account, and says little without the others.
+_PART = re.compile(
+    r"(?i)[\u2705\u274c\u2713\u2714\u2717\u2718]|\W{0,4}(?:step \d|(?:symptom|problem|error|(?:root )?cause|fix|solution"
+    r"|workaround|status|context|decision|considered option|consequence|rationale|why|good|bad|before|after)s?"
+    r"(?:\W{0,3}$|:| and | outcome| example))"
+)
+_INDEX_LINE = re.compile(r"\[[^\]]{0,200}\]\([^)]{0,300}\.md\)(?:\s*[-:\u2013\u2014].*)?")
+_CODEX_BOOKKEEPING = ("rollout_summary_files", "keywords")
 
 
 class Note(NamedTuple):
@@ -50,178 +52,280 @@ class Note(NamedTuple):
     type: str = ""
 
 
+class _Place(NamedTuple):
+    """What holds for every note at some place in a file. `shared` has the fields that they inherit."""
+
+    shared: Note
+    titles: tuple[str, ...] = ()
+    leads: tuple[str, ...] = ()
+
+
+class _File(NamedTuple):
+    name: str
+    lines: list[str]
+    is_dump: bool  # a line or a numbered item under no heading is an entry of its own
+
+
 def notes_in(text: str, name: str) -> list[Note]:
-    """Return the notes in the text of a file with this name, without secrets and private spans."""
-    notes = []
-    for part in notes_of(
-        redact(strip_private(text, keep_lines=True), keep_lines=True), markdown=not name.endswith(".txt")
-    ):
-        tag = "-".join(re.findall(r"\w+", part.topic.lower()))
-        cues, tags = tuple(filter(None, [part.cue])), tuple(filter(None, [tag]))
-        notes.append(Note(part.text, part.line, date=part.date, cues=cues, tags=tags, type=part.type))
-    return notes
-
-
-class _Part(NamedTuple):
-    line: int
-    text: str
-    topic: str = ""
-    type: str = ""
-    cue: str = ""
-    date: str = ""
-
-
-def notes_of(text: str, *, markdown: bool) -> Iterator[_Part]:
+    """Return the notes in the text of a file with this name, in order, without secrets and private spans."""
+    text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
     text = re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\xa0", " ")  # as pasted from a terminal, or a web page
-    text = re.sub(_CODE_OR_COMMENT, lambda found: found[1] or "\n" * found[0].count("\n"), text)
-    lines = [line.rstrip() for line in text.split("\n")]
-    header = _front_matter(lines)
-    if "description" in header and header.get("type", "").lower() in KINDS:  # one of Claude Code's memories
-        body = "\n".join(lines).strip()
-        yield _Part(
-            1, body or header["description"], type=KINDS[header["type"].lower()], cue=header["description"] * bool(body)
-        )
-    elif "\u00a7" in map(str.strip, lines):  # Hermes parts its entries with this sign
-        start = 0
-        for end in (at for at, line in enumerate([*lines, "\u00a7"]) if line.strip() == "\u00a7"):
-            if "".join(lines[start:end]).strip():
-                yield _Part(start + 1, "\n".join(lines[start:end]).strip())
-            start = end + 1
+    # The text is masked whole, since a private span or a private key may cover several notes.
+    text = redact(strip_private(text, keep_lines=True), keep_lines=True)
+    place, lines = _read_front_matter([line.rstrip() for line in text.split("\n")])
+    if place.shared.type:  # one of Claude Code's memories
+        body = "\n".join(readable_lines(lines)).strip()
+        notes = list(_notes(body or "".join(place.shared.cues), 0, place))
+    elif "\u00a7" in map(str.strip, lines):
+        notes = list(_hermes_entries(lines, place))
     else:
-        lines = _unwrapped(lines)
-        yield from _outline(lines, markdown and not _is_line_list(lines))
+        is_dump = name.lower().endswith(".txt") or _is_list_of_sentences(lines)
+        is_dump = is_dump or dumps.is_chat_opening(next(filter(None, lines), ""))
+        file = _File(name, readable_lines(dumps.without_chat(lines)), is_dump)
+        notes = list(_section_notes(outline(file.lines), file, place))
+    return sorted(notes, key=lambda note: note.line)
 
 
-def _front_matter(lines: list[str]) -> dict[str, str]:
-    """Its lines are blanked, so that the others keep their numbers."""
-    marks = [at for at, line in enumerate(lines[:200]) if line.strip() == "---"]
-    if len(marks) < 2 or "".join(lines[: marks[0]]).strip():
-        return {}
-    unfolded = re.sub(r"\n[ \t]+(?![ \t]|[\w-]+:)", " ", "\n".join(lines[marks[0] + 1 : marks[1]]))
-    pairs = [line.partition(":") for line in unfolded.split("\n") if line.strip()]
-    if not pairs or not re.fullmatch(r"[\w-]+:", "".join(pairs[0][:2])):
-        return {}
-    lines[: marks[1] + 1] = [""] * (marks[1] + 1)
-    return {key.strip().lower(): value.strip().strip("\"'").lstrip(">|-") for key, _, value in pairs}
+def _read_front_matter(lines: list[str]) -> tuple[_Place, list[str]]:
+    """Return what the front matter says of all notes, and the file's lines with those of the front matter blank."""
+    marks = [at for at, line in enumerate(lines) if line == "---"][:2]
+    header = lines[marks[0] + 1 : marks[1]] if len(marks) == 2 and not any(lines[: marks[0]]) else []
+    if not re.match(r"[\w-]+:", next((line for line in header if line and line[0] != "#"), "")):
+        return _Place(Note("", 0)), lines
+    kind = re.search(r"""(?m)^\s*type: *["']?(\w+)""", "\n".join(header))
+    cues = tuple(_optional(header, "description"))
+    shared = Note("", 0, date=_date_in(" ".join(_optional(header, "date"))), globs=_globs(header), cues=cues)
+    if kind and cues:
+        shared = shared._replace(type=KINDS.get(kind[1].lower(), ""))
+    leads = tuple(f"Status: {status}" for status in _optional(header, "status"))
+    return _Place(shared, leads=leads), [""] * (marks[1] + 1) + lines[marks[1] + 1 :]
 
 
-def _unwrapped(lines: list[str]) -> list[str]:
-    """A chat's memory dump often comes as one code block."""
-    filled = [at for at, line in enumerate(lines) if line.strip()]
-    fences = [at for at in filled if lines[at].startswith("```")]
-    if len(fences) == 2 and (
-        fences == [filled[0], filled[-1]]
-        or _CHAT_OPENING.match(lines[filled[0]])
-        or any(_DATED.match(line.lstrip("-* ")) for line in lines[fences[0] : fences[1]])
-    ):
-        return [""] * (fences[0] + 1) + lines[fences[0] + 1 : fences[1]]
-    return lines
+def _optional(header: Sequence[str], key: str) -> list[str]:
+    """Return a key's values. The hosts accept a value that is not valid YAML, so such a one is taken as written."""
+    try:
+        return frontmatter.parse(header, {key}).get(key, [])
+    except InvalidInput:
+        return [line.partition(":")[2].strip() for line in header if line.lower().startswith(f"{key}:")]
 
 
-def _is_line_list(lines: list[str]) -> bool:
-    """Nothing but whole sentences, one a line: a list that was saved without its bullets."""
-    return all(line[0].isalpha() and line.endswith(_STOPS) for line in lines if line)
+def _globs(header: Sequence[str]) -> tuple[str, ...]:
+    """Return the globs of the files that the notes hold for, or none if they hold everywhere."""
+    if [value.lower() for value in _optional(header, "alwaysapply")] == ["true"]:
+        return ()
+    # The parser cuts an unquoted `*.{ts,tsx}` in a list at its comma, so the values are joined and parted again.
+    written = ",".join(value for key in ("globs", "paths", "applyto") for value in _optional(header, key))
+    globs = [glob.strip(" \"'") for glob in re.findall(r"(?:\{[^{}]*\}|[^,])+", written)]
+    return () if {"**", "**/*"}.intersection(globs) else tuple(dict.fromkeys(filter(None, globs)))
 
 
-def _with_hash_headings(lines: list[str]) -> list[str]:
-    """Underlined headings, rewritten in the other style."""
-    lines, fenced = list(lines), False
-    for at, line in enumerate(lines):
-        fenced = fenced != _is_fence(line)
-        title = lines[at - 1] if at else ""
-        alone = at < 2 or not lines[at - 2].strip()
-        underlined = not fenced and re.fullmatch(r"={3,}|-{3,}", line)
-        if underlined and alone and title[:1].isalpha() and len(title) < 60 and not title.endswith(_STOPS):
-            lines[at - 1], lines[at] = f"{'#' if line[0] == '=' else '##'} {title}", ""
-    return lines
+def _hermes_entries(lines: Sequence[str], place: _Place) -> Iterator[Note]:
+    """Yield the entries between the lines that hold only a section sign."""
+    for is_sign, group in groupby(enumerate(lines), key=lambda pair: pair[1].strip() == "\u00a7"):
+        numbers, entry = zip(*group)
+        if not is_sign:
+            yield from _notes("\n".join(entry).strip(), numbers[0], place)
 
 
-def _is_fence(line: str) -> bool:
-    return line.lstrip().startswith(("```", "~~~")) and line.count("```") < 2
+def _is_list_of_sentences(lines: Sequence[str]) -> bool:
+    """Return whether the file is nothing but whole sentences, one a line, as a list saved without its bullets is."""
+    return all(line[0].isalpha() and line.endswith(STOPS) for line in lines if line)
 
 
-def _indent(line: str) -> int:
-    return len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
-
-
-def _blocks(lines: list[str], markdown: bool) -> Iterator[tuple[int, list[str]]]:
-    """Headings, list items with all that is nested in them, and paragraphs. Code stays with the text before it."""
-    start, fenced, gap = 0, False, False
-    block: list[str] = []
-    for number, line in enumerate(lines, 1):
-        if not fenced and not line:
-            gap = True
-            continue
-        if not block or not (fenced or _continues(block, line, gap, markdown)):
-            if block:
-                yield start, block
-            start, block = number, []
-        block.append(line)
-        fenced, gap = fenced != _is_fence(line), False
-    if block:
-        yield start, block
-
-
-def _continues(block: list[str], line: str, gap: bool, markdown: bool) -> bool:
-    opening = block[0][:200]
-    if _HEADING.fullmatch(opening) or _HEADING.fullmatch(line):
-        return False
-    bullet, first = _BULLET.match(line), _BULLET.match(opening)
-    if bullet and not first:  # numbered steps are one procedure, and stay with the line that names it
-        named = opening.endswith(":") and not _CHAT_OPENING.match(opening)
-        return bool(named and (bullet[1] or len(block) > 1) and not _DATED.match(line[bullet.end() :]))
-    if _is_fence(line) or _indent(line) >= _indent(opening) + 2:
-        return True
-    wrapped = len(block[-1]) >= 60 and not block[-1].endswith(_STOPS) and line[0].islower()
-    return not (gap or bullet or _DATED.match(line)) and (markdown or wrapped)
-
-
-def _outline(lines: list[str], markdown: bool) -> Iterator[_Part]:
-    headings: dict[int, str] = {}  # those that a line stands under, by their depth
-    lead, listing = "", False
-    blocks = list(_blocks(_with_hash_headings(lines), markdown))
-    for (number, block), following in zip(blocks, [*(block[0] for _, block in blocks[1:]), ""]):
-        text, bullet, heading = "\n".join(block), _BULLET.match(block[0]), _HEADING.fullmatch(block[0])
-        if listing and not bullet:  # the end of a list ends the line that introduced it
-            lead, headings = "", {depth: title for depth, title in headings.items() if depth < BOLD}
-        listing = bool(bullet)
-        if heading and (heading[1] or _introduces(text, following)):
-            depth = len(heading[1]) if heading[1] else BOLD if heading[2] else BOLD + 1
-            headings = {above: title for above, title in headings.items() if above < depth}
-            headings[depth], lead = text.strip("#*_: \t")[:80], ""
-        elif not bullet and text.endswith(":") and len(text) < 200:
-            lead = "" if _CHAT_OPENING.match(text) else f"{text} "
+def _section_notes(section: Section, file: _File, outer: _Place) -> Iterator[Note]:
+    """Yield the notes of a section and of the sections in it."""
+    if outer.shared.directory and section.title in _CODEX_BOOKKEEPING:
+        return
+    place, blocks = _enter(section, file, outer)
+    if section.children and _is_one_account(section):
+        whole = _whole_text(section, file.lines)
+        if size(_context(place) + whole) <= MAX_NOTE - len(CONTINUED):
+            yield from _notes(whole, section.line, place)
+            return
+    if not section.blocks and not section.children and len(section.title.split()) > 2 and not outer.shared.directory:
+        yield from _notes(section.title, section.line, outer)  # a rule that is written as a heading
+    leads = _leads_of_subsections(section, blocks, file.lines)
+    if not (len(blocks) == 1 and source(blocks[0], file.lines) in leads and is_lead(leads[-1])):
+        if _DATE.search(section.title):
+            yield from _whole(blocks, file, place)
         else:
-            text = text[bullet.end() :] if bullet else text
-            dated = _DATED.match(text)
-            text = text[dated.end() :] if dated else text
-            if not _NO_CONTENT.fullmatch(text):
-                context = _context(headings, bare=not lead and text.startswith(("```", "~~~", "|"))) + lead
-                context = context.rstrip() + "\n" if context and text.startswith(("```", "~~~", "|")) else context
-                topic = next(reversed(headings.values()), "")
-                yield _Part(number, context + text.strip(), topic, date=(dated and dated[1]) or "")
-            lead = lead if bullet else ""
+            yield from _body_notes(blocks, file, place)
+    for child in section.children:
+        yield from _section_notes(child, file, place._replace(leads=(*place.leads, *leads)))
 
 
-def _introduces(emphasised: str, following: str) -> bool:
-    """Is a bold or italic line a heading? It may as well be a rule that someone wanted to stress."""
-    title = emphasised.strip("*_")
-    short = len(title.split()) <= 4 and ": " not in title
-    return bool(following) and not following.startswith("#") and (short or title.endswith(":"))
+def _enter(section: Section, file: _File, outer: _Place) -> tuple[_Place, list[Block]]:
+    """Return the place inside a section, and its blocks without the one in which Codex says where they apply."""
+    shared, blocks = outer.shared, section.blocks
+    opening = source(blocks[0], file.lines) if blocks and blocks[0].kind in ("paragraph", "list") else ""
+    dated = re.search(_FIELD.format("date"), opening) if section.title else None
+    shared = shared._replace(date=_date_in(section.title) or _date_in(dated[1] if dated else "") or shared.date)
+    for block in blocks[:2]:
+        if found := re.search(r"(?m)^applies_to: *(?:cwd=([^;\n]*))?", source(block, file.lines)):
+            folder = re.split(r",| and | or ", found[1] or "")[0].strip(" `\"'")
+            shared = shared._replace(directory=folder if re.match(r"[/~\\]|[A-Za-z]:", folder) else "")
+            blocks = [each for each in blocks if each.start > block.start or each.kind != "paragraph"]
+    title = section.title.removeprefix("Task Group: ")
+    if not title or re.fullmatch(r"(?i)[\w.-]+\.mdc?", title):  # a file's name says nothing about its rules
+        return outer._replace(shared=shared), blocks
+    tag = "-".join(re.findall(r"\w+", title.lower()))[:60]
+    return _Place(shared._replace(tags=(tag,) if tag else ()), (*outer.titles, title), outer.leads), blocks
 
 
-def _only_sorts(title: str) -> bool:
-    return set(re.findall(r"\w+", title.lower())) <= _SORTING
+def _is_one_account(section: Section) -> bool:
+    """Return whether a section's subsections belong together, as those of a dated entry or of a fault and its fix do."""
+    if _DATE.search(section.title):
+        return True
+    parts = sum(bool(_PART.match(child.title)) for child in section.children)
+    return parts >= 2 and 2 * parts >= len(section.children)
 
 
-def _context(headings: dict[int, str], *, bare: bool) -> str:
-    """The headings that a note may not be able to do without: all but the page's title and those that only sort.
+def _whole_text(section: Section, lines: Sequence[str]) -> str:
+    """Return all that is under a section's title, with its subsections."""
+    parts = [(block.start, source(block, lines)) for block in section.blocks]
+    for child in section.children:
+        parts.append((child.line, f"{'#' * min(child.level or 6, 6)} {child.title}\n{_whole_text(child, lines)}"))
+    return "\n\n".join(text for _, text in sorted(parts)).strip("\n")
 
-    Under "Never" or "Ask first", a bare item would say the opposite of what was meant.
+
+def _leads_of_subsections(section: Section, blocks: Sequence[Block], lines: Sequence[str]) -> list[str]:
+    """Return what a section says about all its subsections: its status, and the paragraph that announces them."""
+    if not section.children:
+        return []
+    leads = []
+    if section.title and blocks and (status := re.search(_FIELD.format("status"), source(blocks[0], lines))):
+        leads.append(f"Status: {status[1]}")
+    for child in section.children:
+        if child.title.lower() == "status" and child.blocks:
+            leads.append(f"Status: {source(child.blocks[0], lines)}")
+    before = [block for block in blocks if block.start < section.children[0].line]
+    if before and before[-1].kind == "paragraph":
+        text = source(before[-1], lines)
+        is_only_remark = section.level > 1 and len(before) == 1 and size(text) <= 200
+        if is_only_remark or is_lead(text):
+            leads.append(text)
+    return leads
+
+
+def _body_notes(blocks: Sequence[Block], file: _File, place: _Place) -> Iterator[Note]:
+    """Yield the notes of a section's own blocks. From the first that may depend on another, they stay together."""
+    for at, block in enumerate(blocks):
+        following = blocks[at + 1] if at + 1 < len(blocks) else None
+        if block.kind == "list" and _is_list_of_notes(block, following, file, place):
+            yield from _item_notes(block, file, place)
+        elif block.kind == "paragraph" and not place.titles and _stands_alone(block, following, file):
+            yield from _paragraph_notes(block, file, place)
+        else:
+            yield from _whole(blocks[at:], file, place)
+            return
+
+
+def _whole(blocks: Sequence[Block], file: _File, place: _Place) -> Iterator[Note]:
+    """Yield these blocks as one note, or as few as their length allows."""
+    parts = []
+    for previous, block in zip([None, *blocks], blocks):
+        if previous:
+            parts.append("\n" if previous.end == block.start else "\n\n")
+        parts.append(source(block, file.lines))
+    if blocks:
+        yield from _notes("".join(parts), blocks[0].start, place)
+
+
+def _is_list_of_notes(block: Block, following: Block | None, file: _File, place: _Place) -> bool:
+    """Return whether the items of a list with no lead can be parted. Steps cannot, nor items that later text is about."""
+    items = [item_content(source(item, file.lines)) for item in block.children]
+    if dumps.DATED.match(items[0]) or any(map(dumps.CONFIDENCE.search, items)):
+        return True
+    if block.marker in ".)":
+        return file.is_dump and not place.titles
+    if any(is_lead(item) and item.rstrip("*_").endswith((":", "\uff1a")) for item in items):
+        return False  # an item that leads those after it
+    if not following or following.kind == "list":
+        return True
+    return following.kind == "paragraph" and source(following, file.lines).rstrip("*_").endswith((":", "\uff1a"))
+
+
+def _stands_alone(paragraph: Block, following: Block | None, file: _File) -> bool:
+    """Return whether a paragraph under no heading needs nothing that comes after it."""
+    lines = file.lines[paragraph.start : paragraph.end]
+    if not following:
+        return True
+    is_labelled = _MARKED.match(lines[0]) or lines[0].startswith("**")
+    return following.kind == "paragraph" and not is_labelled and not any(map(is_lead, lines))
+
+
+def _paragraph_notes(paragraph: Block, file: _File, place: _Place) -> Iterator[Note]:
+    """Yield a paragraph as a note, or in a dump, each of its lines up to one that leads the rest."""
+    start = paragraph.start
+    for at in range(paragraph.start, paragraph.end - 1):
+        line, following = file.lines[at], file.lines[at + 1]
+        if not file.is_dump or is_lead(line) or _MARKED.match(line):
+            break
+        if not following[0].islower() and not following[0].isspace():
+            yield from _notes("\n".join(file.lines[start : at + 1]), start, place)
+            start = at + 1
+    yield from _notes("\n".join(file.lines[start : paragraph.end]), start, place)
+
+
+def _item_notes(block: Block, file: _File, place: _Place) -> Iterator[Note]:
+    """Yield a note for each item of a list, and one for each run of marked items."""
+    contents = {item: item_content(source(item, file.lines)) for item in block.children}
+    for is_marked, group in groupby(block.children, key=lambda item: bool(_MARKED.match(contents[item]))):
+        items = list(group)
+        if is_marked and len(items) > 1:
+            yield from _whole(items, file, place)
+            continue
+        for item in items:
+            text, here = dumps.CONFIDENCE.sub("", contents[item]), place
+            if dated := dumps.DATED.match(text):
+                day = _date_in(f"{dated[1]}-01"[:10])  # a month stands for its first day
+                text, here = text[dated.end() :], place._replace(shared=place.shared._replace(date=day))
+            elif day := _date_in(text[:12]):
+                here = place._replace(shared=place.shared._replace(date=day))
+            if not (file.name.endswith("MEMORY.md") and _INDEX_LINE.fullmatch(text)):
+                yield from _notes(text, item.start, here)
+
+
+def _context(place: _Place) -> str:
+    """Return the lines that open every note at this place: its headings on one line, and then its leads."""
+    lines = [shortened(lead, MAX_CONTEXT // 3) for lead in place.leads]
+    if place.titles:
+        lines.insert(0, " > ".join(place.titles).rstrip(":\uff1a") + ":")
+    return shortened("".join(f"{line}\n" for line in lines), MAX_CONTEXT)
+
+
+def _notes(body: str, index: int, place: _Place) -> Iterator[Note]:
+    """Yield the text that starts at this index of the lines as a note, or as several if it is too long."""
+    if not re.search(r"\w", body):
+        return
+    context = _context(place)
+    for at, piece in enumerate(pieces(body, MAX_NOTE - size(context) - len(CONTINUED))):
+        text = context + (CONTINUED if at else "") + piece
+        yield place.shared._replace(text=text, line=index + 1, headline=_headline(text, piece, place))
+
+
+def _headline(text: str, body: str, place: _Place) -> str:
+    """Return the whole note on one line if that fits, or else its subject, or an empty text if it has none.
+
+    A part of a note could say the opposite of the whole. So could a bare heading, which is why it is put in quotes.
     """
-    needed = [
-        title
-        for depth, title in headings.items()
-        if _NEGATIVE.search(title) or (depth > 1 and not _only_sorts(title)) or (bare and depth == max(headings))
-    ]
-    return "".join(f"{title}: " for title in needed if title)
+    is_prose = not re.search(r"\n\s*(?:\n|[-*+|#]|\d+[.)])|```|~~~", f"\n{body}")
+    line = " ".join(text.split())
+    if is_prose and len(line) <= MAX_HEADLINE:
+        return line
+    if is_prose and len(_context(place)) <= MAX_HEADLINE // 2:
+        return ""  # the note's own opening says more than its subject would
+    for first in range(len(place.titles)):
+        trail = " > ".join(("\u2026", *place.titles[first:]) if first else place.titles)
+        if len(subject := f'About "{trail}"') <= MAX_HEADLINE:
+            return subject
+    return ""
+
+
+def _date_in(text: str) -> str:
+    """Return the first date in a text that is written year first, as ISO, or an empty text if there is no valid one."""
+    found = _DATE.search(text)
+    try:
+        return date(*map(int, found.groups())).isoformat() if found else ""
+    except ValueError:
+        return ""
