@@ -111,20 +111,22 @@ def test_a_session_names_the_tools_and_the_plain_command_only_where_they_are_the
 
 def test_the_screen_shows_what_holds_now_and_numbers_switch_it(machine):
     screen = at_a_terminal(machine, "\n")
-    assert "1 [x] Let Claude Code save" in screen and "2 [ ] Let your own `claude`" in screen
+    assert "1 [x] Let Claude Code save" in screen and "3 [ ] Let your own `claude`" in screen
+    assert "2 [x] Keep a searchable copy" in screen and Config(machine.env).flag("history_import")
     assert allowed(machine) == RULES and not Config(machine.env).flag("dream_auto")
 
-    assert "type numbers from 1 to 2" in at_a_terminal(machine, "yes\n1 2\n\n")
+    assert "type numbers from 1 to 3" in at_a_terminal(machine, "yes\n1 3\n\n")
     config = Config(machine.env)
     assert allowed(machine) == []
     assert (config.text("llm_mode"), config.text("llm_cloud_provider")) == ("cloud", "claude")
     assert all(map(config.get, ("dream_auto", "dream_accept_verified", "history_import", "dream_since")))
 
-    screen = at_a_terminal(machine, "1 2\n")  # the input ends before it is accepted
-    assert "1 [ ] Let Claude Code save" in screen and "2 [x] Let your own" in screen
+    screen = at_a_terminal(machine, "1 3\n")  # the input ends before it is accepted
+    assert "1 [ ] Let Claude Code save" in screen and "3 [x] Let your own" in screen
     assert allowed(machine) == [] and Config(machine.env).flag("dream_auto")
-    at_a_terminal(machine, "2\n\n")
-    assert not Config(machine.env).flag("dream_auto")
+    at_a_terminal(machine, "2 3\n\n")
+    assert not Config(machine.env).flag("dream_auto") and not Config(machine.env).flag("history_import")
+    assert "2 [ ] Keep a searchable copy" in at_a_terminal(machine, "\n")
 
 
 def test_corrections_from_several_sessions_are_shown_and_the_ticked_ones_saved(machine):

@@ -78,7 +78,7 @@ def import_sessions(store: Store, args: Args) -> Reply:
 
 def _heading(row: dict[str, Any]) -> str:
     kept = f"{row['turns']} turns" if row["turns"] else "a note only"
-    return f"[{row['id']}] {row['ended'][:10]} {row['host']} {row['namespace']} ({kept})"
+    return f"[{row['id']}] {clock.local_day(row['ended'])} {row['host']} {row['namespace']} ({kept})"
 
 
 def _turn_line(turn: dict[str, Any], mark: str = " ") -> str:
@@ -130,7 +130,14 @@ def episodes(store: Store, args: Args) -> Reply:
     rows = list(map(episode_row, found))
     lines = (f"{_heading(row)} {serializers.preview(row['summary'])}" for row in rows)
     cells = (
-        (r["id"], r["ended"][:10], r["host"], r["namespace"].removeprefix("project:"), f"{r['turns']:,}", r["summary"])
+        (
+            r["id"],
+            clock.local_day(r["ended"]),
+            r["host"],
+            r["namespace"].removeprefix("project:"),
+            f"{r['turns']:,}",
+            r["summary"],
+        )
         for r in rows
     )
     nothing = "[zmem] (no episodes); `zmem history import` reads past sessions"

@@ -83,7 +83,12 @@ class EpisodeStore:
             yield passages
 
     def is_shown(self, source: Source) -> bool:
-        """Return whether an episode has turns, and memory is on for its project."""
+        """Return whether an episode has turns, and memory is on for its project.
+
+        A subagent that called no tool is left out: hosts start many that only greet.
+        """
+        if source.details.get("idle"):
+            return False
         return bool(source.details.get("turns")) and self._is_on(source.namespace, source.details.get("directory"))
 
     def listed(

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Callable
 
 from zmem.episodes import erasing
+from zmem.episodes.duplicates import Duplicates
 from zmem.episodes.episode_store import EpisodeStore, episode_id
 from zmem.episodes.files import Turn
 from zmem.hosts.catalog import NAMES, host_named
@@ -29,7 +30,7 @@ MAX_TURN = 16_000  # characters; of a longer turn, the middle is left out
 MAX_TURNS = 1_000_000  # in an episode
 NO_PROJECT = "project:unknown"  # what is learned from a session with no folder is not for every project
 BATCH_CHARS = 400_000
-_OWN_BLOCK = r"(?s)<(zmem-notes|zmem-core|memory-context)>.{0,12000}?</\1>"
+_OWN_BLOCK = r"(?s)<(zmem-notes|zmem-core|zmem-handoff|memory-context)>.{0,12000}?</\1>"
 
 
 def import_history(
@@ -69,9 +70,12 @@ def import_history(
 
         for done, (id, session) in enumerate(grown.items()):
             try:
-                _import(episode_store, id, session, known.get(id), counts, partial(tick, done, session))
+                _import(episode_store, id, session, known, counts, partial(tick, done, session))
             except (FileNotFoundError, PermissionError) as error:
                 store.warn(f"{session.path} cannot be read: {error.strerror}")
+                counts["unreadable"] += 1
+            except InvalidInput as error:
+                store.warn(str(error))
                 counts["unreadable"] += 1
         progress(len(grown), len(grown))
     return dict(counts)
@@ -81,18 +85,20 @@ def _import(
     episode_store: EpisodeStore,
     id: str,
     session: Session,
-    known: Source | None,
+    episodes: dict[str, Source],
     counts: Counter[str],
     tick: Callable[[int], None],
 ) -> None:
-    """Append a session's new turns to its episode in batches, and add to `counts`."""
-    store = episode_store.store
+    """Append a session's new turns to its episode in batches, and update `episodes` and `counts`."""
+    store, known = episode_store.store, episodes.get(id)
     before = known.details if known else {}
     reading = host_named(session.host).read(session, before.get("cursor", 0))
     oldest = erasing.oldest_kept(store)
     room = MAX_TURNS - before.get("turns", 0)
     turns: list[Turn] = []
     cursor, added, size = reading.cursor, 0, 0
+    is_idle = session.subagent and before.get("idle", not known)
+    duplicates = None
 
     def flush(**state: object) -> int:
         """Write the turns read so far, and return how many were kept.
@@ -104,13 +110,18 @@ def _import(
         wanted = store.is_on(namespace, directory) and not before.get("purged")
         kept = turns[: room - added] if wanted else []
         about = {"namespace": namespace, "host": session.host, "session": session.id, "directory": directory}
-        episode_store.append(id, kept, about | state)
+        episode_store.append(id, kept, about | state | ({"idle": is_idle} if session.subagent else {}))
         tick(reading.cursor)
         return len(kept)
 
     for item in reading:
+        is_idle = is_idle and item.kind in ("prompt", "reply")
+        if duplicates is None:  # only now is the session's folder known
+            is_from_start = reading.restarted or not before.get("turns")
+            related = _related(episodes, session, reading.directory) if is_from_start else []
+            duplicates = Duplicates(episode_store, related, known if reading.restarted else None)
         turn = _turn(item, session)
-        if turn and turn.at >= oldest:
+        if turn and turn.at >= oldest and not duplicates.holds(turn):
             turns.append(turn)
             size += len(turn.text) + 200
         if size > BATCH_CHARS and reading.cursor != cursor:  # only then has the cursor passed all of these
@@ -119,6 +130,20 @@ def _import(
         cursor = reading.cursor
     added += flush(cursor=reading.cursor, version=session.version)
     counts.update(turns=added, episodes=bool(added), skipped=reading.skipped)
+    if source := episode_store.reindex(id):
+        episodes[id] = source
+    if reading.skipped and duplicates is None and not known:
+        store.warn(f"{session.path} gave no turns: {reading.skipped} of its records cannot be read")
+
+
+def _related(episodes: dict[str, Source], session: Session, directory: str) -> list[Source]:
+    """Return the episodes whose turns a session may repeat: those of its host in its folder."""
+    place = (session.host, directory)
+    return [
+        each
+        for each in episodes.values()
+        if (each.details.get("host"), each.details.get("directory")) == place and not each.details.get("idle")
+    ]
 
 
 def _namespace(config: Config, known: Source | None, directory: str) -> str:

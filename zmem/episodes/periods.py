@@ -37,7 +37,7 @@ def period_of(question: str) -> Period | None:
 
     It has a margin at each end: people misremember, and a day elsewhere is not a day in UTC.
     """
-    today = date.fromisoformat(clock.now()[:10])
+    today = date.fromisoformat(clock.local_day(clock.now()))
     for pattern in (*_DATES, _RELATIVE):
         if found := re.search(rf"(?i)\b{pattern}\b", question[:2000]):
             try:

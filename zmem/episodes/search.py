@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from zmem.episodes.episode_store import SUMMARY, Episode, EpisodeStore, episode_of, turn_of
 from zmem.episodes.files import Turn
 from zmem.episodes.periods import Period, period_of
+from zmem.model import clock
 from zmem.model.memory import Filter
 from zmem.model.redaction import redact_part
 from zmem.search.passages import Scores, score
@@ -64,7 +65,8 @@ def search(episode_store: EpisodeStore, question: str, namespaces: Sequence[str]
 
 def _period_bonus(source: Source, period: Period) -> float:
     """Return what an episode gains from lying in the period; a little more if that needs no margin."""
-    on_the_day = source.at[:10] >= period.first and source.details.get("started", "")[:10] <= period.last
+    started, ended = clock.local_day(source.details.get("started", "")), clock.local_day(source.at)
+    on_the_day = ended >= period.first and started <= period.last
     return IN_PERIOD + ON_THE_DAY if on_the_day else IN_PERIOD
 
 

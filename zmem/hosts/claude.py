@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from zmem.hosts.common import jsonl, protocol
 from zmem.hosts.common.host import Host, Install, Plugin, ToolServer
 from zmem.hosts.common.plans import plan_in
-from zmem.hosts.common.prompts import HOST_WRITTEN
+from zmem.hosts.common.prompts import typed_words
 from zmem.hosts.common.settings import json_object, json_setting
 from zmem.model.json_values import Record, field, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
@@ -142,10 +142,13 @@ def _items(record: Record, calls: _Calls, end: int) -> Iterator[Item]:
                     edited,
                     plan,
                 )
-        if isinstance(content, list):  # editors and the host put blocks of their own beside the person's
-            content = [block for block in content if not text_of([block]).lstrip().startswith((*HOST_WRITTEN, "<ide_"))]
-        if not results and _typed(record, text_of(content)):
-            yield Item("prompt", text_of(content), at)
+        if text := _typed_answers(record) if results else _typed(record, content):
+            yield Item("prompt", text, at)
+    elif field(record, "attachment", "type") == "queued_command":  # it was typed while the agent worked
+        queued = record["attachment"]
+        is_prompt = queued.get("commandMode") == "prompt" and _is_from_person(record) and _is_from_person(queued)
+        if is_prompt and (text := _words_in(queued.get("prompt"))):
+            yield Item("prompt", text, at)
 
 
 def _interrupted(record: Record, kind: str, text: str) -> bool:
@@ -162,14 +165,51 @@ def _outcome(record: Record, result: Record) -> tuple[str, str]:
     return "failure" if result.get("is_error") else "success", output
 
 
-def _typed(record: Record, text: str) -> bool:
-    """Return whether a person typed this record's text."""
+def _typed(record: Record, content: object) -> str:
+    """Return what a person typed in a `user` record, or an empty string."""
+    if not _is_from_person(record):
+        return ""
+    if command := _slash_command(text_of(content)):
+        return command
+    is_local_output = record.get("rowSource") == "local" and not record.get("promptSource")
+    return "" if is_local_output else _words_in(content)
+
+
+def _is_from_person(record: Record) -> bool:
+    """Return whether a record lacks every mark of what the host, a hook or another agent wrote."""
     if any(record.get(flag) for flag in ("isMeta", "isCompactSummary", "isSidechain")):
         return False
-    by_host = record.get("rowSource") in ("harness", "hook", "local")
-    if by_host or field(record, "origin", "kind") not in (None, "human"):
-        return False
-    return bool(text.strip()) and not text.lstrip().startswith(HOST_WRITTEN)
+    return record.get("rowSource") not in ("harness", "hook") and field(record, "origin", "kind") in (None, "human")
+
+
+def _words_in(content: object) -> str:
+    """Return a message's text without the blocks that editors and the host put beside the person's."""
+    texts = [text_of([block]) for block in content] if isinstance(content, list) else [text_of(content)]
+    return "\n".join(filter(None, map(typed_words, texts)))
+
+
+def _slash_command(text: str) -> str:
+    """Return a slash command as it was typed, if words follow it. One word is only a setting, as in `/model opus`."""
+    if not text.lstrip().startswith("<command-"):
+        return ""
+    name = text.partition("<command-name>")[2].partition("</command-name>")[0]
+    words = text.partition("<command-args>")[2].rpartition("</command-args>")[0].strip()
+    return f"{name} {words}".strip() if len(words.split()) > 1 or not words.isascii() else ""
+
+
+def _typed_answers(record: Record) -> str:
+    """Return the answers that a person typed to the agent's questions. An option that they picked is its wording."""
+    questions, answers = (field(record, "toolUseResult", key) for key in ("questions", "answers"))
+    if not (isinstance(questions, list) and isinstance(answers, dict) and _is_from_person(record)):
+        return ""
+    typed = []
+    for question in questions:
+        answer, options = f"{text_of(answers.get(text_of(field(question, 'question'))))}, ", field(question, "options")
+        labels = [f"{text_of(field(option, 'label'))}, " for option in options] if isinstance(options, list) else []
+        while picked := next((label for label in labels if answer.startswith(label)), ""):
+            answer = answer.removeprefix(picked)
+        typed.append(answer.removesuffix(", ").strip())
+    return "\n".join(filter(None, typed))
 
 
 # Setup and doctor

@@ -17,6 +17,7 @@ from zmem.hosts.common.databases import Database, has_table, opened, seconds, st
 from zmem.hosts.common.host import BY_TOOL, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.plans import plan_in
+from zmem.hosts.common.prompts import typed_words
 from zmem.hosts.common.settings import text_or_empty, without_comments
 from zmem.model.errors import Refused, ZmemError
 from zmem.model.json_values import Record, decoded, field, record_of, text_of
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from zmem.hosts.common.host import RunHost
 
 
-HOST_WRITTEN = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM", "[IMPORTANT:", "<memory-context>")
+HOST_WRITTEN = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM", "[IMPORTANT:")
 UNATTENDED = ("subagent", "tool", "cron")
 CARRIED_ON = ("compression", "branched", "session_reset")
 COLUMNS = "role content tool_calls tool_call_id tool_name timestamp active compacted"
@@ -154,7 +155,8 @@ def _items(row: Record, calls: dict[str, tuple[str, str]], session: Session) -> 
     if not text.strip() or text.lstrip().startswith(HOST_WRITTEN):
         return []
     if row["role"] == "user" and not session.subagent:
-        return [Item("prompt", text, at)]
+        typed = typed_words(text)
+        return [Item("prompt", typed, at)] if typed else []
     return [Item("reply", text, at)] if row["role"] == "assistant" else []
 
 

@@ -42,6 +42,14 @@ def parse(text: str, *, end_of_day: bool = False) -> str:
     return moment.replace(tzinfo=None, microsecond=0).isoformat() + "Z"
 
 
+def local_day(stamp: str) -> str:
+    """Return the date that a time had for the user, as 2026-03-31."""
+    try:
+        return datetime.fromisoformat(stamp.replace("Z", "+00:00")).astimezone().date().isoformat()
+    except (ValueError, OverflowError, OSError):
+        return stamp[:10]
+
+
 def age_in_days(stamp: str) -> float:
     """Return the days since a time, or 0 if it is in the future or unreadable."""
     try:

@@ -66,6 +66,7 @@ class Reading:
         self._steps = steps
         self.cursor = cursor
         self.skipped = 0  # the records that could not be read
+        self.restarted = False  # the transcript has shrunk, so it is read from its start
         self.directory = ""  # the folder in which the session ran, once the reading has begun
 
     def __iter__(self) -> Iterator[Item]:

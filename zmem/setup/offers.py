@@ -142,6 +142,26 @@ def _reach(namespace: str) -> str:
     return "every project" if namespace == GLOBAL else namespace.removeprefix("project:")
 
 
+# Keeping past sessions
+
+
+def _history_label(situation: Situation) -> str:
+    return "Keep a searchable copy of your sessions on this machine, since agents delete theirs"
+
+
+def _start_keeping(situation: Situation) -> list[str]:
+    situation.config.save("history_import", True)
+    return [
+        "past sessions are copied after your agent's next turn, or now with `zmem history import`; "
+        "`zmem config history_import off` stops that"
+    ]
+
+
+def _stop_keeping(situation: Situation) -> list[str]:
+    situation.config.save("history_import", None)
+    return ["sessions are no longer copied; `zmem purge --episode ID` erases one that was"]
+
+
 # Dreaming
 
 
@@ -195,6 +215,15 @@ OFFERS = (
         if_unasked="your agent will ask before each save; `zmem setup --yes` lets it save and recall without asking",
     ),
     Offer("repeats", _repeats_label, _offer_repeats, suggested=True),
+    Offer(
+        "history",
+        _history_label,
+        _start_keeping,
+        lambda situation: situation.config.flag("history_import"),
+        _stop_keeping,
+        suggested=True,
+        if_unasked="agents delete old sessions; `zmem config history_import on` keeps a searchable copy",
+    ),
     Offer(
         "dream",
         _dream_label,

@@ -5,7 +5,10 @@ from __future__ import annotations
 import os
 import re
 import stat
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -17,6 +20,26 @@ from zmem.model.transcript import Item, Reading, Session, Step
 
 CHUNK = 1 << 16
 MAX_LINE = 8 << 20
+COMPRESSED = ".zst"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """Open a transcript for reading. In a compressed one, offsets count the bytes that it held before."""
+    if path.suffix != COMPRESSED:
+        with open(path, "rb") as file:
+            yield file
+        return
+    try:
+        zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    except ImportError:
+        fix = "`zmem setup` installs it"
+        raise InvalidInput(f"{path} is compressed, and reading it needs the package backports.zstd; {fix}") from None
+    try:
+        with zstd.open(path, "rb") as file:
+            yield file
+    except (zstd.ZstdError, EOFError) as error:
+        raise InvalidInput(f"{path} cannot be decompressed: {error}") from error
 
 
 class Lines:
@@ -27,17 +50,18 @@ class Lines:
         self.path = path
         self.position = start
         self.skipped = 0
+        self.restarted = False
 
     def __iter__(self) -> Iterator[Record]:
-        with open(self.path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size
+        with opened(self.path) as file:
+            size = file.seek(0, os.SEEK_END) if self.position else 0
             if self.position < 0 < size + self.position:
                 file.seek(size + self.position - 1)
                 while (rest := file.readline(1 << 16)) and not rest.endswith(b"\n"):
                     pass
                 self.position = file.tell()
             elif not 0 <= self.position <= size:
-                self.position = 0
+                self.restarted, self.position = self.position > size, 0
             file.seek(self.position)
             while line := file.readline(MAX_LINE):
                 record, length = record_of(line), len(line)
@@ -57,12 +81,12 @@ def under(folder: Path) -> Iterator[Path]:
     """Yield the JSONL files in a folder and below it, in the order of their names."""
     for parent, folders, names in os.walk(folder):
         folders.sort()
-        yield from (Path(parent, name) for name in sorted(names) if name.endswith(".jsonl"))
+        yield from (Path(parent, name) for name in sorted(names) if name.removesuffix(COMPRESSED).endswith(".jsonl"))
 
 
 def first_keys(path: Path) -> set[str] | None:
     """Return the keys of a transcript's first records, which tell its host, or None if the file is no transcript."""
-    with open(path, "rb") as file:
+    with opened(path) as file:
         opening = file.read(16)
     if b"\0" in opening:  # a database, or UTF-16
         return None
@@ -93,7 +117,7 @@ def steps(path: Path, reading: Reading, items: Callable[[Record, int], Sequence[
         known = isinstance(record.get("type"), str)
         if not known:
             lines.skipped += 1
-        reading.skipped = lines.skipped
+        reading.skipped, reading.restarted = lines.skipped, lines.restarted
         yield lines.position, items(record, lines.position) if known else ()
     reading.skipped = lines.skipped
     yield lines.position, ()
@@ -111,7 +135,7 @@ def time_of(record: Record) -> str:
 def mentioning(path: Path, word: str, end: int | None = None, *, reach: int) -> Iterator[Record]:
     """Yield the records before `end` that have `word` as a JSON string, last first. No other line is parsed."""
     needle = f'"{word}"'.encode(errors="replace")
-    with open(path, "rb") as file:
+    with opened(path) as file:
         end = file.seek(0, os.SEEK_END) if end is None else end
         floor = max(0, end - reach)
         while word and (found := _last(file, needle, floor, end)) >= 0:
