@@ -18,6 +18,7 @@ FUNCTIONS = (
     "serving.throughput",
     "episodes.episodes",
     "episodes.transcript_memory",
+    "long_sessions.long_sessions",
     "scanning.scan",
     "scanning.code",
     "dashboard.dashboard",
