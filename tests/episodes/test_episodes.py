@@ -185,14 +185,15 @@ def test_episodes_move_with_their_namespace(machine):
 
 
 def test_once_turned_on_a_stop_imports_and_the_next_session_hears_where_it_ended(machine):
-    write(machine, "export", EXPORT[:2])
-    assert "batching" not in machine.context("session-start")
-    machine.env |= {"ZMEM_HISTORY_IMPORT": "1", "ZMEM_LAST_SESSION_LINE": "1"}
+    path = write(machine, "export", EXPORT[:2])
+    assert EXPORT[0] not in machine.context("session-start")
+    machine.env |= {"ZMEM_HISTORY_IMPORT": "1"}
 
-    machine.hook("reflect")
+    machine.hook("reflect", session_id="export", transcript_path=str(path))
 
-    assert wait_for(lambda: machine.json("episodes"))
-    assert EXPORT[1] in machine.context("session-start").split("\n")[-1]
+    assert wait_for(lambda: [row for row in machine.json("episodes") if row["turns"]])
+    assert EXPORT[0] in machine.context("session-start", session_id="next")
+    assert EXPORT[1] in machine.prompt("continue", session_id="next")
 
 
 def test_yesterday_comes_before_today_when_it_is_asked_for(machine):
