@@ -172,3 +172,15 @@ def test_an_endpoint_that_refuses_everything_leaves_memories_waiting(machine, mo
     assert "unavailable" in machine.run("reembed").stderr
     mock.refuses = lambda texts: False
     assert machine.json("reembed")["embedded"] == 1
+
+
+def test_a_rate_limited_request_is_sent_again(machine, mock, monkeypatch):
+    def refuses(texts):
+        mock.status = 429 if len(mock.batches) == 1 else 200
+        return False
+
+    mock.refuses = refuses
+    monkeypatch.setattr(endpoint, "RATE_LIMIT_PAUSES", (0,))
+
+    assert len(endpoint.Endpoint(Config(machine.env)).embed([LESSON])) == 1
+    assert mock.batches[0] == mock.batches[1]

@@ -37,7 +37,8 @@ class Reply(NamedTuple):
     @property
     def problem(self) -> str:
         """The error message in the reply, in any of the usual shapes, or else its status."""
-        said = self.body.get("error") or self.body.get("detail") if isinstance(self.body, dict) else None
+        body = self.body[0] if isinstance(self.body, list) and self.body else self.body  # Gemini sends a list
+        said = body.get("error") or body.get("detail") or body.get("message") if isinstance(body, dict) else None
         said = said.get("message") if isinstance(said, dict) else said
         return " ".join(str(said or f"status {self.status}").split())[:300]
 

@@ -172,7 +172,8 @@ def symbols_of(text: str, language: str) -> list[Symbol]:
         owner = around[-1][1] if around and kind not in ("element", "rule") else _receiver(node)
         name = ".".join(filter(None, (owner, own_name)))[:300]
         is_method = kind == "function" and bool(owner or (language in TAGGED and "." in own_name))
-        around.append((node.end_byte, name, kind))
+        if node.type != "type_definition":  # a C typedef does not own the struct that it names
+            around.append((node.end_byte, name, kind))
         if kind != "scope":
             found.append(_symbol(node, name, "method" if is_method else kind, source, lines))
     return found

@@ -33,6 +33,7 @@ MAX_DIMENSIONS = 8192
 BACKOFF_SECONDS = 10.0  # for which an endpoint that failed is left alone
 SHORT_TIMEOUT = 1.0  # a caller that waits no longer than this also backs off if another process found it slow
 TIMEOUT = 60.0  # for one request
+RATE_LIMIT_PAUSES = (1.0, 4.0, 15.0)  # seconds before each new try; a caller with a timeout does not wait for them
 SHORTEST_TRY = 32  # characters; a refused text is halved until it is no longer than this
 # What servers answer to a text that is too long or a batch that is too large. llama.cpp and Ollama use 500 too.
 REFUSALS = (400, 413, 422, 500)
@@ -189,6 +190,11 @@ class Endpoint:
     def _request(self, texts: Sequence[str]) -> Floats:
         body, host = {"model": self._model, "input": list(texts)}, http.host_of(self._url)
         reply = http.call("POST", self._url, body, token=self._key, timeout=TIMEOUT)
+        for pause in RATE_LIMIT_PAUSES:
+            if reply.status != 429:
+                break
+            time.sleep(pause)
+            reply = http.call("POST", self._url, body, token=self._key, timeout=TIMEOUT)
         if reply.status in REFUSALS:
             raise _Refusal(f"{host}: {reply.problem}")
         if reply.status != 200:

@@ -14,6 +14,7 @@ from zmem.model.fields import DELIVERY
 from zmem.model.memory import MAX_FIELD, Memory
 from zmem.model.redaction import redact, secret_kinds, strip_private
 from zmem.model.text import encodable, one_line
+from zmem.sources import markdown
 from zmem.sources.records import frontmatter
 from zmem.sources.records.status import PARTLY, SUPERSEDED, labels_in, section_name, statement, status_of
 from zmem.store.validation import NOTHING_TO_GUARD, validate, with_fields
@@ -140,28 +141,32 @@ def parse(text: str, path: str, kind: str) -> Record:
 
 def _sections(body: str) -> tuple[str, list[tuple[str, str]], list[int]]:
     """Return the title, each heading with its text, and the headings' levels. The opening has the heading ""."""
-    title, fenced, levels = "", False, [0]
+    lines, title, levels = body.split("\n"), "", [0]
     parts: list[tuple[str, list[str]]] = [("", [])]
-    for line in body.split("\n"):
-        fenced ^= line.lstrip().startswith(("```", "~~~"))
-        above, heading = parts[-1][1], None
-        if not fenced and (marks := re.match(r" {0,3}(#{1,6})\s", line)):
-            heading, level = line[marks.end() :], len(marks[1])
-        elif not fenced and above and above[-1].strip() and re.fullmatch("={3,}|-{3,}", line.strip()):
-            heading, level = above.pop(), 1 if "=" in line else 2
-        if heading is None:
-            above.append(line)
-        elif level == 1 and not title and len(parts) == 1:
-            title = one_line(heading).strip("# ")
+    taken = 0
+    for block in markdown.parse(lines, tags=True).children:
+        if block.kind != "heading":
+            continue
+        parts[-1][1].extend(lines[taken : block.start])
+        taken = block.end
+        is_underlined = block.end - block.start > 1
+        heading = one_line(" ".join(lines[block.start : block.end - 1]) if is_underlined else lines[block.start])
+        if block.level == 1 and not title and len(parts) == 1:
+            title = heading.strip("# ")
         else:
-            parts.append((one_line(heading).strip("#*: "), []))
-            levels.append(level)
-    return title, [(heading, "\n".join(lines).strip()) for heading, lines in parts], levels
+            parts.append((heading.strip("#*: "), []))
+            levels.append(block.level)
+    parts[-1][1].extend(lines[taken:])
+    return title, [(heading, "\n".join(text).strip()) for heading, text in parts], levels
 
 
 def _without_code(text: str) -> str:
     """Return a text without its fenced code, where a status is only an example."""
-    return re.sub(r"(?ms)^ *(```|~~~).*?^ *\1", "", text)
+    lines = text.split("\n")
+    for block in markdown.parse(lines, tags=True).walk():
+        if block.kind == "fence":
+            lines[block.start : block.end] = [""] * (block.end - block.start)
+    return "\n".join(lines)
 
 
 def _labels(sections: list[tuple[str, str]]) -> dict[str, str]:
