@@ -77,3 +77,15 @@ def test_a_purge_succeeds_while_other_servers_log_prompts(machine, operator):
             stop.set()
 
     assert store.list() == [] and "zanzibar" not in str(decisions_for(store))
+
+
+def test_a_role_that_only_owns_the_schema_finds_pgvector_anywhere(machine, operator):
+    operator.execute("DROP EXTENSION IF EXISTS vector; CREATE SCHEMA addons; CREATE EXTENSION vector SCHEMA addons")
+    operator.execute("CREATE ROLE tenant LOGIN PASSWORD 'tenant'; GRANT USAGE ON SCHEMA addons TO tenant")
+    operator.execute("CREATE SCHEMA zmem AUTHORIZATION tenant")
+    info = operator.info
+    machine.env["ZMEM_DATABASE"] = f"postgresql://tenant:tenant@/{info.dbname}?host={info.host}&port={info.port}"
+
+    machine.add("Indent with tabs.")
+
+    assert [each.content for each in machine.store().list()] == ["Indent with tabs."]

@@ -22,6 +22,10 @@ SETTINGS = (
     # Whatever the database's defaults. Above READ COMMITTED, a writer would not see the write that it waited for.
     "SET client_encoding = 'UTF8'; SET default_transaction_isolation = 'read committed'"
 )
+FIND_PGVECTOR = (  # in whichever schema it was installed
+    "SELECT set_config('search_path', current_setting('search_path') || ', ' || extnamespace::regnamespace, false) "
+    "FROM pg_extension WHERE extname = 'vector'"
+)
 _CAUSES = {
     "authentication failed": "it refuses the user or the password",
     "no password": "it wants a password",
@@ -133,3 +137,4 @@ class Connections:
 
 def _configure(connection: psycopg.Connection[Any]) -> None:
     connection.execute(SETTINGS)
+    connection.execute(FIND_PGVECTOR)

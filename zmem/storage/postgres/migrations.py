@@ -112,7 +112,9 @@ def upgrade(db: Connection) -> None:
     done = steps_done(db)
     if done < len(STEPS):
         db.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
-        db.execute("CREATE SCHEMA IF NOT EXISTS zmem")
+        # IF NOT EXISTS would still need the right to create schemas.
+        if not db.execute("SELECT to_regnamespace('zmem')").fetchall()[0][0]:
+            db.execute("CREATE SCHEMA zmem")
         for step in STEPS[done:]:
             db.execute(step)
         db.execute("UPDATE meta SET value = ? WHERE key = 'format'", (str(len(STEPS)),))
