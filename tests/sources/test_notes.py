@@ -34,6 +34,7 @@ def test_a_ban_stays_a_ban(lead, count, gap, name):
         "- ✅ Use `n ?? 0`\n- ❌ Use `n || 0`",
         "- [x] Login works\n- [ ] Refunds work",
         "- Symptom: it hangs\n- Fix: close the cursor",
+        "- Mock the network\n- Except in smoke tests",
         "- Never:\n- Force-push",
         "- Force-push\n- Rebase main\n\nBoth are forbidden.",
         "Merge only when:\n- CI is green\n- QA agrees",
@@ -69,7 +70,8 @@ def test_dated_entries_are_whole():
 
 def test_codex_s_notes_name_their_folder_and_lose_the_bookkeeping():
     text = (
-        "# Task Group: api\nscope: tests\napplies_to: cwd=/src/api; reuse_rule=safe\n- Reset the database before tests\n"
+        "# Task Group: api\nscope: tests\napplies_to: cwd=/src/api; reuse_rule=safe\n"
+        "- Reset the database before tests\n"
         "## Task 1: fix it\n### keywords\n- db, tests\n# Task Group: web\napplies_to: cwd=/src/web\n\n- Use pnpm\n"
     )
     assert [(note.text, note.directory) for note in notes_in(text, "MEMORY.md")] == [
@@ -136,6 +138,10 @@ def test_tags_are_structure_and_a_generated_block_is_skipped():
     text = "## Never\n- Guess\n<git_rules>\n## Commits\n- Sign them\n</git_rules>\n"
     text += "<claude-mem-context>\n# Recent Activity\n\n| #1 | Read a file |\n</claude-mem-context>\n"
     assert texts(text) == ["Never:\nGuess", "git_rules > Commits:\nSign them"]
+
+
+def test_a_table_of_contents_is_no_note_but_a_rule_in_a_heading_is():
+    assert texts("## Table of contents\n- [Git](#git)\n## Never push to main\n") == ["Never push to main"]
 
 
 def test_a_long_auto_memory_is_split():

@@ -73,3 +73,10 @@ def test_a_merge_in_an_export_of_zmem_0_8_keeps_its_history(store, tmp_path):
 def test_an_export_never_overwrites_the_store(machine, store):
     store.add("Deploy with make ship.")
     assert "the store itself" in machine.run("export-jsonl", "--out", store.config.store, code=2).stderr
+
+
+def test_a_date_is_read_or_its_line_is_named(machine, store, tmp_path):
+    file = saved(tmp_path / "a", row(valid_from="2024/03/04"), row("Use uv.", valid_from="03/04/2024"))
+
+    assert "line 2: '03/04/2024' is not a date" in machine.run("ingest-jsonl", file, code=1).stderr
+    assert [memory.valid_from for memory in store.list()] == ["2024-03-04T00:00:00Z"]

@@ -19,6 +19,7 @@ from zmem.sources.records import frontmatter
 MAX_NOTE = 2_000  # bytes, so that any note can be injected
 MAX_CONTEXT = 900  # bytes of headings and leads before a note's own text
 MAX_HEADLINE = 100
+NARROW_DEPTH = 3  # under so many headings, a list is about one thing and stays whole
 CONTINUED = "(continued)\n"
 KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "fact"}
 _DATE = re.compile(r"(?<![\w./-])(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?![\d/])")
@@ -30,10 +31,12 @@ _MARKED = re.compile(
 )
 # The title of a section that is a part of one account, and says little without the others.
 _PART = re.compile(
-    r"(?i)[\u2705\u274c\u2713\u2714\u2717\u2718]|\W{0,4}(?:step \d|(?:symptom|problem|error|(?:root )?cause|fix|solution"
+    r"(?i)[\u2705\u274c\u2713\u2714\u2717\u2718]"
+    r"|\W{0,4}(?:step \d|(?:symptom|problem|error|(?:root )?cause|fix|solution"
     r"|workaround|status|context|decision|considered option|consequence|rationale|why|good|bad|before|after)s?"
     r"(?:\W{0,3}$|:| and | outcome| example))"
 )
+_POINTS_BACK = re.compile(r"(?i)[*_]{0,2}(?:this|these|that|it|they|then|but|otherwise|instead|except|unless)\b")
 _INDEX_LINE = re.compile(r"\[[^\]]{0,200}\]\([^)]{0,300}\.md\)(?:\s*[-:\u2013\u2014].*)?")
 _CODEX_BOOKKEEPING = ("rollout_summary_files", "keywords")
 
@@ -142,8 +145,8 @@ def _section_notes(section: Section, file: _File, outer: _Place) -> Iterator[Not
         if size(_context(place) + whole) <= MAX_NOTE - len(CONTINUED):
             yield from _notes(whole, section.line, place)
             return
-    if not section.blocks and not section.children and len(section.title.split()) > 2 and not outer.shared.directory:
-        yield from _notes(section.title, section.line, outer)  # a rule that is written as a heading
+    if _is_statement(section, file.lines) and not outer.shared.directory:
+        yield from _notes(section.title, section.line, outer)
     leads = _leads_of_subsections(section, blocks, file.lines)
     if not (len(blocks) == 1 and source(blocks[0], file.lines) in leads and is_lead(leads[-1])):
         if _DATE.search(section.title):
@@ -172,8 +175,16 @@ def _enter(section: Section, file: _File, outer: _Place) -> tuple[_Place, list[B
     return _Place(shared._replace(tags=(tag,) if tag else ()), (*outer.titles, title), outer.leads), blocks
 
 
+def _is_statement(section: Section, lines: Sequence[str]) -> bool:
+    """Return whether a heading is a note itself: it has several words, and nothing was written under it."""
+    if section.blocks or section.children or section.tag or len(section.title.split()) <= 2:
+        return False
+    below = next((lines[at] for at in range(section.line + 1, len(lines)) if lines[at]), "#")
+    return below.startswith(("#", "---", "===", "</"))
+
+
 def _is_one_account(section: Section) -> bool:
-    """Return whether a section's subsections belong together, as those of a dated entry or of a fault and its fix do."""
+    """Return whether a section's subsections belong together, as in a dated entry, or a fault with its fix."""
     if _DATE.search(section.title):
         return True
     parts = sum(bool(_PART.match(child.title)) for child in section.children)
@@ -195,13 +206,13 @@ def _leads_of_subsections(section: Section, blocks: Sequence[Block], lines: Sequ
     leads = []
     if section.title and blocks and (status := re.search(_FIELD.format("status"), source(blocks[0], lines))):
         leads.append(f"Status: {status[1]}")
-    for child in section.children:
-        if child.title.lower() == "status" and child.blocks:
-            leads.append(f"Status: {source(child.blocks[0], lines)}")
+    by_title = {child.title.lower(): child.blocks for child in section.children}
+    if by_title.get("status") and any(title.startswith("decision") for title in by_title):
+        leads.append(f"Status: {source(by_title['status'][0], lines)}")
     before = [block for block in blocks if block.start < section.children[0].line]
     if before and before[-1].kind == "paragraph":
         text = source(before[-1], lines)
-        is_only_remark = section.level > 1 and len(before) == 1 and size(text) <= 200
+        is_only_remark = section.level > 1 and len(before) == 1 and not leads and size(text) <= 200
         if is_only_remark or is_lead(text):
             leads.append(text)
     return leads
@@ -232,12 +243,14 @@ def _whole(blocks: Sequence[Block], file: _File, place: _Place) -> Iterator[Note
 
 
 def _is_list_of_notes(block: Block, following: Block | None, file: _File, place: _Place) -> bool:
-    """Return whether the items of a list with no lead can be parted. Steps cannot, nor items that later text is about."""
+    """Return whether the items of a list with no lead can be parted. Steps cannot, nor what later text is about."""
     items = [item_content(source(item, file.lines)) for item in block.children]
     if dumps.DATED.match(items[0]) or any(map(dumps.CONFIDENCE.search, items)):
         return True
     if block.marker in ".)":
         return file.is_dump and not place.titles
+    if len(place.titles) >= NARROW_DEPTH:
+        return False
     if any(is_lead(item) and item.rstrip("*_").endswith((":", "\uff1a")) for item in items):
         return False  # an item that leads those after it
     if not following or following.kind == "list":
@@ -268,22 +281,34 @@ def _paragraph_notes(paragraph: Block, file: _File, place: _Place) -> Iterator[N
 
 
 def _item_notes(block: Block, file: _File, place: _Place) -> Iterator[Note]:
-    """Yield a note for each item of a list, and one for each run of marked items."""
-    contents = {item: item_content(source(item, file.lines)) for item in block.children}
-    for is_marked, group in groupby(block.children, key=lambda item: bool(_MARKED.match(contents[item]))):
-        items = list(group)
-        if is_marked and len(items) > 1:
+    """Yield a note for each item of a list, and one for each run of items that belong together."""
+    for items in _runs_of_items(block, file.lines):
+        if len(items) > 1:
             yield from _whole(items, file, place)
             continue
-        for item in items:
-            text, here = dumps.CONFIDENCE.sub("", contents[item]), place
-            if dated := dumps.DATED.match(text):
-                day = _date_in(f"{dated[1]}-01"[:10])  # a month stands for its first day
-                text, here = text[dated.end() :], place._replace(shared=place.shared._replace(date=day))
-            elif day := _date_in(text[:12]):
-                here = place._replace(shared=place.shared._replace(date=day))
-            if not (file.name.endswith("MEMORY.md") and _INDEX_LINE.fullmatch(text)):
-                yield from _notes(text, item.start, here)
+        text = dumps.CONFIDENCE.sub("", item_content(source(items[0], file.lines)))
+        day = _date_in(text[:12])
+        if dated := dumps.DATED.match(text):
+            day = _date_in(f"{dated[1]}-01"[:10])  # a month stands for its first day
+            text = text[dated.end() :]
+        if not (file.name.endswith("MEMORY.md") and _INDEX_LINE.fullmatch(text)):
+            shared = place.shared._replace(date=day or place.shared.date)
+            yield from _notes(text, items[0].start, place._replace(shared=shared))
+
+
+def _runs_of_items(block: Block, lines: Sequence[str]) -> list[list[Block]]:
+    """Return a list's items in runs. An item joins the one before if both are marked, or if it refers back."""
+    runs: list[list[Block]] = []
+    after_marked = False
+    for item in block.children:
+        text = item_content(source(item, lines))
+        is_marked = bool(_MARKED.match(text))
+        if runs and ((is_marked and after_marked) or _POINTS_BACK.match(text)):
+            runs[-1].append(item)
+        else:
+            runs.append([item])
+        after_marked = is_marked
+    return runs
 
 
 def _context(place: _Place) -> str:

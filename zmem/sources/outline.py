@@ -23,7 +23,7 @@ _NO_CONTENT = re.compile(
 
 
 class Section:
-    """A heading or a tag, with the blocks right under it and the sections in it. The whole file is one with no title."""
+    """A heading or a tag, with the blocks right under it and the sections in it. The file is one with no title."""
 
     def __init__(self, title: str = "", line: int = 0, level: int = 0, tag: str = "") -> None:
         self.title = title

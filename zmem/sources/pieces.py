@@ -9,6 +9,7 @@ from textwrap import dedent
 from zmem.sources.markdown import Block, parse
 
 LEAST_ROOM = 300  # bytes; a lead is shortened before it leaves less for the text under it
+LEVEL_COST = 100  # bytes of room that each level of a list gives up: enough for its marker, and a bound on the depth
 STOPS = (".", "!", "?", "\u3002", "\uff01", "\uff1f")
 _POINTS_AHEAD = re.compile(r"(?i)\b(?:following|follows|below|these)\b")
 _SENTENCE_END = r"(?<=[.!?]\s)|(?<=[\u3002\uff01\uff1f])"
@@ -62,7 +63,8 @@ def pieces(text: str, room: int, *, led: bool = False) -> list[str]:
         return _packed([piece for item in block.children for piece in pieces(source(item, lines), room)], room, "\n")
     if block.kind == "list":
         marker = text.split(maxsplit=1)[0]
-        return [f"{marker} {piece}" for piece in pieces(item_content(text), room - len(marker) - 1, led=True)]
+        inner = pieces(item_content(text), room - LEVEL_COST, led=True)
+        return [f"{marker} {piece}" for piece in inner]
     if block.kind == "fence" and size(lines[0]) < room // 4:
         code = lines[1:-1] if lines[-1].strip().startswith(block.marker) else lines[1:]
         inner = _cut("\n".join(code), room - size(lines[0]) - len(block.marker) - 2)
@@ -104,7 +106,7 @@ def _pieces_of_blocks(blocks: Sequence[Block], lines: Sequence[str], room: int, 
 
 
 def _runs(blocks: Sequence[Block], lines: Sequence[str], *, led: bool) -> list[tuple[list[str], str]]:
-    """Return each block that leads nothing, with the leads right before it. A paragraph before a list or code is one."""
+    """Return each block that leads nothing, with the leads before it. A paragraph before a list or code is one."""
     runs: list[tuple[list[str], str]] = []
     leads: list[str] = []
     for block, following in zip(blocks, blocks[1:]):

@@ -133,7 +133,8 @@ def field_value(row: dict[str, Any], field: Field) -> Any:
     if field.name == "valid_until":  # without it, the memory would hold for ever
         return end_date(text(row, field.name))
     if field.kind == "date":
-        return _time(row, field.name)
+        written = str(row.get(field.name) or "").strip()
+        return clock.parse(re.sub(r"^(\d{4})[/.](\d\d)[/.](\d\d)", r"\1-\2-\3", written)) if written else ""
     if field.kind == "fraction":
         return row.get(field.name)
     return text(row, field.name)
