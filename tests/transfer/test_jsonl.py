@@ -78,5 +78,5 @@ def test_an_export_never_overwrites_the_store(machine, store):
 def test_a_date_is_read_or_its_line_is_named(machine, store, tmp_path):
     file = saved(tmp_path / "a", row(valid_from="2024/03/04"), row("Use uv.", valid_from="03/04/2024"))
 
-    assert "line 2: '03/04/2024' is not a date" in machine.run("ingest-jsonl", file, code=1).stderr
+    assert "line 2: left out: '03/04/2024' is not a date" in machine.run("ingest-jsonl", file, code=1).stderr
     assert [memory.valid_from for memory in store.list()] == ["2024-03-04T00:00:00Z"]
