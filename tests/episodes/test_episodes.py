@@ -193,7 +193,7 @@ def test_once_turned_on_a_stop_imports_and_the_next_session_hears_where_it_ended
 
     assert wait_for(lambda: [row for row in machine.json("episodes") if row["turns"]])
     assert EXPORT[0] in machine.context("session-start", session_id="next")
-    assert EXPORT[1] in machine.prompt("continue", session_id="next")
+    assert "I tried batching them." in machine.prompt("continue", session_id="next")
 
 
 def test_yesterday_comes_before_today_when_it_is_asked_for(machine):
