@@ -15,6 +15,7 @@ FUNCTIONS = (
     "quality.pairs",
     "speed.speed",
     "syncing.sync",
+    "following.following",
     "serving.throughput",
     "episodes.episodes",
     "episodes.transcript_memory",

@@ -24,7 +24,7 @@ GROUPS = {
     ),
     "transfer": (
         "Move memories",
-        "import import-store sync migrate export-jsonl ingest-jsonl export-pack ingest-harvest bundle",
+        "import share import-store sync migrate export-jsonl ingest-jsonl export-pack ingest-harvest bundle",
     ),
     "server": ("Other agents and machines", "ui connect mcp serve token"),
     "setup": ("Set up", "setup doctor config model daemon init path uninstall"),

@@ -33,7 +33,8 @@ LOCAL_ONLY = (
 # These write on their caller's word, so it matters whether that is an agent.
 WRITING = {"writing", "review", "steering", "episodes", "import", "ingest-jsonl"}
 # These groups and commands run without refreshing the records, which would write to a store that may be damaged.
-WITHOUT_REFRESH = {"backups", "server", "setup", "migrate", "stats"}
+# `import` shows what has changed in its files before it writes.
+WITHOUT_REFRESH = {"backups", "server", "setup", "migrate", "stats", "import"}
 
 
 class Parser(argparse.ArgumentParser):

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 import textwrap
 from contextlib import suppress
 
 from zmem.cli.commands import Args, Reply, command, count, flag, option, path, status_reply
-from zmem.cli.terminal import displayed, open_in_editor, progress
+from zmem.cli.terminal import confirmed, displayed, open_in_editor, progress
 from zmem.code.ask import answer
 from zmem.code.brief import brief_of
 from zmem.code.brief_file import brief_budget, brief_path
 from zmem.code.index import CodeIndex
 from zmem.code.summaries import summarise
-from zmem.model.errors import Busy, Refused
+from zmem.model.errors import Busy, Refused, ZmemError
 from zmem.model.text import encodable
 from zmem.search.embedders.embedder import is_configured
+from zmem.sources.following import sharing
 from zmem.sources.records import authoring, folders, index
 from zmem.sources.records.catalog import Catalog
 from zmem.store import serializers
@@ -109,6 +111,21 @@ def code(store: Store, args: Args) -> Reply:
     return Reply("\n".join(lines) or "[zmem] no matching code found.", [place._asdict() for place in places])
 
 
+def _offer_pointer(store: Store, places: dict[str, str]) -> None:
+    """Offer to name the records' folders in the project's rule file, for agents that have no zmem."""
+    pointer = "Decisions are recorded in `{decisions}/` and lessons in `{lessons}/`; read those that bear on your task."
+    with suppress(ZmemError, OSError):  # the records work without it
+        added = sharing.addition(sharing.rule_file(store), pointer.format(**places))
+        if added.new == added.old:
+            return
+        if not sys.stdin.isatty():
+            store.warn(f"at a terminal, `zmem records init` offers to point to the records from {added.path.name}")
+            return
+        print(displayed(added.difference), file=sys.stderr)
+        if confirmed(f"Point to the records from {added.path.name}, for teammates who have no zmem?"):
+            sharing.write(store, added)
+
+
 @command(
     "zmem records init",
     option(
@@ -133,6 +150,7 @@ def records(store: Store, args: Args) -> Reply:
     if args.action == "init":
         places = authoring.init(store.local(), chosen)
         line = "records are on and trusted: decisions go to {decisions}, lessons to {lessons}".format(**places)
+        _offer_pointer(store, places)
         return status_reply(f"{line}; commit {folders.SETTINGS_FILE}", places)
     if args.action == "add":
         saved = authoring.promote(store.local(), store.get(args.id))

@@ -28,6 +28,7 @@ from zmem.cli.terminal import confirmed, displayed, progress
 from zmem.model.errors import NotFound, Refused
 from zmem.model.memory import SIGNALS, Filter
 from zmem.model.redaction import REDACTED
+from zmem.sources.following import sharing
 from zmem.store import serializers
 from zmem.store.store import Store, open_store
 from zmem.system.config import Config
@@ -114,7 +115,7 @@ def ingest_harvest(store: Store, args: Args) -> Reply:
     "zmem import CLAUDE.md chatgpt-memories.txt --yes",
     option(
         "paths",
-        "files or folders (default: those of Claude Code, Codex and Hermes)",
+        "files or folders (default: the project's rule files, and the hosts' own)",
         nargs="*",
         type=path,
         metavar="PATH",
@@ -125,8 +126,10 @@ def ingest_harvest(store: Store, args: Args) -> Reply:
     DRY_RUN,
 )
 def import_notes(store: Store, args: Args) -> Reply:
-    """Turn the notes that you already have into memories. It shows them first, and can be repeated."""
-    proposals, known = importing.propose(store, args.paths, args.namespace, args.signal)
+    """Turn the notes that you already have into memories, and follow their files from now on. It shows them first."""
+    changes = importing.propose(store, args.paths, args.namespace, args.signal)
+    proposals = [note for change in changes for note in change.plan.new]
+    known = sum(change.plan.known for change in changes)
     lines = [f"  {p.place} -> {p.fields['namespace']}\n      {serializers.preview(p.content, 110)}" for p in proposals]
     if redacted := sum(REDACTED in p.content for p in proposals):
         store.warn(f"secrets were redacted from {redacted:,} of the notes")
@@ -136,19 +139,42 @@ def import_notes(store: Store, args: Args) -> Reply:
         "held": 0,
         "new": [{"content": p.content, "from": p.place, **p.fields} for p in proposals],
     }
-    if proposals and not (args.yes or args.dry_run) and sys.stdin.isatty():
+    if changes and not (args.yes or args.dry_run) and sys.stdin.isatty():
         print(displayed("\n".join(lines)), file=sys.stderr)
-        args.yes, lines = confirmed(f"Import these {len(proposals)}?"), []
+        args.yes, lines = confirmed(f"Import these {len(proposals)}, and follow their files?"), []
     if args.dry_run or not args.yes:
-        hint = "; add --yes to do it" if proposals else ""
+        hint = "; add --yes to do it" if changes else ""
         return status_reply(
             "\n".join([*lines, f"import: would add {len(proposals)} memories ({known} known or repeated){hint}"]), data
         )
-    held = importing.apply(store, proposals, progress("importing"))
+    held = importing.apply(changes, progress("importing"))
     line = f"import: added {len(proposals)} memories ({known} known or repeated, {held} held for review)"
     if proposals:
         line += "; the cues skill makes them easier to recall"
     return status_reply(line, data | {"imported": len(proposals), "held": held})
+
+
+@command(
+    "zmem share 3f2a9c1e",
+    option("id", "a memory's id, or its first characters"),
+    option("--to", "the file (default: the project's AGENTS.md, or its CLAUDE.md)", type=path, metavar="FILE"),
+    flag("--yes", "write without asking"),
+)
+def share(store: Store, args: Args) -> Reply:
+    """Write a memory into the project's rule file, for teammates who have no zmem. It shows the difference first."""
+    memory = store.get(args.id)
+    added = sharing.for_memory(store, memory, args.to)
+    data = {"path": str(added.path), "difference": added.difference, "written": False}
+    if added.new == added.old:
+        return status_reply(f"share: {added.path} says this already", data)
+    shown = f"{added.difference}\n"
+    if not args.yes and sys.stdin.isatty():
+        print(displayed(added.difference), file=sys.stderr)
+        args.yes, shown = confirmed("Write this?"), ""
+    if not args.yes:
+        return Reply(f"{shown}[zmem] share: nothing was written; add --yes to do it", data)
+    sharing.write(store, added, memory)
+    return Reply(f"{shown}[zmem] share: wrote {memory.short_id} to {added.path}", data | {"written": True})
 
 
 @command(

@@ -14,7 +14,7 @@ from zmem.hosts.common.protocol import VERBS
 from zmem.model import clock
 from zmem.model.access import Grant
 from zmem.model.errors import InvalidInput, Refused, ZmemError
-from zmem.model.events import Prompt, Start
+from zmem.model.events import Prompt, Start, StartOverflow
 from zmem.model.json_values import Record, record_of
 from zmem.model.memory import GLOBAL
 from zmem.search.embedders.embedder import is_configured
@@ -77,7 +77,7 @@ def _answer(call: HookCall, warm: Store | None) -> Record:
     event = call.host.parse(call)
     if event is None:
         return {}
-    response = handle(refresh(store), event)
+    response = handle(refresh(store, notes=isinstance(event, (Start, StartOverflow))), event)
     if isinstance(event, (Start, Prompt)):
         store.state.set_note(f"last hook {call.host.name}", clock.now())
     return call.host.render(call, event, response._replace(notices=(*notices, *response.notices)))

@@ -117,6 +117,19 @@ def _forbid_saving(situation: Situation) -> list[str]:
     return [f"{host.name}: asks again before it saves or recalls" for host in revoked]
 
 
+# Following rule files
+
+
+def _start_following(situation: Situation) -> list[str]:
+    situation.config.save("follow_notes", True)
+    return ["rule files and the agents' own memories are followed; `zmem config follow_notes off` stops that"]
+
+
+def _stop_following(situation: Situation) -> list[str]:
+    situation.config.save("follow_notes", None)
+    return ["only the files that you name to `zmem import` are followed; the notes that were read stay"]
+
+
 # Corrections from past sessions
 
 
@@ -213,6 +226,14 @@ OFFERS = (
         suggested=True,
         with_yes=True,
         if_unasked="your agent will ask before each save; `zmem setup --yes` lets it save and recall without asking",
+    ),
+    Offer(
+        "following",
+        lambda _: "Share CLAUDE.md, AGENTS.md, Cursor's rules and each agent's own memory among your agents",
+        _start_following,
+        lambda situation: situation.config.flag("follow_notes"),
+        _stop_following,
+        suggested=True,
     ),
     Offer("repeats", _repeats_label, _offer_repeats, suggested=True),
     Offer(

@@ -267,6 +267,13 @@ class Memories:
         test = f"source_ref = ? AND source_ref != '' AND {conditions}"
         return self._select(test, [source_ref, *values], "ORDER BY n DESC", "INDEXED BY memory_by_source")
 
+    def imported(self, namespaces: tuple[str, ...]) -> list[Memory]:
+        """Return the live memories that were imported from files on this machine."""
+        conditions, values = _conditions(Filter(namespaces, held=True))
+        source = "source_ref > 'import:' AND source_ref < 'import;' AND source_ref != ''"
+        test = f"{source} AND origin = 'import' AND {conditions}"
+        return self._select(test, values, hint="INDEXED BY memory_by_source")
+
     def starting(self, prefix: str) -> list[Memory]:
         """Return every memory whose id starts with the prefix."""
         return self._select("id >= ? AND id < ?", (prefix, prefix + "~"))

@@ -37,6 +37,7 @@ class Scope(NamedTuple):
     timeout: float = COMMAND_TIMEOUT  # the seconds to wait for a lock
     in_hook: bool = False  # a hook would rather go without a server's memories than wait for them
     followed: tuple[str, ...] = ()  # the namespaces that index this checkout's files, once they are up to date
+    hidden: frozenset[str] = frozenset()  # the ids of the imported notes that only other checkouts' files have
     warn: Warn = log_warning  # takes what the user should be told, even if the operation then fails
 
     @classmethod
@@ -48,12 +49,16 @@ class Scope(NamedTuple):
     def with_directory(self, directory: Path, config: Config | None = None) -> Scope:
         """Return the same caller's scope in another folder, and perhaps with another configuration."""
         config = config or self.config
-        return self._replace(config=config, directory=directory, project=config.project(directory), followed=())
+        return self._replace(
+            config=config, directory=directory, project=config.project(directory), followed=(), hidden=frozenset()
+        )
 
     def with_grant(self, grant: Grant) -> Scope:
         """Return a scope that reaches only what the grant allows, and no file or folder on its caller's behalf."""
         nowhere = Path(os.devnull)
-        return self._replace(directory=nowhere, project=Project(grant.home, nowhere), grant=grant, followed=())
+        return self._replace(
+            directory=nowhere, project=Project(grant.home, nowhere), grant=grant, followed=(), hidden=frozenset()
+        )
 
     def reaches(self, namespace: str) -> bool:
         return not self.grant or self.grant.allows(namespace)

@@ -69,6 +69,21 @@ def save(target: Target, draft: Draft) -> Saved:
     return saved._replace(memory=stored, warnings=tuple(warnings), embedded=bool(embedding))
 
 
+def save_many(target: Target, drafts: Sequence[Draft]) -> list[Saved]:
+    """Save new texts in one transaction. They are neither embedded nor compared with memories in other words."""
+    target.scope.check_write()
+    memories = [_new_memory(target.scope, draft, None)[0] for draft in drafts]
+    names = {name: target.namespace_aliases(name) for name in {memory.namespace for memory in memories}}
+    saved = []
+    with target.writing() as tables:
+        for memory in memories:
+            writable = [name for name in names[memory.namespace] if not name.startswith(RECORDS)]
+            saved.append(
+                writing.save(tables.memories, memory._replace(namespace=writable[0]), writable, (), typed=True)
+            )
+    return saved
+
+
 def revise(target: Target, id: str, fields: dict[str, Any]) -> Saved:
     """Change the fields of a live memory in place."""
     if fields.get("namespace"):

@@ -15,6 +15,7 @@ from zmem.storage.memories import Memories
 from zmem.store.staleness import follows_source
 
 REWORDED = "reworded"
+LEFT_ITS_FILE = "its file no longer says this"
 CONSOLIDATED = "consolidated into "
 # A source and evidence belong with other fields, and lists and tags are joined.
 _FILLED_IF_EMPTY = tuple(
@@ -169,7 +170,7 @@ def revive(memories: Memories, memory: Memory) -> tuple[Memory, Memory | None]:
     """
     if memory.live:
         raise Refused(f"{memory.short_id} is live; there is nothing to undo")
-    automatic = memory.supersede_reason == REWORDED or memory.supersede_reason.startswith(CONSOLIDATED)
+    automatic = memory.supersede_reason in (REWORDED, LEFT_ITS_FILE) or memory.supersede_reason.startswith(CONSOLIDATED)
     latest = None if automatic else next((later for later in _successors(memories, memory) if later.live), None)
     revived = memory._replace(
         superseded_at=None, superseded_by=None, supersede_reason="", status_revision=memory.status_revision + 1

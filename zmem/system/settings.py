@@ -69,6 +69,7 @@ SETTINGS = {
     "sync_remote": Setting("", "The git repository of `zmem sync`, which records it."),
     "history_import": Setting(False, "Import the hosts' sessions as episodes, in the background after sessions."),
     "episode_retention_days": Setting(0.0, "An import erases episodes that ended longer ago than this; 0 keeps all."),
+    "follow_notes": Setting(False, "Follow the rule files and the hosts' own memories in every project."),
     "last_session_line": Setting(True, "At session start, name the last unfinished session in one line."),
     "brief_at_start": Setting(False, "At session start, inject the project's brief, once `zmem brief` has made it."),
     "llm_mode": Setting("off", "Which language models zmem may use.", ("off", "local", "cloud", "hybrid")),

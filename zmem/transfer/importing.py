@@ -1,208 +1,180 @@
-"""Importing other tools' memory files."""
+"""Importing files of notes: choosing a namespace for each, and starting to follow it."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from zmem.hosts.catalog import all_hosts
-from zmem.model import clock
 from zmem.model.errors import InvalidInput, NotFound, Refused, ZmemError
-from zmem.model.memory import GLOBAL, MAX_FIELD, Memory, join_tags
+from zmem.model.memory import GLOBAL
 from zmem.model.progress import Progress
-from zmem.model.redaction import REDACTED, redact, strip_private
-from zmem.model.sameness import canonical_form
-from zmem.model.terms import terms
+from zmem.sources.following import adoption, applying, planning, updating
+from zmem.sources.following.ledger import SHARED, Following, Source, checkout_of, following_of, read_ledger
+from zmem.sources.following.listing import has_files, listing
+from zmem.sources.following.places import personal_places, project_places, source_path
+from zmem.sources.following.planning import Plan
+from zmem.sources.following.reading import NESTING_FILES
+from zmem.sources.records.branches import Git
 from zmem.store.destination import known_project
 from zmem.store.store import Store
-from zmem.store.validation import validate
-from zmem.system.files import read_text
-from zmem.transfer.notes import Note, notes_of
 
-MAX_FILE = 2 << 20
 MOST_NAMED = 10
-MAX_NOTES = 5_000
-MAX_READ = 20_000  # notes in a run, with those that are known or repeated
-SUFFIXES = (".md", ".markdown", ".txt")
-NOT_NOTES = (".json", ".jsonl", ".rtf", ".html", ".htm", ".pdf")
-SKIPPED_FOLDERS = {".git", ".venv", "venv", "node_modules"}
-KIND_OF_FILE = {"USER": "preference", "CLAUDE": "convention", "AGENTS": "convention"}
+LOCK_WAIT = 30.0
 # Hermes' profile of the user, and what a chat remembers of them under the names that people give it.
 PERSONAL_FILE = re.compile(r"USER\.md|(?i:(?:chatgpt|(?:chatgpt|claude|gemini)[-_ ]memor(?:y|ies))\.\w+)")
+PERSONAL_FOLDERS = ("Desktop", "Documents", "Downloads")
+PROJECT_MARKS = ("README.md", "AGENTS.md", "CLAUDE.md", "package.json", "pyproject.toml")
+
+
+class Destination(NamedTuple):
+    """A namespace, with a folder of the checkout that the files are read in."""
+
+    namespace: str
+    folder: Path
 
 
 class Proposal(NamedTuple):
-    """A note that is ready to be saved, with the file and line that it came from."""
+    """The sources that one namespace would follow, and what that would change."""
 
-    content: str
-    fields: dict[str, Any]
-    place: str
-
-
-def usual_places(store: Store) -> dict[Path, str]:
-    """Return the hosts' memory files and folders that exist here, each with the namespace for its notes."""
-    root, config = store.project.root, store.config
-    own, general = [], []
-    for host in all_hosts():
-        if host.project_notes:
-            own += host.project_notes(config, root)
-        general += [host.home(config) / name for name in host.personal_notes]
-    own.append(root / "AGENTS.md")
-    places = dict.fromkeys(own, store.project.namespace) | dict.fromkeys(general, GLOBAL)
-    return {path: namespace for path, namespace in places.items() if path.exists()}
+    store: Store  # as seen from their checkout
+    sources: list[Source]
+    following: Following  # as it was before
+    plan: Plan
 
 
-def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: str) -> tuple[list[Proposal], int]:
-    """Return the new notes in these files, and how many others are known, repeated or purged. Nothing is saved.
-
-    Without paths, the hosts' usual places are read.
-    """
-    usual = usual_places(store)
-    proposals, known = [], 0
-    files = list(dict.fromkeys(path for given in paths or usual for path in _files(given)))
-    if not files:
+def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: str) -> list[Proposal]:
+    """Return what importing these files and folders would do. Without paths, the usual places are read."""
+    usual = dict.fromkeys(project_places(store), store.project.namespace) | dict.fromkeys(
+        personal_places(store), GLOBAL
+    )
+    placed: dict[Destination, list[Path]] = {}
+    for given in [Path(os.path.abspath(path)) for path in paths] or filter(has_files, usual):
+        for path, destination in _placed(store, given, usual, namespace):
+            placed.setdefault(destination, []).append(path)
+    if not any(has_files(path) for each in placed.values() for path in each):
         store.warn("no Markdown or text file was found; name one: zmem import FILE")
-    homes = {path: store.namespace_aliases(namespace or _home(store, path, usual)) for path in files}
-    notes = _notes_within_limit(files)
-    seen: set[tuple[str, tuple[str, ...]]] = set()
-    for path in sorted(files, key=lambda path: homes[path][0] != GLOBAL):  # a global note covers a project's copy
-        names = homes[path]
-        for note in notes[path]:
-            try:
-                proposal = _proposal(note, path, names[0], signal)
-            except ZmemError as error:
-                store.warn(f"{path}, line {note.line}: left out: {error}")
-                continue
-            words = canonical_form(_without_emphasis(proposal.content))
-            met = bool({(names[0], words), (GLOBAL, words)} & seen)
-            repeated = met or store.contains_text(proposal.content, (*names, GLOBAL))
-            seen.add((names[0], words))
-            if repeated:
-                known += 1
-            else:
-                proposals.append(proposal)
-            if len(proposals) > MAX_NOTES:
-                raise InvalidInput(f"there are more than {MAX_NOTES:,} new notes; import fewer files at a time")
-    kept = _without_purged(store, proposals)
-    return kept, known + len(proposals) - len(kept)
+    proposals = []
+    covered = planning.keys_in(read_ledger(store, GLOBAL).files)
+    for destination in sorted(placed, key=lambda each: each.namespace != GLOBAL):  # a global note covers a project's
+        there = store.with_directory(destination.folder)
+        following = following_of(there, destination.namespace)
+        checkout = checkout_of(there, following)
+        sources = [_source(there, path, checkout, usual, signal) for path in placed[destination]]
+        is_global = following.namespace == GLOBAL
+        proposals.append(_proposal(there, sources, following, set() if is_global else covered))
+        if is_global:
+            covered = planning.keys_in(proposals[-1].plan.files)
+    return proposals
 
 
-def _without_emphasis(text: str) -> str:
-    """Return a note without the Markdown around bold text and one-word code. A glob keeps its stars."""
-    text = re.sub(r"(?<![\w/*])\*\*(\w[^*]*)\*\*(?![\w/*])", r"\1", text)
-    return re.sub(r"`([\w./-]+)`", r"\1", text)
+def _placed(
+    store: Store, given: Path, usual: dict[Path, str], namespace: str | None
+) -> Iterator[tuple[Path, Destination]]:
+    """Yield a file or folder with its destination. A folder whose files have several is followed file by file."""
+    if not given.exists():
+        raise NotFound(f"{given} does not exist")
+    if not (given.is_dir() or given.is_file()):
+        raise InvalidInput(f"{given} is not a file or a folder; save the notes to a file first")
+    if namespace or (namespace := _usual_namespace(given, usual)):
+        yield given, Destination(store.namespace_aliases(namespace)[0], store.project.root)
+    elif given.is_file():
+        yield given, _destination(store, given, usual)
+    else:
+        files = listing(store.config, Following("", (Source(str(given)),)), SHARED).files
+        each = {Path(file): _destination(store, Path(file), usual) for file in files}
+        if len(set(each.values())) > 1:
+            yield from each.items()
+        elif each:
+            yield given, next(iter(each.values()))
 
 
-def _notes_within_limit(files: Sequence[Path]) -> dict[Path, list[Note]]:
-    """Return each file's notes. They are counted before any is scanned or looked up, which takes far longer."""
-    notes, room = {}, MAX_READ
-    for path in files:
-        notes[path] = list(islice(_notes(path), room + 1))
-        room -= len(notes[path])
-        if room < 0:
-            raise InvalidInput(f"there are more than {MAX_READ:,} notes, repeats included; import fewer at a time")
-    return notes
+def _usual_namespace(path: Path, usual: dict[Path, str]) -> str | None:
+    return next((usual[place] for place in (path, *path.parents) if place in usual), None)
 
 
-def _without_purged(store: Store, proposals: list[Proposal]) -> list[Proposal]:
-    """Return the notes that were not purged. One whose heading was purged loses its cue and its tag."""
-    texts = [
-        (proposal.fields["namespace"], text)
-        for proposal in proposals
-        for text in {proposal.content, _without_emphasis(proposal.content), *proposal.fields["cues"]}
-    ]
-    purged = store.purged_among(texts)
-    kept = []
-    for proposal in proposals:
-        if proposal.content in purged or _without_emphasis(proposal.content) in purged:
-            store.warn(f"{proposal.place}: left out, since it was purged; `zmem add` saves it again")
-        elif purged.intersection(proposal.fields["cues"]):
-            kept.append(proposal._replace(fields=proposal.fields | {"cues": (), "tags": ""}))
-        else:
-            kept.append(proposal)
-    return kept
-
-
-def _stem(path: Path) -> str:
-    return path.name.split(".")[0].upper()
-
-
-def _home(store: Store, path: Path, usual: dict[Path, str]) -> str:
-    """Return the namespace for a file's notes: its repository's, or else this project's, unless it is personal."""
-    path = Path(os.path.abspath(path))
-    if known := usual.get(path) or usual.get(path.parent):
-        return known
-    there = store.with_directory(path.parent)
+def _destination(store: Store, file: Path, usual: dict[Path, str]) -> Destination:
+    """Return where a file's notes go: to its repository, or else to this project, unless it is personal."""
+    if known := _usual_namespace(file, usual):
+        return Destination(known, store.project.root)
+    there = store.with_directory(file.parent)
     if there.project.in_git and (repository := known_project(there)):
-        return repository
-    if PERSONAL_FILE.fullmatch(path.name):
-        return GLOBAL
+        return Destination(repository, there.project.root)
+    if PERSONAL_FILE.fullmatch(file.name) or (file.suffix.lower() == ".txt" and _is_loose(store, there)):
+        return Destination(GLOBAL, store.project.root)
     if project := known_project(store):
-        return project
+        return Destination(project, store.project.root)
     raise Refused(
-        f"no project is known for {path}; run this in the project's folder, or give --namespace: "
+        f"no project is known for {file}; run this in the project's folder, or give --namespace: "
         f"a project's, or {GLOBAL} if the notes hold in every project"
     )
 
 
-def _files(given: Path) -> Iterator[Path]:
-    """Yield the file itself, or a folder's Markdown and text files at any depth."""
-    if not given.exists():
-        raise NotFound(f"{given} does not exist")
-    if not given.is_dir():
-        if not given.is_file():
-            raise InvalidInput(f"{given} is not a file or a folder; save the notes to a file first")
-        yield given
-    for folder, inner, names in os.walk(given):
-        inner[:] = sorted(set(inner) - SKIPPED_FOLDERS)
-        found = (Path(folder, name) for name in sorted(names) if not name.startswith("._"))  # macOS' side files
-        yield from (path for path in found if path.suffix.lower() in SUFFIXES and path.is_file())
+def _is_loose(store: Store, there: Store) -> bool:
+    """Return whether a folder outside git, which `there` is seen from, belongs to no project."""
+    folder = there.directory
+    if not known_project(there) or folder in (store.config.home / name for name in PERSONAL_FOLDERS):
+        return True
+    if known_project(store) and Path(os.path.realpath(folder)).is_relative_to(store.project.root):
+        return False
+    folders = [folder, *(each for each in folder.parents if store.config.home in each.parents)]
+    return not any((each / mark).exists() for each in folders for mark in PROJECT_MARKS)
 
 
-def _notes(path: Path) -> Iterator[Note]:
-    """Return a file's notes, without secrets and private spans."""
-    text = read_text(path, MAX_FILE)
-    if "\0" in text or path.suffix.lower() in NOT_NOTES:
-        raise InvalidInput(f"{path} is not Markdown or plain text; for an export of zmem, use `zmem ingest-jsonl`")
-    # Whole, since a private span or a private key may cover several notes.
-    text = redact(strip_private(text, keep_lines=True), keep_lines=True)
-    return (note for note in notes_of(text, markdown=path.suffix.lower() != ".txt") if terms(note.text[:200]))
+def _source(store: Store, path: Path, checkout: str, usual: dict[Path, str], signal: str) -> Source:
+    """Return how a file or folder is followed. Unless it is a rule file, a host's, or in git, it is a one-off dump."""
+    name = source_path(path, checkout)
+    is_lasting = bool(_usual_namespace(path, usual)) or path.name in NESTING_FILES or path.suffix == ".mdc"
+    if not (is_lasting or os.path.isabs(name)) and store.project.in_git:
+        with suppress(ZmemError):
+            is_lasting = bool(Git(store.project.root, store.config.env).tracked(name))
+    if not (is_lasting and Path(os.path.realpath(path)).is_relative_to(checkout or path.anchor)):
+        name = str(path)
+    return Source(name, signal, one_off=not is_lasting, reviewed=bool(store.scope.agent))
 
 
-def _proposal(note: Note, path: Path, namespace: str, signal: str) -> Proposal:
-    """Return a note as a validated memory's text and fields."""
-    kind, cues = note.type or KIND_OF_FILE.get(_stem(path), "fact"), (note.cue[:MAX_FIELD],)
-    topic = "-".join(re.findall(r"\w+", note.topic.lower()))
-    draft = Memory("", namespace, kind, note.text, topic, f"import:{path.name}", signal=signal, cues=cues)
-    tags = join_tags(topic, "auto-redacted") if REDACTED in note.text else topic
-    memory, _ = validate(draft._replace(tags=tags), redacting=True)
-    fields = {name: getattr(memory, name) for name in ("namespace", "type", "tags", "source_ref", "signal", "cues")}
-    return Proposal(memory.content, fields | {"valid_from": _date(note.date)}, f"{path}:{note.line}")
+def _proposal(store: Store, sources: list[Source], following: Following, covered: set[str]) -> Proposal:
+    """Plan for a namespace to follow these sources too."""
+    named = {source.path: source for source in sources}
+    others = [source for source in following.sources if source.path not in named]
+    plan = planning.plan(store, following._replace(sources=(*named.values(), *others)), covered, sources)
+    later = [source._replace(reviewed=_needs_review(store, source)) for source in named.values()]
+    plan = plan._replace(following=plan.following._replace(sources=(*later, *others)))
+    return Proposal(store, sources, following, plan)
 
 
-def _date(text: str) -> str | None:
-    """Return a note's date as a timestamp, or None if it has no valid one. A month stands for its first day."""
-    try:
-        return clock.parse(f"{text}-01"[:10])
-    except InvalidInput:
-        return None
+def _needs_review(store: Store, source: Source) -> bool:
+    """Return whether what a source says later must be reviewed before it holds in every project.
+
+    So it is with a repository's file, which a pull can change, and with one that an agent chose.
+    """
+    path = Path(source.path)
+    if not path.is_absolute() or any(path.is_relative_to(place) for place in personal_places(store)):
+        return False
+    there = store.with_directory(path if path.is_dir() else path.parent)
+    return source.reviewed or bool(there.project.in_git and known_project(there))
 
 
-def apply(store: Store, proposals: Sequence[Proposal], progress: Progress) -> int:
+def apply(proposals: Sequence[Proposal], progress: Progress) -> int:
     """Save the notes, and name the stored memories that some are near to. Returns how many are held for review."""
-    held, near_matches = 0, []
-    for done, proposal in enumerate(proposals, 1):
-        saved = store.save(proposal.content, proposal.fields, origin="import", redacting=True)
-        held += bool(saved.memory.held)
-        if saved.similar:
-            other = saved.similar[0].memory.short_id
-            near_matches.append(f"{proposal.place} is near {other}; if that is out of date: zmem supersede {other}")
-        progress(done, len(proposals))
-    store.warn(*(near_matches[:MOST_NAMED]))
-    if len(near_matches) > MOST_NAMED:
-        store.warn(f"{len(near_matches) - MOST_NAMED:,} more are near another memory; see `zmem consolidate`")
+    held = 0
+    for store, sources, before, plan in proposals:
+        with updating.lock(store, LOCK_WAIT):
+            if (
+                following := following_of(store, before.namespace)
+            ) != before:  # a session has started since the preview
+                covered = set() if before.namespace == GLOBAL else planning.keys_in(read_ledger(store, GLOBAL).files)
+                plan = _proposal(store, sources, following, covered).plan
+            outcome = applying.apply(store, plan, progress, adoption.earlier_imports(store, plan))
+        held += sum(bool(saved.memory.held) for _, saved in outcome.saved)
+        near = [(note.place, saved.similar[0].memory.short_id) for note, saved in outcome.saved if saved.similar]
+        for place, other in near[:MOST_NAMED]:
+            store.warn(f"{place} is near {other}; if that is out of date: zmem supersede {other}")
+        if len(near) > MOST_NAMED:
+            store.warn(f"{len(near) - MOST_NAMED:,} more are near another memory; see `zmem consolidate`")
+        if outcome.retired:
+            store.warn(f"{outcome.retired:,} earlier notes are retired, since their files no longer say that")
     return held

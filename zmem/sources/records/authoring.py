@@ -62,14 +62,14 @@ def init(store: LocalStore, chosen: dict[str, str]) -> dict[str, str]:
     was_trusted = store.scope.trusts_records()
     trust(store, True)
     if chosen or not (root / folders.SETTINGS_FILE).exists():
-        _write(root / folders.SETTINGS_FILE, (json.dumps(places, indent=2) + "\n").encode())
+        write_in_repository(root / folders.SETTINGS_FILE, (json.dumps(places, indent=2) + "\n").encode())
         approval.accept(store, [folders.SETTINGS_FILE])
     if not was_trusted:
         accept(store)
     return places
 
 
-def _write(path: Path, raw: bytes) -> None:
+def write_in_repository(path: Path, raw: bytes) -> None:
     """Write a file atomically, with the permissions of an ordinary file of the repository."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
@@ -231,7 +231,7 @@ def _create(store: LocalStore, memory: Memory, replaced: str, reason: str) -> st
     parts = re.split(CODE, memory.content, flags=re.S)  # outside code, a forge would take List<T> for HTML and hide it
     text = "".join(part if at % 2 else part.replace("<", "\\<") for at, part in enumerate(parts))
     lines = ["---", *frontmatter.lines_of(fields), "---", "", "# Decision" if decision else "# Lesson", "", text, ""]
-    _write(root / path, "\n".join(lines).encode())
+    write_in_repository(root / path, "\n".join(lines).encode())
     try:
         read(root, path, memory.type)
     except Exception:
@@ -250,7 +250,7 @@ def _mark(store: LocalStore, record: Record, **fields: str) -> None:
     lines, body = frontmatter.split(read_text(path))
     lines = frontmatter.with_fields(lines or [], fields | {"superseded_on": clock.now()[:10]})
     ending = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
-    _write(path, "\n".join(("---", *lines, "---", body)).replace("\n", ending).encode())
+    write_in_repository(path, "\n".join(("---", *lines, "---", body)).replace("\n", ending).encode())
     approval.accept(store, [record.path])
     store.warn(f"marked {record.path} as {fields['status']}")
 

@@ -101,6 +101,10 @@ class Git:
         files = (entry.split("\t", 1) for entry in entries if entry.startswith("100"))
         return {path: facts.split()[2] for facts, path in files}
 
+    def tracked(self, *paths: str) -> list[str]:
+        """Return the files that git tracks, or only those at or under these paths."""
+        return list(filter(None, self._run("ls-files", "-z", "--", *paths).split("\0")))
+
     def content(self, blob: str) -> str:
         """Return the text of the file version with this id."""
         return self._run("cat-file", "blob", blob)

@@ -1,0 +1,176 @@
+"""Imported files stay the truth, and each host gets the notes that it lacks."""
+
+import re
+
+import pytest
+
+from support.machine import SHOP
+
+PNPM, NPM = "Always install packages with pnpm", "Never install packages with pnpm"
+TABS, VAULT = "Indent every makefile with tabs", "Secrets come from the Vault cluster"
+
+
+def write(path, *rules):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"- {rule}\n" for rule in rules))
+    return path
+
+
+def ids(machine, **options):
+    return {row["content"]: row["id"] for row in machine.json("list", **options)}
+
+
+def start(machine, host, **options):
+    return machine.context("session-start", host=host, source="startup", **options)
+
+
+def commit(machine, cwd=None):
+    machine.git("add", "-A", cwd=cwd)
+    machine.git("commit", "-m", "rules", cwd=cwd)
+
+
+def auto_memory(machine):
+    return machine.home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(machine.cwd)) / "memory"
+
+
+@pytest.fixture
+def rules(machine):
+    path = write(machine.cwd / "CLAUDE.md", PNPM, TABS)
+    machine.run("import", "--yes")
+    return path
+
+
+def test_a_reversed_rule_is_a_new_version_by_the_next_session_and_the_others_keep_their_ids(machine, rules):
+    before = ids(machine)
+    machine.run("edit", before[PNPM], "--cue", "add a dependency", "--command", "pnpm add", "--guard")
+    write(rules, TABS, NPM)
+
+    opening = start(machine, "codex")
+
+    assert NPM in opening and PNPM not in opening
+    after, store = ids(machine), machine.store()
+    assert after[TABS] == before[TABS]
+    assert [each.content for each in store.history(after[NPM])] == [PNPM, NPM]
+    new = store.get(after[NPM])
+    assert (new.cues, new.commands, new.guard, new.provenance) == (("add a dependency",), ("pnpm add",), False, "")
+
+
+def test_switching_branches_back_and_forth_keeps_ids(machine, rules):
+    commit(machine)
+    main = ids(machine)
+    machine.git("checkout", "-b", "other")
+    write(rules, NPM, VAULT)
+    commit(machine)
+    other = ids(machine)
+    assert set(other) == {NPM, VAULT}
+    for expected in (main, other, main):
+        machine.git("checkout", "-")
+        assert ids(machine) == expected
+
+
+def test_what_was_retired_or_purged_stays_so(machine, rules):
+    before = ids(machine)
+    machine.run("supersede", before[PNPM])
+    machine.run("purge", before[TABS], "--yes")
+    write(rules, VAULT)
+    assert machine.contents() == [VAULT]
+    write(rules, PNPM, TABS, VAULT)
+    assert machine.contents() == [VAULT]
+
+
+def test_a_memory_that_the_user_saved_outlives_a_file_that_said_the_same(machine):
+    saved = machine.add(PNPM)
+    rules = write(machine.cwd / "CLAUDE.md", PNPM, TABS)
+    machine.run("import", "--yes")
+    rules.unlink()
+    assert ids(machine) == {PNPM: saved}
+
+
+def test_a_rule_in_two_files_comes_once_and_stays_while_either_has_it(machine):
+    personal = write(machine.home / ".claude/CLAUDE.md", PNPM)
+    first, _ = write(machine.cwd / "CLAUDE.md", PNPM, TABS), write(machine.cwd / "AGENTS.md", TABS)
+    machine.run("import", "--yes")
+    assert sorted(machine.contents()) == [PNPM, TABS]
+    personal.unlink()
+    write(first, PNPM)
+    assert {(row["namespace"], row["content"]) for row in machine.json("list")} == {(SHOP, PNPM), (SHOP, TABS)}
+
+
+def test_a_personal_dump_is_global_and_its_notes_stay_when_it_is_deleted(machine):
+    dump = write(machine.home / "Downloads/agents.txt", "Lives in Oslo")
+    own = write(machine.cwd / "agents.txt", VAULT)
+    machine.run("import", dump, own, "--yes")
+    dump.unlink()
+    own.unlink()
+    found = {(row["namespace"], row["content"]) for row in machine.json("list")}
+    assert found == {("user:global", "Lives in Oslo"), (SHOP, VAULT)}
+
+
+def test_a_text_file_of_a_project_without_git_is_not_global(machine):
+    notes = write(machine.home / "plain/agents.txt", VAULT)
+    [row] = machine.json("import", notes, cwd=notes.parent)["new"]
+    assert row["namespace"].startswith("project:")
+
+
+def test_a_followed_folder_gives_its_new_files_and_cursors_rules_are_found(machine):
+    write(machine.cwd / ".cursor/rules/a.mdc", PNPM)
+    machine.run("import", ".cursor/rules", "--yes")
+    write(machine.cwd / ".cursor/rules/b.mdc", TABS)
+    (machine.cwd / ".cursor/rules/a.mdc").unlink()
+    (machine.cwd / ".cursor/rules/link.mdc").symlink_to(write(machine.home / "diary.md", VAULT))
+    assert machine.contents() == [TABS]
+
+
+def test_a_nested_file_holds_for_its_folder(machine):
+    [row] = machine.json("import", write(machine.cwd / "packages/a/AGENTS.md", TABS))["new"]
+    assert (row["content"], row["files"]) == (f"In packages/a/: {TABS}", ["packages/a/**"])
+
+
+def test_a_project_that_is_off_is_not_read(machine):
+    write(machine.cwd / "CLAUDE.md", PNPM)
+    machine.run("off")
+    machine.run("config", "follow_notes", "on")
+    start(machine, "codex")
+    assert machine.contents() == []
+
+
+def test_a_repositorys_file_that_was_made_global_brings_no_new_rule_without_review(machine):
+    rules = write(machine.cwd / "CLAUDE.md", PNPM)
+    machine.run("import", rules, "--namespace", "user:global", "--yes")
+    write(rules, PNPM, VAULT)
+    store = machine.store()
+    assert [each.content for each in store.list()] == [PNPM]
+    assert [each.content for each in store.held(None)] == [VAULT]
+
+
+def test_a_file_that_cannot_be_read_keeps_its_notes(machine, rules):
+    rules.write_bytes(b"- caf\xe9\n")
+    assert "not UTF-8" in machine.run("list").stderr
+    assert sorted(machine.contents()) == [PNPM, TABS]
+
+
+def test_notes_that_1_0_imported_are_adopted(machine, store):
+    fields = {"signal": "user", "source_ref": "import:CLAUDE.md"}
+    old = {text: store.save(text, fields, origin="import").memory.id for text in (PNPM, TABS)}
+    write(machine.cwd / "CLAUDE.md", NPM, TABS)
+
+    now = ids(machine)
+
+    assert set(now) == {NPM, TABS} and now[TABS] == old[TABS]
+    assert store.get(old[PNPM]).superseded_by == now[NPM]
+
+
+def test_a_restored_store_still_follows_its_files(machine, rules):
+    machine.run("backup")
+    backup = next(machine.data.glob("backups/*.sqlite"))
+    (machine.data / "store.sqlite").unlink()
+    machine.run("restore", "--from", backup, "--force")
+    write(rules, TABS)
+    assert machine.contents() == [TABS]
+
+
+def test_many_notes_are_saved_together(machine):
+    rules = write(machine.cwd / "CLAUDE.md", *(f"Service {n} listens on port {8000 + n}" for n in range(40)))
+    assert machine.json("import", "--yes")["imported"] == len(machine.contents()) == 40
+    write(rules, "Service 7 listens on port 8007")
+    assert machine.contents() == ["Service 7 listens on port 8007"]

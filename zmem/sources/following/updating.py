@@ -1,0 +1,100 @@
+"""Keeping a project's notes and the global ones up to date. While their files are unchanged, none is opened."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from zmem import __version__
+from zmem.model.errors import Busy, ZmemError
+from zmem.model.memory import GLOBAL
+from zmem.sources.following import ledger
+from zmem.sources.following.ledger import Following, checkout_of, following_of, followings
+from zmem.store.store import Store
+from zmem.system.files import locked
+
+WAIT = 3.0  # seconds; the two hooks of a session's start run side by side, and must see the same notes
+
+
+def lock(store: Store, wait: float = WAIT) -> AbstractContextManager[None]:
+    return locked(store.config.lock("following"), wait)
+
+
+def update(store: Store) -> None:
+    """Bring the store in step with the followed files. If that fails, the user is told once and the notes stay."""
+    general, own = followings(store)
+    for following in (general, own) if own.namespace != GLOBAL else (general,):
+        problem = None
+        try:
+            if _is_behind(store, following) and store.is_on():
+                with lock(store):
+                    _catch_up(store, following_of(store, following.namespace))
+        except Busy:
+            return
+        except (ZmemError, OSError) as error:
+            problem = f"changes to the followed files are not read: {error}"
+        key = f"following {following.namespace}"
+        if store.state.note(key) != problem:
+            store.state.set_note(key, problem)
+            store.warn(*filter(None, [problem]))
+
+
+def _is_behind(store: Store, following: Following) -> bool:
+    checkout = checkout_of(store, following)
+    if _should_search(store, following, checkout):
+        return True
+    if not following.sources:
+        return False
+    from zmem.sources.following.listing import UNSETTLED, listing
+
+    mark = listing(store.config, following, checkout, ledger.global_mark(store, following)).mark
+    return mark == UNSETTLED or following.marks.get(checkout) != mark
+
+
+def _search_mark(store: Store) -> str:
+    return f"{__version__} {store.config.flag('follow_notes')}"  # a release may know more places
+
+
+def _should_search(store: Store, following: Following, checkout: str) -> bool:
+    """Return whether the usual places may have to be added."""
+    if following.searched.get(checkout) == _search_mark(store):
+        return False
+    return store.config.flag("follow_notes") or bool(_names_imported_by_1_0(store, following))
+
+
+def _names_imported_by_1_0(store: Store, following: Following) -> set[str]:
+    if following.sources or following.searched or store.local().database.backend != "sqlite":
+        return set()
+    names = store.local().namespace_aliases(following.namespace)
+    with store.local().reading() as tables:
+        return {memory.source_ref.removeprefix("import:") for memory in tables.memories.imported(names)}
+
+
+def _catch_up(store: Store, following: Following) -> None:
+    if not _is_behind(store, following):  # another process has just done it
+        return
+    from zmem.sources.following import adoption, applying, planning
+
+    checkout = checkout_of(store, following)
+    if _should_search(store, following, checkout):
+        following = adoption.with_usual_places(store, following, checkout, _names_imported_by_1_0(store, following))
+        following = following._replace(searched={**following.searched, checkout: _search_mark(store)})
+    covered = planning.keys_in(ledger.read_ledger(store, GLOBAL).files) if following.namespace != GLOBAL else set()
+    plan = planning.plan(store, following, covered)
+    outcome = applying.apply(store, plan, earlier=adoption.earlier_imports(store, plan))
+    if held := sum(bool(saved.memory.held) for _, saved in outcome.saved):
+        store.warn(f"{held:,} new note(s) of the followed files wait for `zmem review`")
+
+
+def hidden_here(store: Store) -> frozenset[str]:
+    """Return the ids of the notes that only the project's other checkouts have, as on another branch."""
+    return frozenset(following_of(store, store.project.namespace).hidden.get(str(store.project.root), ()))
+
+
+def loaded_by_host(store: Store, loaded_files: Callable[[], Mapping[Path, int]]) -> set[str]:
+    """Return the ids of the notes that a host has loaded itself. It is asked only if any file is followed."""
+    active = [following for following in followings(store) if following.sources]
+    if not active:
+        return set()
+    return ledger.ids_in([ledger.read_ledger(store, following.namespace) for following in active], loaded_files())
