@@ -353,3 +353,18 @@ def test_the_index_a_trigger_and_a_guard_come_through_the_hooks(anywhere):
         "Never push to main" in anywhere.hook("before-tool", **push)["hookSpecificOutput"]["permissionDecisionReason"]
     )
     assert anywhere.hook("before-tool", **push) == {}
+
+
+def test_a_followed_file_stays_the_truth(anywhere):
+    rules = anywhere.cwd / "CLAUDE.md"
+    always, never = "Always install packages with pnpm", "Never install packages with pnpm"
+    rules.write_text(f"- {always}\n")
+    anywhere.run("import", "--yes")
+    seen = []
+    for text in (always, never, always, never):
+        rules.write_text(f"- {text}\n")
+        store = anywhere.store()
+        [memory] = store.list(namespace=store.project.namespace)
+        assert memory.content == text
+        seen.append(memory.id)
+    assert seen[:2] == seen[2:]
