@@ -35,7 +35,7 @@ FEATURES = {
     "meaning+cues": [*SHARED, "crowd", "brevity", "meaning", "passage_meaning", "content_meaning", "cue_meaning"],
 }
 # The fitted chance from which a memory is injected.
-THRESHOLDS = {"keywords": 0.74, "keywords+cues": 0.61, "meaning": 0.67, "meaning+cues": 0.56}
+THRESHOLDS = {"keywords": 0.74, "keywords+cues": 0.65, "meaning": 0.67, "meaning+cues": 0.66}
 
 
 class Asked(NamedTuple):

@@ -4,13 +4,12 @@
 const fs = require("fs");
 const path = require("path");
 
-const MAX_INPUT = 32 << 20; // as in zmem/system/daemon_client.py, which describes the protocol
+const MAX_INPUT = 32 << 20; // as in zmem/system/daemon_protocol.py, which describes the protocol
 const DRAIN_MS = 1000;
 const DAEMON_MS = 1500;
 const PYTHON_MS = 9000;
-const CONFIRM_MS = 500;
 const env = process.env;
-const argv = ["hook", ...process.argv.slice(2)];
+const argv = ["hook", ...process.argv.slice(require.main === module ? 2 : 1)]; // with `node -e`, no script is named
 const home = (process.platform === "win32" ? env.USERPROFILE : env.HOME) || require("os").homedir();
 
 function readJson(file) {
@@ -120,11 +119,11 @@ function askSynchronously(file, request) {
       reply += chunk.toString("latin1", 0, size);
       if (reply.endsWith("\n")) {
         fs.writeSync(fd, "\n"); // only now do the memories count as given
-        deadline = Date.now() + CONFIRM_MS;
+        break;
       }
     } catch (error) {
       if (error.code !== "EAGAIN") break;
-      Atomics.wait(pause, 0, 0, reply ? 0.05 : 0.25);
+      Atomics.wait(pause, 0, 0, 0.1);
     }
   }
   if (!reply.endsWith("\n")) pipe.close(); // so that a daemon that wakes up sees that nobody waits
@@ -156,7 +155,7 @@ function askDaemon(address, input, otherwise) {
   }, DAEMON_MS);
   socket.on("data", (chunk) => {
     reply += chunk;
-    if (reply.endsWith("\n")) socket.write("\n");
+    if (reply.endsWith("\n")) socket.end("\n");
   });
   socket.on("error", () => {}).on("close", () => conclude({ reply, late }));
   socket.write(request);

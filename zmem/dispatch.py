@@ -19,7 +19,7 @@ def dispatch(argv: list[str]) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     if argv[:1] == ["hook"]:
-        _run_hook_and_exit(argv)
+        run_hook_and_exit(argv)
     if argv == ["--version"] or argv in HELP_REQUESTS:  # these answer even where the settings are broken
         from zmem.cli.main import print_help_or_version
 
@@ -91,12 +91,12 @@ def _person_is_typing() -> bool:
     return not calling_agent(os.environ)
 
 
-def _run_hook_and_exit(argv: list[str]) -> None:
+def run_hook_and_exit(argv: list[str], payload: bytes = b"") -> None:
     """Run a hook, and end the process without the interpreter's clean-up."""
     gc.disable()
     from zmem.hooks.direct import hook
 
-    hook(argv[1:])
+    hook(argv[1:], payload)
     os._exit(0)  # all is written; this and the idle collector save a hook a tenth of its time
 
 

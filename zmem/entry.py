@@ -40,14 +40,27 @@ class _BytecodeLoader(SourceFileLoader):
         super().set_data(self._cache_path(), data, _mode=0o600)
 
 
+def _keep_bytecode_apart() -> None:
+    data = os.path.expanduser(os.environ.get("ZMEM_DATA") or "~/.zmem")
+    _BytecodeLoader.folder = os.path.join(data, "run", "bytecode")
+    sys.meta_path.insert(0, _BytecodeLoader)
+
+
+def run_hook(payload: bytes, launched: str) -> None:
+    """Run the hook in `sys.argv` for hooks/client.py, which has read the payload and tried the daemon, and exit."""
+    _keep_bytecode_apart()
+    sys.dont_write_bytecode = False
+    os.environ["ZMEM_LAUNCHED"] = launched
+    from zmem.dispatch import run_hook_and_exit
+
+    run_hook_and_exit(["hook", *sys.argv[1:]], payload)
+
+
 def main() -> int:
     """Run the command line in `sys.argv`, and return its exit code."""
     argv = sys.argv[1:]
     if argv[:1] == ["hook"] or os.environ.get("ZMEM_DETACHED"):
-        _BytecodeLoader.folder = os.path.join(
-            os.path.expanduser(os.environ.get("ZMEM_DATA") or "~/.zmem"), "run", "bytecode"
-        )
-        sys.meta_path.insert(0, _BytecodeLoader)
+        _keep_bytecode_apart()
     elif argv[:1] == ["mcp"]:
         from zmem.import_cache import MemoryLoader
 

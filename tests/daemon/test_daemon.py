@@ -165,7 +165,8 @@ def test_a_reply_that_is_not_taken_gives_no_memory_and_its_notice_comes_later(ma
     machine.with_daemon().add(LESSON, cues=["start the api"])
     store.queue.add(*(new_candidate(SHOP, "auto", f"typed {n}", LIVE_CAPTURE) for n in range(100)))
     address = daemon_client.read_address(daemon_client.address_file(store.config))
-    body = json.dumps({"session_id": "one", "prompt": f"from now on always use a fresh staging container, then {PROMPT}"}).encode()
+    prompt = f"from now on always use a fresh staging container, then {PROMPT}"
+    body = json.dumps({"session_id": "one", "prompt": prompt}).encode()
     header = {"token": address["token"], "argv": ["hook", "recall"], "env": machine.env, "cwd": str(machine.cwd)}
     with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as stream:
         connection.connect(address["path"])

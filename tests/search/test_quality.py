@@ -15,10 +15,10 @@ def assert_at_least(figures, floors):
 @pytest.mark.parametrize(
     ("model", "memories", "floors"),
     [
-        (True, MEMORIES, (0.79, 0.82, 0.90)),  # processors round the model's arithmetic differently: 0.01 of slack
-        (False, MEMORIES, (0.68, 0.80, 0.88)),
-        (True, without_cues(MEMORIES), (0.41, 0.71, 0.88)),
-        (True, without_cues(MEMORIES, every=2), (0.58, 0.76, 0.88)),
+        (True, MEMORIES, (0.65, 0.93, 0.96)),  # processors round the model's arithmetic differently: 0.01 of slack
+        (False, MEMORIES, (0.58, 0.91, 0.95)),
+        (True, without_cues(MEMORIES), (0.26, 0.85, 0.96)),
+        (True, without_cues(MEMORIES, every=2), (0.44, 0.87, 0.95)),
     ],
     ids=["embeddings", "keywords", "no cues", "half with cues"],
 )
@@ -29,7 +29,7 @@ def test_the_gate_holds_its_floors(machine, model, memories, floors):
 
 
 def test_the_gate_holds_among_5000_memories(store):
-    assert_at_least(judge(answers(store, padded(MEMORIES, 5000), CASES)), (0.60, 0.76, 0.86))
+    assert_at_least(judge(answers(store, padded(MEMORIES, 5000), CASES)), (0.48, 0.87, 0.94))
 
 
 def test_the_gate_holds_in_young_stores(new_machine):
@@ -37,4 +37,4 @@ def test_the_gate_holds_in_young_stores(new_machine):
     for n, (few, cases) in enumerate(young_stores(MEMORIES, CASES, 12, seed=3)):
         pairs += answers(new_machine(f"home{n}").with_model().store(), few, cases)
 
-    assert_at_least(judge(pairs), (0.75, 0.80, 0.90))
+    assert_at_least(judge(pairs), (0.75, 0.93, 0.95))

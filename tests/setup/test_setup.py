@@ -77,7 +77,9 @@ def test_setup_does_not_promise_meaning_that_recall_will_not_use(machine):
 
 def test_on_an_old_python_setup_leaves_keyword_recall_and_says_why(machine):
     old = machine.home / "old-python"  # what setup asks an interpreter, it asks with -c
-    old.write_text(f'#!/bin/sh\ncase " $* " in *" -c "*) exit 1;; esac\nexec "{sys.executable}" "$@"\n')
+    old.write_text(
+        f'#!/bin/sh\ncase " $* " in *"import client"*) ;; *" -c "*) exit 1;; esac\nexec "{sys.executable}" "$@"\n'
+    )
     old.chmod(0o755)
     (machine.home / "programs" / "python3").unlink()
     (machine.home / "programs" / "python3").symlink_to(old)
@@ -91,11 +93,13 @@ def test_on_an_old_python_setup_leaves_keyword_recall_and_says_why(machine):
 
 
 def test_setup_fails_if_a_named_host_is_missing_or_the_hook_cannot_run(machine):
-    (machine.home / "programs" / "python3").unlink()
+    broken = machine.home / "broken-python"
+    broken.write_text(f'#!/bin/sh\ncase "$*" in *"import client"*) exit 1;; esac\nexec "{sys.executable}" "$@"\n')
+    broken.chmod(0o755)
 
-    said = machine.run("setup", "--keywords-only", "--host", "claude", code=1).stdout
+    said = machine.run("setup", "--keywords-only", "--host", "claude", code=1, env={"ZMEM_PYTHON": str(broken)}).stdout
 
-    assert "claude is not on the PATH" in said and "the hook did not recall" in said
+    assert "claude is not on the PATH" in said and "hook gave no answer" in said
 
 
 def test_uninstall_names_what_it_could_not_undo_and_leaves_another_zmem_command(machine):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 
 from zmem.resources import PACKAGE
+from zmem.setup.ownership import MARK as SETUP_MARK
 
 Stamps = list[tuple[int, int, int]]
 
@@ -19,6 +20,7 @@ class RunningCode:
     def __init__(self) -> None:
         self._own = _location(str(PACKAGE))
         self._names = _source_files(self._own)
+        self._folders: dict[str, int] = {}
         self._matching = {self._own: self._stamps(self._own)}
         self._digest = self._hash(self._own)
 
@@ -29,7 +31,25 @@ class RunningCode:
     def serves(self, package: str) -> bool:
         """Return whether a client whose package lies at this path runs the same code."""
         other = _location(package)
-        return self.is_intact() and (other == self._own or self._matches(other))
+        return self._is_as_setup_left_it(self._own) and (other == self._own or self._is_as_setup_left_it(other))
+
+    def _is_as_setup_left_it(self, location: str) -> bool:
+        """Return what `_matches` does, with a look at one folder in place of all files if setup made the copy.
+
+        Setup never changes a copy, but puts a new one in its place. `is_intact` still notices an edit when all is
+        quiet.
+        """
+        try:
+            folder = os.stat(location)
+            stamp = folder.st_ino ^ folder.st_ctime_ns if os.path.exists(f"{location}/../{SETUP_MARK}") else None
+        except OSError:
+            stamp = None
+        if stamp is not None and self._folders.get(location) == stamp:
+            return True
+        matches = self._matches(location)
+        if matches and stamp is not None:
+            self._folders[location] = stamp
+        return matches
 
     def _matches(self, location: str) -> bool:
         """Return whether the copy at a location has the same content. It is read only if its stamps changed."""

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from zmem import __version__
 from zmem.cli import main as cli
@@ -26,7 +26,6 @@ from zmem.model.errors import Busy, ZmemError
 from zmem.model.memory import Filter
 from zmem.search.embedders.embedder import identity
 from zmem.storage.queue import QUEUE_FULL
-from zmem.storage.state import State
 from zmem.store.store import open_store
 from zmem.system import daemon_stop
 from zmem.system.config import Config
@@ -38,6 +37,7 @@ MAX_SOCKET_PATH = 100
 WORKERS = 4
 CONNECTIONS = 64  # more than there are workers, so that a busy daemon still answers `status`
 TICK = 1.0
+CONFIRM_SECONDS = 0.25
 
 
 def _store_settings(config: Config) -> tuple[object, ...]:
@@ -45,27 +45,27 @@ def _store_settings(config: Config) -> tuple[object, ...]:
     return (*identity(config), bool(config.text("url")), config.text("database"))
 
 
-class _ProvisionalState:
-    """Session state that holds back which memories a hook gave, until its caller has the reply."""
+class _Unconfirmed:
+    """The hooks that have been answered, and whose session state is not written yet."""
 
-    def __init__(self, state: State) -> None:
-        self._state = state
-        self._given: list[tuple[str, dict[str, int], tuple[Any, ...], dict[str, Any]]] = []
+    def __init__(self) -> None:
+        self._waiting: set[threading.Event] = set()
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._state, name)
+    @contextmanager
+    def one_more(self) -> Iterator[None]:
+        done = threading.Event()
+        self._waiting.add(done)
+        try:
+            yield
+        finally:
+            self._waiting.discard(done)
+            done.set()
 
-    def record_injection(self, session: str, sizes: dict[str, int], *more: Any, **named: Any) -> None:
-        self._given.append((session, sizes, more, named))
-
-    def seen(self, session: str) -> dict[str, int]:
-        held = {key: size for name, sizes, _, _ in self._given if name == session for key, size in sizes.items()}
-        return held | self._state.seen(session)
-
-    def confirm(self) -> None:
-        """Record the held-back injections, now that the caller has the reply."""
-        for session, sizes, more, named in self._given:
-            self._state.record_injection(session, sizes, *more, **named)
+    def wait_for_earlier(self) -> None:
+        """Wait until they are written, so that the next hook or command reads what they did. That takes a moment."""
+        deadline = time.monotonic() + CONFIRM_SECONDS
+        for done in list(self._waiting):
+            done.wait(deadline - time.monotonic())
 
 
 class Daemon:
@@ -80,6 +80,7 @@ class Daemon:
         self.requests = self._dreamed_after = 0
         self.stopping = threading.Event()
         self._working = threading.Semaphore(WORKERS)
+        self._unconfirmed = _Unconfirmed()
         self._owes_notice = False  # of a full queue, from a reply that came too late
 
     def serve(self) -> None:
@@ -181,6 +182,7 @@ class Daemon:
                 return self._run_hook(connection, argv[1:], body, config, cwd)
             connection.sendall(b"\n")
             if connection.recv(1):
+                self._unconfirmed.wait_for_earlier()
                 _send(connection, cli.captured(argv, self.store.with_directory(cwd, config)))
 
     def _status(self) -> dict[str, Any]:
@@ -193,21 +195,21 @@ class Daemon:
         }
 
     def _run_hook(self, connection: socket.socket, argv: list[str], body: bytes, config: Config, cwd: Path) -> None:
-        """Run a hook and send its reply. Its memories count as injected only once the caller confirms the reply."""
+        """Run a hook and send its reply. What it does to its session is written once the caller confirms the reply."""
         if _has_hung_up(connection):
             return
-        store, state = self.store.with_directory(cwd, config), _ProvisionalState(self.store.state)
-        store = store.with_state(cast(State, state))
+        self._unconfirmed.wait_for_earlier()
+        store = self.store.with_scope(self.store.scope._replace(config=config)).with_deferred_state()
         reply = boundary.run(argv, body, config.env, cwd, store)
         if self._owes_notice and argv[:1] == ["recall"]:
             self._owes_notice = False
             output = json.loads(reply)
             lines = dict.fromkeys((*output.get("systemMessage", "").splitlines(), f"zmem: {QUEUE_FULL}"))
             reply = json.dumps(output | {"systemMessage": "\n".join(lines)})
-        with suppress(OSError):
+        with suppress(OSError), self._unconfirmed.one_more():
             _send(connection, {"out": reply + "\n"})
             if connection.recv(1):
-                return state.confirm()
+                return store.write_deferred_state()
         if QUEUE_FULL in reply:  # the caller finds the correction queued and room made, so it has nothing to tell
             self._owes_notice = True
 

@@ -39,7 +39,7 @@ def run(argv: Sequence[str], raw: bytes, env: Mapping[str, str], cwd: Path, warm
     verb, host_name = [*argv, "", ""][:2]
     config = None
     try:
-        config = Config(env, cwd)
+        config = warm.config if warm and warm.config.env is env else Config(env, cwd)  # the daemon has just read it
         return json.dumps(_answer(_read_call(verb, host_name, raw, config, cwd), warm))
     except Exception as error:
         log_error(_log_of(config), f"hook {verb}", error)

@@ -15,7 +15,7 @@ from zmem.system.config import Config
 DRAIN_SECONDS = 1
 
 
-def hook(argv: list[str]) -> None:
+def hook(argv: list[str], already_read: bytes = b"") -> None:
     """Print the answer to the hook on standard input: the daemon's if it gives one, and otherwise this process's."""
     try:
         os.getcwd()
@@ -27,7 +27,7 @@ def hook(argv: list[str]) -> None:
             from zmem.system.interpreter import switch_to_recorded
 
             switch_to_recorded(config, ["hook", *argv])
-    raw = _read_input()
+    raw = _read_input(already_read)
     launched = os.environ.pop("ZMEM_LAUNCHED", None)  # "asked" or "late" if the launcher has tried the daemon
     with suppress(ZmemError, OSError):
         config = Config()
@@ -43,9 +43,9 @@ def hook(argv: list[str]) -> None:
     print(run(argv, raw, os.environ, Path.cwd()), flush=True)
 
 
-def _read_input() -> bytes:
+def _read_input(start: bytes) -> bytes:
     """Return the payload, cut one byte past the limit. The rest is skipped for a second, for the host's sake."""
-    raw = sys.stdin.buffer.read(daemon_client.MAX_INPUT + 1)
+    raw = start + sys.stdin.buffer.read(daemon_client.MAX_INPUT + 1 - len(start))
     deadline = time.monotonic() + DRAIN_SECONDS
     while len(raw) > daemon_client.MAX_INPUT and time.monotonic() < deadline and sys.stdin.buffer.read(1 << 16):
         pass

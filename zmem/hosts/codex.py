@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zmem.hosts.common import jsonl, protocol
+from zmem.hosts.common.commands import TIMEOUT, HookCommand, powershell, shell_line
 from zmem.hosts.common.host import BY_TOOL, HookCall, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.plans import plan_in, written_plan
@@ -278,6 +279,14 @@ def check_trust(config: Config, install: Install, last_hook: str | None) -> Find
     return passed(f"trust is recorded, and a hook ran at {last_hook}")
 
 
+def hook_entry(command: HookCommand) -> Record:
+    """Return a hook for Codex, which gives every command to the user's shell."""
+    line = shell_line(command)
+    return {"type": "command", "command": line, "timeout": TIMEOUT} | (
+        {"commandWindows": line} if command.windows else {}
+    )
+
+
 PLUGIN = Plugin(
     files=(".codex-plugin", ".agents", "codex.mcp.json"),
     find=find_install,
@@ -286,6 +295,8 @@ PLUGIN = Plugin(
     afterwards="Start `codex` and trust zmem's hooks when it asks, now and after each upgrade: until then it skips "
     "them, and `codex exec` does so silently.",
     root_variable="PLUGIN_ROOT",
+    hook_entry=hook_entry,
+    windows_shell=powershell,
     mcp_file="codex.mcp.json",
     checks={"codex-hook-trust": check_trust},
     data_folders=("plugins/data/*zmem*",),

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from zmem.hosts.common import protocol
+from zmem.hosts.common.commands import TIMEOUT, HookCommand, command_prompt
 from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
 from zmem.hosts.common.host import HookCall, Host, Install, Plugin
 from zmem.hosts.common.settings import json_setting
@@ -177,12 +178,19 @@ def find_install(config: Config) -> Install | None:
     return None
 
 
+def hook_entry(command: HookCommand) -> Record:
+    """Return a hook that ZCode starts with no shell."""
+    return {"type": "process", "command": command.argv[0], "args": list(command.argv[1:]), "timeoutMs": 1000 * TIMEOUT}
+
+
 PLUGIN = Plugin(
     files=(".zcode-plugin",),
     find=find_install,
     add=("plugins marketplace add {}", "plugins install zmem@zmem --scope user"),
     remove=("plugins uninstall zmem@zmem", "plugins marketplace remove zmem"),
     root_variable="ZCODE_PLUGIN_ROOT",
+    hook_entry=hook_entry,
+    windows_shell=command_prompt,
     data_folders=("memory", "cli/plugins/data/*zmem*"),
 )
 

@@ -11,9 +11,9 @@ from zmem.search.candidates import Candidate
 
 WEIGHTS = "search/gate.json"  # written by benchmarks/fit_gate.py
 MOST_INJECTED = 3
-STRONG_MARGIN = 1.0  # from here up a match is very strong
+STRONG_MARGIN = 0.7  # from here up a match is very strong
 # The first memory is worth most. Asking more of the others gains more precision than it costs hits.
-FOLLOWER_BAR = 0.6
+FOLLOWER_BAR = 1.0
 
 
 @cache

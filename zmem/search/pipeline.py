@@ -12,12 +12,13 @@ from zmem.model.text import folded
 from zmem.search import features, ranking
 from zmem.search.candidates import Found, SearchBudget, by_keywords, with_inflections, with_meaning
 from zmem.search.language import Language
-from zmem.search.query import Query, read_query
+from zmem.search.query import Passage, Query, read_query
 from zmem.search.ranking import Hit
 from zmem.search.vector_search import QueryEmbedding, VectorSearch
 from zmem.storage.tables import Feedback, Tables
 
 GATED = SearchBudget(postings=4_000, by_keywords=16, by_meaning=12)
+DECISIVE_MARGIN = 2.0
 FEEDBACK_READ = 8  # verdicts weighed for one query: those whose prompts share most words with it
 
 
@@ -39,13 +40,18 @@ def rank(
     if not query.terms or not limit:
         return []
     by_meaning = _trusts_meaning(vector_search, query, gated=gated)
-    await_embedding = vector_search.begin_embedding(query.texts_to_embed()) if by_meaning else lambda: None
+    keywords_first = gated and query.is_long
+    await_embedding = (
+        vector_search.begin_embedding(query.texts_to_embed()) if by_meaning and not keywords_first else None
+    )
     search_budget = GATED if gated else SearchBudget(2_000 + 400 * limit, limit * 2 + 10, limit + 10, prefixes=True)
     with reading() as tables:
         query = with_inflections(tables, query, where)
         found = by_keywords(tables, query, where, search_budget)
         verdicts = _verdicts(tables, found)
-    probe = await_embedding()
+    if by_meaning and keywords_first and not _keywords_decide(query, found):
+        await_embedding = vector_search.begin_embedding(query.texts_to_embed(_promising(query, found)))
+    probe = await_embedding() if await_embedding else None
     if probe:
         with reading() as tables:
             found = with_meaning(tables, found, where, search_budget, vector_search, probe)
@@ -71,6 +77,23 @@ def _trusts_meaning(vector_search: VectorSearch, query: Query, *, gated: bool) -
     if not vector_search.knows_only_english or query.language is Language.ENGLISH:
         return True
     return query.language is Language.OTHER_LATIN and not gated
+
+
+def _keywords_decide(query: Query, found: Found) -> bool:
+    """Return whether the store is empty, or keywords match a memory so clearly that the model would choose it too."""
+    pairs = zip(found.candidates, features.gather(query, found))
+    hits = (ranking.hit_of(*pair, found, gated=True) for pair in pairs)
+    return not found.size or any(hit and hit.margin >= DECISIVE_MARGIN for hit in hits)
+
+
+def _promising(query: Query, found: Found) -> list[Passage]:
+    """Return the two passages of a long prompt that share the most telling words with one of the best candidates."""
+    stored = [set(candidate.terms.replace("=", "").split()) for candidate in found.candidates[:6]]
+
+    def weight(passage: Passage) -> float:
+        return max((sum(found.weights.get(term, 0) for term in passage.terms & each) for each in stored), default=0)
+
+    return sorted(query.passages, key=weight, reverse=True)[:2]
 
 
 def _verdicts(tables: Tables, found: Found) -> list[Feedback]:

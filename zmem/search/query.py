@@ -14,8 +14,9 @@ READ_WHOLE = 12_000  # characters
 SCANNED = 2_000_000  # of a longer prompt, half of this at each end is searched for lines that say something new
 MAX_TERMS = 600
 MAX_PASSAGES = 300
-EMBEDDED_CHARS = 1_400  # of passages, beside the whole prompt: about 30 ms of one core
-PASSAGE_CHARS = 300
+LONG_CHARS = 200
+EMBEDDED_CHARS = 400  # of passages, beside the whole prompt: about as long as that takes, on another core
+PASSAGE_CHARS = 200
 _DIGITS = str.maketrans("", "", "0123456789")
 
 
@@ -43,10 +44,16 @@ class Query(NamedTuple):
         passages = tuple(passage._replace(terms=widened(passage.terms)) for passage in self.passages)
         return self._replace(terms=widened(self.terms), passages=passages)
 
-    def texts_to_embed(self) -> list[str]:
-        """Return the prompt, and as many of its passages as the budget allows, taken from both ends."""
+    @property
+    def is_long(self) -> bool:
+        """Whether embedding it takes several times as long as the search by keywords."""
+        return len(self.text) > LONG_CHARS
+
+    def texts_to_embed(self, promising: Sequence[Passage] = ()) -> list[str]:
+        """Return the prompt, and as many of its passages as the budget allows: the `promising`, then from both ends."""
         texts, left = [self.text], EMBEDDED_CHARS
-        for passage in _from_both_ends(self.passages) if len(self.passages) > 1 else ():
+        passages = dict.fromkeys((*promising, *_from_both_ends(self.passages))) if len(self.passages) > 1 else ()
+        for passage in passages:
             if len(passage.terms) > 1 and len(passage.text[:PASSAGE_CHARS]) <= left:
                 texts.append(passage.text[:PASSAGE_CHARS])
                 left -= len(texts[-1])

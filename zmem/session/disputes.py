@@ -27,7 +27,7 @@ def disputes_in(store: Store, namespaces: Sequence[str] | None) -> dict[str, str
 
 def with_disputes(store: Store, hits: Sequence[Hit]) -> list[Hit]:
     """Return the hits, with the user's words on each that is disputed."""
-    disputes = disputes_in(store, store.recall_filter().namespaces) if any(hit.margin >= 0 for hit in hits) else {}
+    disputes = disputes_in(store, store.recall_filter().namespaces) if any(not hit.dropped for hit in hits) else {}
     return [hit._replace(disputed=disputes.get(hit.memory.id, "")) for hit in hits]
 
 

@@ -19,7 +19,7 @@ from zmem.storage.state import Decision
 from zmem.store.store import Store
 
 CONSIDERED = 8
-NEAR_MISS = -3.5
+NEAR_MISS = -4.0
 CROSS_PROJECT_MARGIN = 1.0
 LOGGED_CHARS = 1000
 PASTED_LINES = 6
@@ -49,14 +49,16 @@ def context_for(store: Store, prompt: str, where: Filter) -> Context:
 
 
 def _any_passes(hits: Sequence[Hit]) -> bool:
-    return any(hit.margin >= 0 for hit in hits)
+    return any(hit.margin >= 0 and not hit.dropped for hit in hits)
 
 
 def _by_errors(store: Store, pasted: str, where: Filter) -> list[Hit]:
     """Return the hits for the error lines of pasted output, if one passes. Stack frames would outweigh them."""
     from zmem.model.error_lines import error_lines
+    from zmem.session.error_matches import matches_for_error
 
-    hits = store.rank("\n".join(error_lines(pasted)), where, CONSIDERED, gated=True)
+    errors = error_lines(pasted)
+    hits = matches_for_error(store, "\n".join(errors), "", errors, where, CONSIDERED)
     return hits if _any_passes(hits) else []
 
 
@@ -84,7 +86,7 @@ def _weaker(hit: Hit, listed: Container[str]) -> Hit:
 
 def assemble(store: Store, hits: Sequence[Hit], seen: Mapping[str, int], room: float = float("inf")) -> Context:
     """Return the block for the hits that pass the gate, are new to the session, and fit the budgets and `room`."""
-    judged = _judged(with_disputes(store, hits), seen)
+    judged = with_disputes(store, _judged(hits, seen))
     budget = min(room, store.config.number("ctx_budget"), store.config.number("session_budget") - sum(seen.values()))
     entries = block.within_budget((hit for hit in judged if not hit.dropped), int(budget))
     judged = [hit if hit.dropped or hit.memory.id in entries else hit._replace(dropped="over budget") for hit in judged]

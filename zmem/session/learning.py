@@ -23,7 +23,8 @@ SAVE_NOW = (
 )
 SAVE_IF_LASTING = (
     "zmem: if this message gives a rule, preference or fact that will still matter in later sessions, save it now with "
-    "{saver} (signal user, the user's own words, a headline and cues); if it is only about the task at hand, do not."
+    "{saver} (signal user, in the user's terms, with a headline and cues); if it is only about the task at hand, do "
+    "not."
 )
 REPLACE = ' If it overturns the memory {id} ("{headline}"), replace that: save the new rule with replaces {id}.'
 REPEATED = (

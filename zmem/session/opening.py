@@ -21,7 +21,7 @@ from zmem.system.log import log_error
 STANDING_SHARE = (
     0.3  # of the budget, kept for pinned memories however long the rules are; they may use what rules leave
 )
-USAGE_BYTES = 1_200  # about the most that a host's note on how to call zmem takes
+USAGE_BYTES = 1_300  # about the most that a host's note on how to call zmem takes
 CORE_FRAME = "<zmem-core>\nThe user's standing rules:\n{}\n</zmem-core>"
 CORE_WAS_CUT = "\n[The rules were cut here. Read the rest in {path} before you start.]"
 

@@ -18,7 +18,7 @@ MOST_PATHS = 50
 MOST_FOR_A_FILE = 3
 TRIGGER_MARGIN = 5.0  # an exact match needs no gate
 # With this margin for a recent prompt, a memory comes as soon as the agent runs the same program as its command does.
-RELATED_MARGIN = -5.0
+RELATED_MARGIN = -5.5
 # What comes with a call reaches the model only after the call. So each step in git brings the next steps' rules.
 NEXT_STEPS = {
     ("git status", "git diff", "git add"): ("git commit", "git push", "gh pr create"),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Callable, NamedTuple
@@ -14,7 +16,7 @@ from zmem.model.progress import Progress, Warn
 from zmem.resources import program
 from zmem.search.embedders.download import download_model, remove_model
 from zmem.search.embedders.embedder import model_file
-from zmem.setup import environment, offers, ownership, permissions, registration, staging, trial
+from zmem.setup import environment, hook_files, offers, ownership, permissions, registration, staging, trial
 from zmem.storage.location import check_location
 from zmem.store import core_rules
 from zmem.store.store import open_store
@@ -93,6 +95,8 @@ def set_up(
             staging.write_shim(home),
             *unstopped,
         ]
+        python = config.text("python")
+        hook_files.write_hook_files(plugin, python if os.path.isfile(python) else sys.executable)
         serves_mcp = trial.serves_mcp(config)
         if serves_mcp:
             staging.declare_servers(home, config.text("python"))

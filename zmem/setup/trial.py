@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from zmem.hosts.catalog import all_hosts
 from zmem.hosts.common.host import Host
 from zmem.hosts.common.settings import text_or_empty
 from zmem.model.errors import ZmemError
-from zmem.model.json_values import decoded, field, text_of
+from zmem.model.json_values import decoded, text_of
 from zmem.model.text import one_line
 from zmem.resources import program
+from zmem.setup.hook_files import hook_commands
 from zmem.system.config import Config
-from zmem.system.files import read_json
 from zmem.system.processes import ProgramFailed, run_program
 
 TIMEOUT = 60
@@ -60,7 +60,7 @@ def try_plugin(config: Config, plugin: Path, host: Host) -> str:
             errors = done.stderr.strip().rpartition("\n")[2]
         else:
             what = "hook"
-            context, errors = _run_hook(plugin, host, project, env)
+            context, errors = _run_hooks(plugin, host, project, env)
         for line in context.split("\n"):
             if MEMORY in line:
                 return line
@@ -80,16 +80,32 @@ def _environment(config: Config, data: str) -> dict[str, str]:
     }
 
 
-def _run_hook(plugin: Path, host: Host, project: Path, env: dict[str, str]) -> tuple[str, str]:
-    """Save the memory, and run the prompt's command from the host's hook file. Return its context and any errors."""
-    line = read_json(plugin / "hooks" / f"{host.name}.json")["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
+def _run_hooks(plugin: Path, host: Host, project: Path, env: dict[str, str]) -> tuple[str, str]:
+    """Save the memory, and run each of the host's hooks as the host would. Return the prompt's output and any errors.
+
+    Raises `ZmemError` for a hook that does not start, or does not answer with JSON.
+    """
     script, env = str(plugin / "store.py"), env | {host.plugin.root_variable: plugin.as_posix()}
     add = [sys.executable, "-B", script, "add", MEMORY, "--signal", "user", "--cue", CUE]
     added = run_program(add, timeout=TIMEOUT, env=env, cwd=project)
-    # Hosts on Windows use Git's shell. Where that is not on the PATH, the line's Python part stands in.
-    shell = shutil.which("sh") or ("" if os.name == "nt" else "/bin/sh")
-    hook = [shell, "-c", line] if shell else [sys.executable, "-S", script, "hook", "recall", host.name]
-    payload = json.dumps({"session_id": "trial", "cwd": str(project), "prompt": PROMPT})
-    answer = run_program(hook, timeout=TIMEOUT, env=env, cwd=project, stdin=payload)
-    context = text_of(field(decoded(answer.stdout), "hookSpecificOutput", "additionalContext"))
-    return context, added.stderr if added.returncode else answer.stderr
+    context, errors = "", added.stderr if added.returncode else ""
+    for verb, command in hook_commands(plugin, host, env).items():
+        payload = json.dumps({"session_id": verb, "cwd": str(project), "prompt": PROMPT})
+        quiet = {} if verb == "recall" else {"ZMEM_EMBEDDINGS": "0"}  # only the prompt is worth loading the model for
+        try:
+            answer = run_program(command, timeout=TIMEOUT, env=env | quiet, cwd=project, stdin=payload)
+        except ProgramFailed as error:
+            raise ZmemError(f"the {verb} hook did not run: {command[0]}: {error}") from error
+        if answer.returncode or not isinstance(decoded(answer.stdout), dict):
+            raise ZmemError(f"the {verb} hook gave no answer: {one_line(answer.stderr)[-300:] or 'it said nothing'}")
+        if verb == "recall":
+            context, errors = "\n".join(_texts_in(decoded(answer.stdout))), errors or answer.stderr
+    return context, errors
+
+
+def _texts_in(output: object) -> Iterator[str]:
+    """Yield the texts for the model in a hook's output, wherever its host wants them."""
+    for key, value in output.items() if isinstance(output, dict) else ():
+        if isinstance(value, str) and key != "systemMessage":
+            yield value
+        yield from _texts_in(value)

@@ -268,6 +268,9 @@ class State:
             self.close()
             self.path.unlink(missing_ok=True)
 
+    def flush(self) -> None:
+        """Write what has waited. Here nothing waits."""
+
     def exists(self) -> bool:
         return self.path.exists()
 

@@ -115,10 +115,19 @@ class Store:
         """The notes of this machine's sessions."""
         return Handoffs(self._local.storage.local_state)
 
-    def with_state(self: AnyStore, state: State) -> AnyStore:
-        """Return a store that keeps the state of sessions in another place."""
-        local = LocalBackend(self.scope, self._local.storage._replace(state=state), self.vector_search)
+    def with_deferred_state(self: AnyStore) -> AnyStore:
+        """Return a store whose writes to the state of sessions wait for `write_deferred_state`."""
+        from zmem.storage.deferred_state import DeferredState
+
+        storage = self._local.storage
+        state = DeferredState(storage.state)
+        local_state = state if storage.local_state is storage.state else DeferredState(storage.local_state)
+        local = LocalBackend(self.scope, storage._replace(state=state, local_state=local_state), self.vector_search)
         return type(self)(local, self._backend)
+
+    def write_deferred_state(self) -> None:
+        self._local.storage.state.flush()
+        self._local.storage.local_state.flush()
 
     @property
     def vector_search(self) -> VectorSearch:
@@ -179,7 +188,7 @@ class Store:
 
         Raises `Refused` if the configuration cannot be understood.
         """
-        config = self.config.fresh()
+        config = self.config if self.scope.in_hook else self.config.fresh()  # a hook has just read it
         config.check()
         if all(config.projects.values()) and not config.flag("opt_in"):
             return True

@@ -1,11 +1,11 @@
-"""Finds the daemon and exchanges one request with it. hooks/zmem-launch.js speaks the same protocol.
+"""Finds the daemon and exchanges one request with it. hooks/client.py and hooks/zmem-launch.js do the same.
 
 A request is a line of JSON, then `size` bytes of input. The reply is a line of ASCII JSON; without `out` in it,
 the daemon has declined, and the caller does the work itself.
 
 A caller that gives up does the work itself too, so the daemon lets nothing count without a byte from the caller. It
-asks for that byte with an empty line before it runs a command. After a hook's reply it waits for it, records the
-memories as given, and hangs up.
+asks for that byte with an empty line before it runs a command. After a hook's reply it waits for it, and only then
+records what the hook did to its session. The caller need not wait for that: the next hook does.
 """
 
 from __future__ import annotations

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from zmem.hosts.common.commands import HookCommand, posix_shell, without_shell
 from zmem.hosts.common.settings import json_setting
 from zmem.model.events import Event, HostTraits, Response
 from zmem.model.json_values import Record, field, text_of
@@ -21,12 +22,13 @@ if TYPE_CHECKING:
     RunHost = Callable[..., CompletedProcess[str]]  # runs the host's program with these arguments, or raises
 
 WHAT_TO_SAVE = """zmem is your memory across sessions, shared with the user's other agents. Save without being asked \
-whenever the user states something that will still hold in later sessions: a rule, a preference, a way of working, \
-a decision, or a fact about the project that its code does not show. Also save the fix of a failure that was hard to \
-find. Do not save orders for the task at hand, progress or guesses.
-Keep the user's own words. Give a headline (the rule itself, under 100 characters) and 3 to 5 cues (what a developer \
-might type when it matters, in other words). Name the commands or file globs that it bears on, even wide ones such as \
-*.py, and it comes back then. Make it a guard if breaking it is hard to undo, and replace a memory that it overturns."""
+when the user states something that should change what you do in later, unrelated sessions: a rule, a preference, a way \
+of working, or a decision or fact that the code will not show. Also save the fix of a failure that was hard to find. Do \
+not save what is only about the task or feature at hand, a passing suggestion, progress or guesses.
+Write the rule so that it stands alone, in the user's terms and language, with no quotation marks. Give a headline (the \
+rule itself, under 100 characters) and 3 to 5 cues (what a developer might type when it matters, in other words). Name \
+the commands or file globs that it bears on, even wide ones such as *.py, and it comes back then. Make it a guard if \
+breaking it is hard to undo, and replace a memory that it overturns."""
 BY_COMMAND = f"""{WHAT_TO_SAVE}
 zmem add "rule, and why" --signal user|test --headline "..." --cue "..." [--command "git commit"] [--file GLOB] \
 [--guard] [--replaces ID] [--global]
@@ -71,6 +73,8 @@ class Plugin(NamedTuple):
     unregister: Callable[[Config, RunHost], list[str]] | None = None  # returns the steps that failed
 
     root_variable: str = ""  # the variable in which the host gives its hooks the plugin's folder
+    hook_entry: Callable[[HookCommand], Record] = without_shell  # a hook as setup writes it into the hook file
+    windows_shell: Callable[[Mapping[str, str]], list[str]] = posix_shell  # what runs a hook's line on Windows
     mcp_file: str = ""  # the file that starts zmem's MCP server, for a host that can save only through it
     server: ToolServer | None = None
     # For a host with no hook file: Python code that saves and recalls a memory through a copy, and its variables.

@@ -15,7 +15,7 @@ from zmem.model.escaping import escape_for_prompt
 from zmem.model.events import Conversation
 from zmem.model.stance import telling_terms
 from zmem.model.text import one_line
-from zmem.session.handoff.going_on import asks_to_go_on, speaks_of_earlier_work, subject_of
+from zmem.session.handoff.going_on import asks_to_go_on, may_ask_to_go_on, speaks_of_earlier_work, subject_of
 from zmem.session.handoff.note import Note, written
 from zmem.session.handoff.recording import record_transcript
 from zmem.session.handoff.sentences import is_request
@@ -69,7 +69,7 @@ def own_note(store: Store, conversation: Conversation) -> str:
 def note_for_prompt(store: Store, conversation: Conversation, prompt: str) -> str:
     """Return the note of the session that a prompt asks to go on with, and make it this session's own."""
     names_earlier_work = speaks_of_earlier_work(prompt)
-    if not (names_earlier_work or _has_no_work_yet(store, conversation.id)):
+    if not (names_earlier_work or (may_ask_to_go_on(prompt) and _has_no_work_yet(store, conversation.id))):
         return ""
     notes = notes_of_project(store, conversation.id)
     takeable = [note for note in notes if _may_be_taken_over(store, note)]

@@ -40,6 +40,7 @@ _EXAMPLES = (
     "remind me where things stand",
 )
 LIKE_AN_EXAMPLE = 0.55  # the cosine
+FEW_TERMS = 3
 SHORT = 100  # characters
 
 
@@ -53,15 +54,20 @@ def subject_of(prompt: str) -> frozenset[str]:
     return telling_terms(re.sub(_GOING_ON, " ", prompt[:READ_CHARS])) - _FILLER
 
 
-def asks_to_go_on(store: Store, prompt: str, about: frozenset[str]) -> bool:
-    """Return whether a session's first request asks to go on with the work that has the terms `about`."""
+def may_ask_to_go_on(prompt: str) -> bool:
+    """Return whether a prompt is worth comparing with the notes: it has a word for going on, or hardly any subject."""
     if len(prompt) > READ_CHARS:
         return False
+    return bool(re.search(_GOING_ON, prompt)) or (len(prompt) <= SHORT and len(subject_of(prompt)) <= FEW_TERMS)
+
+
+def asks_to_go_on(store: Store, prompt: str, about: frozenset[str]) -> bool:
+    """Return whether a session's first request asks to go on with the work that has the terms `about`."""
     first = re.split(r"[.!?;\n]\s|, (?:but|and) ", prompt.strip())[0]
     own = subject_of(first)
     if re.search(_GOING_ON, first):
         return len(own - about) <= min(1, len(own & about)) or (not first.isascii() and len(first) <= 16)
-    return len(prompt) <= SHORT and len(own - about) <= 3 and _is_like_an_example(store, prompt)
+    return len(prompt) <= SHORT and len(own) <= FEW_TERMS and _is_like_an_example(store, prompt)
 
 
 def _is_like_an_example(store: Store, prompt: str) -> bool:
