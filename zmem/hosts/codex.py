@@ -16,10 +16,13 @@ from typing import TYPE_CHECKING
 from zmem.hosts.common import jsonl, protocol
 from zmem.hosts.common.commands import TIMEOUT, HookCommand, powershell, shell_line
 from zmem.hosts.common.host import BY_TOOL, HookCall, Host, Install, Plugin
+from zmem.hosts.common.legacy_rollouts import LegacyThread, is_legacy
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.plans import plan_in, written_plan
+from zmem.hosts.common.prompts import typed_words
 from zmem.hosts.common.settings import json_object, without_comments
 from zmem.model import clock
+from zmem.model.errors import InvalidInput
 from zmem.model.events import AfterTool, BeforeTool, Delegation, Event
 from zmem.model.json_values import Record, field, record_of, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
@@ -114,19 +117,20 @@ def session_at(path: Path) -> Session | None:
     session = jsonl.session("codex", path, _id(path), False)
     try:
         if session:
-            with open(path, "rb") as file:  # the marks come before the header's long instructions
+            with jsonl.opened(path) as file:  # the marks come before the header's long instructions
                 opening = file.readline(4_096).replace(b" ", b"")
             return session._replace(subagent=b'"thread_source":"subagent"' in opening or b'{"subagent":' in opening)
-    except OSError:
+    except (OSError, InvalidInput):
         pass  # reading it will say why
     return session
 
 
 def _id(path: Path) -> str:
     """Return the session id in a transcript's file name."""
-    if path.stem.startswith("rollout-"):
-        return path.stem[len("rollout-2000-01-01T00-00-00-") :] or path.stem
-    return path.stem
+    stem = Path(path.name.removesuffix(jsonl.COMPRESSED)).stem
+    if stem.startswith("rollout-"):
+        return stem[len("rollout-2000-01-01T00-00-00-") :] or stem
+    return stem
 
 
 def sessions_in_file(path: Path) -> list[Session] | None:
@@ -137,7 +141,8 @@ def sessions_in_file(path: Path) -> list[Session] | None:
 
 def read(session: Session, cursor: int = 0) -> Reading:
     def steps(reading: Reading) -> Iterator[Step]:
-        header = field(next(iter(jsonl.Lines(session.path)), None), "payload")
+        header = _header(session.path)
+        legacy = LegacyThread(session.path, reading.cursor != 0) if is_legacy(header) else None
         reading.directory = text_of(field(header, "cwd"))
         first = field(header, "subagent_history_start_ordinal")
         subagent = session.subagent or field(header, "thread_source") == "subagent"
@@ -146,7 +151,7 @@ def read(session: Session, cursor: int = 0) -> Reading:
             ordinal = record.get("ordinal")
             if isinstance(first, int) and isinstance(ordinal, int) and ordinal < first:
                 return []
-            item = _item(record, session.path, end)
+            item = _item(legacy.modernised(record, end) if legacy else record, session.path, end)
             return [item] if item and not (subagent and item.kind == "prompt") else []
 
         return jsonl.steps(session.path, reading, items)
@@ -154,13 +159,19 @@ def read(session: Session, cursor: int = 0) -> Reading:
     return Reading(steps, cursor)
 
 
+def _header(path: Path) -> object:
+    return field(next(iter(jsonl.Lines(path)), None), "payload")
+
+
 def outcome(transcript: Path, call_id: str) -> Item | None:
     """Return how a tool call ended, or None if it was interrupted or is not in the transcript."""
     try:
-        for record in jsonl.mentioning(transcript, call_id, reach=REACH):
+        legacy = LegacyThread(transcript, resumed=True) if is_legacy(_header(transcript)) else None
+        for written in jsonl.mentioning(transcript, call_id, reach=REACH):
+            record = legacy.modernised(written, None) if legacy else written
             if field(record, "payload", "item", "id") == call_id and record["payload"].get("type") == "item_completed":
                 return _item(record, transcript, None)
-    except (OSError, ValueError):
+    except (OSError, ValueError, InvalidInput):
         pass
     return None
 
@@ -185,9 +196,10 @@ def _item(record: Record, path: Path, end: int | None) -> Item | None:
     type, status, call_id = field(item, "type"), field(item, "status"), text_of(field(item, "id"))
     if type in ("UserMessage", "AgentMessage"):
         text = text_of(item.get("content"))
-        if not text.strip() or text.lstrip().startswith(HOST_WRITTEN):
+        if text.lstrip().startswith(HOST_WRITTEN):
             return None
-        return Item("prompt" if type == "UserMessage" else "reply", text, at)
+        message = Item("prompt", typed_words(text), at) if type == "UserMessage" else Item("reply", text, at)
+        return message if message.text.strip() else None
     kind = {"declined": "rejection", "failed": "failure"}.get(text_of(status), "success")
     if type == "CommandExecution":
         command, code = _shell_line(item.get("command")), item.get("exit_code")

@@ -11,6 +11,7 @@ from zmem.hosts.common import protocol
 from zmem.hosts.common.commands import TIMEOUT, HookCommand, command_prompt
 from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
 from zmem.hosts.common.host import HookCall, Host, Install, Plugin
+from zmem.hosts.common.prompts import typed_words
 from zmem.hosts.common.settings import json_setting
 from zmem.model.events import Delegation, Event, Response
 from zmem.model.json_values import Record, field, record_of, text_of
@@ -136,7 +137,9 @@ def _unfinished(part: Record) -> bool:
 def _said(part: Record, message: Record | None, session: Session, at: str) -> list[Item]:
     """Return the prompt or reply that a text part holds, if any."""
     text, role = text_of(part.get("text")), field(message, "role")
-    if not text.strip() or part.get("synthetic") or text.lstrip().startswith("<system-reminder>"):
+    if role == "user":
+        text = typed_words(text)
+    if not text.strip() or part.get("synthetic"):
         return []
     if role == "user" and field(message, "semantics", "kind") == "user_prompt" and not session.subagent:
         return [Item("prompt", text, at)]
