@@ -55,16 +55,10 @@ def test_no_part_crowds_out_another_and_the_user_is_told_of_each_cut(claude, mac
     assert len(claude.start().encode()) <= 600 and "how to call zmem" in claude.told
 
 
-def test_native_memory_is_mentioned_once_and_only_if_it_is_on(claude, machine):
+def test_no_one_is_told_to_switch_the_hosts_own_memory_off(claude, machine):
     del machine.env["CLAUDE_CODE_DISABLE_AUTO_MEMORY"]
-    settings = machine.home / ".claude" / "settings.json"
-    settings.parent.mkdir()
-    told = []
-    for text in ('{"autoMemoryEnabled": false}', "{}", "{}"):
-        settings.write_text(text)
-        assert "autoMemoryEnabled" not in claude.start()
-        told.append("autoMemoryEnabled" in claude.told)
-    assert told == [False, True, False]
+    claude.start()
+    assert "own memory" not in claude.told
 
 
 def test_the_store_option_reaches_the_agents_shell(machine):

@@ -28,8 +28,6 @@ CODEX, HERMES, ZCODE = ".codex/config.toml", ".hermes/config.yaml", ".zcode/cli/
         (HERMES, "memory:\n  provider: zmem\n", True),
         (HERMES, "memory:\n  memory_enabled: false\nother:\n  user_profile_enabled: false\n", True),
         (HERMES, "memory:\n  memory_enabled: false\n\n  # mine\n  user_profile_enabled: no\n", False),
-        (ZCODE, "{not json", True),
-        (ZCODE, '{"features": {"memory": false}, "memory": {"use": false}}', False),
     ],
 )
 def test_a_hosts_own_memory_is_noticed(machine, file, text, on):
@@ -38,7 +36,8 @@ def test_a_hosts_own_memory_is_noticed(machine, file, text, on):
     path.write_bytes(text.encode())
     config = Config(machine.env | {"HERMES_HOME": str(path.parent)})
 
-    assert (str(path) in host_named(file[1:].split("/")[0]).own_memory_switch(config, machine.cwd)) == on
+    loaded = host_named(file[1:].split("/")[0]).loaded_files(config, machine.cwd)
+    assert any(each.parent == path.parent / "memories" for each in loaded) == on
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it deletes the folder of a running program")

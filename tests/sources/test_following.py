@@ -68,6 +68,22 @@ def test_switching_branches_back_and_forth_keeps_ids(machine, rules):
         assert ids(machine) == expected
 
 
+def test_two_worktrees_each_get_the_rules_of_their_branch(machine, rules):
+    commit(machine)
+    tree = machine.home / "tree"
+    machine.git("worktree", "add", "-b", "other", str(tree))
+    write(tree / "CLAUDE.md", NPM, TABS)
+
+    there = ids(machine, cwd=tree)
+    assert set(there) == {NPM, TABS} and set(ids(machine)) == {PNPM, TABS}
+    assert NPM not in start(machine, "codex") + machine.prompt(NPM, host="codex")
+    write(rules, NPM, TABS)
+    assert ids(machine) == there
+    write(rules, TABS)
+    machine.git("worktree", "remove", "--force", str(tree))
+    assert set(ids(machine)) == {TABS}
+
+
 def test_what_was_retired_or_purged_stays_so(machine, rules):
     before = ids(machine)
     machine.run("supersede", before[PNPM])
@@ -121,9 +137,48 @@ def test_a_followed_folder_gives_its_new_files_and_cursors_rules_are_found(machi
     assert machine.contents() == [TABS]
 
 
+def test_auto_memory_is_found_from_a_worktree(machine):
+    write(machine.cwd / "README", "shop")
+    commit(machine)
+    machine.git("worktree", "add", "-b", "other", str(machine.home / "tree"))
+    write(auto_memory(machine) / "MEMORY.md", VAULT)
+    assert [row["content"] for row in machine.json("import", cwd=machine.home / "tree")["new"]] == [VAULT]
+
+
 def test_a_nested_file_holds_for_its_folder(machine):
     [row] = machine.json("import", write(machine.cwd / "packages/a/AGENTS.md", TABS))["new"]
     assert (row["content"], row["files"]) == (f"In packages/a/: {TABS}", ["packages/a/**"])
+
+
+def test_each_host_gets_what_it_has_not_loaded_and_guards_still_fire(machine):
+    del machine.env["CLAUDE_CODE_DISABLE_AUTO_MEMORY"]
+    write(machine.cwd / "CLAUDE.md", PNPM)
+    write(machine.cwd / "AGENTS.md", TABS)
+    write(auto_memory(machine) / "MEMORY.md", VAULT)
+    machine.run("config", "follow_notes", "on")
+
+    claude, codex = start(machine, "claude"), start(machine, "codex", session_id="two")
+
+    assert [rule for rule in (PNPM, TABS, VAULT) if rule in claude] == [TABS]
+    assert [rule for rule in (PNPM, TABS, VAULT) if rule in codex] == [PNPM, VAULT]
+    question = "how do I install packages with pnpm?"
+    assert PNPM not in machine.prompt(question, host="claude")
+    assert PNPM in machine.prompt(question, host="claude", session_id="with no start")
+    machine.run("edit", ids(machine)[PNPM], "--command", "npm install", "--guard")
+    call = {"tool_name": "Bash", "tool_input": {"command": "npm install"}, "hook_event_name": "PreToolUse"}
+    assert PNPM in str(machine.hook("before-tool", host="claude", **call))
+
+
+def test_claude_code_has_an_included_file_and_codex_lacks_what_is_past_its_budget(machine):
+    write(machine.cwd / "AGENTS.md", PNPM, TABS)
+    (machine.cwd / "CLAUDE.md").write_text("@AGENTS.md\n")
+    (machine.home / ".codex").mkdir()
+    (machine.home / ".codex/config.toml").write_text("project_doc_max_bytes = 40\n")
+    machine.run("import", "--yes")
+
+    assert "<zmem-index>" not in start(machine, "claude")
+    codex = start(machine, "codex", session_id="two")
+    assert TABS in codex and PNPM not in codex
 
 
 def test_a_project_that_is_off_is_not_read(machine):
@@ -174,3 +229,19 @@ def test_many_notes_are_saved_together(machine):
     assert machine.json("import", "--yes")["imported"] == len(machine.contents()) == 40
     write(rules, "Service 7 listens on port 8007")
     assert machine.contents() == ["Service 7 listens on port 8007"]
+
+
+def test_share_shows_the_difference_and_writes_text_that_makes_no_copy(machine):
+    rules = machine.cwd / "AGENTS.md"
+    rules.write_bytes(b"\xef\xbb\xbf## Never\r\n- Force-push to main")
+    machine.run("import", "--yes")
+    id = machine.add("Settings live in @.env")
+
+    assert "+- Settings live in \\@.env" in machine.run("share", id).stdout
+    assert b"Settings" not in rules.read_bytes()
+    machine.run("share", id, "--yes")
+
+    assert rules.read_bytes().endswith(b"main\r\n\r\n# Notes\r\n\r\n- Settings live in \\@.env\r\n")
+    assert "already" in machine.run("share", id, "--yes").stdout
+    assert [text for text in machine.contents() if "Settings" in text] == ["Settings live in @.env"]
+    assert "Settings" not in start(machine, "codex")

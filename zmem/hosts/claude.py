@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -9,21 +10,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zmem.hosts.common import jsonl, protocol
-from zmem.hosts.common.host import Host, Install, Plugin, ToolServer
+from zmem.hosts.common.host import WHOLE, Host, Install, Plugin, ToolServer
 from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
-from zmem.hosts.common.settings import json_object, json_setting
+from zmem.hosts.common.settings import json_object, json_setting, lines_within, text_or_empty
 from zmem.model.json_values import Record, field, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
 
 if TYPE_CHECKING:
     from zmem.model.findings import Finding
+    from zmem.system.project import Project
 
 
 INTERRUPTED = ("[Request interrupted", "[Tool call did not complete", "Interrupted by user")
 TRANSCRIPT_DAYS = 30  # for which Claude Code keeps them by default
 BULKY_INPUT = ("content", "old_string", "new_string", "edits", "new_source", "prompt")
+RULE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
+RULES_FOLDER = ".claude/rules"
+RULE_WITH_PATHS = r"---\n(?:(?!---).*\n)*?paths:"  # it is loaded only once a matching file is touched
+INCLUDE = r"(?s)```.*?```|`[^`\n]*`|<!--.*?-->|(?<!\S)@(\S+)"  # code and comments include nothing
+INCLUDE_DEPTH = 4
+MEMORY_LINES, MEMORY_BYTES = 200, 25_000  # how much of MEMORY.md is loaded
 MAX_OPEN_CALLS = 1_000
 MAX_LOOKS_BACK = 50  # each reads megabytes, and only the calls that were open at the cursor need one
 
@@ -32,15 +40,61 @@ def home(config: Config) -> Path:
     return config.expand(config.env.get("CLAUDE_CONFIG_DIR") or "~/.claude")
 
 
-def own_memory_switch(config: Config, project: Path) -> str:
-    """Return how to switch auto memory off, or an empty string if it is off in this project."""
-    user_file = home(config) / "settings.json"
-    files = (project / ".claude/settings.local.json", project / ".claude/settings.json", user_file)
+# Rule files and auto memory
+
+
+def project_notes(config: Config, root: Path) -> list[Path]:
+    """Return the places of Claude Code's own memory and instructions for a project."""
+    return [_auto_memory(config, config.project(root)), *(root / name for name in (*RULE_FILES, RULES_FOLDER))]
+
+
+def _auto_memory(config: Config, project: Project) -> Path:
+    """Return the folder of a project's auto memory, which its worktrees share.
+
+    Only the user's own settings can move it here. A cloned repository's could name any folder.
+    """
+    if moved := text_of(json_setting(home(config) / "settings.json", "autoMemoryDirectory")):
+        return config.expand(moved)
+    return home(config) / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project.repository)) / "memory"
+
+
+def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
+    """Return the files that a session in this folder starts with, and how many lines of each."""
+    folders = (folder, *folder.parents)
+    personal = home(config) / "CLAUDE.md"
+    files = [each / name for each in folders for name in RULE_FILES if os.path.isfile(each / name)]
+    if set(files) <= {personal}:
+        files = [each / "AGENTS.md" for each in folders]
+    for rules in (home(config) / "rules", *(each / RULES_FOLDER for each in folders)):
+        files += [path for path in rules.rglob("*.md") if not re.match(RULE_WITH_PATHS, text_or_empty(path))]
+    loaded = dict.fromkeys(_with_includes([personal, *files], folder), WHOLE)
+    if _has_auto_memory(config, folder):
+        index = _auto_memory(config, config.project(folder)) / "MEMORY.md"
+        loaded[index] = min(MEMORY_LINES, lines_within(index, MEMORY_BYTES))
+    return loaded
+
+
+def _with_includes(files: list[Path], folder: Path) -> set[Path]:
+    """Return the files, and those that they include with `@path`. One outside the folder needs an approval."""
+    found, latest = set(files), set(files)
+    for _ in range(INCLUDE_DEPTH):
+        texts = {path: text_or_empty(path) for path in latest if os.path.isfile(path)}
+        named = {
+            Path(os.path.normpath(path.parent / name))
+            for path, text in texts.items()
+            if "@" in text
+            for name in filter(None, re.findall(INCLUDE, text))
+        }
+        latest = {path for path in named - found if path.is_relative_to(folder) and os.path.isfile(path)}
+        found |= latest
+    return found
+
+
+def _has_auto_memory(config: Config, folder: Path) -> bool:
+    files = (folder / ".claude/settings.local.json", folder / ".claude/settings.json", home(config) / "settings.json")
     values = (json_setting(path, "autoMemoryEnabled") for path in files)
     is_on = next((value for value in values if value is not None), True)
-    if is_on and config.env.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "").lower() not in ("1", "true"):
-        return f'set "autoMemoryEnabled": false in {user_file}'
-    return ""
+    return bool(is_on) and config.env.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "").lower() not in ("1", "true")
 
 
 # Transcripts
@@ -249,12 +303,6 @@ def check_retention(config: Config, install: Install, last_hook: str | None) -> 
     return passed("Claude Code's keeping of transcripts is not shortened", days=days)
 
 
-def project_notes(config: Config, root: Path) -> list[Path]:
-    """Return the places of Claude Code's own memory and instructions for a project."""
-    memory = home(config) / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(root)) / "memory"
-    return [memory, root / "CLAUDE.md", root / "CLAUDE.local.md", root / ".claude/CLAUDE.md"]
-
-
 PLUGIN = Plugin(
     files=(".claude-plugin",),
     find=find_install,
@@ -284,11 +332,11 @@ HOST = Host(
     locate=locate,
     sessions_in_file=sessions_in_file,
     read=read,
-    own_memory_switch=own_memory_switch,
+    loaded_files=loaded_files,
     project_variable="CLAUDE_PROJECT_DIR",
     plugin=PLUGIN,
     session_variables=("CLAUDE_CODE_SESSION_ID",),
     shell_markers=("CLAUDECODE",),
-    personal_notes=("CLAUDE.md",),
+    personal_notes=("CLAUDE.md", "rules"),
     project_notes=project_notes,
 )

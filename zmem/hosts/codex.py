@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING
 
 from zmem.hosts.common import jsonl, protocol
 from zmem.hosts.common.commands import TIMEOUT, HookCommand, powershell, shell_line
-from zmem.hosts.common.host import BY_TOOL, HookCall, Host, Install, Plugin
+from zmem.hosts.common.host import BY_TOOL, WHOLE, HookCall, Host, Install, Plugin
 from zmem.hosts.common.legacy_rollouts import LegacyThread, is_legacy
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.plans import plan_in, written_plan
 from zmem.hosts.common.prompts import typed_words
-from zmem.hosts.common.settings import json_object, without_comments
+from zmem.hosts.common.settings import json_object, lines_within, without_comments
 from zmem.model import clock
 from zmem.model.errors import InvalidInput
 from zmem.model.events import AfterTool, BeforeTool, Delegation, Event
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 
 HOST_WRITTEN = ("<subagent_notification>", "<turn_aborted>", "<hook_prompt", "<user_shell_command>")
+RULE_FILES = ("AGENTS.override.md", "AGENTS.md")
+PROJECT_DOC_BYTES = 32_768
 REACH = 64 << 20
 SHELL_FLAGS = ("-lc", "-c", "-command", "/c")
 
@@ -41,12 +43,28 @@ def home(config: Config) -> Path:
     return config.expand(config.env.get("CODEX_HOME") or "~/.codex")
 
 
-def own_memory_switch(config: Config, project: Path) -> str:
-    """Return how to switch Codex's memories off, or an empty string if they are off."""
-    settings = _settings(config)
+def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
+    """Return the files that a session in this folder starts with, and how many lines of each.
+
+    A project's files share one budget, which is spent from its root down to the folder.
+    """
+    settings, root = _settings(config), config.project(folder).root
+    loaded = dict.fromkeys(_first_file(home(config), RULE_FILES), WHOLE)
     if settings.get("features.memories") == "true" or re.search(r"[{,]memories=true", settings.get("features", "")):
-        return f"set memories = false under [features] in {home(config) / 'config.toml'}"
-    return ""
+        loaded[home(config) / "memories/memory_summary.md"] = WHOLE
+    names = (*RULE_FILES, *re.findall(r"[^][,]+", settings.get("project_doc_fallback_filenames", "")))
+    budget = settings.get("project_doc_max_bytes", "").replace("_", "")
+    room = int(budget) if budget.isdecimal() else PROJECT_DOC_BYTES
+    for each in reversed((folder, *folder.parents)):
+        for path in _first_file(each, names) if each.is_relative_to(root) else ():
+            loaded[path] = lines_within(path, room)
+            room = max(0, room - path.stat().st_size)
+    return loaded
+
+
+def _first_file(folder: Path, names: tuple[str, ...]) -> list[Path]:
+    """Return the first of these files that the folder has, as a list that is empty if it has none."""
+    return [folder / name for name in names if (folder / name).is_file()][:1]
 
 
 def _settings(config: Config) -> dict[str, str]:
@@ -325,7 +343,7 @@ HOST = Host(
     locate=locate,
     sessions_in_file=sessions_in_file,
     read=read,
-    own_memory_switch=own_memory_switch,
+    loaded_files=loaded_files,
     marker="PLUGIN_ROOT",
     saver="zmem's MCP tool `add`",
     reader="zmem's MCP tool `get`",
@@ -336,5 +354,5 @@ HOST = Host(
     mcp_metadata="x-codex-turn-metadata",
     shell_markers=("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
     sandbox_markers=("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
-    personal_notes=("AGENTS.md",),
+    personal_notes=("AGENTS.md", "memories/MEMORY.md", "memories/memory_summary.md"),
 )

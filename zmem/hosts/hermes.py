@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from zmem.hosts.common import protocol
 from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
-from zmem.hosts.common.host import BY_TOOL, Host, Install, Plugin
+from zmem.hosts.common.host import BY_TOOL, WHOLE, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
@@ -39,13 +39,12 @@ def home(config: Config) -> Path:
     return config.expand(config.env.get("HERMES_HOME") or (f"{local}/hermes" if local else "~/.hermes"))
 
 
-def own_memory_switch(config: Config, project: Path) -> str:
-    """Return how to switch Hermes' memory off, or an empty string if it is off."""
-    file = home(config) / "config.yaml"
+def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
+    """Return the files of Hermes' own memory that are switched on. It starts each session with them."""
     section = _memory_settings(config)
-    keys = ("memory_enabled", "user_profile_enabled")
-    on = [key for key in keys if not re.search(rf"(?i)\b{key}: +(false|no|off)\b", section)]
-    return f"set {' and '.join(f'memory.{key}' for key in on)} to false in {file}" if on else ""
+    files = {"memory_enabled": "MEMORY.md", "user_profile_enabled": "USER.md"}
+    on = [name for key, name in files.items() if not re.search(rf"(?i)\b{key}: +(false|no|off)\b", section)]
+    return {home(config) / "memories" / name: WHOLE for name in on}
 
 
 def _memory_settings(config: Config) -> str:
@@ -329,7 +328,7 @@ HOST = Host(
     locate=locate,
     sessions_in_file=sessions_in_file,
     read=read,
-    own_memory_switch=own_memory_switch,
+    loaded_files=loaded_files,
     saver="the tool `zmem_add`",
     reader="the tool `zmem_get`",
     usage=BY_TOOL,

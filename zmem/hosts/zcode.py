@@ -10,7 +10,7 @@ from pathlib import Path
 from zmem.hosts.common import protocol
 from zmem.hosts.common.commands import TIMEOUT, HookCommand, command_prompt
 from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
-from zmem.hosts.common.host import HookCall, Host, Install, Plugin
+from zmem.hosts.common.host import WHOLE, HookCall, Host, Install, Plugin
 from zmem.hosts.common.prompts import typed_words
 from zmem.hosts.common.settings import json_setting
 from zmem.model.events import Delegation, Event, Response
@@ -26,12 +26,9 @@ def home(config: Config) -> Path:
     return config.home / ".zcode"
 
 
-def own_memory_switch(config: Config, project: Path) -> str:
-    """Return how to switch ZCode's memory off, or an empty string if it is off."""
-    file = home(config) / "cli" / "config.json"
-    if json_setting(file, "features", "memory") is False and json_setting(file, "memory", "use") is False:
-        return ""
-    return f'set "features": {{"memory": false}} and "memory": {{"use": false}} in {file}'
+def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
+    """Return the project's AGENTS.md, which ZCode starts a session with."""
+    return {config.project(folder).root / "AGENTS.md": WHOLE}
 
 
 # Hooks
@@ -208,7 +205,7 @@ HOST = Host(
     locate=locate,
     sessions_in_file=sessions_in_file,
     read=read,
-    own_memory_switch=own_memory_switch,
+    loaded_files=loaded_files,
     can_deny=False,  # its documentation names no way to give the model a reason
     marker="ZCODE_PLUGIN_ROOT",
     project_variable="ZCODE_PROJECT_DIR",

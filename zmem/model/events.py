@@ -6,7 +6,7 @@ module turns that into its own output.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Union
 
@@ -61,7 +61,7 @@ class Start(NamedTuple):
 
     conversation: Conversation
     source: str  # startup, resume, fork, clear or compact
-    own_memory_switch: Callable[[Path], str]  # how to switch the host's own memory off in a project, if it is on
+    loaded_files: Callable[[Path], Mapping[Path, int]]  # what the host loads itself in a folder: lines, by file
 
 
 class StartOverflow(NamedTuple):
@@ -69,6 +69,7 @@ class StartOverflow(NamedTuple):
 
     conversation: Conversation
     source: str
+    loaded_files: Callable[[Path], Mapping[Path, int]]
 
 
 class Prompt(NamedTuple):

@@ -8,24 +8,21 @@ from contextlib import suppress
 from zmem.maintenance.namespaces import notice_changed_remote
 from zmem.model import clock
 from zmem.model.errors import ZmemError
-from zmem.model.events import Start
 from zmem.model.memory import EVERYTHING
 from zmem.store import core_rules
 from zmem.store.local_backend import QUEUE_DAMAGED
 from zmem.store.store import Store
 from zmem.system.config import PLUGIN_OPTION
 from zmem.system.daemon_client import spawn
-from zmem.system.files import touch_private
 
 UPKEEP_EVERY = 3600  # seconds
 
 
-def keep_house(store: Store, start: Start) -> None:
+def keep_house(store: Store) -> None:
     """Run the checks and start the upkeep. With a read-only folder or a broken store, they wait for another session."""
     with suppress(OSError, ZmemError):
         _check_store_choice(store)
         _mention_damaged_queue(store)
-        _mention_own_memory(store, start)
         notice_changed_remote(store.local())
         _start_upkeep(store)
         _mention_dreamed(store)
@@ -93,16 +90,3 @@ def _check_store_choice(store: Store) -> None:
 def _is_unused(store: Store) -> bool:
     """Return whether the store holds nothing of the user's, as just after setup has made it."""
     return not (store.count(EVERYTHING) or store.candidates(None) or core_rules.standing_rules(store))
-
-
-def _mention_own_memory(store: Store, start: Start) -> None:
-    """Tell the user, once for each host, that the host's own memory is on as well."""
-    host = start.conversation.host
-    marker = store.config.data / f".native-nudge-shown-{host.name}"
-    fix = "" if marker.exists() else start.own_memory_switch(store.project.root)
-    if fix:
-        touch_private(marker)
-        store.warn(
-            f"{host.title}'s own memory is on as well, so lessons may be split between the two. "
-            f"`zmem import` brings its notes over; to switch it off, {fix}"
-        )

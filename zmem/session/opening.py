@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from zmem.code import brief_file
@@ -46,15 +46,20 @@ def compose_opening(
     namespace: str | None = None,
     more_rules: str = "",
     reserved: int = 0,
+    loaded: Collection[str] = (),
 ) -> Opening:
     """Return what a session would start with, leaving `reserved` bytes of the first part free. Record nothing.
 
+    The memories with the `loaded` ids are left out, since the host has read them from their files.
     A broken store costs the session its memories, but not its rules. The user is told.
     """
     try:
         where = store.recall_filter(namespace)
-        memories = store.startup_memories(where, MOST_LINES)
-        total = store.count(where) if len(memories) >= MOST_LINES else len(memories)
+        memories = store.startup_memories(where, MOST_LINES + len(loaded))
+        memories = [memory for memory in memories if memory.id not in loaded]
+        total = len(memories)
+        if total >= MOST_LINES:
+            total = max(total, store.count(where) - len(loaded) - len(store.scope.hidden))
         disputes = disputes_in(store, where.namespaces)
     except (ZmemError, OSError) as error:
         log_error(store.config.log, "session-start", error)

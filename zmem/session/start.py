@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 
 from zmem.model.errors import ZmemError
 from zmem.model.events import HostTraits, Response, Start, StartOverflow
@@ -11,6 +14,7 @@ from zmem.session.block import joined
 from zmem.session.handoff import finding, note
 from zmem.session.housekeeping import keep_house
 from zmem.session.opening import Opening, compose_opening, record_opening
+from zmem.sources.following.updating import loaded_by_host
 from zmem.store import core_rules
 from zmem.store.store import Store
 
@@ -22,9 +26,12 @@ def on_start(store: Store, start: Start) -> Response:
         store.state.forget_session(store.scope.session_key(conversation.key))
     core_rules.seed(store.config.core)
     room = _handoff_room(store, start)
-    opening = opening_for(store, conversation.host, room)
+    loaded = _loaded_by_host(store, start)
+    opening = opening_for(store, conversation.host, room, loaded)
+    # With no size, they are kept from prompts, and their triggers still fire.
+    store.state.copy_seen(store.scope.session_key(conversation.key), dict.fromkeys(loaded, 0))
     record_opening(store, conversation.key, opening)
-    keep_house(store, start)
+    keep_house(store)
     return Response(joined(opening.first, _handoff(store, start) if room else ""))
 
 
@@ -32,13 +39,22 @@ def on_start_overflow(store: Store, start: StartOverflow) -> Response:
     """Return the index if the first hook of the start has no room for it. That hook tells the user of any trouble."""
     conversation = start.conversation
     quiet = store.warning_to(lambda _: None)
-    return Response(opening_for(quiet, conversation.host, _handoff_room(store, start)).overflow)
+    room, loaded = _handoff_room(store, start), _loaded_by_host(store, start)
+    return Response(opening_for(quiet, conversation.host, room, loaded).overflow)
 
 
-def opening_for(store: Store, host: HostTraits, reserved: int = 0) -> Opening:
+def opening_for(store: Store, host: HostTraits, reserved: int = 0, loaded: Collection[str] = ()) -> Opening:
     """Return what a session of this host starts with, and record nothing."""
     usage = host.usage.format(command=shell_command(store.config.env.get("PATH", "")), saver=host.saver)
-    return compose_opening(store, usage, host.reader, more_rules=_agents_file(store), reserved=reserved)
+    return compose_opening(store, usage, host.reader, more_rules=_agents_file(store), reserved=reserved, loaded=loaded)
+
+
+def _loaded_by_host(store: Store, start: Start | StartOverflow) -> set[str]:
+    """Return the ids of the imported notes that the host reads from their files by itself."""
+    with suppress(ZmemError, OSError):  # the opening reports a broken store
+        if not store.grant:
+            return loaded_by_host(store, lambda: start.loaded_files(Path(os.path.realpath(store.directory))))
+    return set()
 
 
 def _handoff_room(store: Store, start: Start | StartOverflow) -> int:

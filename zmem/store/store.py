@@ -219,18 +219,27 @@ class Store:
 
     def rank(self, text: str, where: Filter, limit: int, *, gated: bool = False) -> list[Hit]:
         """Return the best matches, counting no use. With `gated`, each has the gate's margin, and that orders them."""
-        return self._backend.rank(text, where, max(0, limit), gated=gated)
+        hits = self._backend.rank(text, where, self._with_room(limit), gated=gated)
+        return [hit for hit in hits if hit.memory.id not in self.scope.hidden][: max(0, limit)]
 
     def newest(self, where: Filter, limit: int) -> list[Memory]:
-        return self._backend.newest(where, max(0, limit))
+        return self._shown(self._backend.newest(where, self._with_room(limit)))[: max(0, limit)]
 
     def startup_memories(self, where: Filter, limit: int) -> list[Memory]:
         """Return every pinned memory, and then up to `limit` others, best first by their claim to be in the index."""
-        return self._backend.startup_memories(where, limit)
+        return self._shown(self._backend.startup_memories(where, self._with_room(limit)))
 
     def triggered(self, where: Filter, kind: TriggerKind) -> list[Memory]:
         """Return the memories that name files, those that name commands, or the guards; newest first."""
-        return self._backend.triggered(where, kind)
+        return self._shown(self._backend.triggered(where, kind))
+
+    def _shown(self, memories: Sequence[Memory]) -> list[Memory]:
+        """Return the memories without the imported notes that only other checkouts have."""
+        return [memory for memory in memories if memory.id not in self.scope.hidden]
+
+    def _with_room(self, limit: int) -> int:
+        """Return how many memories to ask for, so that about `limit` are left without the hidden ones."""
+        return limit + min(limit, len(self.scope.hidden)) if limit > 0 else 0
 
     def held(self, namespaces: Sequence[str] | None) -> list[Memory]:
         """Return the memories that are not recalled until someone has reviewed them."""

@@ -30,13 +30,13 @@ def test_a_dead_hook_and_a_lost_interpreter_are_reported_with_the_last_success(p
     assert checks["last-injection"]["details"]["chars"] > len("Deploy with make ship")
 
 
-def test_drift_native_memory_and_a_disabled_plugin_are_told(patient):
+def test_drift_and_a_disabled_plugin_are_told(patient):
     patient.install_in_claude(patient.write("old/plugin.json", {"version": "0.8.4"}).parent)
     patient.write(".claude/settings.json", {"enabledPlugins": {"zmem@zmem": False}, "cleanupPeriodDays": 3})
     checks = patient.checks(CLAUDE_CODE_DISABLE_AUTO_MEMORY="")
 
     assert "claude has 0.8.4" in checks["version-drift"]["summary"]
-    assert "autoMemoryEnabled" in checks["claude-native-memory"]["fix"]
+    assert "claude-native-memory" not in checks
     assert checks["claude-hook"]["fix"] == "run `claude plugin enable zmem@zmem`"
     assert checks["session-retention"]["status"] == "warn"
     shutil.rmtree(patient.machine.home / "old")

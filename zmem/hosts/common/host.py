@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     RunHost = Callable[..., CompletedProcess[str]]  # runs the host's program with these arguments, or raises
 
+WHOLE = 1 << 30  # as the number of a file's lines that a host loads
+
 WHAT_TO_SAVE = """zmem is your memory across sessions, shared with the user's other agents. Save without being asked \
 when the user states something that should change what you do in later, unrelated sessions: a rule, a preference, a way \
 of working, or a decision or fact that the code will not show. Also save the fix of a failure that was hard to find. Do \
@@ -103,7 +105,8 @@ class Host(NamedTuple):
     read: TranscriptReader
 
     plugin: Plugin
-    own_memory_switch: Callable[[Config, Path], str]  # how to switch its own memory off in a project, if it is on
+    # The rule and memory files that it starts a session in a folder with, and how many lines of each
+    loaded_files: Callable[[Config, Path], Mapping[Path, int]] = lambda config, folder: {}
     marker: str = ""  # a variable that only this host gives to hooks
     project_variable: str = ""  # the variable that names the project's folder
     max_context: int = 9_900  # bytes; beyond it, the host cuts a hook's text or swaps it for a preview

@@ -81,12 +81,11 @@ def _tool_call(call: HookCall, conversation: Conversation) -> ToolCall:
 
 
 def _start(call: HookCall, conversation: Conversation) -> Start:
-    own_memory_switch = partial(call.host.own_memory_switch, call.config)
-    return Start(conversation, call.text("source"), own_memory_switch)
+    return Start(conversation, call.text("source"), partial(call.host.loaded_files, call.config))
 
 
 def _start_overflow(call: HookCall, conversation: Conversation) -> StartOverflow:
-    return StartOverflow(conversation, call.text("source"))
+    return StartOverflow(conversation, call.text("source"), partial(call.host.loaded_files, call.config))
 
 
 def _before_tool(call: HookCall, conversation: Conversation) -> BeforeTool:

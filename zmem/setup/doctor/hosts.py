@@ -80,12 +80,3 @@ def own_check(case: Case, host: Host, name: str) -> Finding:
     """Run one of the checks that a host's module brings, if zmem is installed in that host."""
     install = case.installs.get(host.name)
     return host.plugin.checks[name](case.config, install, case.last_hook(host.name)) if install else ABSENT
-
-
-def native_memory(case: Case, host: Host) -> Finding:
-    """Warn if a host's own memory is on beside zmem."""
-    if host.name not in case.installs:
-        return ABSENT
-    if how := host.own_memory_switch(case.config, case.project.root):
-        return warned("the host's own memory is on too, so the two may disagree", f"to keep only zmem, {how}")
-    return passed("the host's own memory is off")
