@@ -23,14 +23,16 @@ if TYPE_CHECKING:
 
 WHOLE = 1 << 30  # as the number of a file's lines that a host loads
 
-WHAT_TO_SAVE = """zmem is your memory across sessions, shared with the user's other agents. Save without being asked \
-when the user states something that should change what you do in later, unrelated sessions: a rule, a preference, a way \
-of working, or a decision or fact that the code will not show. Also save the fix of a failure that was hard to find. Do \
-not save what is only about the task or feature at hand, a passing suggestion, progress or guesses.
-Write the rule so that it stands alone, in the user's terms and language, with no quotation marks. Give a headline (the \
-rule itself, under 100 characters) and 3 to 5 cues (what a developer might type when it matters, in other words). Name \
-the commands or file globs that it bears on, even wide ones such as *.py, and it comes back then. Make it a guard if \
-breaking it is hard to undo, and replace a memory that it overturns."""
+WHAT_TO_SAVE = (
+    "zmem is your memory across sessions, shared with the user's other agents. Save without being asked when the user "
+    "states something that should change what you do in later, unrelated sessions: a rule, a preference, a way of "
+    "working, or a decision or fact that the code will not show. Also save the fix of a failure that was hard to "
+    "find. Do not save what is only about the task or feature at hand, a passing suggestion, progress or guesses.\n"
+    "Write the rule so that it stands alone, in the user's terms and language, with no quotation marks. Give a "
+    "headline (the rule itself, under 100 characters) and 3 to 5 cues (what a developer might type when it matters, "
+    "in other words). Name the commands or file globs that it bears on, even wide ones such as *.py, and it comes "
+    "back then. Make it a guard if breaking it is hard to undo, and replace a memory that it overturns."
+)
 BY_COMMAND = f"""{WHAT_TO_SAVE}
 zmem add "rule, and why" --signal user|test --headline "..." --cue "..." [--command "git commit"] [--file GLOB] \
 [--guard] [--replaces ID] [--global]
