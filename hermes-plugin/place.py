@@ -22,12 +22,13 @@ class Place(NamedTuple):
 
     session: str
     directory: Path
+    env: dict[str, str]  # its profile's, read at the start: Hermes' later calls come from other threads
     guest: str = ""  # a gateway user's namespace, which is all that the session may reach
 
     @property
     def namespace(self) -> str:
         """The namespace that is set for the session. It is empty for the folder's project, whose key zmem derives."""
-        return self.guest or os.environ.get("ZMEM_NAMESPACE", "").strip()
+        return self.guest or self.env.get("ZMEM_NAMESPACE", "").strip()
 
     @property
     def is_project(self) -> bool:
@@ -106,13 +107,15 @@ def _remote(git: Path) -> str:
     return urls.get("remote.origin.url") or urls.get("remote.upstream.url") or next(iter(urls.values()), "")
 
 
-def guest_of(session: str, details: Json) -> str:
+def guest_of(session: str, details: Json, env: dict[str, str]) -> str:
     """Return the namespace of a gateway's user, or an empty string for the machine's owner.
 
     The platform is part of the name: ids repeat across platforms, and one of them may be "global".
     """
     platform, user = str(details.get("platform") or "cli"), details.get("user_id")
     if user not in (None, ""):
+        if f"{platform}:{user}" in map(str.strip, env.get("ZMEM_OWNERS", "").split(",")):
+            return ""
         parts = [platform, user]
     elif platform in OWNERS_PLATFORMS:
         return ""

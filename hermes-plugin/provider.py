@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-import os
 import re
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ from weakref import WeakValueDictionary
 
 from .local import Local, find_command, is_switched_off
 from .place import Json, Place, Unavailable, guest_of, working_directory
+from .profile import profile_environment
 from .remote import Remote
 from .tools import NOTE_SCHEMAS, SCHEMAS, checked
 
@@ -37,20 +37,24 @@ CORRECTING = re.compile(
 )
 
 
-def _server() -> Remote | None:
+def _server(env: dict[str, str]) -> Remote | None:
     """Return the server to call directly, if one is set.
 
     Where only some namespaces may go to it, the zmem on this machine has to decide which, so there is none.
     """
-    url, token = (os.environ.get(name, "").strip() for name in ("ZMEM_URL", "ZMEM_TOKEN"))
-    return Remote(url, token) if url and token and not os.environ.get("ZMEM_URL_NAMESPACES") else None
+    url, token = (env.get(name, "").strip() for name in ("ZMEM_URL", "ZMEM_TOKEN"))
+    return (
+        Remote(url, token, env.get("ZMEM_CA_FILE", ""))
+        if url and token and not env.get("ZMEM_URL_NAMESPACES")
+        else None
+    )
 
 
 class ZmemProvider(MemoryProvider):  # type: ignore[misc]
     """Hermes' `MemoryProvider` interface, for one session."""
 
     def __init__(self) -> None:
-        self.place = Place("", Path())
+        self.place = Place("", Path(), {})
         self.last_tool_call = ""
         self.task = ""  # a subagent's, until it has been given what the task needs
         self._remote: Remote | None = None
@@ -62,7 +66,8 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
         return "zmem"
 
     def is_available(self) -> bool:
-        return bool(_server() or find_command())
+        env = profile_environment()
+        return bool(_server(env) or find_command(env))
 
     def get_config_schema(self) -> list[Json]:
         return [
@@ -74,8 +79,9 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
         """Hermes itself writes both settings to its .env."""
 
     def initialize(self, session_id: str, **details: Any) -> None:
-        self.place = Place(session_id, working_directory(), guest_of(session_id, details))
-        self._remote = _server()
+        env = profile_environment()
+        self.place = Place(session_id, working_directory(), env, guest_of(session_id, details, env))
+        self._remote = _server(env)
         self._tell = details.get("status_callback") or log.info
         self._attended = details.get("platform") not in UNATTENDED
         SESSIONS[session_id] = self
@@ -115,7 +121,8 @@ class ZmemProvider(MemoryProvider):  # type: ignore[misc]
     @property
     def keeps_notes(self) -> bool:
         """Whether this session has a hand-off note."""
-        return not (_server() or self.place.guest)
+        env = self.place.env or profile_environment()  # Hermes asks for the tools before the session starts, too
+        return not (_server(env) or self.place.guest)
 
     def get_tool_schemas(self) -> list[Json]:
         return SCHEMAS + NOTE_SCHEMAS if self.keeps_notes else SCHEMAS

@@ -63,8 +63,9 @@ class Rejected(Unavailable):
 class Remote:
     """Calls a zmem server, and stops asking for a while after it has failed."""
 
-    def __init__(self, url: str, token: str) -> None:
+    def __init__(self, url: str, token: str, ca_file: str) -> None:
         self._url, self._token = url.rstrip("/").removesuffix("/mcp").removesuffix("/api/v1"), token
+        self._ca_file = os.path.expanduser(ca_file)
         self._paused_until = 0.0
 
     def hook(self, verb: str, place: Place, payload: Json) -> Json:
@@ -195,7 +196,7 @@ class Remote:
             return 0, {"error": "it is not known to be on a private network, so the token needs https://"}
         connection = http.client.HTTPConnection(url.netloc, timeout=seconds)
         if url.scheme == "https":
-            trust = ssl.create_default_context(cafile=os.path.expanduser(os.environ.get("ZMEM_CA_FILE", "")) or None)
+            trust = ssl.create_default_context(cafile=self._ca_file or None)
             connection = http.client.HTTPSConnection(url.netloc, timeout=seconds, context=trust)
         headers = {
             "Authorization": f"Bearer {self._token}",

@@ -237,3 +237,11 @@ def test_no_redirect_is_followed_and_no_git_password_is_sent(start, machine):
         assert "redirects" in use(start(machine, cwd=repository, env=env), "search", query="pnpm")["error"]
         server.shutdown()
     assert [each["params"]["arguments"]["namespace"] for each in asked] == ["https://example.com/acme/private.git"]
+
+
+def test_a_login_that_is_named_as_the_owners_reaches_the_project_and_no_other_does(start, machine, store):
+    store.add(PNPM, signal="user")
+    owners = {"ZMEM_OWNERS": "desktop:bo, tui:ana"}
+
+    assert found(start(machine, env=owners, platform="tui", user_id="ana"), "pnpm") == [PNPM]
+    assert found(start(machine, env=owners, platform="tui", user_id="bo"), "pnpm") == []

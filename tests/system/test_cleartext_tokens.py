@@ -62,7 +62,7 @@ def hermes(monkeypatch):
 
     def call(url):
         with pytest.raises(remote.Unavailable) as failure:
-            remote.Remote(url, "made-up").tool("supersede", remote.Place("one", ROOT), {"id": "abcd"})
+            remote.Remote(url, "made-up", "").tool("supersede", remote.Place("one", ROOT, {}), {"id": "abcd"})
         return str(failure.value)
 
     return call
