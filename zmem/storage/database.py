@@ -10,6 +10,7 @@ from _thread import RLock, allocate_lock
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zmem.model.access import Grant
 from zmem.model.errors import Busy, StoreCorrupt, StoreError
@@ -18,6 +19,9 @@ from zmem.storage.connections import IN_A_SANDBOX, Pool, connect, translated
 from zmem.storage.state import State
 from zmem.storage.tables import Tables
 from zmem.system.files import locked, touch_private
+
+if TYPE_CHECKING:
+    from zmem.storage.group_commit import GroupCommit
 
 # secure_delete: a purge has erased its text once it commits, even if there is then no room to vacuum.
 PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON"
@@ -37,28 +41,28 @@ class Database:
         self.path, self._backups, self._state, self._core = path, backups, state, core
         self._pool = Pool(path, PRAGMAS)
         self._writer = allocate_lock()  # threads queue here, which is fairer than SQLite's polling
+        self._group_commit: GroupCommit | None = None
         self.turns: AbstractContextManager[object] = nullcontext()
 
     @contextmanager
     def read(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
         """Yield a consistent view of the tables. It needs no write access, and a missing store reads as empty."""
-        with ExitStack() as stack:
+        with self.turns, ExitStack() as stack:  # the turn comes first, so that readers reuse one connection's cache
             try:
-                view = self._transaction("BEGIN", wait, grant) if self.exists() else self._in_memory(wait, grant)
-                tables = stack.enter_context(view)
+                db = stack.enter_context(self._transaction("BEGIN", wait) if self.exists() else self._in_memory(wait))
             except CannotUpgrade:
-                tables = stack.enter_context(self._in_memory(wait, grant))
-            yield tables
+                db = stack.enter_context(self._in_memory(wait))
+            yield Tables(db, grant)
 
     @contextmanager
-    def _in_memory(self, wait: float, grant: Grant | None) -> Iterator[Tables]:
+    def _in_memory(self, wait: float) -> Iterator[sqlite3.Connection]:
         """Yield a copy of the store in the current format, for a file that is missing or cannot be upgraded."""
         with closing(sqlite3.connect(":memory:", isolation_level=None)) as db, translated(self.path):
             if self.exists():
                 with closing(connect(self.path, wait)) as stored:
                     stored.backup(db)
             migrations.apply_steps(db, migrations.current_format(db, self.path))
-            yield Tables(db, grant)
+            yield db
 
     @contextmanager
     def write(self, wait: float, grant: Grant | None = None) -> Iterator[Tables]:
@@ -68,11 +72,15 @@ class Database:
         except OSError as error:
             advice = f". {IN_A_SANDBOX}" if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) else ""
             raise StoreError(f"cannot create {self.path}: {error.strerror}{advice}") from error
+        if self._group_commit:
+            with translated(self.path), self._group_commit.write(wait) as db, self.turns:
+                yield Tables(db, grant)
+            return
         if not self._writer.acquire(timeout=wait):
             raise Busy(f"{self.path} is busy; nothing was changed, try again")
         try:
-            with self._transaction("BEGIN IMMEDIATE", wait, grant) as tables:
-                yield tables
+            with self._transaction("BEGIN IMMEDIATE", wait) as db:
+                yield Tables(db, grant)
         finally:
             self._writer.release()
 
@@ -84,7 +92,7 @@ class Database:
         return stat.S_ISREG(facts.st_mode) and facts.st_size > 0
 
     @contextmanager
-    def _transaction(self, begin: str, wait: float, grant: Grant | None) -> Iterator[Tables]:
+    def _transaction(self, begin: str, wait: float) -> Iterator[sqlite3.Connection]:
         with translated(self.path), self._pool.borrow(wait) as db:
             db.execute(begin)  # a writer waits for its lock here, while readers go on
             with self.turns:
@@ -99,7 +107,8 @@ class Database:
                             raise
                         raise CannotUpgrade(f"{self.path} cannot be brought up to date: {error}") from error
                     db.execute(begin)
-                yield Tables(db, grant)
+            yield db
+            with self.turns:
                 db.execute("COMMIT")
 
     def lock(self, name: str, wait: float = 0) -> AbstractContextManager[None]:
@@ -107,11 +116,14 @@ class Database:
         return locked(self.path.parent / "run" / f"{name}.lock", wait)
 
     def take_turns(self) -> None:
-        """Make this process's threads run their transactions one at a time.
+        """Make this process's threads run their transactions one at a time, and commit their writes together.
 
         A server does this: threads that share one core stretch each other's reads, and a commit waits for them all.
         """
+        from zmem.storage.group_commit import GroupCommit
+
         self.turns = RLock()
+        self._group_commit = GroupCommit(lambda wait: self._transaction("BEGIN IMMEDIATE", wait), str(self.path))
 
     def _upgrade(self, db: sqlite3.Connection) -> None:
         """Back the file up, and bring it from an earlier format or from ZMem 0.8's to the current one."""

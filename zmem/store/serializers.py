@@ -69,7 +69,7 @@ def details(store: Store, memory: Memory) -> dict[str, Any]:
 def masked(value: Any) -> Any:
     """Return a reply with secrets and private spans masked, as it may go to a model or leave the machine."""
     if isinstance(value, dict):
-        return {key: each if key in _NO_FREE_TEXT else masked(each) for key, each in value.items()}
+        return {key: each if not each or key in _NO_FREE_TEXT else masked(each) for key, each in value.items()}
     if isinstance(value, (list, tuple)):
         return [masked(each) for each in value]
     if not isinstance(value, str) or len(value) < 9:  # too short for any secret that has a shape or a label
