@@ -55,7 +55,7 @@ def test_setup_offline_then_online_then_a_moved_store_then_uninstall(machine, cl
         return json.loads(machine.execute(["zmem", "stats", "--json"]).stdout)
 
     said = offline().stdout
-    assert "keywords only: installing the packages failed (pip cannot reach its package index)" in said
+    assert "keywords only: installing the packages for the server failed (pip cannot reach its package index)" in said
     assert "recalled: - [" in said
     machine.execute(["zmem", "add", LESSON, "--signal", "test"])
 

@@ -133,3 +133,13 @@ def test_a_file_that_is_not_utf_8_is_named_and_left_alone(machine, encoding):
 
     assert f"{file} is not UTF-8" in machine.run("connect", "zed", "--write", "--file", file, code=1).stderr
     assert file.read_bytes() == content
+
+
+def test_on_windows_claude_desktops_packaged_folder_is_preferred_where_it_exists(machine, monkeypatch):
+    client, config = CLIENTS["claude-desktop"], Config(machine.env)
+    packaged = machine.home / "AppData/Local/Packages/Claude_abc123/LocalCache/Roaming/Claude"
+    monkeypatch.setattr(sys, "platform", "win32")
+
+    assert file_of(client, config).parent == machine.home / "AppData/Roaming/Claude"
+    packaged.mkdir(parents=True)
+    assert file_of(client, config) == packaged / "claude_desktop_config.json"

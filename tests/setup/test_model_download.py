@@ -1,11 +1,15 @@
 import shutil
+import ssl
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import trustme
 
 from support.parts import model_folder
+from zmem.search.embedders.download import MODEL, REVISIONS
+from zmem.system import http
 
 NAMES = ["model_quantized.onnx", "tokenizer.json"]
 
@@ -64,3 +68,44 @@ def test_a_source_without_the_model_is_named_in_one_line(machine, mirror):
         [line] = machine.run("model", "download", "--from", source, code=1).stderr.splitlines()
         assert cause in line
     assert kept(machine) == []
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_the_hubs_mirror_is_asked_for_the_pinned_revision_and_then_for_main(machine, copy, mirror, revision):
+    shutil.copytree(copy, machine.home / "files")
+    shutil.move(machine.home / "files", copy / MODEL / "resolve" / revision)
+
+    machine.run("model", "download", env={"HF_ENDPOINT": f"{mirror}/"})
+
+    assert kept(machine) == NAMES
+
+
+@pytest.fixture
+def company_mirror(machine, copy):
+    """A mirror whose certificate is signed by the authority in ~/company.pem."""
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(machine.home / "company.pem")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=copy)) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"https://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_companys_certificate_is_asked_for_and_then_trusted(machine, company_mirror):
+    download = ("model", "download", "--from", company_mirror)
+    assert "zmem config ca_file FILE" in machine.run(*download, code=1).stderr
+    assert "not a readable certificate" in machine.run(*download, env={"ZMEM_CA_FILE": "gone.pem"}, code=1).stderr
+
+    machine.run(*download, env={"ZMEM_CA_FILE": "~/company.pem"})
+
+    assert kept(machine) == NAMES
+
+
+def test_a_python_with_no_certificates_of_its_own_takes_the_systems(machine, company_mirror, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(machine.home / "none"))
+    monkeypatch.setenv("SSL_CERT_DIR", str(machine.home / "none"))
+    monkeypatch.setattr(http, "SYSTEM_CERTIFICATES", str(machine.home / "company.pem"))
+
+    assert len(http.system_trust().get_ca_certs()) == 1

@@ -107,7 +107,7 @@ def model(config: Config, args: Args, warn: Warn) -> Reply:
     """Fetch the embedding model (23 MB), and check it against its pinned checksums."""
     from zmem.search.embedders.download import download_model
 
-    fetched = download_model(config.models, args.source or config.text("model_url"), progress("downloading"))
+    fetched = download_model(config, config.models, progress("downloading"), args.source)
     if problem := why_unavailable(config):
         warn(problem)
     line = f"the model is {'now' if fetched else 'already'} in {config.models}"

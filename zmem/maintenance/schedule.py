@@ -98,7 +98,7 @@ def _embed(store: LocalStore) -> int:
     if store.config.flag("model_autodownload"):
         from zmem.search.embedders.download import download_model
 
-        download_model(store.config.models, store.config.text("model_url"), no_progress)
+        download_model(store.config, store.config.models, no_progress)
     return embed_waiting(store)
 
 

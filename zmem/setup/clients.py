@@ -43,7 +43,7 @@ CLIENTS = {
     "cursor": Client("{home}/.cursor/mcp.json", project_file=".cursor/mcp.json", token="${env:ZMEM_TOKEN}"),
     "vscode": Client("{apps}/Code/User/mcp.json", "servers", ".vscode/mcp.json", "${env:ZMEM_TOKEN}", typed=True),
     "copilot": Client("{copilot}/mcp-config.json", project_file=".mcp.json", token="${ZMEM_TOKEN}", typed=True),
-    "claude-desktop": Client("{apps}/Claude/claude_desktop_config.json"),
+    "claude-desktop": Client("{desktop}/claude_desktop_config.json"),
     "gemini": Client("{gemini}/settings.json", "mcpServers", ".gemini/settings.json", "${ZMEM_TOKEN}", "httpUrl"),
     "zed": Client("{zed}/settings.json", "context_servers", ".zed/settings.json"),
     "hermes": Client("{hermes}/config.yaml", "mcp_servers", token="${ZMEM_TOKEN}"),
@@ -55,15 +55,19 @@ def file_of(client: Client, config: Config) -> Path:
     home, env = config.home, config.env
     apps = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
     zed = apps / "zed"
+    packaged: list[Path] = []
     if sys.platform == "darwin":
         apps = home / "Library/Application Support"
         zed = home / ".config" / "zed"  # there it ignores XDG_CONFIG_HOME
     elif sys.platform == "win32":
         apps = Path(env.get("APPDATA") or home / "AppData/Roaming")
         zed = apps / "Zed"
+        local = Path(env.get("LOCALAPPDATA") or home / "AppData/Local")
+        packaged = sorted(local.glob("Packages/Claude_*/LocalCache/Roaming/Claude"))  # what its MSIX build reads
+    desktop = packaged[0] if packaged else apps / "Claude"
     copilot = config.expand(env.get("COPILOT_HOME") or "~/.copilot")
     gemini = config.expand(env.get("GEMINI_CLI_HOME") or "~") / ".gemini"
-    folders = {"apps": apps, "zed": zed, "copilot": copilot, "gemini": gemini}
+    folders = {"apps": apps, "zed": zed, "desktop": desktop, "copilot": copilot, "gemini": gemini}
     folders |= {host.name: host.home(config) for host in all_hosts()}
     return Path(client.file.format(home=home, **folders))
 

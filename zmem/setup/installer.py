@@ -16,7 +16,7 @@ from zmem.model.progress import Progress, Warn
 from zmem.resources import program
 from zmem.search.embedders.download import download_model, remove_model
 from zmem.search.embedders.embedder import model_file
-from zmem.setup import environment, hook_files, offers, ownership, permissions, registration, staging, trial
+from zmem.setup import environment, hook_files, offers, ownership, permissions, registration, removal, staging, trial
 from zmem.storage.location import check_location
 from zmem.store import core_rules
 from zmem.store.store import open_store
@@ -146,21 +146,22 @@ def _add_embeddings(
     chosen = config.text("models_dir")
     models = config.models if chosen or model_file(config.models) else home.models
     try:
-        home.save("python", environment.ensure(home, tell))
+        installed = environment.ensure(home, tell)
+        home.save("python", installed.python)
         tell("fetching the model")
-        download_model(models, choices.model_source or config.text("model_url"), progress)
+        download_model(config, models, progress, choices.model_source)
     except ZmemError as error:
         return str(error)
     if not chosen:  # by default it is looked for beside the store, which may move
         home.save("models_dir", str(models))
-    return ""
+    return installed.obstacle
 
 
 def _how_recall_works(config: Config, choices: Choices, obstacle: str) -> str:
     """Return the line that says whether recall is by meaning too, and if not, why."""
     reason = trial.why_no_embeddings(config)
     if not reason:
-        remark = f", with what was installed before: {obstacle}" if obstacle else ""
+        remark = f", with what is installed: {obstacle}" if obstacle else ""
         return f"recall is by keywords and meaning{remark}"
     if not choices.embeddings:
         return "recall is by keywords only, as asked"
@@ -220,7 +221,7 @@ def tear_down(config: Config) -> Report:
                 failures += [f"{host.name}: {failure}; run it yourself" for failure in left]
                 (_record(home) / host.name).unlink()
         if staging.is_our_shim(staging.shim_of(home)):
-            staging.shim_of(home).unlink()
+            removal.remove_script(staging.shim_of(home))
         if home.saved.get("python"):
             home.save("python", None)
         if home.saved.get("models_dir") == str(home.data / "models"):
@@ -231,7 +232,7 @@ def tear_down(config: Config) -> Report:
             _record(home).rmdir()
         own = filter(ownership.is_ours, (environment.folder_of(home), staging.folder_of(home)))
         for folder in (*own, home.data / "run/bytecode", _answered(home)):
-            shutil.rmtree(folder, ignore_errors=True)
+            removal.remove_folder(folder)
             if folder.exists():
                 failures.append(f"{folder} could not be removed; delete it yourself")
     return Report(not failures, [*lines, *failures, f"uninstalled; your memories are still in {config.data}"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import http.client
 import ipaddress
 import json
+import os
 import re
 import socket
 import ssl
@@ -20,6 +21,7 @@ from zmem.model.errors import Refused, Unreachable, ZmemError
 from zmem.model.json_values import decoded
 
 MAX_REPLY = 64 << 20
+SYSTEM_CERTIFICATES = "/etc/ssl/cert.pem"
 PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
 PRIVATE_NETWORKS = (
     *("127.0.0.0/8", "0.0.0.0/32", "::/127"),  # this machine
@@ -120,6 +122,17 @@ def check_safe_for_token(url: str) -> None:
         )
 
 
+def system_trust() -> ssl.SSLContext:
+    """Return a TLS context that trusts what the system does.
+
+    python.org's Python for macOS comes with no certificates, so there the system's own file is read.
+    """
+    context, paths = ssl.create_default_context(), ssl.get_default_verify_paths()
+    if not (paths.cafile or paths.capath) and os.path.isfile(SYSTEM_CERTIFICATES):
+        context.load_verify_locations(SYSTEM_CERTIFICATES)
+    return context
+
+
 @cache
 def _opener(secure: bool, direct: bool, ca_file: str) -> urllib.request.OpenerDirector:
     """Return a urllib opener that follows no redirect, since that would carry the token to another host."""
@@ -127,7 +140,8 @@ def _opener(secure: bool, direct: bool, ca_file: str) -> urllib.request.OpenerDi
     opener.add_handler(urllib.request.ProxyHandler({} if direct else None))
     opener.add_handler(urllib.request.HTTPHandler())
     if secure:
-        opener.add_handler(urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=ca_file or None)))
+        trust = ssl.create_default_context(cafile=ca_file) if ca_file else system_trust()
+        opener.add_handler(urllib.request.HTTPSHandler(context=trust))
     return opener
 
 

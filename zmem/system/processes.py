@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from zmem.model.errors import ZmemError
@@ -33,7 +33,7 @@ def run_program(
     ended with it, which matters for a wrapper such as those that npm installs; it then cannot prompt at the terminal.
     """
     try:
-        with subprocess.Popen(
+        process = subprocess.Popen(
             command,
             env=env,
             cwd=cwd,
@@ -43,7 +43,9 @@ def run_program(
             encoding="utf-8",
             errors="replace",
             start_new_session=own_group,
-        ) as process:
+        )
+        # On Windows, closing a pipe waits for every process that holds it, which a child of the program may.
+        with nullcontext() if sys.platform == "win32" else process:
             try:
                 output, errors = process.communicate(stdin, timeout)
             except BaseException:
