@@ -28,7 +28,9 @@ class Target(Protocol):
     """What a write needs of the local backend."""
 
     scope: Scope
-    vector_search: VectorSearch
+
+    @property
+    def vector_search(self) -> VectorSearch: ...
 
     def reading(self) -> AbstractContextManager[Tables]: ...
 
