@@ -115,7 +115,7 @@ def test_the_screen_shows_what_holds_now_and_numbers_switch_it(machine):
     assert "2 [x] Keep a searchable copy" in screen and Config(machine.env).flag("history_import")
     assert allowed(machine) == RULES and not Config(machine.env).flag("dream_auto")
 
-    assert "type numbers from 1 to 3" in at_a_terminal(machine, "yes\n1 3\n\n")
+    assert "type numbers from 1 to 4" in at_a_terminal(machine, "yes\n1 3\n\n")
     config = Config(machine.env)
     assert allowed(machine) == []
     assert (config.text("llm_mode"), config.text("llm_cloud_provider")) == ("cloud", "claude")

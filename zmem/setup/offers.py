@@ -227,14 +227,6 @@ OFFERS = (
         with_yes=True,
         if_unasked="your agent will ask before each save; `zmem setup --yes` lets it save and recall without asking",
     ),
-    Offer(
-        "following",
-        lambda _: "Share CLAUDE.md, AGENTS.md, Cursor's rules and each agent's own memory among your agents",
-        _start_following,
-        lambda situation: situation.config.flag("follow_notes"),
-        _stop_following,
-        suggested=True,
-    ),
     Offer("repeats", _repeats_label, _offer_repeats, suggested=True),
     Offer(
         "history",
@@ -252,5 +244,13 @@ OFFERS = (
         lambda situation: situation.config.flag("dream_auto"),
         _stop_dreaming,
         if_unasked="no model reads finished sessions; `zmem setup` at a terminal, without --yes, offers that",
+    ),
+    Offer(
+        "following",
+        lambda _: "Share CLAUDE.md, AGENTS.md, Cursor's rules and each agent's own memory among your agents",
+        _start_following,
+        lambda situation: situation.config.flag("follow_notes"),
+        _stop_following,
+        suggested=True,
     ),
 )
