@@ -107,13 +107,6 @@ def test_a_memory_tied_to_a_file_arrives_when_it_is_first_read(machine, claude, 
     assert [text_in(request).count(LESSON) for request in turn.requests if request.get("tools")] == [0, 0, 1, 1]
 
 
-def test_the_index_a_reminder_and_a_guard_reach_the_model(machine, claude, clone):
-    claude.install(clone)
-    actions.prepare(machine, machine.store(), SHOP)
-
-    actions.check(machine, machine.store(), claude.turn("go on", *map(bash, actions.COMMANDS)))
-
-
 def test_an_index_with_no_room_comes_in_the_second_hook_and_a_trigger_works_in_a_subagent(machine, claude, clone):
     claude.install(clone)
     store = machine.store()

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from support import actions
 from support.codex import mcp, outputs, shell
 from support.machine import SHOP
 from support.scripted_model import call, text_in
@@ -69,14 +68,10 @@ def test_setup_registers_hooks_that_run_once_trusted_and_uninstall_removes_them(
     assert "codex: unregistered" in run("zmem", "uninstall")
 
 
-def test_memories_arrive_with_a_patch_to_their_file_and_with_a_subagents_task(machine, codex, clone):
+def test_memories_arrive_with_a_subagents_task(machine, codex, clone):
     codex.install(clone)
     codex.trust()
-    machine.add(RULE, "--headline", "The client is generated", "--type", "lesson", "--file", "api/*.yaml")
-    patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: api/v2.yaml\n+paths:\n*** End Patch\nEND"
-
-    patched = codex.turn("go on", shell(patch))
-    assert [text_in(request).count(RULE) for request in patched.requests] == [0, 1]
+    machine.add(RULE, "--headline", "The client is generated", "--type", "lesson")
 
     spawn = call("multi_agent_v1.spawn_agent", message="I edited openapi.yaml, regenerate the API client")
     record = shlex.quote(str(codex.model.record))  # the parent's turn lasts until the subagent has asked the model
@@ -84,11 +79,3 @@ def test_memories_arrive_with_a_patch_to_their_file_and_with_a_subagents_task(ma
     requests = codex.turn("go on", spawn, wait, wait).requests
     subagents = [request for request in requests if "go on" not in text_in(request["input"]).split("\n")]
     assert {text_in(request).count(RULE) for request in subagents} == {1}
-
-
-def test_the_index_a_reminder_and_a_guard_reach_the_model(machine, codex, clone):
-    codex.install(clone)
-    codex.trust()
-    actions.prepare(machine, machine.store(), SHOP)
-
-    actions.check(machine, machine.store(), codex.turn("go on", *map(shell, actions.COMMANDS)))

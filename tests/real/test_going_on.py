@@ -1,4 +1,4 @@
-"""Work goes on from one real host to another, and through a real compaction."""
+"""Hand-off notes through a real compaction, and through Hermes' own tools."""
 
 import sys
 
@@ -6,7 +6,7 @@ import pytest
 
 from support.claude import bash
 from support.hermes import Hermes
-from support.scripted_model import call, say, text_in
+from support.scripted_model import call, say
 
 pytestmark = pytest.mark.real
 
@@ -23,16 +23,6 @@ def set_up(machine, network, clone):
         machine.execute(network.inside(*setup), env={"ZMEM_PYTHON": sys.executable})
 
     return set_up
-
-
-def test_codex_goes_on_where_claude_code_stopped(claude, codex, set_up):
-    set_up()
-    codex.trust()
-    claude.turn(GOAL, bash("echo model > refund.py"), say(REPLY))
-
-    seen = text_in(codex.turn("continue", say("On it.")).requests[0])
-
-    assert OPEN_ITEM in seen and CONSTRAINT in seen
 
 
 def test_the_note_outlives_a_compaction_whose_summary_forgets_everything(claude, set_up):

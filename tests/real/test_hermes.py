@@ -114,13 +114,6 @@ def test_a_remote_hermes_needs_no_zmem_of_its_own(hermes, machine, new_machine, 
     assert not machine.data.exists()
 
 
-def test_the_index_a_reminder_and_a_guard_reach_the_model(hermes, machine):
-    hermes.install()
-    actions.prepare(machine, machine.store(), SHOP)
-
-    actions.check(machine, machine.store(), hermes.turn("go on", *map(terminal, actions.COMMANDS)))
-
-
 def test_the_index_a_reminder_and_a_guard_come_from_a_server(hermes, machine, new_machine, network):
     home = new_machine("server")
     actions.prepare(machine, home.store(), SHOP)

@@ -33,6 +33,9 @@ class Turn(NamedTuple):
 class Claude:
     """It puts `claude` on the machine's PATH, so run whatever may call it through `network.inside`."""
 
+    name, rule_file = "claude", "CLAUDE.md"
+    shell = staticmethod(bash)
+
     def __init__(self, machine, network, model):
         self.machine, self.network, self.model = machine, network, model
         self.program, self.folder = npm_program("claude"), machine.home / ".claude"
@@ -47,6 +50,12 @@ class Claude:
 
     def run(self, *args, **options):
         return self.machine.execute(self.network.inside(self.program, *args), **options)
+
+    def touch(self, path):
+        return call("Read", file_path=str(path))
+
+    def save(self, **arguments):
+        return call("mcp__plugin_zmem_zmem__add", **arguments)
 
     def install(self, marketplace, **options):
         self.run("plugin", "marketplace", "add", marketplace)

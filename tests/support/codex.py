@@ -45,6 +45,9 @@ def outputs(turn):
 class Codex:
     """It puts `codex` on the machine's PATH, so run whatever may call it through `network.inside`."""
 
+    name, rule_file = "codex", "AGENTS.md"
+    shell = staticmethod(shell)
+
     def __init__(self, machine, network, model):
         self.machine, self.network, self.model = machine, network, model
         self.program, self.folder = npm_program("codex"), machine.home / ".codex"
@@ -56,6 +59,14 @@ class Codex:
 
     def run(self, *args, **options):
         return self.machine.execute(self.network.inside(self.program, *args), **options)
+
+    def touch(self, path):
+        """Codex has no tool that reads a file, so this patches it."""
+        patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n+more\n*** End Patch"
+        return shell(f"apply_patch <<'END'\n{patch}\nEND")
+
+    def save(self, **arguments):
+        return mcp("add", **arguments)
 
     def install(self, marketplace):
         self.run("plugin", "marketplace", "add", marketplace)

@@ -31,6 +31,9 @@ class Turn(NamedTuple):
 class Hermes:
     """It puts `hermes` on the machine's PATH, so run whatever may call it through `network.inside`."""
 
+    name, rule_file = "hermes", "AGENTS.md"
+    shell = staticmethod(terminal)
+
     def __init__(self, machine, network, model):
         self.machine, self.network, self.model = machine, network, model
         self.program = need(shutil.which("hermes", path=CACHE / "hermes" / "bin"), "Hermes")
@@ -60,6 +63,12 @@ class Hermes:
 
     def run(self, *args, **options):
         return self.machine.execute(self.network.inside(self.program, *args), **options)
+
+    def touch(self, path):
+        return call("read_file", path=str(path))
+
+    def save(self, **arguments):
+        return call("zmem_add", **arguments)
 
     def install(self, source=ROOT, *, url=None, token=None, mcp=False):
         """With no `url`, link the provider in `source`. With one, copy the provider; with `mcp`, add an MCP entry.

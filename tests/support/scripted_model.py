@@ -128,7 +128,15 @@ def chat_completions(request, step):
     return "text/event-stream", "".join(f"data: {data}\n\n" for data in (*map(json.dumps, chunks), "[DONE]"))
 
 
+def gemini_content(request, step):
+    part = {"functionCall": {"name": step["tool"], "args": step["arguments"]}} if "tool" in step else step
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": 10, "candidatesTokenCount": 5, "totalTokenCount": 15}
+    return "text/event-stream", f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}\n\n"
+
+
 FORMATS = {
+    "/v1beta/models/gemini-2.5-pro:streamGenerateContent": gemini_content,
     "/v1/messages": anthropic_messages,
     "/v1/responses": openai_responses,
     "/v1/chat/completions": chat_completions,
