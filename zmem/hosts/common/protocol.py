@@ -104,7 +104,8 @@ def _after_success(call: HookCall, conversation: Conversation) -> AfterTool:
         or call.field("tool_response", "interrupted")
         or call.field("tool_response", "backgroundTaskId")
     )
-    passed = None if is_unfinished else True
+    has_failed = bool(call.field("tool_response", "exitCode"))  # earlier ZCode builds have no event for a failure
+    passed = None if is_unfinished else not has_failed
     return AfterTool(conversation, _tool_call(call, conversation), passed, call.text("tool_response") or streams)
 
 
