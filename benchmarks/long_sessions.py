@@ -2,18 +2,19 @@
 
 import json
 import random
+import resource
 import statistics
 
 from cases import docstrings
 from episodes import AT, write_session
-from harness import row, say, scratch, seconds, table
+from harness import row, say, scratch, table
 
 SIZES = {"small": 2e6, "large": 200e6}
-ROUNDS = 30
+ROUNDS = 11
 
 
 def long_sessions():
-    """Print the median time of the Stop and start hooks on two transcripts that they have followed, run in turns."""
+    """Print the median processor time of the Stop and start hooks on two transcripts that they follow, in turns."""
     rng, prose = random.Random(1), docstrings()
 
     def turns(count, sentences):
@@ -33,7 +34,7 @@ def long_sessions():
             while not path(name).exists() or path(name).stat().st_size < size:
                 for _ in range(1 if name == "small" else 10):
                     write_session(machines[name], name, turns(40, 3))
-                    _write_output(path(name), " ".join(rng.sample(prose, 50)), 1_000_000)
+                    _write_output(path(name), " ".join(rng.sample(prose, 400)), 1_000_000)
                 hook(name, "reflect")
         hooks = {
             "Stop, after one more turn": lambda name, _: hook(name, "reflect"),
@@ -49,9 +50,17 @@ def long_sessions():
                 turn = turns(2, 3)
                 for name in rng.sample(list(SIZES), 2):
                     write_session(machines[name], name, turn)
-                    times[name].append(seconds(run, name, f"new-{n}"))
+                    times[name].append(_processor_seconds(run, name, f"new-{n}"))
             ratio = statistics.median(high / low for low, high in zip(*times.values()))
             row(title, *(round(statistics.median(each) * 1000) for each in times.values()), ratio)
+
+
+def _processor_seconds(action, *args):
+    """Return the processor time of the programs that a call runs. Other work on the machine hardly changes it."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    action(*args)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def _write_output(path, text, size):
