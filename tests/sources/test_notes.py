@@ -58,7 +58,7 @@ def test_what_belongs_together_stays_as_written(text):
 )
 def test_a_fault_and_a_procedure_are_one_note(body):
     [note] = notes_in(f"## Export\n{body}\n", "notes.md")
-    assert (note.text, note.headline) == (f"Export:\n{body}", 'About "Export"')
+    assert note.text == f"Export:\n{body}" and note.headline.startswith('About "Export"; mentions ')
 
 
 def test_dated_entries_are_whole():
@@ -116,7 +116,7 @@ def test_each_rule_keeps_its_heading_whatever_else_changes():
 
 def test_a_lead_and_a_status_reach_into_subsections():
     text = "---\nstatus: rejected\n---\n## Git\nNever do any of this.\n### On main\n- Rebase\n"
-    assert texts(text)[-1] == "Git > On main:\nStatus: rejected\nNever do any of this.\nRebase"
+    assert texts(text)[-1] == 'Git > On main:\nOverall status of "Git": rejected\nNever do any of this.\nRebase'
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from zmem.store.store import Store
 
 # An error's words are those of a program and not of a person, so they seldom meet a memory's by chance.
 ERROR_ALLOWANCE = 1.5
+RARE_IDF = 7.5
 ANY_FAILURE = (
     "test tests FAILED failure passed error AssertionError assert expected received Traceback exception exit code"
 )
@@ -29,9 +30,14 @@ def matches_for_error(
     """
     particulars = _particulars(command, errors)
     hits = store.rank(query, where, limit, gated=True)
-    if hits and hits[0].feedback >= 0:
+    if hits and hits[0].feedback >= 0 and (command or _has_the_cause(hits[0], errors)):
         hits[0] = hits[0]._replace(margin=hits[0].margin + ERROR_ALLOWANCE)
     return [_unless_generic(_passed_if_quoting(hit, errors), particulars) for hit in hits]
+
+
+def _has_the_cause(hit: Hit, errors: Sequence[str]) -> bool:
+    """Return whether a hit has the rare name in which pasted output ends. Its other lines may be about anything."""
+    return any(idf(term) >= RARE_IDF and term in hit.matched for term in map(bare, terms("".join(errors[-1:]))[-1:]))
 
 
 def _particulars(command: str, errors: Sequence[str]) -> set[str]:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from zmem.model.errors import InvalidInput
 from zmem.model.redaction import redact, strip_private
+from zmem.model.stemmer import stem
+from zmem.search.idf import idf
 from zmem.sources import dumps
 from zmem.sources.markdown import Block
 from zmem.sources.outline import Section, outline, readable_lines
@@ -19,7 +21,9 @@ from zmem.sources.records import frontmatter
 MAX_NOTE = 2_000  # bytes, so that any note can be injected
 MAX_CONTEXT = 900  # bytes of headings and leads before a note's own text
 MAX_HEADLINE = 100
+NAMES_CHARS = 40  # of a headline that only names its subject
 NARROW_DEPTH = 3  # under so many headings, a list is about one thing and stays whole
+STATUS = "Overall status of"  # a bare "Status" under a later heading would read as that section's own
 CONTINUED = "(continued)\n"
 KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "fact"}
 _DATE = re.compile(r"(?<![\w./-])(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?![\d/])")
@@ -100,7 +104,7 @@ def _read_front_matter(lines: list[str]) -> tuple[_Place, list[str]]:
     shared = Note("", 0, date=_date_in(" ".join(_optional(header, "date"))), globs=_globs(header), cues=cues)
     if kind and cues:
         shared = shared._replace(type=KINDS.get(kind[1].lower(), ""))
-    leads = tuple(f"Status: {status}" for status in _optional(header, "status"))
+    leads = tuple(f"{STATUS} this document: {status}" for status in _optional(header, "status"))
     return _Place(shared, leads=leads), [""] * (marks[1] + 1) + lines[marks[1] + 1 :]
 
 
@@ -205,10 +209,10 @@ def _leads_of_subsections(section: Section, blocks: Sequence[Block], lines: Sequ
         return []
     leads = []
     if section.title and blocks and (status := re.search(_FIELD.format("status"), source(blocks[0], lines))):
-        leads.append(f"Status: {status[1]}")
+        leads.append(f'{STATUS} "{section.title}": {status[1]}')
     by_title = {child.title.lower(): child.blocks for child in section.children}
     if by_title.get("status") and any(title.startswith("decision") for title in by_title):
-        leads.append(f"Status: {source(by_title['status'][0], lines)}")
+        leads.append(f"{STATUS} this decision: {source(by_title['status'][0], lines)}")
     before = [block for block in blocks if block.start < section.children[0].line]
     if before and before[-1].kind == "paragraph":
         text = source(before[-1], lines)
@@ -340,11 +344,32 @@ def _headline(text: str, body: str, place: _Place) -> str:
         return line
     if is_prose and len(_context(place)) <= MAX_HEADLINE // 2:
         return ""  # the note's own opening says more than its subject would
-    for first in range(len(place.titles)):
-        trail = " > ".join(("\u2026", *place.titles[first:]) if first else place.titles)
-        if len(subject := f'About "{trail}"') <= MAX_HEADLINE:
-            return subject
+    statuses = (lead.rpartition(": ")[2] for lead in place.leads[:1] if lead.startswith(STATUS))
+    status = "".join(f" ({each[:30]})" for each in statuses) if len(place.titles) == 1 else ""
+    names = _names_in(body)
+    for room in (MAX_HEADLINE - NAMES_CHARS if names else MAX_HEADLINE, MAX_HEADLINE):
+        for first in range(len(place.titles)):
+            trail = " > ".join(("\u2026", *place.titles[first:]) if first else place.titles)
+            if len(subject := " ".join(f'About "{trail}"{status}'.split())) <= room:
+                return _with_names(subject, names)
     return ""
+
+
+def _names_in(body: str) -> list[str]:
+    """Return the short names in a note's code spans, or else its rarest words. They tell it from its neighbours."""
+    names = re.findall(r"(?<!`)`([^`\s]{2,28})`(?!`)", body)
+    words = sorted(
+        set(re.findall(r"[^\W\d_]{5,20}", body[:600])), key=lambda word: (-idf(stem(word.lower())), body.index(word))
+    )
+    return list(dict.fromkeys((*names[:4], *words[:4])))
+
+
+def _with_names(subject: str, names: Sequence[str]) -> str:
+    """Return a subject with as many names as fit, in an order in which they make no sentence."""
+    for count in range(min(4, len(names)), 0, -1):
+        if len(headline := f"{subject}; mentions {', '.join(sorted(names[:count]))}") <= MAX_HEADLINE:
+            return headline
+    return subject
 
 
 def _date_in(text: str) -> str:
