@@ -12,7 +12,8 @@ from zmem.model.text import one_line
 from zmem.session.block import indented
 
 MAX_BYTES = 6_000
-MOST_LINES = 300  # more than can fit
+SHORTEST_LINE = 30  # bytes, on average
+MOST_LINES = MAX_BYTES // SHORTEST_LINE
 SHORT_OPENING = 72  # characters; where not all lines fit, those that are cut anyway are cut sooner
 OPENING = (
     "<zmem-index>\nWhat you have learned here in earlier sessions, one line each: id, then headline. Follow those that "
@@ -34,11 +35,12 @@ def build_index(memories: Sequence[Memory], total: int, reader: str, budget: int
     """
     opening = OPENING.format(reader=reader)
     room = min(budget, MAX_BYTES) - size(opening) - size(CLOSING)
-    lines = {memory: _line(memory, disputes) for memory in memories}
-    if total > len(lines) or sum(map(size, lines.values())) > room:
-        lines = {memory: _line(memory, disputes, SHORT_OPENING) for memory in memories}
-    if total > len(lines) or sum(map(size, lines.values())) > room:
-        lines = _first_that_fit(lines, room - size(LEFT_OUT.format(count=total)))
+    may_all_fit = total == len(memories) and total * SHORTEST_LINE <= room
+    lines = _first_that_fit(memories, disputes, MAX_HEADLINE, room) if may_all_fit else {}
+    if len(lines) < total:
+        lines = _first_that_fit(memories, disputes, SHORT_OPENING, room)
+    while lines and len(lines) < total and sum(map(size, lines.values())) > room - size(LEFT_OUT.format(count=total)):
+        lines.popitem()
     if not lines:
         return Index()
     ordered = sorted(lines, key=lambda memory: (memory.ingestion_ts, memory.id))
@@ -47,14 +49,18 @@ def build_index(memories: Sequence[Memory], total: int, reader: str, budget: int
     return Index(text, tuple(memory.short_id for memory in ordered))
 
 
-def _line(memory: Memory, disputes: Mapping[str, str], limit: int = MAX_HEADLINE) -> str:
+def _line(memory: Memory, disputes: Mapping[str, str], limit: int) -> str:
     line = f"{memory.short_id} {one_line(indented(headline_of(memory, limit)))}"
     return f"{line} [DISPUTED: the user has since said {disputes[memory.id]}]" if memory.id in disputes else line
 
 
-def _first_that_fit(lines: dict[Memory, str], room: int) -> dict[Memory, str]:
+def _first_that_fit(
+    memories: Sequence[Memory], disputes: Mapping[str, str], limit: int, room: int
+) -> dict[Memory, str]:
+    """Return the lines of as many memories as fit, from the first on. An opening is cut at `limit` characters."""
     kept = {}
-    for memory, line in lines.items():
+    for memory in memories:
+        line = _line(memory, disputes, limit)
         room -= size(line)
         if room < 0:
             break
