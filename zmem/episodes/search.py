@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from zmem.episodes.episode_store import SUMMARY, Episode, EpisodeStore, episode_of, turn_of
@@ -31,8 +31,21 @@ class Found(NamedTuple):
     turns: list[tuple[Episode, Turn, list[Turn]]]  # each with its neighbours
 
 
-def search(episode_store: EpisodeStore, question: str, namespaces: Sequence[str] | None, limit: int) -> Found:
-    """Return the episodes and turns that best answer a question. A period that it names favours those from then."""
+def search(
+    episode_store: EpisodeStore,
+    question: str,
+    namespaces: Sequence[str] | None,
+    limit: int,
+    only: Callable[[Episode], bool] | None = None,
+) -> Found:
+    """Return the episodes and turns that best answer a question. A period that it names favours those from then.
+
+    With `only`, just the episodes that pass that test are searched.
+    """
+    wanted = None
+    if only:
+        with episode_store.reading() as passages:
+            wanted = {each.n for each in passages.sources(namespaces) if only(episode_of(each))}
     store, period = episode_store.store, period_of(question)
     where = Filter(None if namespaces is None else tuple(namespaces))
     scores = score(
@@ -43,11 +56,14 @@ def search(episode_store: EpisodeStore, question: str, namespaces: Sequence[str]
         max(CANDIDATES, min(limit, 1000)),
         grant=store.grant,
         widen=lambda found: {n + step for n in found for step in (-1, 0, 1)},
+        sources=wanted,
     )
     with episode_store.reading() as passages:
         dated = passages.sources(namespaces, period.since) if period else iter(())
         timely = {each.n: each for each in dated if period and each.details.get("started", "") <= period.until}
         sources = passages.sources_numbered({n >> SHIFT for n in scores.of}) | timely
+        if wanted is not None:
+            sources = {n: source for n, source in sources.items() if n in wanted}
         shown = {n: episode_of(source) for n, source in sources.items() if episode_store.is_shown(source)}
         turns, sessions = _in_context(
             scores, shown, {n: _period_bonus(each, period) for n, each in timely.items() if period}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Callable, NamedTuple
 
 from zmem.model.access import Grant
@@ -14,7 +14,7 @@ from zmem.search.candidates import keyword_scores, term_weights
 from zmem.search.features import keyword_match
 from zmem.search.query import read_query
 from zmem.search.vector_search import VectorSearch
-from zmem.storage.passages import Passage, PassageFile
+from zmem.storage.passages import SHIFT, Passage, PassageFile
 from zmem.system.files import locked
 
 POSTINGS = 60_000
@@ -37,10 +37,12 @@ def score(
     grant: Grant | None = None,
     widen: Callable[[set[int]], Iterable[int]] = iter,
     mode: str = "both",
+    sources: Container[int] | None = None,
 ) -> Scores:
     """Score about `most` passages found by keywords, and as many found by meaning, against a query.
 
-    `widen` adds other passages that should be scored. `mode` is "keywords", "meaning" or "both".
+    `widen` adds other passages that should be scored. `mode` is "keywords", "meaning" or "both". With `sources`,
+    only the passages of the sources with those numbers are candidates.
     """
     query = read_query(vector_search.outgoing(text))
     if not query.terms or not file.exists():
@@ -52,12 +54,15 @@ def score(
         postings: dict[str, list[int]] = {}
         budget = 0 if mode == "meaning" else POSTINGS
         rough = keyword_scores(passages.index, partitions, counts, weights, budget, postings)
+        if sources is not None:
+            rough = {n: value for n, value in rough.items() if n >> SHIFT in sources}
         found = set(
             passages.vectors.in_partitions(heapq.nlargest(most * 2, rough, key=rough.__getitem__), partitions)[:most]
         )
         probe, cosines = await_embedding(), {}
         if probe:
-            found.update(vector_search.nearest(passages, partitions, probe, most))
+            nearest = vector_search.nearest(passages, partitions, probe, most)
+            found.update(n for n in nearest if sources is None or n >> SHIFT in sources)
         terms = passages.terms(widen(found))
         if probe:
             from zmem.search.vectors import similarities_to

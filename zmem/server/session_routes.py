@@ -92,6 +92,7 @@ def context(store: Caller, asked: Prompt) -> Response:
         if asked.capture:
             capture(store, asked.prompt, namespace, session=asked.session, host="network")
         found = inject(store, asked.prompt, asked.session, where)
+        store.state.count_injected(found.text)
     rows = [explained(hit) | {"content": hit.memory.content} for hit in found.hits if asked.dry_run or not hit.dropped]
     return reply({"text": found.text, "memories": rows} | ({"notices": notices} if notices else {}))
 
@@ -104,7 +105,8 @@ def open_session(store: Caller, asked: Session) -> Response:
         return reply({"text": ""})
     store.state.forget_session(store.scope.session_key(asked.session))
     opening = compose_opening(store, reader="zmem's tool `get`", namespace=asked.namespace)
-    record_opening(store, asked.session, opening)
+    record_opening(store, asked.session, opening, store.namespace_aliases(asked.namespace)[0])
+    store.state.count_injected(opening.text)
     return reply({"text": opening.text})
 
 

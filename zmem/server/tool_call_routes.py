@@ -53,6 +53,7 @@ def tool_call(store: Caller, asked: Call) -> Response:
         text = denial_of(store, conversation, call)
     else:
         text = recall_after(store, AfterTool(conversation, call, not asked.error, storable(asked.error)))
+    store.state.count_injected(text)
     return reply({"text": text} | ({"notices": notices} if notices else {}))
 
 

@@ -1,4 +1,4 @@
-"""What a command or a file would bring or stop, and what earlier ones cost. Nothing here is recorded."""
+"""What a prompt, a command or a file would bring or stop, and what earlier ones cost. Nothing here is recorded."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from zmem.search.ranking import newer_first
 from zmem.session import triggers
 from zmem.session.feedback import with_content
 from zmem.session.guards import guards_against
-from zmem.session.injection import assemble, explained
+from zmem.session.injection import CONSIDERED, Context, assemble, explained, matches_for
+from zmem.session.opening import compose_opening
+from zmem.session.recall import RANKED, choose
 from zmem.storage.state import Decision
 from zmem.store.store import Store
 
@@ -31,6 +33,14 @@ class Totals(NamedTuple):
     reminders: int  # the tool calls, failures and subagents that got memories
     stops: int
     other_chars: int
+
+
+def preview_prompt(store: Store, prompt: str) -> Context:
+    """Return what a prompt would get as the first of a session, which has its pinned memories and its index."""
+    where, opening = store.recall_filter(), compose_opening(store)
+    hits = matches_for(store, prompt, where, RANKED)
+    context = choose(store, prompt, hits, "", where, set(opening.listed), dict.fromkeys(opening.pinned, 0))
+    return context._replace(hits=context.hits[:CONSIDERED])
 
 
 def preview_call(store: Store, call: ToolCall, namespace: str | None = None) -> Preview:

@@ -63,7 +63,12 @@ def with_content(store: Store, rows: list[dict[str, Any]]) -> list[dict[str, Any
 
 
 def decisions_for(store: Store) -> list[Decision]:
-    """Return what the last prompts got, newest first. A caller from the network sees only its own prompts."""
+    """Return what the last prompts and tool calls got, newest first."""
+    return [each for each in logged_for(store) if each.kind not in ("opening", "save")]
+
+
+def logged_for(store: Store) -> list[Decision]:
+    """Return the log with its openings and saves, newest first. A caller from the network sees only its own."""
     scope = store.scope
     own = scope.session_key("") if scope.grant and not scope.grant.admin else ""
     return [each for each in store.state.decisions() if each.session.startswith(own) and scope.reaches(each.namespace)]

@@ -14,6 +14,7 @@ def handle(store: Store, event: Event) -> Response:
     if isinstance(event, (Prompt, AfterTool, Stop)):
         tell_now(store, event.conversation.id)
     response = _answer(store, event)
+    store.state.count_injected(response.context + response.denial + response.continue_with)
     return response._replace(notices=tuple(dict.fromkeys(notices)))
 
 

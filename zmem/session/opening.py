@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from zmem.code import brief_file
+from zmem.model import clock
 from zmem.model.errors import ZmemError
 from zmem.model.escaping import size
 from zmem.model.memory import GLOBAL, Filter, Memory
@@ -14,6 +15,7 @@ from zmem.session import block
 from zmem.session.disputes import disputes_in, with_disputes
 from zmem.session.index import MOST_LINES, Index, build_index
 from zmem.session.recall import INDEX_NOTE
+from zmem.storage.state import Decision
 from zmem.store import core_rules
 from zmem.store.store import Store
 from zmem.system.log import log_error
@@ -82,11 +84,15 @@ def compose_opening(
     return Opening(block.joined(standing, usage), index.text, tuple(entries), index.listed)
 
 
-def record_opening(store: Store, session: str, opening: Opening) -> None:
-    """Record what a session was started with, so that a prompt does not bring it again."""
+def record_opening(store: Store, session: str, opening: Opening, namespace: str | None = None) -> None:
+    """Record what a session was started with, for its timeline and so that a prompt does not bring it again."""
     key = store.scope.session_key(session)
     store.state.record_injection(key, dict.fromkeys(opening.pinned, 0))
     store.state.push(key, INDEX_NOTE, " ".join(opening.listed), alone=True)
+    summary = f"{len(opening.pinned)} pinned, and {len(opening.listed)} in the index"
+    rows = [{"id": id, "injected": True, "reason": "pinned"} for id in opening.pinned]
+    namespace = namespace or store.project.namespace
+    store.state.log(Decision(clock.now(), key, namespace, summary, len(opening.text), rows, "opening"))
 
 
 def pinned_hits(store: Store, where: Filter) -> list[Hit]:

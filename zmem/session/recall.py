@@ -28,14 +28,27 @@ def inject_matches(
 ) -> Context:
     """Do as `inject` does, with the prompt's matches already found."""
     note_relevance(store, session, hits)
-    if listed := _listed_in(store, session):
-        hits = given_the_index(hits, listed)
-    seen = seen_in(store, session)
-    ahead = _for_named_action(store, prompt, session, where, hits, seen)
-    others = [hit for hit in hits if not any(hit.memory.id == each.memory.id for each in ahead)]
-    context = assemble(store, [*ahead, *others], seen, room)
+    context = choose(store, prompt, hits, session, where, _listed_in(store, session), seen_in(store, session), room)
     record(store, kind, prompt, session, where, context)
     return context
+
+
+def choose(
+    store: Store,
+    prompt: str,
+    hits: list[Hit],
+    session: str,
+    where: Filter,
+    listed: set[str],
+    seen: dict[str, int],
+    room: float = float("inf"),
+) -> Context:
+    """Return what a prompt gets in a session whose index has `listed`, and which was given `seen`. Record nothing."""
+    if listed:
+        hits = given_the_index(hits, listed)
+    ahead = _for_named_action(store, prompt, session, where, hits, seen)
+    others = [hit for hit in hits if not any(hit.memory.id == each.memory.id for each in ahead)]
+    return assemble(store, [*ahead, *others], seen, room)
 
 
 def _listed_in(store: Store, session: str) -> set[str]:

@@ -20,6 +20,7 @@ from zmem.system.processes import run_program
 Row = dict[str, Any]
 
 MOST_MEMORIES = 100_000
+FIX_FLAGS = {"guard": "--guard", "pin": "--pin", "command": "--guard --command COMMAND"}
 MOST_PATHS = 300  # that git is asked about, to keep within the length of a command line
 
 
@@ -42,7 +43,8 @@ def report(store: Store, namespace: str | None, days: int) -> dict[str, Any]:
         "given": [_row(memory, times=times) for memory, times in _tally(activity, current, "given")],
         "stopped": [_row(memory, times=times) for memory, times in _tally(activity, current, "stopped")],
         "repeated": [
-            _row(memory, times=times, offer=_offer(memory)) for memory, times in _tally(activity, current, "repeated")
+            _row(memory, times=times, fix=_fix(memory), offer=_offer(memory))
+            for memory, times in _tally(activity, current, "repeated")
         ],
         "stale": [_row(memory, reason=stale[memory.id]) for memory in live if memory.id in stale],
         "unused": [_row(memory) for memory in _never_used(store, live, versions) if not memory.held],
@@ -92,16 +94,21 @@ def _learned(memory: Memory) -> Row:
     return _row(memory, saved=memory.ingestion_ts, signal=memory.signal, held=bool(memory.held), **source)
 
 
-def _offer(memory: Memory) -> str:
-    """Return the command that makes a memory harder to overlook: a guard if it has a trigger, and else a pin."""
-    edit = f"zmem edit {memory.short_id}"
+def _fix(memory: Memory) -> str:
+    """Return what makes a memory harder to overlook: a `guard` if it has a trigger, a `pin`, or else a `command`."""
     if not memory.live:
         return ""
     if (memory.commands or memory.files) and not memory.guard:
-        return f"{edit} --guard"
+        return "guard"
     if not memory.pinned:
-        return f"{edit} --pin"
-    return "" if memory.guard else f"{edit} --guard --command COMMAND"
+        return "pin"
+    return "" if memory.guard else "command"
+
+
+def _offer(memory: Memory) -> str:
+    """Return the command that carries out a memory's fix, if it has one."""
+    fix = _fix(memory)
+    return f"zmem edit {memory.short_id} {FIX_FLAGS[fix]}" if fix else ""
 
 
 def _stale(store: Store, memories: Sequence[Memory]) -> dict[str, str]:

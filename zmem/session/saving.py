@@ -19,6 +19,7 @@ from zmem.session.agents import tell_later
 from zmem.session.failures import command_of
 from zmem.storage.queue import LIVE_CAPTURE, MINED, Candidate
 from zmem.storage.runs import OPEN, PASSED, TOLD, Run, Runs
+from zmem.storage.state import Decision
 from zmem.store.store import Store
 
 RECENT = 2 * 3600  # seconds
@@ -120,6 +121,7 @@ def _announced(store: Store, saved: Saved) -> Saved:
     memory, old = saved.memory, saved.previous
     if not store.scope.agent or saved.action in ("refreshed", "revised"):
         return saved
+    _log_save(store, store.scope.agent.session, saved)
     headline = one_line(printable(headline_of(memory)))
     if memory.held:
         tell_later(store, f"held until you accept it in `zmem review`: {headline}")
@@ -129,6 +131,14 @@ def _announced(store: Store, saved: Saved) -> Saved:
     else:
         tell_later(store, f"saved: {headline} (undo: zmem supersede {memory.short_id})")
     return saved
+
+
+def _log_save(store: Store, session: str, saved: Saved) -> None:
+    """Add an agent's save to its session's timeline. The log names the memory, and holds none of its text."""
+    outcome = "held for review" if saved.memory.held else saved.action
+    row = {"id": saved.memory.id, "injected": False, "reason": outcome}
+    key = store.scope.session_key(session)
+    store.state.log(Decision(clock.now(), key, store.project.namespace, "", 0, [row], "save"))
 
 
 def edit(store: Store, id: str, content: str | None, fields: dict[str, Any], *, reason: str = "") -> Saved:

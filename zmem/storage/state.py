@@ -68,7 +68,7 @@ class Activity(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """What one prompt or tool call got, for `zmem why`."""
+    """What one prompt or tool call got, what a session opened with, or what its agent saved."""
 
     at: str
     session: str
@@ -76,7 +76,7 @@ class Decision(NamedTuple):
     prompt: str
     chars: int
     memories: list[dict[str, Any]]
-    kind: str = "prompt"  # or command, file, failure, subagent or guard; `prompt` then describes that
+    kind: str = "prompt"  # or command, file, failure, subagent, guard, opening or save; `prompt` then describes that
 
 
 _DECISION = ", ".join(Decision._fields)
@@ -84,8 +84,11 @@ _DECISION = ", ".join(Decision._fields)
 
 _SET_NOTE = "INSERT INTO note VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value"
 _COUNT_PROMPT = (
-    "INSERT INTO daily VALUES (?, 1, ?, ?) ON CONFLICT (day) DO UPDATE SET "
-    "prompts = daily.prompts + 1, answered = daily.answered + excluded.answered, chars = daily.chars + excluded.chars"
+    "INSERT INTO daily VALUES (?, 1, ?, 0) ON CONFLICT (day) DO UPDATE SET "
+    "prompts = daily.prompts + 1, answered = daily.answered + excluded.answered"
+)
+_COUNT_CHARS = (
+    "INSERT INTO daily VALUES (?, 0, 0, ?) ON CONFLICT (day) DO UPDATE SET chars = daily.chars + excluded.chars"
 )
 
 
@@ -149,18 +152,23 @@ class State:
             _bump(sizes, surfaced=True),
         ]
         if decision:
-            row = (*decision[:5], json.dumps(decision.memories, ensure_ascii=False), decision.kind)
-            statements += [
-                (f"INSERT INTO decision ({_DECISION}) VALUES (?, ?, ?, ?, ?, ?, ?)", [row]),
-                ("DELETE FROM decision WHERE seq <= (SELECT max(seq) FROM decision) - ?", [(DECISIONS_KEPT,)]),
-            ]
+            statements += _logging(decision)
             statements.append(_counting(decision.namespace, sizes, "stopped" if decision.kind == "guard" else "given"))
             if decision.kind == "prompt":
-                statements.append((_COUNT_PROMPT, [(now[:10], bool(sizes), decision.chars)]))
+                statements.append((_COUNT_PROMPT, [(now[:10], bool(sizes))]))
             elif decision.kind == "guard":
                 guards = [(session, memory_id, now) for memory_id in sizes]
                 statements.append(("INSERT INTO stopped VALUES (?, ?, ?) ON CONFLICT DO NOTHING", guards))
         self.write(*statements)
+
+    def log(self, decision: Decision) -> None:
+        """Add an entry to the log of decisions, and count no use of its memories."""
+        self.write(*_logging(decision))
+
+    def count_injected(self, text: str) -> None:
+        """Add a text that an agent is given to today's total of characters."""
+        if text:
+            self.write((_COUNT_CHARS, [(clock.now()[:10], len(text))]))
 
     def count_activity(self, namespace: str, memory_ids: Iterable[str], kind: str) -> None:
         self.write(_counting(namespace, memory_ids, kind))
@@ -284,6 +292,15 @@ def _upgrade(db: sqlite3.Connection) -> None:
         db.execute("ALTER TABLE run ADD COLUMN folder TEXT NOT NULL DEFAULT ''")
         db.execute("ALTER TABLE decision ADD COLUMN kind TEXT NOT NULL DEFAULT 'prompt'")
         db.execute("PRAGMA user_version = 2")
+
+
+def _logging(decision: Decision) -> list[Statement]:
+    """Return the statements that log a decision, and drop those past the limit."""
+    row = (*decision[:5], json.dumps(decision.memories, ensure_ascii=False), decision.kind)
+    return [
+        (f"INSERT INTO decision ({_DECISION}) VALUES (?, ?, ?, ?, ?, ?, ?)", [row]),
+        ("DELETE FROM decision WHERE seq <= (SELECT max(seq) FROM decision) - ?", [(DECISIONS_KEPT,)]),
+    ]
 
 
 def _counting(namespace: str, memory_ids: Iterable[str], kind: str) -> Statement:

@@ -16,7 +16,7 @@ from zmem.llm import usage
 from zmem.maintenance import consolidate
 from zmem.model import clock
 from zmem.model.access import Grant
-from zmem.model.errors import InvalidInput, NotFound
+from zmem.model.errors import InvalidInput, NotFound, StoreError
 from zmem.model.memory import Filter
 from zmem.resources import PACKAGE
 from zmem.server.calls import OWNER, Body, Caller, reply
@@ -46,12 +46,14 @@ class Link:
 
     def __init__(self) -> None:
         self.code, self.fixed = secrets.token_urlsafe(24), dict[str, Grant]()
-        self._until = time.monotonic() + LINK_SECONDS
+        self._until, self._is_used = time.monotonic() + LINK_SECONDS, False
 
     def redeem(self, code: str) -> str | None:
         """Return the owner's token for the right code, once. A wrong, used or expired code gives None."""
-        if self.fixed or time.monotonic() > self._until or not hmac.compare_digest(code.encode(), self.code.encode()):
+        is_right = hmac.compare_digest(code.encode(), self.code.encode())
+        if self._is_used or time.monotonic() > self._until or not is_right:
             return None
+        self._is_used = True
         self.fixed[secret := tokens.new_secret()] = OWNER
         return secret
 
@@ -130,10 +132,18 @@ def overview(store: Admin) -> Response:
             "project": store.project.namespace,
             "growth": growth,
             "prompts": store.state.by_day(since[:10]),
-            "llm": usage.by_day(store.config, since),
+            **_llm_use(store, since),
             "waiting": len(review.waiting(store, None)),
         }
     )
+
+
+def _llm_use(store: Store, since: str) -> dict[str, Any]:
+    """Return the use of LLMs by day. If its file cannot be read, return why, so that the other charts still show."""
+    try:
+        return {"llm": usage.by_day(store.config, since)}
+    except StoreError as error:
+        return {"llm": [], "llm_problem": str(error)}
 
 
 @router.get("/doctor")
@@ -156,16 +166,15 @@ def write_document(store: Admin, name: Literal["core", "brief"], edit: Edit) -> 
 def waiting(store: Admin, namespace: str | None = None) -> Response:
     """Return the candidates with their related memories, and the merges that are proposed."""
     where = Filter(store.aliases_or_all(namespace))
-    items = [
-        item | {"related": _related(store, item)} for item in review.waiting(store, where.namespaces)[:MOST_REVIEWED]
-    ]
+    every_item = review.waiting(store, where.namespaces)
+    items = [item | {"related": _related(store, item)} for item in every_item[:MOST_REVIEWED]]
     small = store.count(where) <= MERGES_UP_TO
     found = consolidate.plan(store.local(), where, consolidate.threshold_of(store.local())).merges if small else []
     merges = [
         {"loser": serializers.whole(loser), "keeper": serializers.whole(keeper)}
         for loser, keeper in found[:MOST_REVIEWED]
     ]
-    return reply({"items": items, "merges": merges})
+    return reply({"items": items, "merges": merges, "total": len(every_item)})
 
 
 def _related(store: Store, item: Candidate) -> list[dict[str, Any]]:
