@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from zmem.hosts.catalog import all_hosts, host_named
+from zmem.hosts.catalog import DEFAULT, all_hosts, host_named
 from zmem.hosts.common.jsonl import under
 from zmem.model.errors import InvalidInput
 from zmem.model.progress import Warn
@@ -28,7 +28,7 @@ def everywhere(config: Config, hosts: Sequence[str], warn: Warn) -> list[Session
 
 def in_file(path: Path) -> list[Session]:
     """Return the sessions in a transcript or a database. Its content tells which host wrote it."""
-    for host in all_hosts():
+    for host in sorted(all_hosts(), key=lambda host: host.name == DEFAULT):  # that one takes whatever is left
         sessions = host.sessions_in_file(path)
         if sessions is not None:
             return sessions

@@ -17,7 +17,7 @@ from zmem.episodes.files import Turn
 from zmem.hosts.catalog import NAMES, host_named
 from zmem.model import clock
 from zmem.model.error_lines import error_lines
-from zmem.model.errors import InvalidInput, ZmemError
+from zmem.model.errors import InvalidInput, UnknownShape, ZmemError
 from zmem.model.progress import Progress, no_progress
 from zmem.model.redaction import mask_ends
 from zmem.model.text import one_line
@@ -25,6 +25,7 @@ from zmem.model.transcript import Item, Session
 from zmem.storage.passages import Source
 from zmem.store.store import Store
 from zmem.system.config import Config
+from zmem.system.log import log_error
 
 MAX_TURN = 16_000  # characters; of a longer turn, the middle is left out
 MAX_TURNS = 1_000_000  # in an episode
@@ -133,7 +134,9 @@ def _import(
     if source := episode_store.reindex(id):
         episodes[id] = source
     if reading.skipped and duplicates is None and not known:
-        store.warn(f"{session.path} gave no turns: {reading.skipped} of its records cannot be read")
+        fault = UnknownShape(f"{session.path} gave no turns: {reading.skipped} of its records cannot be read")
+        log_error(store.config.log, "importing history", fault)
+        store.warn(str(fault))
 
 
 def _related(episodes: dict[str, Source], session: Session, directory: str) -> list[Source]:

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from zmem.hosts.catalog import find_host
+from zmem.hosts.catalog import find_host, sender_of
 from zmem.hosts.common.host import HookCall
 from zmem.hosts.common.prompts import typed_by_user
 from zmem.hosts.common.protocol import VERBS
 from zmem.model import clock
 from zmem.model.access import Grant
-from zmem.model.errors import InvalidInput, Refused, ZmemError
+from zmem.model.errors import InvalidInput, Refused, UnknownShape, ZmemError
 from zmem.model.events import Prompt, Start, StartOverflow
 from zmem.model.json_values import Record, record_of
 from zmem.model.memory import GLOBAL
@@ -40,26 +40,33 @@ def run(argv: Sequence[str], raw: bytes, env: Mapping[str, str], cwd: Path, warm
     config = None
     try:
         config = warm.config if warm and warm.config.env is env else Config(env, cwd)  # the daemon has just read it
-        return json.dumps(_answer(_read_call(verb, host_name, raw, config, cwd), warm))
+        call = _read_call(verb, host_name, raw, config, cwd)
+        return json.dumps(_answer(call, warm) if call else {})
     except Exception as error:
         log_error(_log_of(config), f"hook {verb}", error)
         warning = _warning(verb, raw, error)
         return json.dumps({"systemMessage": warning} if warning else {})
 
 
-def _read_call(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path) -> HookCall:
-    """Return a hook's input as a call of its host, with the context budget cut to what that host accepts."""
+def _read_call(verb: str, host_name: str, raw: bytes, config: Config, cwd: Path) -> HookCall | None:
+    """Return a hook's input as a call of its host, with the context budget cut to what that host accepts.
+
+    It is None where a host has run another's hook, and has one of its own that will answer.
+    """
     if verb not in VERBS and verb != TOOL_VERB:
         raise Refused(f"{verb[:40]!r} is not a hook; use one of {', '.join(VERBS)}")
-    host = find_host(host_name or config.text("host"), config.env)
+    named = find_host(host_name or config.text("host"), config.env)
     if len(raw) > MAX_INPUT:
         raise InvalidInput(f"the hook's input is larger than the limit of {MAX_INPUT >> 20} MB")
     payload = record_of(raw if raw.strip() else "{}")
     if payload is None:
-        raise InvalidInput("the hook's input is not a JSON object")
+        raise UnknownShape("the hook's input is not a JSON object")
+    host = sender_of(payload, config.env, named)
+    if host is not named and (install := host.plugin.find(config)) and not install.switch_on:
+        return None
     if config.number("ctx_budget") > host.max_context:
         config = config.with_settings(ctx_budget=host.max_context)
-    return HookCall(host, verb, payload, config, cwd)
+    return HookCall(host, verb, host.translate(payload), config, cwd)
 
 
 def _answer(call: HookCall, warm: Store | None) -> Record:

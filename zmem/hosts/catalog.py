@@ -7,6 +7,7 @@ from importlib import import_module
 
 from zmem.hosts.common.host import Host
 from zmem.model.errors import Refused
+from zmem.model.json_values import Record
 from zmem.resources import module_names
 
 DEFAULT = "claude"
@@ -52,3 +53,10 @@ def find_host(name: str, env: Mapping[str, str]) -> Host:
     if name:
         return host_named(name)
     return next((host for host in all_hosts() if env.get(host.marker)), host_named(DEFAULT))
+
+
+def sender_of(payload: Record, env: Mapping[str, str], named: Host) -> Host:
+    """Return the host that sent a hook's payload. That is the one which the hook names, unless another has run it."""
+    prefixes = {variable.partition("_")[0] for variable in env}
+    present = (host_named(name) for name in NAMES if name.upper() in prefixes)  # a hook loads no module in vain
+    return next((host for host in present if host.is_sender(payload, env)), named)

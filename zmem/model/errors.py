@@ -9,6 +9,10 @@ class InvalidInput(ZmemError):
     """Text or a value that cannot be stored or read."""
 
 
+class UnknownShape(InvalidInput):
+    """A host's payload or transcript is not as zmem knows it. Doctor looks for this name in the log."""
+
+
 class Refused(ZmemError):
     """A request that is wrong as it stands: usage, a setting, a namespace, a location."""
 

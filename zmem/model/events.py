@@ -77,6 +77,7 @@ class Prompt(NamedTuple):
 
     conversation: Conversation
     text: str
+    start: Start | None = None  # given by a host that does not wait for the hook of the session's start
 
 
 class BeforeTool(NamedTuple):

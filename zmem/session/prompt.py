@@ -34,6 +34,11 @@ def on_prompt(store: Store, prompt: Prompt) -> Response:
         note_typed(store, conversation.id, prompt.text)
         if get_note(store, conversation, "task"):
             set_note(store, conversation, "task", None)  # it was for a subagent that the user did not allow to start
+    if prompt.start:
+        from zmem.session.start import anticipate
+
+        with _logging_errors(store):
+            anticipate(store, prompt.start)
     handoff = ""
     if not conversation.agent:
         with _logging_errors(store):

@@ -14,6 +14,7 @@ from zmem.session.block import joined
 from zmem.session.handoff import finding, note
 from zmem.session.housekeeping import keep_house
 from zmem.session.opening import Opening, compose_opening, record_opening
+from zmem.session.recall import INDEX_NOTE
 from zmem.sources.following.updating import loaded_by_host
 from zmem.store import core_rules
 from zmem.store.store import Store
@@ -25,14 +26,25 @@ def on_start(store: Store, start: Start) -> Response:
     if start.source in ("compact", "clear"):
         store.state.forget_session(store.scope.session_key(conversation.key))
     core_rules.seed(store.config.core)
-    room = _handoff_room(store, start)
-    loaded = _loaded_by_host(store, start)
-    opening = opening_for(store, conversation.host, room, loaded)
+    opening = _open(store, start)
+    keep_house(store)
+    return Response(joined(opening.first, _handoff(store, start) if _handoff_room(store, start) else ""))
+
+
+def anticipate(store: Store, start: Start) -> None:
+    """Record what a session starts with, if its own hook has not yet done so. A prompt then repeats none of it."""
+    if not store.state.session_notes(store.scope.session_key(start.conversation.key), INDEX_NOTE):
+        _open(store.warning_to(lambda _: None), start)
+
+
+def _open(store: Store, start: Start) -> Opening:
+    """Return what a session starts with, and record that it has it."""
+    conversation, loaded = start.conversation, _loaded_by_host(store, start)
+    opening = opening_for(store, conversation.host, _handoff_room(store, start), loaded)
     # With no size, they are kept from prompts, and their triggers still fire.
     store.state.copy_seen(store.scope.session_key(conversation.key), dict.fromkeys(loaded, 0))
     record_opening(store, conversation.key, opening)
-    keep_house(store)
-    return Response(joined(opening.first, _handoff(store, start) if room else ""))
+    return opening
 
 
 def on_start_overflow(store: Store, start: StartOverflow) -> Response:

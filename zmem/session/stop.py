@@ -6,7 +6,7 @@ import os
 
 from zmem.model.classifier import Verdict
 from zmem.model.error_lines import error_lines
-from zmem.model.errors import ZmemError
+from zmem.model.errors import UnknownShape, ZmemError
 from zmem.model.events import Conversation, Response, Stop
 from zmem.model.shell import Command, read_command
 from zmem.model.transcript import Item
@@ -46,11 +46,14 @@ def on_stop(store: Store, stop: Stop) -> Response:
 
 def _read_new_items(store: Store, conversation: Conversation) -> None:
     """Take from the transcript what no hook is told: rejections, and some failures."""
-    reading = conversation.read_transcript(int(get_note(store, conversation, "cursor") or -FIRST_READ))
+    cursor = get_note(store, conversation, "cursor")
+    reading = conversation.read_transcript(int(cursor or -FIRST_READ))
     if reading is None:
         return
     failed: list[Item] = []
+    is_understood = False
     for item in reading:
+        is_understood = True
         if item.kind == "rejection":
             _queue_rejection(store, conversation, item.text)
         elif item.kind == "failure" and item.command:
@@ -61,6 +64,8 @@ def _read_new_items(store: Store, conversation: Conversation) -> None:
     if failed:
         _note_missed_failures(store, conversation, failed[-10:])
     set_note(store, conversation, "cursor", str(reading.cursor))
+    if reading.cursor > 0 and not (is_understood or cursor or conversation.agent):
+        raise UnknownShape(f"{conversation.host.title}'s transcript shows nothing of a turn that has ended")
 
 
 def _queue_rejection(store: Store, conversation: Conversation, feedback: str) -> None:

@@ -26,8 +26,7 @@ from zmem.system.processes import ProgramFailed, run_program
 WINDOWS = os.name == "nt"
 GONE = "zmem is not working: the Python that it was set up with is gone. Run `python3 store.py setup` in {folder}"
 # An import, and not a script: that is compiled once, and for a missing script Python exits with 2, on which hosts
-# discard
-# the user's prompt.
+# discard the user's prompt.
 START_CLIENT = "import sys; sys.path.insert(0, sys.argv.pop(1)); import client"
 _VERB = rf"(?<=[ '])({'|'.join(VERBS)})[ ']"
 
@@ -46,12 +45,19 @@ def write_hook_files(plugin: Path, python: str, *, windows: bool = WINDOWS) -> N
         if hook_file(plugin, host).is_file():
             hooks = read_json(hook_file(plugin, host))
             for entries in _entry_lists(hooks):
-                verbs = list(filter(None, map(verb_of, entries)))
-                commands = [[*client, verb, host.name] for verb in verbs]
-                if "session-start" in verbs:
-                    commands.append(check)
-                entries[:] = [host.plugin.hook_entry(HookCommand(argv, windows)) for argv in commands]
+                entries[:] = _rewritten(entries, host, client, check, windows)
             write_text(hook_file(plugin, host), json.dumps(hooks, indent=2) + "\n")
+
+
+def _rewritten(entries: list[Record], host: Host, client: list[str], check: list[str], windows: bool) -> list[Record]:
+    """Return a list of a hook file with setup's commands. An entry keeps the matcher that it may have itself."""
+    rewritten = []
+    for entry in filter(verb_of, entries):
+        matcher = {"matcher": entry["matcher"]} if "matcher" in entry else {}
+        rewritten.append(matcher | host.plugin.hook_entry(HookCommand([*client, verb_of(entry), host.name], windows)))
+    if "session-start" in map(verb_of, entries):
+        rewritten.append(host.plugin.hook_entry(HookCommand(check, windows)))
+    return rewritten
 
 
 def _write_check(plugin: Path, python: str, windows: bool) -> list[str]:
@@ -66,8 +72,9 @@ def _write_check(plugin: Path, python: str, windows: bool) -> list[str]:
         script.write_bytes('@chcp 65001 >nul\r\n@if not exist "{}" echo {}\r\n@exit /b 0\r\n'.format(*escaped).encode())
         return ["cmd.exe", "/d", "/c", str(script)]
     script = plugin / "hooks" / "check.sh"
-    write_text(script, f"[ -x {shlex.quote(python)} ] || printf '%s\\n' {shlex.quote(message)}\n")
-    return ["/bin/sh", str(script)]
+    write_text(script, f"#!/bin/sh\n[ -x {shlex.quote(python)} ] || printf '%s\\n' {shlex.quote(message)}\n")
+    script.chmod(0o700)
+    return [str(script)]  # not `sh SCRIPT`: a host that runs this hook without its arguments would run the payload
 
 
 def verb_of(entry: Record) -> str:

@@ -15,7 +15,18 @@ from zmem.model.progress import Progress, Warn
 from zmem.resources import program
 from zmem.search.embedders.download import download_model, remove_model
 from zmem.search.embedders.embedder import model_file
-from zmem.setup import environment, hook_files, offers, ownership, permissions, registration, removal, staging, trial
+from zmem.setup import (
+    environment,
+    hook_files,
+    host_settings,
+    offers,
+    ownership,
+    permissions,
+    registration,
+    removal,
+    staging,
+    trial,
+)
 from zmem.storage.location import check_location
 from zmem.store import core_rules
 from zmem.store.store import open_store
@@ -171,7 +182,7 @@ def _how_recall_works(config: Config, choices: Choices, obstacle: str) -> str:
 
 def _register(config: Config, home: Config, choices: Choices, tell: Callable[[str], None], serves_mcp: bool) -> Report:
     """Register the plugin with each host that was named, or that is found and agreed to."""
-    found = [host.name for host in all_hosts() if registration.is_on_path(host, config)]
+    found = [host.name for host in all_hosts() if registration.is_installed(host, config)]
     if not (found or choices.hosts):
         return Report(True, ["no host was found on the PATH; run setup again once one is installed"])
     ok, lines = True, []
@@ -184,13 +195,15 @@ def _register(config: Config, home: Config, choices: Choices, tell: Callable[[st
         try:
             lines.append(f"{name}: registered. {registration.register(host, staging.folder_of(home), config)}")
             touch_private(_record(home) / name)
+            if serves_mcp:
+                host_settings.add_tools(host, config)
         except (ZmemError, OSError) as error:
             ok = False
             lines.append(f"{name}: {error}")
             continue
         if host.plugin.mcp_file and not serves_mcp:
             lines.append(f"{name}: {NO_MCP}")
-        elif host.plugin.server and not serves_mcp:
+        elif (host.plugin.server or host.plugin.tools_file) and not serves_mcp:
             lines.append(f"{name}: it saves by a command, for which it asks permission: zmem's tools need the packages")
     return Report(ok, lines)
 

@@ -84,9 +84,9 @@ def _put(text: str, path: Sequence[str], value: Any, newline: str) -> str:
     if member and value is None:
         comma = code.find(",", member.end, _skip(plain, member.end))
         if comma >= 0:
-            return text[: member.start] + text[member.end : comma] + text[comma + 1 :]
+            return _closed_up(text[: member.start], text[member.end : comma] + text[comma + 1 :])
         comma = code.rfind(",", members[-2].end, member.start) if members[1:] else member.start
-        return text[:comma] + text[comma + 1 : member.start] + text[member.end :]
+        return _closed_up(text[:comma] + text[comma + 1 : member.start], text[member.end :])
     if member:
         return text[: member.value] + written(value, _indent_at(text, member.start)) + text[member.end :]
     outer, end = _indent_at(text, opening), members[-1].end if members else opening + 1
@@ -97,6 +97,13 @@ def _put(text: str, path: Sequence[str], value: Any, newline: str) -> str:
     separator = "," if members and not trailing else ""
     rest = text[last:] if "\n" in text[last:closing] else newline + outer + text[closing:]
     return text[:end] + separator + text[end:last] + added + rest
+
+
+def _closed_up(before: str, after: str) -> str:
+    """Join the texts around a removed member, without its line if nothing else stood there."""
+    if re.match(r"[ \t]*\r?\n", after):
+        before = re.sub(r"\r?\n[ \t]*\Z", "", before)
+    return before + after
 
 
 def _entry(settings: Any, key: str, name: str) -> Entry:
@@ -141,6 +148,21 @@ def merge_jsonc(text: str, key: str, name: str, change: Change) -> str:
         if new.get(field) != old.get(field):
             text = _put(text, (key, name, field), new.get(field), newline)
     return text
+
+
+def members_of(text: str, key: str) -> Entry:
+    """Return the object under a key of a JSONC text, or an empty one."""
+    settings = _parsed(text)[1]
+    members = settings.get(key) if isinstance(settings, dict) else None
+    return members if isinstance(members, dict) else {}
+
+
+def without(text: str, key: str, name: str) -> str:
+    """Return a JSONC text without the member `key.name`, and without `key` if that leaves it empty."""
+    members = members_of(text, key)
+    if name not in members:
+        return text
+    return _put(text, (key, name) if len(members) > 1 else (key,), None, _parsed(text)[2])
 
 
 def as_yaml(value: Any) -> str:

@@ -180,7 +180,9 @@ def _stop_keeping(situation: Situation) -> list[str]:
 
 def _own_program(config: Config) -> str:
     """Return the name of the first agent on the PATH that zmem can use as a language model, or an empty string."""
-    return next((host.name for host in all_hosts() if host.name in CLIS and registration.is_on_path(host, config)), "")
+    return next(
+        (host.name for host in all_hosts() if host.name in CLIS and registration.is_installed(host, config)), ""
+    )
 
 
 def _reader(config: Config) -> str:

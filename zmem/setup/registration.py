@@ -11,15 +11,19 @@ from subprocess import CompletedProcess
 from zmem.hosts.common.host import Host
 from zmem.model.errors import ZmemError
 from zmem.model.text import one_line
+from zmem.setup import host_settings
 from zmem.system.config import Config
 from zmem.system.processes import ProgramFailed, run_program
 
 TIMEOUT = 120
-ALREADY_GONE = ("not found", "not configured", "not installed")
+ALREADY_GONE = ("not found", "not configured", "not installed", "not registered")
+ALREADY_THERE = ("already added", "already registered")
 
 
-def is_on_path(host: Host, config: Config) -> bool:
-    """Return whether the host's program is installed."""
+def is_installed(host: Host, config: Config) -> bool:
+    """Return whether the host's program is on the PATH or, where setup needs no program, whether its folder exists."""
+    if host.plugin.hooks_file and host.home(config).is_dir():
+        return True
     return bool(shutil.which(host.name, path=config.env.get("PATH")))
 
 
@@ -31,17 +35,19 @@ def register(host: Host, plugin: Path, config: Config) -> str:
         try:
             _run_step(host, step, plugin, config)
         except ZmemError as error:
-            if "already added" not in str(error):  # by hand, from a clone: setup's copy takes over
+            if not any(sign in str(error) for sign in ALREADY_THERE):
                 raise
+            # It was added by hand from a clone, or by an earlier setup. This copy takes over.
             _run_step(host, host.plugin.remove[-1], plugin, config)
             _run_step(host, step, plugin, config)
+    host_settings.add_hooks(host, plugin, config)
     return host.plugin.afterwards
 
 
 def unregister(host: Host, plugin: Path, config: Config) -> list[str]:
     """Undo `register`, and return the steps that failed. One that the user has done by hand is no failure."""
     if host.plugin.unregister:
-        return host.plugin.unregister(config, partial(_run_host, host))
+        return host.plugin.unregister(config, partial(_run_host, host)) + host_settings.remove(host, config)
     failures = []
     for step in host.plugin.remove:
         try:
@@ -49,7 +55,7 @@ def unregister(host: Host, plugin: Path, config: Config) -> list[str]:
         except ZmemError as error:
             if not any(sign in str(error) for sign in ALREADY_GONE):
                 failures.append(str(error))
-    return failures
+    return failures + host_settings.remove(host, config)
 
 
 def _run_step(host: Host, step: str, plugin: Path, config: Config) -> None:

@@ -90,7 +90,7 @@ def _run_hooks(plugin: Path, host: Host, project: Path, env: dict[str, str]) -> 
     added = run_program(add, timeout=TIMEOUT, env=env, cwd=project)
     context, errors = "", added.stderr if added.returncode else ""
     for verb, command in hook_commands(plugin, host, env).items():
-        payload = json.dumps({"session_id": verb, "cwd": str(project), "prompt": PROMPT})
+        payload = json.dumps({"session_id": verb, "cwd": str(project), "prompt": PROMPT, "tool_name": "trial"})
         quiet = {} if verb == "recall" else {"ZMEM_EMBEDDINGS": "0"}  # only the prompt is worth loading the model for
         try:
             answer = run_program(command, timeout=TIMEOUT, env=env | quiet, cwd=project, stdin=payload)

@@ -39,6 +39,7 @@ zmem add "rule, and why" --signal user|test --headline "..." --cue "..." [--comm
 To look something up: zmem recall "query". The command `zmem` is: {{command}}"""
 BY_TOOL = f"""{WHAT_TO_SAVE}
 To save, call {{saver}}, with signal user, or test if you ran one."""
+BY_BOTH = BY_TOOL + "\nFor all else, its command line is: {command}"
 
 
 class TranscriptReader(Protocol):
@@ -81,6 +82,10 @@ class Plugin(NamedTuple):
     windows_shell: Callable[[Mapping[str, str]], list[str]] = posix_shell  # what runs a hook's line on Windows
     mcp_file: str = ""  # the file that starts zmem's MCP server, for a host that can save only through it
     server: ToolServer | None = None
+    # For a host that setup reaches through the user's own JSON files. setup/host_settings.py changes them.
+    hooks_file: Callable[[Config], Path] | None = None  # gets the entries of zmem's hook file, by event
+    tools_file: Callable[[Config], Path] | None = None  # gets the MCP entry that `zmem connect` has for the host
+    leftovers: Callable[[Config], Iterable[tuple[Path, str, str]]] = lambda config: ()  # file and keys, after `remove`
     # For a host with no hook file: Python code that saves and recalls a memory through a copy, and its variables.
     trial: Callable[[Config, Path], tuple[str, dict[str, str]]] | None = None
     # Doctor's checks of this host alone, by id. Each is given the install and the time of the last hook.
@@ -110,6 +115,10 @@ class Host(NamedTuple):
     # The rule and memory files that it starts a session in a folder with, and how many lines of each
     loaded_files: Callable[[Config, Path], Mapping[Path, int]] = lambda config, folder: {}
     marker: str = ""  # a variable that only this host gives to hooks
+    # For a host that also runs other hosts' hooks: whether it is the sender of a payload, given the hook's variables.
+    # It is asked only if one of those starts with its name, in capitals.
+    is_sender: Callable[[Record, Mapping[str, str]], bool] = lambda payload, env: False
+    translate: Callable[[Record], Record] = lambda payload: payload  # into the fields of the common protocol
     project_variable: str = ""  # the variable that names the project's folder
     max_context: int = 9_900  # bytes; beyond it, the host cuts a hook's text or swaps it for a preview
     saver: str = "`zmem add`"
@@ -126,6 +135,10 @@ class Host(NamedTuple):
     project_notes: Callable[[Config, Path], list[Path]] | None = None  # the same for one project
     embedded: bool = False  # zmem runs inside it, and it names the namespace
 
+    # For the table in docs/hosts.md
+    tested_with: str = ""  # the version that the tests run, if any
+    limits: Mapping[str, str] = {}  # by the names in scripts/abilities.py, what to say where a plain yes or no is wrong
+
     @property
     def traits(self) -> HostTraits:
         return HostTraits(
@@ -140,14 +153,17 @@ class Host(NamedTuple):
         )
 
     def traits_in(self, config: Config) -> HostTraits:
-        """Return the traits for a hook's environment. They name the tools if the plugin that it runs from has them."""
+        """Return the traits for a hook's environment. They name zmem's tools if the host has been given them."""
+        entry = json_setting(self.plugin.tools_file(config), "mcpServers", "zmem") if self.plugin.tools_file else None
+        if entry and "--read-only" not in str(field(entry, "args")):
+            return self.traits._replace(saver="zmem's MCP tool `add`", reader="zmem's MCP tool `get`", usage=BY_BOTH)
         server, root = self.plugin.server, config.env.get(self.plugin.root_variable)
         if not (server and root and json_setting(Path(root, server.manifest), "mcpServers", "zmem")):
             return self.traits
         return self.traits._replace(
             saver=f"the tool `{server.prefix}add`",
             reader=f"the tool `{server.prefix}get`",
-            usage=BY_TOOL + "\nFor all else, its command line is: {command}",
+            usage=BY_BOTH,
         )
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from zmem.hosts.common.host import HookCall
 from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
+from zmem.model.errors import UnknownShape
 from zmem.model.events import (
     AfterTool,
     BeforeTool,
@@ -28,12 +29,35 @@ from zmem.model.transcript import Reading
 
 SHELL_TOOLS = ("Bash", "PowerShell")
 PATH_KEYS = ("file_path", "notebook_path", "path")
+# The text without which a verb's payload means nothing.
+NEEDED = {"recall": "prompt", "before-tool": "tool_name", "after-tool": "tool_name", "capture-failure": "tool_name"}
 
 
 def parse(call: HookCall) -> Event | None:
     """Return the event that a hook's payload reports, or None if there is nothing to answer."""
     _, parser = VERBS[call.verb]
+    if call.payload and call.verb in NEEDED:
+        _expect_text(call, NEEDED[call.verb])
+    if call.text("tool_name") in SHELL_TOOLS and call.verb == "before-tool":
+        _expect_text(call, "tool_input", "command")
     return parser(call, conversation_of(call))
+
+
+def _expect_text(call: HookCall, *path: str) -> None:
+    """Raise `UnknownShape` unless the payload has a text at this place. The message has its keys, and no values."""
+    if not isinstance(call.field(*path), (str, list)):
+        keys = ", ".join(sorted(call.payload))[:300]
+        raise UnknownShape(f"{call.host.title} sent a payload with no {'.'.join(path)}; it has {keys}")
+
+
+def renamed(payload: Record, names: Mapping[str, str]) -> Record:
+    """Return a payload with a host's own names of fields changed to the protocol's."""
+    return {names.get(key, key): value for key, value in payload.items()}
+
+
+def with_start(call: HookCall, prompt: Prompt) -> Prompt:
+    """Return a prompt of a host whose hook for the session's start may still be running."""
+    return prompt._replace(start=_start(call, prompt.conversation))
 
 
 def render(call: HookCall, event: Event | None, response: Response) -> Record:

@@ -1,9 +1,10 @@
-"""Checks of recent activity: the last injection and the last error."""
+"""Checks of recent activity: the last injection, the last error, and input of an unknown shape."""
 
 from __future__ import annotations
 
 from zmem.hosts.common.settings import text_or_empty
 from zmem.model import clock
+from zmem.model.errors import UnknownShape
 from zmem.model.findings import Finding, passed, skipped, warned
 from zmem.setup.doctor.case import Case
 from zmem.system.log import rotated
@@ -21,15 +22,26 @@ def last_injection(case: Case) -> Finding:
 
 def last_error(case: Case) -> Finding:
     """Report the last error in the log, as a warning if it is from the past week."""
+    return _last_logged(case, "", "if no other check explains it and it recurs, read {}")
+
+
+def host_formats(case: Case) -> Finding:
+    """Warn if a host has sent a payload or written a transcript of an unknown shape in the past week."""
+    fix = "the host may have changed: upgrade zmem, and if that does not help, report this line of {}"
+    return _last_logged(case, f": {UnknownShape.__name__}: ", fix)
+
+
+def _last_logged(case: Case, sign: str, fix: str) -> Finding:
+    """Report the last logged error that contains `sign`. The log's path is put into `fix`."""
     log = case.config.log
     if case.refusal:
         return skipped("the store's place is refused")
     for path in (log, rotated(log)):
         for line in reversed(text_or_empty(path).split("\n")):
             at, _, message = line.partition(" ")
-            if message.startswith("error in "):
+            if message.startswith("error in ") and sign in message:
                 summary, details = f"{at} {message[:400]}", {"at": at, "message": message, "log": str(path)}
                 if clock.age_in_days(at) > RECENT_DAYS:
                     return passed(f"none this week; the last was {summary}", **details)
-                return warned(summary, f"if no other check explains it and it recurs, read {path}", **details)
-    return passed("none is logged")
+                return warned(summary, fix.format(path), **details)
+    return passed("nothing of an unknown shape is logged" if sign else "none is logged")

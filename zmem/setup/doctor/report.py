@@ -39,6 +39,7 @@ CHECKS: dict[str, Callable[[Case], Finding]] = {
     "version-drift": hosts.drift,
     **{f"{host.name}-hook": partial(hosts.hook, host=host) for host in all_hosts()},
     **{name: partial(hosts.own_check, host=host, name=name) for host in all_hosts() for name in host.plugin.checks},
+    "host-formats": activity.host_formats,
     "last-injection": activity.last_injection,
     "last-error": activity.last_error,
 }

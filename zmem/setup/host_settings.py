@@ -1,0 +1,90 @@
+"""zmem's entries in a host's own settings files: putting them in, and taking them out with no trace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from zmem.hosts.common.host import Host
+from zmem.hosts.common.settings import json_object, text_or_empty
+from zmem.model.errors import ZmemError
+from zmem.model.json_values import Record, decoded
+from zmem.setup import clients
+from zmem.setup.hook_files import hook_file, verb_of
+from zmem.setup.merging import members_of, merge_list, without
+from zmem.system.config import Config
+from zmem.system.files import read_json
+
+NO_HOOKS = '{\n  "version": 1\n}\n'
+
+
+def add_hooks(host: Host, plugin: Path, config: Config) -> None:
+    """Put the plugin's hooks into the user's file of hooks, in place of any earlier ones, if the host needs that."""
+    if host.plugin.hooks_file:
+        events = read_json(hook_file(plugin, host))["hooks"]
+        clients.rewrite(host.plugin.hooks_file(config), partial(_with_hooks, events), config.backups)
+
+
+def add_tools(host: Host, config: Config) -> None:
+    """Put zmem's MCP server into the user's file of servers, if the host needs that. An entry of theirs is kept."""
+    if host.plugin.tools_file:
+        client, path = clients.CLIENTS[host.name], host.plugin.tools_file(config)
+        if clients.NAME not in json_object(path, client.key):
+            entry = clients.entry_for(client, config, "", [], lambda warning: None)
+            clients.write(client, path, entry, config.backups)
+
+
+def remove(host: Host, config: Config) -> list[str]:
+    """Take all that names zmem out of a host's settings, and return what failed."""
+    failures = []
+    for path, change in _removals(host, config):
+        try:
+            if path.exists():
+                _take_out(path, change, config)
+        except (ZmemError, OSError) as error:
+            failures.append(f"zmem's entries could not be removed: {error}")
+    return failures
+
+
+def _removals(host: Host, config: Config) -> Iterator[tuple[Path, Callable[[str], str]]]:
+    """Yield each file that may have entries of zmem's, with the function that takes them out of its text."""
+    if host.plugin.hooks_file:
+        yield host.plugin.hooks_file(config), _without_hooks
+    if host.plugin.tools_file:
+        yield host.plugin.tools_file(config), partial(without, key=clients.CLIENTS[host.name].key, name=clients.NAME)
+    for path, key, name in host.plugin.leftovers(config):
+        yield path, partial(without, key=key, name=name)
+
+
+def _take_out(path: Path, change: Callable[[str], str], config: Config) -> None:
+    """Change a file, and delete it if that leaves no setting and no comment in it."""
+    changed, _ = clients.rewrite(path, change, config.backups)
+    if changed and decoded(text_or_empty(path)) in ({}, decoded(NO_HOOKS)) and not path.is_symlink():
+        path.unlink()
+
+
+def _is_ours(entry: Any) -> bool:
+    return isinstance(entry, dict) and "import client" in str(entry.get("command")) and bool(verb_of(entry))
+
+
+def _with_hooks(events: Record, text: str) -> str:
+    text = text if text.strip() else NO_HOOKS
+    for event, entries in events.items():
+        text = merge_list(text, "hooks", event, partial(_with_entries, list(filter(_is_ours, entries))))
+    return text
+
+
+def _with_entries(ours: list[Record], listed: list[Any]) -> list[Any]:
+    return [entry for entry in listed if not _is_ours(entry)] + ours
+
+
+def _without_hooks(text: str) -> str:
+    for event, listed in members_of(text, "hooks").items():
+        if isinstance(listed, list) and any(map(_is_ours, listed)):
+            if all(map(_is_ours, listed)):
+                text = without(text, "hooks", event)
+            else:
+                text = merge_list(text, "hooks", event, partial(_with_entries, []))
+    return text
