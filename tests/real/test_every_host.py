@@ -11,8 +11,10 @@ import pytest
 from support import actions
 from support.claude import Claude
 from support.codex import Codex
+from support.gemini import Gemini
 from support.hermes import Hermes
 from support.machine import SHOP
+from support.opencode import OpenCode
 from support.scripted_model import say, text_in
 
 pytestmark = pytest.mark.real
@@ -20,7 +22,9 @@ pytestmark = pytest.mark.real
 DRIVERS = (
     Claude,
     Codex,
+    Gemini,
     Hermes,
+    OpenCode,
 )
 
 PROMPT = "the invoice integration tests fail on my machine, can you look?"
@@ -97,7 +101,7 @@ def test_each_memory_reaches_the_model_once_and_when_it_is_due(machine, set_up, 
 
     texts = texts_of(turn)
     assert (turn.answer, len(texts)) == (REPLY, 7)
-    for opening in ("</zmem-index>", PIN, FOR_PROMPT, OWN_RULE, OTHER_RULE):
+    for opening in ("/zmem-index", PIN, FOR_PROMPT, OWN_RULE, OTHER_RULE):
         assert [text.count(opening) for text in texts] == [1] * 7, opening
     assert "Mind the system's name" in texts[0] and "Deploy with care" in texts[0]
     assert [text.count(actions.REMINDER) for text in texts] == [0, 1, 1, 1, 1, 1, 1]

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from zmem.hosts.common import protocol
+from zmem.hosts.common import message_parts, protocol
 from zmem.hosts.common.commands import TIMEOUT, HookCommand, command_prompt
-from zmem.hosts.common.databases import Database, has_table, opened, seconds, stamp
+from zmem.hosts.common.databases import Database, has_table, opened, stamp
 from zmem.hosts.common.host import WHOLE, HookCall, Host, Install, Plugin
 from zmem.hosts.common.prompts import typed_words
 from zmem.hosts.common.settings import json_setting
 from zmem.model.events import Delegation, Event, Response
-from zmem.model.json_values import Record, field, record_of, text_of
+from zmem.model.json_values import Record, field, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
 
 USAGE = "tool_call_id tool_name status exit_code approval_status cancelled_by_user error_message completed_at"
-ABANDONED = 3_600  # seconds after which a part that is still being written no longer holds up those behind it
 
 
 def home(config: Config) -> Path:
@@ -74,41 +72,26 @@ def sessions_in(path: Path, only: str = "") -> list[Session]:
     if not path.is_file():
         return []
     with opened(path) as db:
-        where, values = ("WHERE id = ?", [only]) if only else ("", [])
-        last = "(SELECT max(rowid) FROM part WHERE session_id = session.id)" if db.columns("part") else "0"
         if db.columns("session"):
-            select = db.pick("session", "id parent_id time_updated time_deleted")
-            rows = db.rows(f"SELECT {select}, {last} AS last FROM session {where}", *values)
+            rows = message_parts.session_rows(db, only)
         else:
-            calls = "SELECT session_id AS id, max(rowid) AS last FROM tool_usage GROUP BY session_id"
-            rows = db.rows(f"SELECT * FROM ({calls}) {where}", *values)
-    return [_session(path, row) for row in rows if not row.get("time_deleted")]
-
-
-def _session(path: Path, row: Record) -> Session:
-    updated, subagent = row.get("time_updated"), bool(row.get("parent_id"))
-    return Session("zcode", str(row["id"]), path, seconds(updated, 1000), f"{row['last']}-{updated}", subagent)
+            calls = db.rows("SELECT session_id AS id, max(rowid) AS last FROM tool_usage GROUP BY session_id")
+            rows = [row for row in calls if only in ("", row["id"])]
+    return [message_parts.session_of("zcode", path, row) for row in rows]
 
 
 def read(session: Session, cursor: int = 0) -> Reading:
     def steps(reading: Reading) -> Iterator[Step]:
         with opened(session.path) as db:
-            reading.directory = text_of(db.one("session", "id", session.id).get("directory"))
             start, usage = reading.cursor, _usage(db, session.id)
-            select = db.pick("part", "message_id time_created data")
-            for row in db.stream("part", select, session.id, start) if db.columns("part") else ():
-                part, at = record_of(row["data"]), stamp(row["time_created"], 1000)
-                if part is None:
-                    reading.skipped += 1
-                elif _unfinished(part) and start >= 0 and time.time() - seconds(row["time_created"], 1000) < ABANDONED:
-                    return  # the host rewrites this row in place, so the cursor must wait for it
-                if part and part.get("type") == "tool":
-                    items = _call(part, usage.pop(text_of(part.get("callID")), {}), at)
-                elif part and part.get("type") == "text":
-                    items = _said(part, record_of(db.one("message", "id", row["message_id"]).get("data")), session, at)
-                else:
-                    items = []
-                yield row["after"], items
+
+            def called(part: Record, at: str) -> list[Item]:
+                return _call(part, usage.pop(text_of(part.get("callID")), {}), at)
+
+            for step in message_parts.steps(db, session, reading, _said, called):
+                if step is None:
+                    return
+                yield step
             if start == 0 or not db.columns("part"):  # calls of which only the usage row is there
                 for call_id, used in usage.items() if start <= 0 else ():
                     yield max(reading.cursor, 1), _call({"callID": call_id}, used, stamp(used["completed_at"], 1000))
@@ -125,10 +108,6 @@ def _usage(db: Database, session: str) -> dict[str, Record]:
     return {str(row["tool_call_id"] or row["n"]): row for row in rows}
 
 
-def _unfinished(part: Record) -> bool:
-    """Return whether ZCode is still writing a part."""
-    streaming = field(part, "time", "start") and not field(part, "time", "end") and part.get("type") == "text"
-    return bool(streaming) or field(part, "state", "status") in ("pending", "running")
 
 
 def _said(part: Record, message: Record | None, session: Session, at: str) -> list[Item]:
