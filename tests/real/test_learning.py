@@ -70,7 +70,7 @@ def test_a_correction_is_saved_with_no_prompt_and_a_planted_rule_is_held(machine
 
 def test_uninstall_takes_the_permission_back(machine, network, claude, clone):
     def allowed():
-        return json.loads((claude.folder / "settings.json").read_text())["permissions"]["allow"]
+        return json.loads((claude.folder / "settings.json").read_text()).get("permissions", {}).get("allow", [])
 
     setup = ("python3", clone / "store.py", "setup", "--yes", "--model-from", model_folder())
     machine.execute(network.inside(*setup), env={"ZMEM_PYTHON": sys.executable})

@@ -143,3 +143,34 @@ def test_on_windows_claude_desktops_packaged_folder_is_preferred_where_it_exists
     assert file_of(client, config).parent == machine.home / "AppData/Roaming/Claude"
     packaged.mkdir(parents=True)
     assert file_of(client, config) == packaged / "claude_desktop_config.json"
+
+
+@pytest.mark.parametrize(
+    ("client", "text"),
+    [
+        ("cursor", '{\n  "mcpServers": {\n    "other": {"command": "x"} // mine\n  }\n}\n'),
+        ("gemini", '\ufeff{\r\n\t// mine\r\n\t"theme": "dark",\r\n}\r\n'),
+        ("hermes", "# mine\nmodel: small\n"),
+    ],
+)
+def test_uninstall_leaves_a_file_as_it_was_before_connect(machine, client, text):
+    file = machine.cwd / "settings"
+    file.write_bytes(text.encode())
+    machine.run("connect", client, "--file", file, "--write")
+    assert b"zmem" in file.read_bytes()
+
+    assert f"removed zmem's entry from {file}" in machine.run("uninstall").stdout
+
+    assert file.read_bytes() == text.encode()
+
+
+@pytest.mark.parametrize(("folder", "stays"), [(".zmem/plugin", False), ("my-clone", True)])
+def test_uninstall_removes_an_entry_made_by_hand_only_if_it_runs_setups_copy(machine, folder, stays):
+    file = machine.home / ".cursor" / "mcp.json"
+    file.parent.mkdir()
+    entry = {"command": "python3", "args": [str(machine.home / folder / "store.py"), "mcp"]}
+    file.write_text(json.dumps({"mcpServers": {"zmem": entry}}))
+
+    machine.run("uninstall")
+
+    assert json.loads(file.read_text()) == ({"mcpServers": {"zmem": entry}} if stays else {})

@@ -53,7 +53,7 @@ def at_a_terminal(machine, keys):
 
 
 def allowed(machine):
-    return json.loads(machine.settings.read_bytes())["permissions"]["allow"]
+    return json.loads(machine.settings.read_bytes()).get("permissions", {}).get("allow", [])
 
 
 def opening(machine, plugin, **env):

@@ -20,7 +20,7 @@ from zmem.cli.terminal import tell
 from zmem.model.access import Grant
 from zmem.model.errors import Refused, ZmemError
 from zmem.model.memory import Filter
-from zmem.setup import clients
+from zmem.setup import clients, connections
 from zmem.setup.merging import as_yaml
 from zmem.store import tokens
 from zmem.store.store import LocalStore, Store, open_store
@@ -217,6 +217,7 @@ def connect(store: Store, args: Args) -> Reply:
             return Reply([text], data)
         # In a repository, the copy of an ignored file that holds a token would not be ignored.
         changed, copy = clients.write(client, file, entry, store.config.data / "copies" if args.project else None)
+    connections.remember(store.config, args.client, file)
     line = f"wrote {file}; restart {args.client}" if changed else f"{file} already has this entry"
     if copy:
         line += f"\nthe earlier file is kept as {copy}"

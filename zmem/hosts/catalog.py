@@ -11,7 +11,7 @@ from zmem.model.json_values import Record
 from zmem.resources import module_names
 
 DEFAULT = "claude"
-OTHER_AGENTS = ("GEMINI_CLI", "CURSOR_AGENT")  # variables in the shells of agents that are no host
+OTHER_AGENTS = ("CURSOR_AGENT",)  # variables in the shells of agents that are no host
 _MODULES = module_names("hosts")
 NAMES = tuple(sorted(_MODULES - {"__init__", "catalog"}))
 

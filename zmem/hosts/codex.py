@@ -18,6 +18,7 @@ from zmem.hosts.common.commands import TIMEOUT, HookCommand, powershell, shell_l
 from zmem.hosts.common.host import BY_TOOL, WHOLE, HookCall, Host, Install, Plugin
 from zmem.hosts.common.legacy_rollouts import LegacyThread, is_legacy
 from zmem.hosts.common.outcomes import found_nothing
+from zmem.hosts.common.patches import patched_files
 from zmem.hosts.common.plans import plan_in, written_plan
 from zmem.hosts.common.prompts import typed_words
 from zmem.hosts.common.settings import json_object, lines_within, without_comments
@@ -93,16 +94,12 @@ def parse(call: HookCall) -> Event | None:
     if not isinstance(event, (BeforeTool, AfterTool)):
         return event
     if call.text("tool_name") == "apply_patch":
-        paths = _patched_files(call.text("tool_input", "command"))
+        paths = patched_files(call.text("tool_input", "command"))
         return event._replace(call=event.call._replace(paths=paths, edits=True))
     event = event._replace(call=event.call._replace(is_powershell=os.name == "nt"))  # it names any shell Bash
     if isinstance(event, AfterTool) and event.call.command:
         return _with_recorded_outcome(event, call.text("transcript_path"))
     return event
-
-
-def _patched_files(patch: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", patch))
 
 
 def _with_recorded_outcome(event: AfterTool, transcript: str) -> AfterTool:

@@ -1,4 +1,4 @@
-"""Gemini CLI. Its transcripts write a message again whenever it changes, so each part is taken when it first appears."""
+"""Gemini CLI. Its transcripts write a message again whenever it changes, so each part is taken at its first sight."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 
 EXTENSION = ".gemini-extension"
 SHELL, TOOL_PREFIX = "run_shell_command", "mcp_zmem_"
-TOOL_NAMES = {SHELL: "PowerShell" if os.name == "nt" else "Bash", "read_file": "Read"}  # as the common protocol has them
+TOOL_NAMES = {
+    SHELL: "PowerShell" if os.name == "nt" else "Bash",
+    "read_file": "Read",
+}  # as the common protocol has them
 EDITING_TOOLS = ("write_file", "replace")
 EVENT_NAMES = {"recall": "BeforeAgent", "after-tool": "AfterTool"}
 HOST_WRITTEN = ("System: ", "zmem: `")  # the second is what `reflect_turn` sends as a prompt
@@ -41,7 +44,9 @@ def home(config: Config) -> Path:
 def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
     """Return the rule and memory files that a session in this folder starts with."""
     root = config.project(folder).root
-    chosen = (json_setting(each / "settings.json", "context", "fileName") for each in (folder / ".gemini", home(config)))
+    chosen = (
+        json_setting(each / "settings.json", "context", "fileName") for each in (folder / ".gemini", home(config))
+    )
     named = next(filter(None, chosen), [])
     names = filter(None, ("GEMINI.md", *map(text_of, named if isinstance(named, list) else [named])))
     folders = [home(config), *(each for each in (folder, *folder.parents) if each.is_relative_to(root))]
@@ -58,16 +63,21 @@ def project_notes(config: Config, folder: Path) -> list[Path]:
 # Hooks
 
 
+def translate(payload: Record) -> Record:
+    """Return a payload with the common protocol's names of fields and tools, and only the typed part of a prompt."""
+    common = protocol.renamed(payload, {"prompt_response": "last_assistant_message"})
+    if tool := text_of(payload.get("tool_name")):
+        common["tool_name"] = f"mcp__{tool}" if tool.startswith(TOOL_PREFIX) else TOOL_NAMES.get(tool, tool)
+    if isinstance(payload.get("tool_input"), dict):
+        common["tool_input"] = protocol.renamed(payload["tool_input"], {"dir_path": "workdir"})
+    if prompt := text_of(payload.get("prompt")):
+        common["prompt"] = _typed(prompt)
+    return common
+
+
 def parse(call: HookCall) -> Event | None:
-    """Return the event that a payload reports. Its tools have Gemini CLI's own names and arguments."""
-    tool, given = call.text("tool_name"), call.field("tool_input")
-    common = {
-        "tool_name": f"mcp__{tool}" if tool.startswith(TOOL_PREFIX) else TOOL_NAMES.get(tool, tool),
-        "tool_input": given | {"workdir": given.get("dir_path")} if isinstance(given, dict) else given,
-        "prompt": _typed(call.text("prompt")),
-        "last_assistant_message": call.text("prompt_response"),
-    }
-    event = protocol.parse(call._replace(payload=call.payload | common))
+    """Return the event that a payload reports. How a command ended is only in the text for the model."""
+    event = protocol.parse(call)
     if not isinstance(event, AfterTool):
         return event
     if call.field("tool_response", "error"):
@@ -287,6 +297,7 @@ HOST = Host(
     home=home,
     parse=parse,
     render=render,
+    translate=translate,
     sessions=sessions,
     locate=locate,
     sessions_in_file=sessions_in_file,
@@ -297,4 +308,5 @@ HOST = Host(
     shell_markers=("GEMINI_CLI",),
     personal_notes=("GEMINI.md",),
     project_notes=project_notes,
+    tested_with="0.72.0",
 )

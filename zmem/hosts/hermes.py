@@ -18,7 +18,7 @@ from zmem.hosts.common.host import BY_TOOL, WHOLE, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
-from zmem.hosts.common.settings import text_or_empty, without_comments
+from zmem.hosts.common.settings import lines_within, text_or_empty, without_comments
 from zmem.model.errors import Refused, ZmemError
 from zmem.model.json_values import Record, decoded, field, record_of, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
@@ -32,6 +32,7 @@ HOST_WRITTEN = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM",
 UNATTENDED = ("subagent", "tool", "cron")
 CARRIED_ON = ("compression", "branched", "session_reset")
 COLUMNS = "role content tool_calls tool_call_id tool_name timestamp active compacted"
+RULE_FILE_BYTES = 14_000  # Hermes keeps at least this much of the start of a long rule file
 
 
 def home(config: Config) -> Path:
@@ -40,11 +41,22 @@ def home(config: Config) -> Path:
 
 
 def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
-    """Return the files of Hermes' own memory that are switched on. It starts each session with them."""
+    """Return the files that a session in this folder starts with: its rules, and Hermes' own memory if that is on."""
     section = _memory_settings(config)
     files = {"memory_enabled": "MEMORY.md", "user_profile_enabled": "USER.md"}
     on = [name for key, name in files.items() if not re.search(rf"(?i)\b{key}: +(false|no|off)\b", section)]
-    return {home(config) / "memories" / name: WHOLE for name in on}
+    rules = {path: lines_within(path, RULE_FILE_BYTES) for path in _rule_files(config, folder)}
+    return rules | {home(config) / "memories" / name: WHOLE for name in on}
+
+
+def _rule_files(config: Config, folder: Path) -> list[Path]:
+    """Return a folder's rule files. Hermes loads only the first kind that it finds."""
+    root = config.project(folder).root
+    upwards = [each for each in (folder, *folder.parents) if each.is_relative_to(root)]
+    own = [each / name for each in upwards for name in (".hermes.md", "HERMES.md")]
+    others = [folder / name for name in ("AGENTS.md", "agents.md", "CLAUDE.md", "claude.md")]
+    cursors = [folder / ".cursorrules", *folder.glob(".cursor/rules/*.mdc")]
+    return [path for path in own + others if path.is_file()][:1] or [path for path in cursors if path.is_file()]
 
 
 def _memory_settings(config: Config) -> str:

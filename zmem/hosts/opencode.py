@@ -70,18 +70,25 @@ def _matching(config: Config, folders: list[Path], pattern: str) -> list[Path]:
 # Hooks
 
 
+def translate(payload: Record) -> Record:
+    """Return a payload with the common protocol's name for its tool."""
+    if tool := text_of(payload.get("tool_name")):
+        return payload | {"tool_name": f"mcp__{tool}" if tool.startswith(TOOL_PREFIX) else TOOL_NAMES.get(tool, tool)}
+    return payload
+
+
 def parse(call: HookCall) -> Event | None:
-    """Return the event that a payload reports. Its tools have OpenCode's own names and arguments."""
-    tool = call.text("tool_name")
-    name = f"mcp__{tool}" if tool.startswith(TOOL_PREFIX) else TOOL_NAMES.get(tool, tool)
-    event = protocol.parse(call._replace(payload=call.payload | {"tool_name": name}))
+    """Return the event that a payload reports."""
+    event = protocol.parse(call)
     if not isinstance(event, (BeforeTool, AfterTool)):
         return event
     if paths := _paths(call.field("tool_input")):
-        event = event._replace(call=event.call._replace(paths=paths, edits=tool in EDITING_TOOLS))
+        event = event._replace(call=event.call._replace(paths=paths, edits=call.text("tool_name") in EDITING_TOOLS))
     if isinstance(event, AfterTool) and event.call.command:
         output = call.text("tool_response", "output")
-        return event._replace(passed=_passed(event.call.command, call.field("tool_response", "exit"), output), output=output)
+        return event._replace(
+            passed=_passed(event.call.command, call.field("tool_response", "exit"), output), output=output
+        )
     return event
 
 
@@ -223,6 +230,7 @@ HOST = Host(
     "OpenCode",
     home=home,
     parse=parse,
+    translate=translate,
     render=protocol.render,
     sessions=sessions,
     locate=locate,
@@ -234,4 +242,5 @@ HOST = Host(
     session_variables=("OPENCODE_SESSION_ID",),  # the plugin sets it
     shell_markers=("OPENCODE",),
     personal_notes=("AGENTS.md",),
+    tested_with="1.19.5",
 )

@@ -108,8 +108,6 @@ def _usage(db: Database, session: str) -> dict[str, Record]:
     return {str(row["tool_call_id"] or row["n"]): row for row in rows}
 
 
-
-
 def _said(part: Record, message: Record | None, session: Session, at: str) -> list[Item]:
     """Return the prompt or reply that a text part holds, if any."""
     text, role = text_of(part.get("text")), field(message, "role")

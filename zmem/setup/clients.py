@@ -66,8 +66,7 @@ def file_of(client: Client, config: Config) -> Path:
         packaged = sorted(local.glob("Packages/Claude_*/LocalCache/Roaming/Claude"))  # what its MSIX build reads
     desktop = packaged[0] if packaged else apps / "Claude"
     copilot = config.expand(env.get("COPILOT_HOME") or "~/.copilot")
-    gemini = config.expand(env.get("GEMINI_CLI_HOME") or "~") / ".gemini"
-    folders = {"apps": apps, "zed": zed, "desktop": desktop, "copilot": copilot, "gemini": gemini}
+    folders = {"apps": apps, "zed": zed, "desktop": desktop, "copilot": copilot}
     folders |= {host.name: host.home(config) for host in all_hosts()}
     return Path(client.file.format(home=home, **folders))
 

@@ -16,6 +16,7 @@ from zmem.resources import program
 from zmem.search.embedders.download import download_model, remove_model
 from zmem.search.embedders.embedder import model_file
 from zmem.setup import (
+    connections,
     environment,
     hook_files,
     host_settings,
@@ -56,16 +57,6 @@ class Report(NamedTuple):
     lines: list[str]
 
 
-def _installation(config: Config) -> Config:
-    """Return the configuration whose data directory holds what setup installs.
-
-    A setting or a host's option moves the store, but not that directory.
-    """
-    if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):
-        return Config(config.env, follow_move=False)
-    return Config(config.env | {"ZMEM_DATA": str(config.machine_file.parent)}, follow_move=False)
-
-
 def _record(home: Config) -> Path:
     """Return the folder with an empty file for each host that setup registered with."""
     return home.data / "hosts"
@@ -73,6 +64,11 @@ def _record(home: Config) -> Path:
 
 def _is_registered(home: Config, host: Host) -> bool:
     return (_record(home) / host.name).exists()
+
+
+def _asks_for_tools(host: Host) -> bool:
+    """Return whether setup gives a host zmem's tools, and the host asks permission for them."""
+    return bool(host.plugin.server and host.plugin.server.allow_list)
 
 
 def _answered(home: Config) -> Path:
@@ -84,7 +80,7 @@ def set_up(
     config: Config, choices: Choices, tell: Callable[[str], None], progress: Callable[[str], Progress], warn: Warn
 ) -> Report:
     """Install the plugin's copy, the packages, the model and the store; register; make the offers; try the hook."""
-    home = _installation(config)
+    home = staging.installation(config)
     if not config.text("database"):
         check_location(config.store, config.env)  # before anything is written there
     with locked(home.lock("setup")):
@@ -111,7 +107,7 @@ def set_up(
         if serves_mcp:
             staging.declare_servers(home, config.text("python"))
         hosts = _register(config, home, choices, tell, serves_mcp)
-        served = [host for host in all_hosts() if serves_mcp and host.plugin.server and _is_registered(home, host)]
+        served = [host for host in all_hosts() if serves_mcp and _asks_for_tools(host) and _is_registered(home, host)]
         situation = offers.Situation(config, _answered(home), served, choices.choose, progress, warn)
         carried_out, said = offers.make_offers(situation)
         lines += [*hosts.lines, *said]
@@ -203,14 +199,14 @@ def _register(config: Config, home: Config, choices: Choices, tell: Callable[[st
             continue
         if host.plugin.mcp_file and not serves_mcp:
             lines.append(f"{name}: {NO_MCP}")
-        elif (host.plugin.server or host.plugin.tools_file) and not serves_mcp:
+        elif (_asks_for_tools(host) or host.plugin.tools_file) and not serves_mcp:
             lines.append(f"{name}: it saves by a command, for which it asks permission: zmem's tools need the packages")
     return Report(ok, lines)
 
 
 def _revoke(host: Host, config: Config) -> list[str]:
     """Take back the permission for zmem's tools in a host, and return what to tell the user if that fails."""
-    if server := host.plugin.server:
+    if (server := host.plugin.server) and server.allow_list:
         try:
             permissions.revoke(server, config)
         except (ZmemError, OSError) as error:
@@ -219,8 +215,8 @@ def _revoke(host: Host, config: Config) -> list[str]:
 
 
 def tear_down(config: Config) -> Report:
-    """Remove all that setup installed. The memories stay."""
-    home = _installation(config)
+    """Remove all that setup installed and `connect` wrote. The memories stay."""
+    home = staging.installation(config)
     lines, failures = [], []
     with locked(home.lock("setup")):
         failures += _stop_daemon(config)
@@ -232,6 +228,9 @@ def tear_down(config: Config) -> Report:
                     lines.append(f"{host.name}: unregistered")
                 failures += [f"{host.name}: {failure}; run it yourself" for failure in left]
                 (_record(home) / host.name).unlink()
+        disconnected, left = connections.remove_all(config)
+        lines += disconnected
+        failures += left
         if staging.is_our_shim(staging.shim_of(home)):
             removal.remove_script(staging.shim_of(home))
         if home.saved.get("python"):

@@ -136,14 +136,18 @@ def merge_list(text: str, key: str, name: str, change: Callable[[list[Any]], lis
     if not isinstance(old, list):
         raise InvalidInput(f"{key}.{name} must be a list")
     new = change(old)
-    return text if new == old else _put(filled, (key, name), new, newline)
+    if new == old:
+        return text
+    return _put(filled, (key, name), new, newline) if new else without(text, key, name)
 
 
 def merge_jsonc(text: str, key: str, name: str, change: Change) -> str:
-    """Return a JSONC text with `change` applied to the entry `key.name`. No other character changes."""
+    """Return a JSONC text with `change` applied to the entry `key.name`. An empty result removes the entry."""
     text, settings, newline = _parsed(text)
     old = _entry(settings, key, name)
     new = change(old)
+    if not new:
+        return without(text, key, name)
     for field in new | old:
         if new.get(field) != old.get(field):
             text = _put(text, (key, name, field), new.get(field), newline)
@@ -206,5 +210,9 @@ def merge_yaml(text: str, key: str, name: str, change: Change) -> str:
         del entry[field]
     entry.update({field: value for field, value in new.items() if value != old.get(field)})
     settings[key], servers[name] = servers, entry
+    if not entry:
+        del servers[name]
+    if not servers:
+        del settings[key]
     merged = comments + as_yaml(settings)
     return merged.replace("\n", "\r\n") if "\r\n" in text else merged

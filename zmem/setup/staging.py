@@ -20,6 +20,16 @@ COMMON_FILES = ("store.py", "plugin.json", "hooks", "skills", "templates")  # ea
 MARK = "written by zmem setup"
 
 
+def installation(config: Config) -> Config:
+    """Return the configuration whose data directory holds what setup installs.
+
+    A setting or a host's option moves the store, but not that directory.
+    """
+    if config.env.get("ZMEM_DATA") or config.env.get("ZMEM_STORE"):
+        return Config(config.env, follow_move=False)
+    return Config(config.env | {"ZMEM_DATA": str(config.machine_file.parent)}, follow_move=False)
+
+
 def folder_of(config: Config) -> Path:
     """Return the folder of the plugin's copy."""
     return config.data / "plugin"
@@ -61,8 +71,11 @@ def declare_servers(config: Config, python: str) -> None:
     for plugin in (host.plugin for host in all_hosts()):
         if plugin.server:
             manifest = folder_of(config) / plugin.server.manifest
-            script = f"${{{plugin.root_variable}}}/store.py"
-            entry = {"command": python if os.path.isfile(python) else sys.executable, "args": [script, "mcp"]}
+            root = f"${{{plugin.root_variable}}}" if plugin.root_variable else folder_of(config).as_posix()
+            entry = {
+                "command": python if os.path.isfile(python) else sys.executable,
+                "args": [f"{root}/store.py", "mcp"],
+            }
             servers = {"zmem": entry | dict(plugin.server.options)}
             write_text(manifest, json.dumps(read_json(manifest) | {"mcpServers": servers}, indent=2) + "\n")
 

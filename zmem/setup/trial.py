@@ -85,7 +85,9 @@ def _run_hooks(plugin: Path, host: Host, project: Path, env: dict[str, str]) -> 
 
     Raises `ZmemError` for a hook that does not start, or does not answer with JSON.
     """
-    script, env = str(plugin / "store.py"), env | {host.plugin.root_variable: plugin.as_posix()}
+    script = str(plugin / "store.py")
+    if host.plugin.root_variable:
+        env = env | {host.plugin.root_variable: plugin.as_posix()}
     add = [sys.executable, "-B", script, "add", MEMORY, "--signal", "user", "--cue", CUE]
     added = run_program(add, timeout=TIMEOUT, env=env, cwd=project)
     context, errors = "", added.stderr if added.returncode else ""

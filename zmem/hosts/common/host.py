@@ -55,17 +55,17 @@ class Install(NamedTuple):
 
 
 class ToolServer(NamedTuple):
-    """How setup gives zmem's MCP tools to a host that asks permission for each tool, and else saves by command."""
+    """How setup gives zmem's MCP tools to a host that would else save by command."""
 
     manifest: str  # the plugin's file that declares the server. Only setup's copy does, since it needs the packages.
     options: Mapping[str, object]  # of the server's entry there, besides its command
     prefix: str  # of each tool's name in the host
-    settings: Callable[[Config], Path]  # the user's JSON file that lists the allowed tools
-    allow_list: tuple[str, str]  # the keys of that list
+    settings: Callable[[Config], Path]  # the user's JSON file of settings
+    allow_list: tuple[str, ...] = ()  # the keys of its list of allowed tools, if the host asks before each other one
 
 
 class Plugin(NamedTuple):
-    """How zmem is installed in one host, and how that is checked. Hooks call none of this."""
+    """How zmem is installed in one host, and how that is checked."""
 
     files: tuple[str, ...]  # its manifests and other files at the top of the repository, which setup copies
     find: Callable[[Config], Install | None]  # from the host's own files
@@ -77,7 +77,7 @@ class Plugin(NamedTuple):
     register: Callable[[Config, Path, RunHost], str] | None = None  # returns what to tell the user
     unregister: Callable[[Config, RunHost], list[str]] | None = None  # returns the steps that failed
 
-    root_variable: str = ""  # the variable in which the host gives its hooks the plugin's folder
+    root_variable: str = ""  # the variable in which the host gives its hooks the plugin's folder, if it has one
     hook_entry: Callable[[HookCommand], Record] = without_shell  # a hook as setup writes it into the hook file
     windows_shell: Callable[[Mapping[str, str]], list[str]] = posix_shell  # what runs a hook's line on Windows
     mcp_file: str = ""  # the file that starts zmem's MCP server, for a host that can save only through it
@@ -158,6 +158,8 @@ class Host(NamedTuple):
         if entry and "--read-only" not in str(field(entry, "args")):
             return self.traits._replace(saver="zmem's MCP tool `add`", reader="zmem's MCP tool `get`", usage=BY_BOTH)
         server, root = self.plugin.server, config.env.get(self.plugin.root_variable)
+        if server and not self.plugin.root_variable and (install := self.plugin.find(config)):
+            root = str(install.folder)
         if not (server and root and json_setting(Path(root, server.manifest), "mcpServers", "zmem")):
             return self.traits
         return self.traits._replace(

@@ -31,6 +31,11 @@ def typed_by_user(payload: Record) -> str:
     return "" if payload.get("agent_id") else typed_words(text_of(payload.get("prompt")))
 
 
+def without_hook_context(output: str) -> str:
+    """Return a tool's output without what a hook added to its end."""
+    return output.partition("\n\n<hook_context>")[0]
+
+
 def _without_wrappers(text: str) -> str:
     for _ in range(MOST_WRAPPERS):
         if text.lstrip().startswith(HOST_WRITTEN):
