@@ -53,6 +53,12 @@ ROUTES = {  # whether it writes, its query, its body
     "POST /review": (WRITE, {}, {"candidates": [{"namespace": HIDDEN, "message": "planted"}]}),
     "POST /review/{id}/accept": (WRITE, {}, None),
     "DELETE /review/{id}": (WRITE, {}, None),
+    "GET /review/cards": (READ, {"namespace": HIDDEN}, None),
+    "POST /review/{id}/older-wins": (WRITE, {}, None),
+    "POST /review/{id}/undo": (WRITE, {}, None),
+    "POST /review/merges": (WRITE, {}, {"loser": "{live}", "keeper": "{live}", "accept": False}),
+    "GET /store/memories/{id}/purge": (WRITE, {}, None),  # it only reads, but takes an admin token
+    "POST /store/purge-copies": (WRITE, {}, {"ids": ["{live}"]}),
 }
 
 

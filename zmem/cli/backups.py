@@ -82,9 +82,10 @@ def purge(store: Store, args: Args) -> Reply:
     ids, episodes = [memory.id for memory in plan.memories], purging.episodes_of(store.local(), plan)
     what = _summary(plan, len(episodes))
     if (plan.changes_the_store() or episodes) and not (args.yes or args.dry_run):
-        tell("\n".join([f"this erases {what}", *_listing(plan, quoting=True)]))
+        tell("\n".join([f"this erases {what}", *_listing(plan, quoting=True), f"and also {purging.ALSO_ERASED}"]))
         if not confirmed("It cannot be undone. Erase them?"):
             raise Refused("nothing was erased; add --yes to go ahead")
+    versions = purging.other_versions(store.local(), plan)
     outcome = purging.apply(
         store.local(),
         plan,
@@ -96,9 +97,13 @@ def purge(store: Store, args: Args) -> Reply:
     if any(plan.record):
         lines = [f"purge: {'would erase' if args.dry_run else 'erased'} {what}"]
         lines += _listing(plan, quoting=args.dry_run)
+        if args.dry_run:
+            lines.append(f"purge: would also erase {purging.ALSO_ERASED}")
     else:
         lines = [] if any(outcome.copies) else ["purge: no backup holds a purged memory"]
     lines += [f"purge: {line}" for line in _what_is_left(args, outcome)]
+    if staying := [memory.short_id for memory in versions if memory not in outcome.others][:MOST_LISTED]:
+        lines.append(f"purge: other versions stay, in other words; to erase them too: zmem purge {' '.join(staying)}")
     if (ids or plan.trimmed) and store.config.text("sync_remote"):
         lines.append("purge: `zmem sync` erases it on other machines; it stays in that git repository's history")
     if episodes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Callable
 
@@ -29,6 +29,7 @@ from zmem.model.memory import CONFIDENCE_FLOOR, DEPTHS, GLOBAL, SIGNALS, TYPES, 
 from zmem.model.text import one_line
 from zmem.search.ranking import Hit
 from zmem.store import serializers
+from zmem.store.history import Event
 from zmem.store.store import Store
 from zmem.system.project import is_misspelt_global
 
@@ -47,7 +48,7 @@ LISTED = (
 )
 VERSIONS = (
     Column("id", style="cyan"),
-    Column("saved", style="dim", spare=2),
+    Column("when", style="dim", spare=2),
     Column("status"),
     Column("author", "cut", spare=1),
     Column("memory", "wrap"),
@@ -232,22 +233,25 @@ def _list_row(memory: Memory) -> tuple[Cell, ...]:
     )
 
 
-def _history_rows(versions: Sequence[Memory]) -> Iterator[tuple[Cell, ...]]:
-    for memory in versions:
-        yield (
-            memory.short_id,
-            memory.ingestion_ts[:16].replace("T", " "),
-            _status_cell(memory),
-            memory.author,
-            memory.content,
-        )
-        if not memory.live:
-            yield "", "", "", "", (_superseded_line(memory, (memory.superseded_at or "")[:10]), "dim")
+def _history_rows(events: Sequence[Event], versions: Mapping[str, Memory]) -> Iterator[tuple[Cell, ...]]:
+    for event in events:
+        memory, when = versions[event.id], event.at[:16].replace("T", " ")
+        if event.action != "saved":
+            yield memory.short_id, when, "", "", (_event_line(event), "dim")
+            continue
+        yield memory.short_id, when, _status_cell(memory), memory.author, memory.content
+        if event.other:
+            yield "", "", "", "", (_event_line(event), "dim")
 
 
-def _superseded_line(memory: Memory, when: str | None) -> str:
-    successor = f" by {memory.superseded_by[:8]}" if memory.superseded_by else ""
-    return f"superseded {when}{successor}: {one_line(memory.supersede_reason) or 'no reason'}"
+def _event_line(event: Event) -> str:
+    """Return what an event of a memory's history did, and why."""
+    reason = one_line(event.reason) or "no reason"
+    if event.action == "retired":
+        return f"superseded by {event.other[:8]}: {reason}" if event.other else f"superseded: {reason}"
+    if event.action == "restored":
+        return f"restored in the place of {event.other[:8]}" if event.other else "restored"
+    return f"replaces {event.other[:8]}: {reason}"
 
 
 def _author(memory: Memory) -> str:
@@ -297,16 +301,19 @@ def history(store: Store, args: Args) -> Reply:
 
         return import_sessions(store, args)
     versions = store.history(given(args, "id"))
+    events, by_id = store.events(given(args, "id")), {memory.id: memory for memory in versions}
     lines = []
-    for memory in versions:
-        lines += [
-            f"{memory.ingestion_ts} [{memory.short_id}] {_status(memory)}{_author(memory)}",
-            f"    {one_line(memory.content)}",
-        ]
-        if not memory.live:
-            lines.append(f"    {_superseded_line(memory, memory.superseded_at)}")
+    for event in events:
+        memory = by_id[event.id]
+        if event.action != "saved":
+            lines.append(f"{event.at} [{memory.short_id}] {_event_line(event)}")
+            continue
+        lines.append(f"{event.at} [{memory.short_id}] {_status(memory)}{_author(memory)}")
+        lines.append(f"    {one_line(memory.content)}")
+        if event.other:
+            lines.append(f"    {_event_line(event)}")
     rows: list[dict[str, Any]] = [
         serializers.summary(m) | {"superseded_by": m.superseded_by, "supersede_reason": m.supersede_reason}
         for m in versions
     ]
-    return Reply("\n".join(lines), rows, tables=[Table(VERSIONS, _history_rows(versions))])
+    return Reply("\n".join(lines), rows, tables=[Table(VERSIONS, _history_rows(events, by_id))])

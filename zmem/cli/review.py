@@ -13,8 +13,8 @@ from zmem.model.fields import DELIVERY, FIELDS
 from zmem.model.memory import GLOBAL, SIGNALS, TYPES
 from zmem.model.text import one_line
 from zmem.storage.queue import Candidate
+from zmem.store import decisions, serializers
 from zmem.store import review as queue
-from zmem.store import serializers
 from zmem.store.store import Store
 
 # The queue's files keep ZMem 0.8's names for these types.
@@ -59,6 +59,8 @@ def _described(item: Candidate) -> str:
     option("--signal", "with --accept: its signal (default for a correction: user)", choices=SIGNALS),
     flag("--global", "with --accept: save it for every project"),
     option("--drop", "drop this candidate; for a conflict, keep both", action="append", default=[], metavar="ID"),
+    option("--older-wins", "settle this conflict for the older memory", action="append", default=[], metavar="ID"),
+    option("--undo", "undo the last decision, or the one on this candidate", nargs="?", const="", metavar="ID"),
 )
 def review(store: Store, args: Args) -> Reply:
     """Go through what waits for review: accept, reword, merge or drop each. In a pipe, list it."""
@@ -66,7 +68,13 @@ def review(store: Store, args: Args) -> Reply:
         raise Refused("say which candidate to save, with --accept ID; `zmem review` lists them")
     if len(args.accept or ()) > 1:
         raise Refused("give one --accept at a time: each may have its own text and cues")
-    if args.accept is not None or args.drop:
+    is_deciding = args.accept is not None or args.drop or args.older_wins
+    if args.undo is not None:
+        if is_deciding:
+            raise Refused("give --undo alone")
+        item, message = decisions.undo(store, args.undo)
+        return status_reply(message, {"undone": item["id"]})
+    if is_deciding:
         return _decide(store, args)
     store.warn(*store.queue_problems())
     items = queue.waiting(store, None if args.all else store.recall_filter(args.namespace).namespaces)
@@ -92,23 +100,21 @@ def _given_fields(args: Args) -> dict[str, Any]:
 
 
 def _decide(store: Store, args: Args) -> Reply:
-    """Accept and drop the candidates that --accept and --drop name."""
+    """Decide on the candidates that --accept, --older-wins and --drop name."""
     dropped, lines, outcome = [queue.find(store, prefix) for prefix in args.drop], [], None
     accepted = None if args.accept is None else queue.find(store, args.accept[0])
+    conflicts = [queue.find(store, prefix) for prefix in args.older_wins]
     if accepted and accepted.get("type") == queue.PROFILE and args.into is None:
-        queue.accept_fact(store, accepted, args.text)
-        lines = [f"added to the profile in {store.config.core}"]
-    elif accepted:
-        saved = queue.accept(store, accepted, args.text, args.into, **_given_fields(args))
+        lines = [f"{decisions.accept_fact(store, accepted, args.text).message} in {store.config.core}"]
+    elif accepted and (saved := decisions.accept(store, accepted, args.text, args.into, **_given_fields(args)).saved):
         outcome = serializers.outcome(saved)
         if saved.action == "retired":
             lines = [f"retired {saved.memory.id}"]
         else:
             store.warn(*serializers.advice(saved))
             lines = [f"saved as {saved.memory.id}", *serializers.relations(saved)]
-    for item in dropped:
-        queue.drop(store, item)
-        lines.append(f"dropped {item['id'][:8]}")
+    lines += [decisions.let_the_older_win(store, item).message for item in conflicts]
+    lines += [decisions.drop(store, item).message for item in dropped]
     return status_reply("\n".join(lines), {"saved": outcome, "dropped": [item["id"] for item in dropped]})
 
 
@@ -118,7 +124,7 @@ def _review_at_terminal(store: Store, item: Candidate) -> bool:
     if near:
         print(displayed(f"    close to [{near.short_id}] {one_line(near.content)}"), flush=True)
     choices = (
-        "(a)ccept the newer, (r)eword, (d) keep both"
+        "(a)ccept the newer, (o)lder wins, (r)eword, (d) keep both"
         if item.get("type") == queue.CONFLICT
         else "(a)ccept, (r)eword, (d)rop"
     )
@@ -129,13 +135,14 @@ def _review_at_terminal(store: Store, item: Candidate) -> bool:
         answer = "q" if answer is None else answer[:1].lower()
         try:
             if answer == "d":
-                queue.drop(store, item)
+                tell(decisions.drop(store, item).message)
+            elif answer == "o" and item.get("type") == queue.CONFLICT:
+                tell(decisions.let_the_older_win(store, item).message)
             elif answer in ("a", "r") and item.get("type") == queue.PROFILE:
                 text = "" if answer == "a" else ask("The fact (empty for the candidate's own words):")
                 if text is None:
                     return False
-                queue.accept_fact(store, item, text)
-                tell("added to the profile")
+                tell(decisions.accept_fact(store, item, text).message)
             elif answer in ("a", "r") or (near and answer == "m"):
                 text = "" if answer == "a" else ask("The memory (empty for the candidate's own words):")
                 typed = None if text is None else ask("Cues, separated by ; (what might you type when it matters?):")
@@ -143,14 +150,20 @@ def _review_at_terminal(store: Store, item: Candidate) -> bool:
                     return False
                 cues = [cue for cue in typed.split(";") if cue.strip()]
                 into = near.id if near and answer == "m" else None
-                saved = queue.accept(store, item, text or None, into, cues=cues or None)
-                for line in (f"saved as {saved.memory.short_id}", *serializers.relations(saved), *saved.warnings):
-                    tell(line)
+                _tell_of(decisions.accept(store, item, text or None, into, cues=cues or None))
             elif answer not in ("s", "q"):
                 continue
             return answer != "q"
         except ZmemError as error:
             tell(str(error).replace("with --text", "by rewording it"))
+
+
+def _tell_of(decision: decisions.Decision) -> None:
+    """Say what a decision did, with the near matches and the warnings of what it saved."""
+    tell(decision.message)
+    if decision.saved:
+        for line in (*serializers.relations(decision.saved), *decision.saved.warnings):
+            tell(line)
 
 
 @command("zmem queue-list", THIS_NAMESPACE)

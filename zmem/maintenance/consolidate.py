@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from zmem.maintenance import near_duplicates
 from zmem.model import clock
+from zmem.model.errors import Refused
 from zmem.model.memory import KEYED, RECORDS, Filter, Memory
 from zmem.model.progress import Progress, no_progress
 from zmem.model.redaction import mask
 from zmem.model.sameness import canonical_form, same_meaning
 from zmem.model.similarity import cosine_counts, disagree
 from zmem.model.text import one_line
-from zmem.storage.queue import Candidate, new_candidate
-from zmem.store import writing
+from zmem.storage.queue import MERGE, Candidate, new_candidate
+from zmem.store import decisions, writing
 from zmem.store.local_backend import settled_key
 from zmem.store.review import CONFLICT, CONTRADICTION, NEAR_MATCH
 from zmem.store.store import LocalStore
@@ -202,3 +203,26 @@ def conflict_candidate(older: Memory, newer: Memory, relation: str, source: str 
     message = f"{newer.short_id} {'contradicts' if relation == CONTRADICTION else 'may repeat'} {older.short_id}"
     details = {"evidence": mask(evidence), "memories": [older.id, newer.id], "relation": relation}
     return new_candidate(newer.namespace, CONFLICT, message, source, **details)
+
+
+def merge_candidate(loser: Memory, keeper: Memory) -> Candidate:
+    """Return a proposed merge as a candidate. Its id is the same whenever the pair is found."""
+    details = {
+        "id": loser.id.replace("-", "")[:16] + keeper.id.replace("-", "")[:16],
+        "memories": [loser.id, keeper.id],
+    }
+    return new_candidate(
+        keeper.namespace, MERGE, f"{loser.short_id} repeats {keeper.short_id}", "consolidate", **details
+    )
+
+
+def merge(store: LocalStore, loser: Memory, keeper: Memory) -> decisions.Decision:
+    """Carry out one proposed merge, as a decision that can be undone. Raises `Refused` if it is out of date."""
+    if loser.id == keeper.id:
+        raise Refused("a memory cannot be merged with itself")
+    apply(store, Plan([(loser, keeper)], [], [], []), whole_store=False)
+    if not loser.live or store.get(loser.id).superseded_by != keeper.id:
+        retired = loser if store.get(keeper.id).live else keeper
+        raise Refused(f"nothing was merged: {retired.short_id} has been retired since")
+    decisions.note(store, merge_candidate(loser, keeper), {loser.id: loser, keeper.id: keeper})
+    return decisions.Decision("merged", f"merged {loser.short_id} into {keeper.short_id}")

@@ -26,12 +26,14 @@ from zmem.storage.purge_record import PurgeRecord
 from zmem.storage.purged import CUE, LAST_PURGE, PHRASE, SHORTEST_QUOTE, digest, digests_of_text, is_digest, words_of
 from zmem.storage.queue import Candidate
 from zmem.storage.tables import Tables
-from zmem.store import profile, writing
+from zmem.store import history, profile, writing
 from zmem.store.store import LocalStore
 from zmem.system.files import locked
 from zmem.system.log import rotated
 
 SHORTEST_TEXT = 4
+# These are erased whole, since a text may stand in them cut short or in pieces.
+ALSO_ERASED = "every prompt logged for `why`, all hand-off notes, the log, and the means to undo past review decisions"
 _TEXT_FIELDS = ("content", "headline", *LIST_FIELDS, "tags", "source_ref", "supersede_reason", "evidence", "provenance")
 
 
@@ -63,7 +65,7 @@ def select(store: LocalStore, ids: Sequence[str], text: str | None, episodes: Se
     if text is not None and len(folded(text)) < SHORTEST_TEXT:
         raise Refused(f"the text to purge needs at least {SHORTEST_TEXT} characters")
     with store.reading() as tables:
-        named = [m for each in ids for m in writing.earlier_versions(tables.memories, tables.memories.get(each))]
+        named = [m for each in ids for m in history.earlier_versions(tables.memories, tables.memories.get(each))]
         holding, trimmed = _with_text(tables, text) if text else ([], [])
         trimmed = [each for each in trimmed if each.id not in {memory.id for memory in named}]
         cues = [cue for each in trimmed for cue in tables.memories.get(each.id).cues if cue not in each.cues]
@@ -77,6 +79,31 @@ def select(store: LocalStore, ids: Sequence[str], text: str | None, episodes: Se
     return plan._replace(
         trimmed=trimmed, record=plan.record.plus(PurgeRecord(digests=frozenset(digests), episodes=whole))
     )
+
+
+def select_copies(store: LocalStore, ids: Sequence[str], cues_of: Sequence[str]) -> PurgePlan:
+    """Return the plan that erases what a purge has left: these memories, and the cues of others that quote its text."""
+    with store.reading() as tables:
+        whole, holders = list(map(tables.memories.get, ids)), list(map(tables.memories.get, cues_of))
+        purged = tables.purged.texts()
+    cues = {cue for memory in holders for cue in memory.cues if purged.is_quoted_in(cue)}
+    trimmed = [each._replace(cues=tuple(cue for cue in each.cues if cue not in cues)) for each in holders]
+    plan = plan_for(store, whole, quotes_of(whole))
+    digests = frozenset(digest(CUE, cue) for cue in cues)
+    return plan._replace(
+        trimmed=[each for each in trimmed if each not in holders], record=plan.record.plus(PurgeRecord(digests=digests))
+    )
+
+
+def fields_holding(memory: Memory, plan: PurgePlan) -> list[str]:
+    """Return the names of a memory's fields that hold a text of the plan."""
+    return [name for name in _TEXT_FIELDS if plan.matcher.is_in(words_of(getattr(memory, name)))]
+
+
+def other_versions(store: LocalStore, plan: PurgePlan) -> list[Memory]:
+    """Return the versions of the plan's memories that it does not erase. Ask before the purge, which cuts the links."""
+    found = {version.id: version for memory in plan.memories for version in store.history(memory.id)}
+    return [version for id, version in found.items() if id not in plan.record.ids]
 
 
 def quotes_of(memories: Sequence[Memory]) -> list[str]:

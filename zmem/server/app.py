@@ -19,7 +19,7 @@ from zmem.maintenance.embedding import keep_embedding
 from zmem.maintenance.schedule import keep_tidy
 from zmem.model import errors
 from zmem.model.access import Grant
-from zmem.server import keyed_routes, mcp, memory_routes, session_routes, tool_call_routes
+from zmem.server import keyed_routes, mcp, memory_routes, purge_routes, review_routes, session_routes, tool_call_routes
 from zmem.server.dashboard import routes as dashboard
 from zmem.server.dashboard import view_routes
 from zmem.server.guard import Guard, failure
@@ -68,7 +68,16 @@ def build(
     app = FastAPI(lifespan=lifespan, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.store, app.state.link, app.state.examine = store, link, examine
     app.router.routes += [Route("/mcp", tools)]
-    for routes in (memory_routes, keyed_routes, session_routes, tool_call_routes, dashboard, view_routes):
+    for routes in (
+        memory_routes,
+        purge_routes,
+        review_routes,
+        keyed_routes,
+        session_routes,
+        tool_call_routes,
+        dashboard,
+        view_routes,
+    ):
         app.include_router(routes.router, prefix="/api/v1")
     app.get("/health", openapi_extra={"security": []})(health)
     app.get("/ready", openapi_extra={"security": []})(ready)

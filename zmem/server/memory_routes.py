@@ -8,7 +8,6 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field, create_model
 
 from zmem.episodes.search import deeper
-from zmem.maintenance import purge
 from zmem.model import clock, fields
 from zmem.model.errors import InvalidInput
 from zmem.model.memory import Filter, Memory, Saved
@@ -16,6 +15,7 @@ from zmem.search.ranking import Hit
 from zmem.server.calls import Body, Caller, Limit, Name, Signal, Type, reply
 from zmem.session.feedback import give_feedback
 from zmem.session.opening import pin_warnings
+from zmem.sources.following import ledger
 from zmem.store import serializers
 from zmem.store.store import Store
 
@@ -106,6 +106,10 @@ class Reason(Body):
     reason: str = ""
 
 
+class Restoring(Body):
+    beside: bool = Field(False, description="Leave what replaced it live too.")
+
+
 class Texts(Body):
     texts: list[str]
     quoting: bool = False
@@ -139,7 +143,8 @@ def _found(hits: list[Hit], **more: Any) -> Response:
 
 def _changed(store: Store, saved: Saved) -> Response:
     """Return the response for a changed memory, with the warnings for its writer."""
-    return reply(serializers.whole(saved.memory) | {"notices": [*saved.warnings, *pin_warnings(store, saved.memory)]})
+    saved = saved._replace(warnings=(*saved.warnings, *pin_warnings(store, saved.memory)))
+    return reply(serializers.whole(saved.memory) | serializers.outcome(saved) | {"notices": saved.warnings})
 
 
 @router.post("/recall")
@@ -192,17 +197,20 @@ def count_memories(store: Caller, asked: Annotated[Where, Query()]) -> Response:
 def add(store: Caller, new: New) -> Response:
     """Save a memory. Secrets are redacted, and text that tries to override a model's instructions is held."""
     saved = store.save(new.content, new.fields(), replaces=new.replaces, reason=new.reason, held=new.held)
-    saved = saved._replace(warnings=(*saved.warnings, *pin_warnings(store, saved.memory)))
-    return reply(serializers.whole(saved.memory) | serializers.outcome(saved) | {"notices": saved.warnings})
+    return _changed(store, saved)
 
 
 @router.get("/store/memories/{id}")
 def get(store: Caller, id: str) -> Response:
-    """One memory, with its use, the tokens that wrote to it, and every version."""
-    row = serializers.details(store, store.get(id)) | {
-        "history": [serializers.whole(memory) for memory in store.history(id)]
+    """One memory, with its use, the tokens that wrote to it, every version, and the events of its history."""
+    memory = store.get(id)
+    row = serializers.details(store, memory) | {
+        "history": [serializers.whole(version) for version in store.history(id)],
+        "events": [event._asdict() for event in store.events(id)],
     }
     del row["source_root"]
+    if not store.grant:  # the paths of this machine are not for a caller on the network
+        row["followed"] = ledger.places_of(store, memory)
     return reply(row)
 
 
@@ -214,16 +222,17 @@ def edit(store: Caller, id: str, change: Change) -> Response:
 
 @router.post("/store/memories/{id}/supersede")
 def supersede(store: Caller, id: str, why: Reason | None = None) -> Response:
-    """Retire a memory. It stays in history."""
+    """Retire a memory. It stays in history. `was_live` is false if it had been retired before."""
     notices: list[str] = []
+    was_live = store.get(id).live
     memory = store.warning_to(notices.append).supersede(id, reason=why.reason if why else "")
-    return reply(serializers.whole(memory) | {"notices": notices})
+    return reply(serializers.whole(memory) | {"notices": notices, "was_live": was_live})
 
 
 @router.post("/store/memories/{id}/undo")
-def undo(store: Caller, id: str) -> Response:
+def undo(store: Caller, id: str, how: Restoring | None = None) -> Response:
     """Bring a superseded memory back."""
-    return _changed(store, store.restore(id))
+    return _changed(store, store.restore(id, beside=bool(how and how.beside)))
 
 
 @router.post("/store/memories/{id}/feedback")
@@ -259,28 +268,6 @@ def count_uses(store: Caller, asked: Uses) -> Response:
 def usefulness(store: Caller) -> Response:
     """By id, how often each memory was called useful, called wrong, and found by a search."""
     return reply({"usefulness": {id: each._asdict() for id, each in store.usefulness().items()}})
-
-
-@router.delete("/store/memories/{id}")
-def purge_memory(store: Caller, id: str) -> Response:
-    """Erase it for good, with its earlier versions, from the backups too. It needs an admin token.
-
-    `backups` could not be scrubbed or reached, and `others` are the memories that repeat the text.
-    """
-    store.scope.check_admin()
-    notices: list[str] = []
-    store = store.warning_to(notices.append)
-    plan = purge.select(store.local(), [id], None)
-    others, copies = purge.apply(store.local(), plan)
-    return reply(
-        {
-            "purged": [memory.id for memory in plan.memories],
-            "scrubbed": [path.name for path in copies.scrubbed],
-            "backups": [path.name for path in (*copies.left, *copies.foreign, *copies.unreached)],
-            "others": [memory.id for memory in others],
-            "notices": notices,
-        }
-    )
 
 
 @router.post("/store/purged")

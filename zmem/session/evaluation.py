@@ -12,6 +12,7 @@ from typing import NamedTuple
 from zmem.model.errors import InvalidInput, ZmemError
 from zmem.model.progress import Progress, no_progress
 from zmem.session.injection import context_for
+from zmem.store.history import current
 from zmem.store.store import Store
 from zmem.system.files import parse_json, read_text
 
@@ -45,7 +46,7 @@ def _case(store: Store, row: object) -> Case:
     if not isinstance(row.get("prompt"), str) or not all(isinstance(ids, list) for ids in labels):
         raise InvalidInput('a case is an object such as {"prompt": "ship it", "relevant": ["3fa85f64"]}')
     # A label follows its memory through later edits.
-    relevant, acceptable = (frozenset(store.history(str(each))[-1].id for each in ids or ()) for ids in labels)
+    relevant, acceptable = (frozenset(current(store.history(str(each))).id for each in ids or ()) for ids in labels)
     return Case(row["prompt"], str(row.get("namespace") or "") or None, relevant, acceptable)
 
 

@@ -13,6 +13,7 @@ from zmem.model.errors import ZmemError
 from zmem.model.headline import headline_of
 from zmem.model.memory import EVERYTHING, Filter, Memory
 from zmem.storage.state import Activity, Usage
+from zmem.store import history
 from zmem.store.staleness import named_paths
 from zmem.store.store import Store
 from zmem.system.processes import run_program
@@ -71,7 +72,7 @@ def _current_versions(store: Store, ids: Iterable[str]) -> dict[str, Memory]:
     current = {}
     for id in ids:
         if memory := store.find(id):
-            current[id] = store.history(id)[-1] if memory.superseded_by else memory
+            current[id] = history.current(store.history(id)) if memory.superseded_by else memory
     return current
 
 

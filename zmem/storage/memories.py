@@ -8,7 +8,7 @@ import re
 import sqlite3
 import zlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from zmem.model import clock
 from zmem.model.access import Grant
@@ -50,6 +50,16 @@ class Row(NamedTuple):
     @property
     def n(self) -> int:
         return self.memory.number
+
+
+class UndoneRetirement(NamedTuple):
+    """A stretch of time for which a memory was retired. Once it is restored, its row no longer says so."""
+
+    retired_at: str
+    undone_at: str
+    successor: str  # empty if it had none
+    reason: str
+    status_revision: int  # the memory's, while it was retired
 
 
 def _memory(values: Sequence[Any]) -> Memory:
@@ -148,7 +158,15 @@ class Memories:
             n = self._insert_row(row)
         self._mark_changed(memory.id)
         if old and old.memory.superseded_at and memory.live:
-            self.add_undone_retirement(memory.id, old.memory.superseded_at, clock.now())
+            was = old.memory
+            undone = UndoneRetirement(
+                old.memory.superseded_at,
+                clock.now(),
+                was.superseded_by or "",
+                was.supersede_reason,
+                was.status_revision,
+            )
+            self.add_undone_retirement(memory.id, undone)
         if old:
             self._index.remove(n, old.memory.namespace, old.memory.live, old.terms)
         partition = self._index.add(n, memory.namespace, memory.live, terms)
@@ -157,16 +175,31 @@ class Memories:
         else:
             self._vectors.reset(n, partition)
 
-    def add_undone_retirement(self, memory_id: str, retired_at: str, undone_at: str) -> None:
-        """Record a stretch of time for which a memory was retired. Its row no longer says so."""
+    def add_undone_retirement(self, memory_id: str, undone: UndoneRetirement) -> None:
         self._db.execute(
-            "INSERT INTO undone_retirement VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (memory_id, retired_at, undone_at)
+            "INSERT INTO undone_retirement VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", (memory_id, *undone)
         )
 
-    def undone_retirements(self, memory_id: str) -> list[tuple[str, str]]:
-        """Return the stretches of time, as (retired, restored), for which a memory was retired."""
-        query = "SELECT retired_at, undone_at FROM undone_retirement WHERE memory_id = ? ORDER BY retired_at"
-        return list(self._db.execute(query, (memory_id,)))
+    def undone_retirements(self, memory_id: str) -> list[UndoneRetirement]:
+        """Return the retirements of a memory that were undone, oldest first."""
+        columns = ", ".join(UndoneRetirement._fields)
+        query = f"SELECT {columns} FROM undone_retirement WHERE memory_id = ? ORDER BY status_revision"
+        return list(map(UndoneRetirement._make, self._db.execute(query, (memory_id,))))
+
+    def formerly_linked(self, memory_id: str) -> list[Memory]:
+        """Return the memories that replaced this one, or that it replaced, until that was undone."""
+        rows = self._db.execute(
+            "SELECT successor FROM undone_retirement WHERE memory_id = ? "
+            "UNION SELECT memory_id FROM undone_retirement WHERE successor = ?",
+            (memory_id, memory_id),
+        ).fetchall()
+        return list(filter(None, (self.find(other) for (other,) in rows)))
+
+    def erase_undone_reasons(self, is_purged: Callable[[str], bool]) -> None:
+        """Erase the reasons of undone retirements that pass the test."""
+        for (reason,) in self._db.execute("SELECT DISTINCT reason FROM undone_retirement").fetchall():
+            if is_purged(reason):
+                self._db.execute("UPDATE undone_retirement SET reason = '' WHERE reason = ?", (reason,))
 
     def forget(self, memory_id: str) -> None:
         """Remove a row that is derived from a file, and may come back with it."""

@@ -89,7 +89,9 @@ def m002_second_release(db: sqlite3.Connection) -> None:
         "INSERT INTO change_mark SELECT DISTINCT substr(id, 1, 2), 'upgraded' FROM memory",
         """CREATE TABLE undone_retirement (
             memory_id TEXT NOT NULL, retired_at TEXT NOT NULL, undone_at TEXT NOT NULL,
-            PRIMARY KEY (memory_id, retired_at, undone_at))""",
+            successor TEXT NOT NULL, reason TEXT NOT NULL, status_revision INTEGER NOT NULL,
+            PRIMARY KEY (memory_id, status_revision, retired_at))""",
+        "CREATE INDEX undone_by_successor ON undone_retirement (successor)",
         "UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'",
         "PRAGMA user_version = 2",
     ]

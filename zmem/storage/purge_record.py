@@ -116,6 +116,7 @@ def erase_rows(tables: Tables, ids: Iterable[str], digests: Collection[str]) -> 
     for feedback in tables.feedback():
         if texts.is_quoted_in(feedback.prompt):
             tables.erase_feedback(feedback)
+    tables.memories.erase_undone_reasons(texts.is_quoted_in)
     tables.purged.add(digests)
     tables.index.compact()
     tables.new_epoch()

@@ -23,6 +23,8 @@ from zmem.system.files import locked, read_json, replacing, write_text
 
 MAX_CORRECTIONS = 100
 LIVE_CAPTURE, MINED = "live-capture", "history-mine"
+# Types of what waits for review and is never queued: a held memory, and two memories that say the same.
+HELD, MERGE = "held", "merge"
 QUEUE_FULL = f"the review queue keeps {MAX_CORRECTIONS} corrections, and dropped its oldest: `zmem review`"
 _ESCAPES = {"_": "__", ":": "_c", "/": "_s", "\\": "_b"}
 
@@ -151,6 +153,12 @@ class Queue:
             if any(item["id"] in doomed for item in _load(path, _arrivals(path))):
                 with self._editing(path, wait=10) as items:
                     items[:] = [item for item in items if item["id"] not in doomed]
+
+    def put_back(self, candidate: Candidate) -> None:
+        """Return a candidate that was removed to its place in the queue."""
+        with self._editing(self._path(candidate["namespace"]), wait=10) as items:
+            items[:] = [*(item for item in items if item["id"] != candidate["id"]), candidate]
+            items.sort(key=lambda item: str(item.get("timestamp")))
 
     def erase_set_aside(self) -> None:
         """Remove the files that could not be read as a queue, and those that a killed writer left."""

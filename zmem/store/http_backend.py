@@ -19,6 +19,7 @@ from zmem.storage.state import State, Usage
 from zmem.storage.tables import Feedback
 from zmem.store.api import Api, segment
 from zmem.store.backend import Draft, Usefulness
+from zmem.store.history import Event
 from zmem.store.scope import Scope
 from zmem.system.log import log_error
 
@@ -139,6 +140,9 @@ class HttpBackend:
     def history(self, id: str) -> list[Memory]:
         return [memory_from(row) for row in self._read_one(id)["history"]]
 
+    def events(self, id: str) -> list[Event]:
+        return [Event(**row) for row in self._read_one(id)["events"]]
+
     def details(self, id: str) -> dict[str, Any]:
         row = self._read_one(id)
         return {key: row[key] for key in (*Usage._fields, "embedding_model", "writes")}
@@ -165,8 +169,8 @@ class HttpBackend:
             self._scope.warn(warning)
         return memory_from(row)
 
-    def undo(self, id: str) -> Saved:
-        row, warnings = self._change(id, "POST", "/undo", {})
+    def undo(self, id: str, *, beside: bool) -> Saved:
+        row, warnings = self._change(id, "POST", "/undo", {"beside": beside})
         return Saved(memory_from(row), "restored", warnings=tuple(warnings))
 
     def release(self, id: str) -> Memory:
@@ -214,6 +218,11 @@ class HttpBackend:
         for item in candidates:
             with suppress(NotFound):
                 self._call("DELETE", f"review/{segment(item['id'])}")
+
+    def reopen(self, item: Candidate) -> None:
+        """Have the server undo its part of the decision, which was to drop the candidate or to release the memory."""
+        with suppress(NotFound):  # it had no part: the candidate was only hidden while its memory was retired
+            self._write("POST", f"review/{segment(item['id'])}/undo", {})
 
     def is_cut_off(self, namespace: str) -> bool:
         return False

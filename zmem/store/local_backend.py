@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from zmem.model.errors import Refused
 from zmem.model.memory import RECORDS, Filter, Memory, Saved, TriggerKind
@@ -13,13 +13,16 @@ from zmem.search import pipeline
 from zmem.search.ranking import Hit
 from zmem.search.vector_search import VectorSearch
 from zmem.storage.opening import Storage
-from zmem.storage.queue import LIVE_CAPTURE, QUEUE_FULL, Candidate
+from zmem.storage.queue import HELD, LIVE_CAPTURE, MERGE, QUEUE_FULL, Candidate
 from zmem.storage.tables import Feedback, Tables
 from zmem.store.backend import Draft, Usefulness
 from zmem.store.scope import Scope
 from zmem.system.config import moved_marker
 from zmem.system.project import check_namespace
 from zmem.system.remotes import is_address, literal_key
+
+if TYPE_CHECKING:
+    from zmem.store.history import Event
 
 USES_PER_VERDICT = 5  # what the user says of a memory counts for more than its being found
 MOST_USED = 500
@@ -174,10 +177,16 @@ class LocalBackend:
             return tables.memories.get(id)
 
     def history(self, id: str) -> list[Memory]:
-        from zmem.store import writing
+        from zmem.store import history
 
         with self.reading() as tables:
-            return writing.history(tables.memories, tables.memories.get(id))
+            return history.versions(tables.memories, tables.memories.get(id))
+
+    def events(self, id: str) -> list[Event]:
+        from zmem.store import history
+
+        with self.reading() as tables:
+            return history.events(tables.memories, tables.memories.get(id))
 
     def details(self, id: str) -> dict[str, Any]:
         with self.reading() as tables:
@@ -201,10 +210,10 @@ class LocalBackend:
 
         return write_path.supersede(self, id, reason)
 
-    def undo(self, id: str) -> Saved:
+    def undo(self, id: str, *, beside: bool) -> Saved:
         from zmem.store import write_path
 
-        return write_path.undo(self, id)
+        return write_path.undo(self, id, beside=beside)
 
     def release(self, id: str) -> Memory:
         from zmem.store import write_path
@@ -265,6 +274,19 @@ class LocalBackend:
     def dismiss(self, candidates: Sequence[Candidate]) -> None:
         self.scope.check_write()
         self.storage.queue.remove(candidates)
+
+    def reopen(self, item: Candidate) -> None:
+        from zmem.store import write_path
+
+        self.scope.check_write()
+        if item.get("type") == HELD:
+            write_path.hold_again(self, item["id"], item["evidence"])
+            return
+        if "memories" in item:
+            with self.writing() as tables:
+                tables.set_meta(settled_key(*item["memories"]), "")
+        if item.get("type") != MERGE:
+            self.storage.queue.put_back(item)
 
     def is_cut_off(self, namespace: str) -> bool:
         return False

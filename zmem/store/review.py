@@ -9,12 +9,15 @@ from contextlib import suppress
 from typing import Any
 
 from zmem.model.errors import NotFound, Refused
-from zmem.model.memory import LIST_FIELDS, MAX_CUES, Filter, Memory, Saved, as_reported
-from zmem.storage.queue import LIVE_CAPTURE, Candidate, new_candidate
+from zmem.model.memory import GLOBAL, LIST_FIELDS, MAX_CUES, Filter, Memory, Saved, as_reported
+from zmem.model.redaction import secret_kinds
+from zmem.storage.queue import HELD as HELD
+from zmem.storage.queue import LIVE_CAPTURE, MERGE, Candidate, new_candidate
+from zmem.store import masks
 from zmem.store.store import Store
 from zmem.store.trust import RETIREMENT, was_held_for_the_user
 
-HELD, CONFLICT, PROFILE = "held", "conflict", "profile"
+CONFLICT, PROFILE = "conflict", "profile"
 CONTRADICTION, NEAR_MATCH = "contradiction", "near match"  # how the two memories of a `CONFLICT` relate
 DREAM = "dream"  # the source of what an LLM extracted
 
@@ -60,6 +63,9 @@ def find(store: Store, prefix: str) -> Candidate:
 
 def accept(store: Store, item: Candidate, text: str | None = None, into: str | None = None, **fields: Any) -> Saved:
     """Save a candidate, perhaps reworded or in the place of the memory `into`. Only then does it leave the queue."""
+    text = _reworded(text, item["message"])
+    if into is not None and _stays_in_project(store, item, store.get(into), fields):
+        into = None
     if into is not None:  # read first, so that a mistyped id releases nothing that is held
         old = store.get(into)
         for name in LIST_FIELDS:
@@ -71,13 +77,14 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
     if item.get("source") == LIVE_CAPTURE:
         store = _having_heard(store, item)
         disputed = store.find(item["replaces"]) if item.get("replaces") else None
-        into = into or (disputed.id if disputed and disputed.live and not disputed.record else None)
+        if not into and disputed and disputed.live and not disputed.record:
+            into = None if _stays_in_project(store, item, disputed, fields) else disputed.id
     if item.get("type") == PROFILE:
         raise Refused("this candidate is for the profile, not a memory; accept it with `zmem review --accept ID` alone")
     if item.get("source") == DREAM:
         saved = save_dreamed(store, item, text, into, **fields)
     elif item.get("type") == CONFLICT:
-        saved = _let_the_newer_win(store, item, text, fields)
+        saved = _settle(store, item, text, fields)
     else:
         if item.get("type") in ("fixed_failure", "failure", "error_pattern") and not text:
             raise Refused("this candidate is evidence, not yet a lesson; give the lesson with --text")
@@ -91,6 +98,22 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
         saved = store.save(content, fields, replaces=into, reason="merged in review")
     dismiss(store, [item])
     return saved
+
+
+def _reworded(text: str | None, original: str) -> str | None:
+    """Return the reviewer's wording. If that is only the original with its secrets masked, return None."""
+    if not text or (text != original and masks.is_unchanged(text, original)):
+        return None
+    masks.check_no_mask("text", text, original)
+    return text
+
+
+def _stays_in_project(store: Store, item: Candidate, old: Memory, fields: dict[str, Any]) -> bool:
+    """Return whether a project's candidate is kept from replacing a global memory, and if so tell the user why."""
+    if old.namespace != GLOBAL or GLOBAL in (item["namespace"], fields.get("namespace")):
+        return False
+    store.warn(f"{old.short_id} holds for every project, so it stays; `--global` would replace it everywhere")
+    return True
 
 
 def _proposed(item: Candidate, text: str | None) -> dict[str, Any]:
@@ -142,19 +165,39 @@ def _with_reported_evidence(item: Candidate, fields: dict[str, Any]) -> dict[str
     return dict(fields)
 
 
-def _let_the_newer_win(store: Store, item: Candidate, text: str | None, fields: dict[str, Any]) -> Saved:
-    """Settle a conflict by superseding the older memory with the newer.
+def let_the_older_win(store: Store, item: Candidate) -> Saved:
+    """Settle a conflict by superseding the newer memory with the older."""
+    if item.get("type") != CONFLICT:
+        raise Refused("this candidate is no conflict, so it has no older memory")
+    saved = _settle(store, item, None, {}, older_wins=True)
+    dismiss(store, [item])
+    return saved
 
-    The older one's signal does not back the newer text. If that has none of its own, it gets `user`.
+
+def _settle(
+    store: Store, item: Candidate, text: str | None, fields: dict[str, Any], *, older_wins: bool = False
+) -> Saved:
+    """Settle a conflict by superseding one memory with the other, which stays in its own namespace.
+
+    The loser's signal does not back the winner's text. If that has none of its own, it gets `user`.
     """
     older, newer = map(store.get, item["memories"])
     if not (older.live and newer.live):
         raise Refused("this conflict is over: one of its memories has been superseded")
-    fields = fields | {"signal": fields.get("signal") or ("user" if newer.signal == "none" else newer.signal)}
-    reason = "merged in review" if item.get("relation") == NEAR_MATCH else "contradicted by a newer memory"
-    saved = store.save(text or newer.content, fields, replaces=older.id, reason=reason)
-    if saved.memory.id != newer.id:
-        store.supersede(newer.id, reason="reworded in review")
+    winner, loser = (older, newer) if older_wins else (newer, older)
+    text = _reworded(text, winner.content)
+    if not text and store.grant and secret_kinds(winner.content):
+        raise Refused(f"{winner.short_id} holds a secret that a token cannot save; retire {loser.short_id} instead")
+    fields = fields | {
+        "signal": fields.get("signal") or ("user" if winner.signal == "none" else winner.signal),
+        "namespace": fields.get("namespace") or winner.namespace,
+    }
+    reason = "contradicted by an older memory" if older_wins else "contradicted by a newer memory"
+    if item.get("relation") == NEAR_MATCH:
+        reason = "merged in review"
+    saved = store.save(text or winner.content, fields, replaces=loser.id, reason=reason)
+    if saved.memory.id != winner.id:
+        store.supersede(winner.id, reason="reworded in review")
     return saved
 
 
@@ -188,7 +231,7 @@ def accept_fact(store: Store, item: Candidate, text: str | None = None) -> None:
     store.scope.check_admin()
     if item.get("author"):
         raise Refused("this came from the network; if it is true of you, add it with `zmem profile --add`")
-    profile.change(store.config, text or item["message"], item.get("replaces", ""))
+    profile.change(store.config, _reworded(text, item["message"]) or item["message"], item.get("replaces", ""))
     dismiss(store, [item])
 
 
@@ -201,6 +244,14 @@ def dismiss(store: Store, items: Sequence[Candidate]) -> None:
         if item.get("source") == DREAM and "mark" in item and "episode" in item:
             set_decided_marks(store, item["episode"], [*decided_marks(store, item["episode"]), item["mark"]])
     store.dismiss(items)
+
+
+def reopen(store: Store, item: Candidate) -> None:
+    """Have a candidate that was decided wait again."""
+    if item.get("source") == DREAM and "mark" in item and "episode" in item:
+        others = [mark for mark in decided_marks(store, item["episode"]) if mark != item["mark"]]
+        set_decided_marks(store, item["episode"], others)
+    store.reopen(item)
 
 
 def decided_marks(store: Store, episode: str) -> list[Any]:
@@ -217,7 +268,7 @@ def drop(store: Store, item: Candidate) -> None:
     """Reject a candidate. A held memory is retired; a conflict keeps both memories, and is not proposed again."""
     if item.get("type") == HELD:
         store.supersede(item["id"], reason="dropped in review")
-    elif item.get("type") == CONFLICT:
+    elif item.get("type") in (CONFLICT, MERGE):
         store.keep_both(*item["memories"])
     dismiss(store, [item])
 

@@ -13,6 +13,7 @@ from zmem.search.ranking import Hit
 from zmem.storage.queue import Candidate
 from zmem.storage.tables import Feedback
 from zmem.store.backend import Backend, Draft, Usefulness
+from zmem.store.history import Event
 from zmem.store.http_backend import HttpBackend
 from zmem.store.local_backend import LocalBackend
 from zmem.store.scope import Scope
@@ -139,6 +140,9 @@ class SplitBackend:
     def history(self, id: str) -> list[Memory]:
         return self._home_of_memory(id).history(id)
 
+    def events(self, id: str) -> list[Event]:
+        return self._home_of_memory(id).events(id)
+
     def details(self, id: str) -> dict[str, Any]:
         return self._home_of_memory(id).details(id)
 
@@ -158,8 +162,8 @@ class SplitBackend:
     def supersede(self, id: str, reason: str) -> Memory:
         return self._home_of_memory(id).supersede(id, reason)
 
-    def undo(self, id: str) -> Saved:
-        return self._home_of_memory(id).undo(id)
+    def undo(self, id: str, *, beside: bool) -> Saved:
+        return self._home_of_memory(id).undo(id, beside=beside)
 
     def release(self, id: str) -> Memory:
         return self._home_of_memory(id).release(id)
@@ -200,6 +204,9 @@ class SplitBackend:
     def dismiss(self, candidates: Sequence[Candidate]) -> None:
         self._local.dismiss(candidates)
         self._remote.dismiss([item for item in candidates if self.is_remote(item["namespace"])])
+
+    def reopen(self, item: Candidate) -> None:
+        self._home_of_namespace(item["namespace"]).reopen(item)
 
     def is_cut_off(self, namespace: str) -> bool:
         return self.is_remote(namespace) and bool(self._local.storage.queue.items([namespace]))

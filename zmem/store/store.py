@@ -29,6 +29,7 @@ from zmem.system.switches import Switches
 if TYPE_CHECKING:
     from zmem.storage.database import Database
     from zmem.storage.postgres.database import PostgresDatabase
+    from zmem.store.history import Event
 
 AnyStore = TypeVar("AnyStore", bound="Store")
 
@@ -278,6 +279,10 @@ class Store:
         """Return every version of a memory, oldest first."""
         return self._backend.history(id)
 
+    def events(self, id: str) -> list[Event]:
+        """Return when each version of a memory was saved, retired and restored, and why; oldest first."""
+        return self._backend.events(id)
+
     def details(self, memory: Memory) -> dict[str, Any]:
         """Return a memory's use counts, the model of its vector, and the writes that tokens made to it."""
         return self._backend.details(memory.id)
@@ -319,7 +324,9 @@ class Store:
 
     def change(self, id: str, content: str | None, fields: dict[str, Any], *, reason: str = "") -> Saved:
         """Change a memory. New content makes a new version, which supersedes it; other fields change in place."""
-        if content is not None and content.strip() != self.get(id).content:
+        from zmem.store.masks import is_unchanged
+
+        if content is not None and not is_unchanged(content, self.get(id).content):
             return self.save(content, fields, replaces=id, reason=reason or "edited")
         if self.scope.agent:
             from zmem.store import trust
@@ -344,13 +351,13 @@ class Store:
                 return memory
         return self._backend.supersede(id, reason)
 
-    def restore(self, id: str) -> Saved:
-        """Bring a superseded memory back. The version that replaced it on purpose is superseded in turn."""
+    def restore(self, id: str, *, beside: bool = False) -> Saved:
+        """Bring a superseded memory back. What replaced it on purpose is superseded in turn, unless `beside`."""
         if self.scope.agent:
             from zmem.store import trust
 
             trust.check_restore(self.scope.agent, self.get(id), self.history(id))
-        return self._backend.undo(id)
+        return self._backend.undo(id, beside=beside)
 
     def release(self, id: str) -> Memory:
         """Let a held memory be recalled. Over the network this takes an admin token."""
@@ -393,6 +400,10 @@ class Store:
     def dismiss(self, candidates: Sequence[Candidate]) -> None:
         """Take candidates out of the queue."""
         self._backend.dismiss(candidates)
+
+    def reopen(self, item: Candidate) -> None:
+        """Have something that was decided wait for review again."""
+        self._backend.reopen(item)
 
     def queue_problems(self) -> list[str]:
         """Return why files of this machine's queue could not be read whole."""

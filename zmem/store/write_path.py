@@ -5,6 +5,7 @@ Nothing slow runs inside a transaction. The rules that do run inside one are in 
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
@@ -17,10 +18,10 @@ from zmem.model.redaction import redact
 from zmem.search.neighbours import neighbours
 from zmem.search.vector_search import VectorSearch
 from zmem.storage.tables import Tables
-from zmem.store import writing
+from zmem.store import masks, writing
 from zmem.store.backend import Draft
 from zmem.store.scope import Scope
-from zmem.store.staleness import relative_glob, with_named_paths, with_source_hash
+from zmem.store.staleness import follows_source, relative_glob, with_named_paths, with_source_hash
 from zmem.store.validation import HEADLINE_DROPPED, NOTHING_TO_GUARD, redacted_text, validate, with_fields
 
 
@@ -94,7 +95,9 @@ def revise(target: Target, id: str, fields: dict[str, Any]) -> Saved:
         old = _refuse_record(writing.live(tables.memories, id))
         # What the local user adds is not screened, even to a memory that came from elsewhere.
         origin = "network" if target.scope.grant else ""
-        memory, warnings = _validated(target.scope, old._replace(origin=origin), fields, stored=old)
+        memory, warnings = _validated(
+            target.scope, old._replace(origin=origin), masks.unmasked_fields(old, fields), old, stored=old
+        )
         memory = writing.revise(tables.memories, memory._replace(content=old.content, origin=old.origin))
     if memory.cues != old.cues:
         embed(target, [memory])
@@ -112,10 +115,10 @@ def supersede(target: Target, id: str, reason: str) -> Memory:
         return writing.retire(tables.memories, memory, reason) if memory.live else memory
 
 
-def undo(target: Target, id: str) -> Saved:
+def undo(target: Target, id: str, *, beside: bool) -> Saved:
     """Bring a superseded memory back. `previous` is the version that steps down for it, if there is one."""
     with target.writing() as tables:
-        revived, retired = writing.revive(tables.memories, _refuse_record(tables.memories.get(id)))
+        revived, retired = writing.revive(tables.memories, _refuse_record(tables.memories.get(id)), beside=beside)
     warnings = (f"{retired.short_id}, which had replaced it, is now superseded",) if retired else ()
     return Saved(revived, "restored", retired, warnings=warnings)
 
@@ -131,6 +134,13 @@ def release(target: Target, id: str) -> Memory:
         released = writing.live(tables.memories, id)._replace(held="")
         tables.memories.put(released)  # with no new revision, or it would beat another machine's later edit
     return released
+
+
+def hold_again(target: Target, id: str, why: str) -> None:
+    """Hold a memory that was released."""
+    with target.writing() as tables:
+        memory = writing.live(tables.memories, id)
+        tables.memories.put(memory._replace(held=memory.held or why))
 
 
 def embed(target: Target, memories: Sequence[Memory]) -> int:
@@ -151,6 +161,9 @@ def _new_memory(scope: Scope, draft: Draft, old: Memory | None) -> tuple[Memory,
     memory = Memory(new_id(), scope.project.namespace, "lesson", draft.content, valid_from=now, ingestion_ts=now)
     fields = {name: value for name, value in draft.fields.items() if value is not None}
     if old:
+        if not draft.redacting:  # or else a file or an LLM wrote the text, and it is no edit of what was shown
+            masks.check_no_mask("text", draft.content, old.content)
+            fields = masks.unmasked_fields(old, fields)
         memory = memory._replace(**{name: getattr(old, name) for name in INHERITED})
         if old.has_ended:
             memory = memory._replace(valid_until="")
@@ -162,16 +175,25 @@ def _new_memory(scope: Scope, draft: Draft, old: Memory | None) -> tuple[Memory,
         memory = memory._replace(origin="network", author=scope.grant.name)
     else:
         memory = memory._replace(origin=draft.origin)
-    memory, warnings = _validated(scope, memory._replace(held=draft.held), fields, redacting=draft.redacting)
+    memory, warnings = _validated(scope, memory._replace(held=draft.held), fields, old, redacting=draft.redacting)
     if old and old.headline and "headline" not in fields:
         warnings.append(HEADLINE_DROPPED)
     return memory, warnings
 
 
 def _validated(
-    scope: Scope, memory: Memory, fields: dict[str, Any], *, redacting: bool = False, stored: Memory | None = None
+    scope: Scope,
+    memory: Memory,
+    fields: dict[str, Any],
+    old: Memory | None,
+    *,
+    redacting: bool = False,
+    stored: Memory | None = None,
 ) -> tuple[Memory, list[str]]:
-    """Return the memory with these fields set and checked, and the warnings for its writer."""
+    """Return the memory with these fields set and checked, and the warnings for its writer.
+
+    `old` is the memory that it changes or replaces, and `stored` the same if it is changed in place.
+    """
     memory, warnings = validate(with_fields(memory, fields), redacting=redacting or scope.redacts(), stored=stored)
     if fields.get("evidence") and scope.grant and not scope.grant.admin:
         memory = memory._replace(evidence=as_reported(memory.evidence))
@@ -185,6 +207,8 @@ def _validated(
     is_local = not memory.origin  # no one else may have this machine read its files
     if fields.get("files") and is_local:
         memory = memory._replace(files=tuple(relative_glob(glob, scope.project.root) for glob in memory.files))
+    if old and old.source_ref == memory.source_ref and _has_source_elsewhere(scope, old):
+        return memory._replace(source_hash=old.source_hash, source_root=old.source_root), warnings
     if fields.get("source_ref") is not None:
         memory = memory._replace(source_hash="", source_root="")
         if is_local:
@@ -195,6 +219,17 @@ def _validated(
     if is_here and (stored is None or fields.get("source_ref") is not None):
         memory = with_named_paths(memory, scope.project.root)
     return memory, warnings
+
+
+def _has_source_elsewhere(scope: Scope, memory: Memory) -> bool:
+    """Return whether a memory's source was hashed in a checkout that this caller cannot hash it in again."""
+    if scope.grant:
+        return follows_source(memory)
+    if not memory.source_hash or memory.namespace in (scope.project.namespace, *scope.project.other_names):
+        return False
+    if memory.source_root:
+        return memory.source_root != str(scope.project.root)
+    return not os.path.isabs(memory.source_ref.removeprefix("file:"))
 
 
 def _near_matches(target: Target, memory: Memory, names: Sequence[str], embedding: Embedding | None) -> list[Similar]:

@@ -12,9 +12,11 @@ from zmem.model.fields import FIELDS
 from zmem.model.memory import LIST_FIELDS, MAX_CUES, Memory, Saved, Similar, join_tags
 from zmem.model.sameness import same_meaning
 from zmem.storage.memories import Memories
+from zmem.store import history
 from zmem.store.staleness import follows_source
 
 REWORDED = "reworded"
+UNDONE = "undone"
 LEFT_ITS_FILE = "its file no longer says this"
 CONSOLIDATED = "consolidated into "
 # A source and evidence belong with other fields, and lists and tags are joined.
@@ -163,47 +165,18 @@ def retire(memories: Memories, memory: Memory, reason: str, successor: str | Non
     return memory
 
 
-def revive(memories: Memories, memory: Memory) -> tuple[Memory, Memory | None]:
-    """Undo a supersession, and return the memory with the successor that was retired for it, if any.
+def revive(memories: Memories, memory: Memory, *, beside: bool = False) -> tuple[Memory, Memory | None]:
+    """Undo a supersession, and return the memory with the version that was retired for it, if any.
 
-    What replaced the memory on purpose is superseded in turn. After an automatic merge, both stay.
+    What replaced the memory on purpose is superseded in turn. After an automatic merge, or with `beside`, both stay.
     """
     if memory.live:
         raise Refused(f"{memory.short_id} is live; there is nothing to undo")
     automatic = memory.supersede_reason in (REWORDED, LEFT_ITS_FILE) or memory.supersede_reason.startswith(CONSOLIDATED)
-    latest = None if automatic else next((later for later in _successors(memories, memory) if later.live), None)
+    rivals = [] if automatic or beside else history.versions(memories, memory)
+    latest = next((version for version in rivals if version.live), None)
     revived = memory._replace(
         superseded_at=None, superseded_by=None, supersede_reason="", status_revision=memory.status_revision + 1
     )
     memories.put(revived)
-    return revived, latest and retire(memories, latest, "undone", memory.id)
-
-
-def _successors(memories: Memories, memory: Memory) -> list[Memory]:
-    """Return the chain of versions that followed a memory, oldest first."""
-    chain = {memory.id: memory}
-    while memory.superseded_by and memory.superseded_by not in chain:
-        following = memories.find(memory.superseded_by)
-        if not following:
-            break
-        memory = chain[following.id] = following
-    return list(chain.values())[1:]
-
-
-def earlier_versions(memories: Memories, memory: Memory) -> list[Memory]:
-    """Return a memory and all that it superseded, directly or not."""
-    found, waiting = {memory.id: memory}, [memory]
-    while waiting:
-        for earlier in memories.predecessors(waiting.pop().id):
-            if earlier.id not in found:
-                found[earlier.id] = earlier
-                waiting.append(earlier)
-    return list(found.values())
-
-
-def history(memories: Memories, memory: Memory) -> list[Memory]:
-    """Return every version of a memory, oldest first."""
-    latest = [memory, *_successors(memories, memory)][-1]
-    # Within one second the links decide: an import may have written the rows in another order.
-    by_links = earlier_versions(memories, latest)[::-1]
-    return sorted(by_links, key=lambda each: each.ingestion_ts)
+    return revived, latest and retire(memories, latest, UNDONE, memory.id)

@@ -14,8 +14,8 @@ from zmem.session.feedback import give_feedback
 from zmem.session.handoff.finding import note_to_go_on_with, session_shown, sessions_listed
 from zmem.session.handoff.recording import add_to_own_note
 from zmem.store import core_rules as rules
+from zmem.store import decisions, serializers
 from zmem.store import review as queue
-from zmem.store import serializers
 from zmem.store.destination import known_project
 from zmem.store.store import Store
 
@@ -228,8 +228,8 @@ def decide(store: Store, id: str, accept: bool, text: str | None = None, cues: l
     if item.get("type") == queue.HELD:
         raise Refused("only a person can decide on what is held: `zmem review`")
     if accept:
-        return {"result": "stored", "id": queue.accept(store, item, text, cues=cues).memory.id}
-    queue.drop(store, item)
+        return {"result": "stored", "id": decisions.accept(store, item, text, cues=cues).saved_id}
+    decisions.drop(store, item)
     return {"result": "dropped", "id": item["id"]}
 
 

@@ -88,7 +88,7 @@ def _copy(ours: Tables, theirs: Tables, memory: Memory, purged: PurgedTexts) -> 
     if lacking:
         theirs.memories.put(lacking)
         for retirement in ours.memories.undone_retirements(memory.id):
-            theirs.memories.add_undone_retirement(memory.id, *retirement)
+            theirs.memories.add_undone_retirement(memory.id, retirement)
         if lacking.cues == memory.cues and (embedding := ours.vectors.stored(memory.number)):
             theirs.vectors.put(memory.id, embedding)
     verdicts, writes = ours.feedback([memory.id]), ours.memories.writes(memory.id)

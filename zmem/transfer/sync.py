@@ -277,6 +277,6 @@ def _break_circles(store: LocalStore, retired: list[str]) -> bool:
                     memory = tables.memories.find(memory.superseded_by or "")
                 if memory and memory in chain:
                     best = max(chain[chain.index(memory) :], key=lambda m: (m.strength, m.ingestion_ts, m.id))
-                    writing.revive(tables.memories, best)
+                    writing.revive(tables.memories, best, beside=True)
                     revived = True
     return revived

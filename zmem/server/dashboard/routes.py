@@ -13,22 +13,17 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Request, Response
 
 from zmem.llm import usage
-from zmem.maintenance import consolidate
 from zmem.model import clock
 from zmem.model.access import Grant
-from zmem.model.errors import InvalidInput, NotFound, StoreError
-from zmem.model.memory import Filter
+from zmem.model.errors import NotFound, StoreError
 from zmem.resources import PACKAGE
 from zmem.server.calls import OWNER, Body, Caller, reply
 from zmem.server.dashboard.documents import document, save_document
 from zmem.server.guard import failure
-from zmem.storage.queue import Candidate
-from zmem.store import review, serializers, tokens
+from zmem.store import review, tokens
 from zmem.store.store import Store
 
 LINK_SECONDS = 600
-MOST_REVIEWED = 200
-MERGES_UP_TO = 5_000  # memories; in a larger scope, looking for merges is `zmem consolidate`'s job
 TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -65,16 +60,6 @@ class Code(Body):
 class Edit(Body):
     text: str
     version: str
-
-
-class Wording(Body):
-    text: str | None = None
-
-
-class Merge(Body):
-    loser: str
-    keeper: str
-    accept: bool
 
 
 async def _admin(store: Caller) -> Store:
@@ -160,49 +145,6 @@ def read_document(store: Admin, name: Literal["core", "brief"]) -> Response:
 @router.put("/documents/{name}")
 def write_document(store: Admin, name: Literal["core", "brief"], edit: Edit) -> Response:
     return Response(json.dumps(save_document(store, name, edit.text, edit.version)), media_type="application/json")
-
-
-@router.get("/review")
-def waiting(store: Admin, namespace: str | None = None) -> Response:
-    """Return the candidates with their related memories, and the merges that are proposed."""
-    where = Filter(store.aliases_or_all(namespace))
-    every_item = review.waiting(store, where.namespaces)
-    items = [item | {"related": _related(store, item)} for item in every_item[:MOST_REVIEWED]]
-    small = store.count(where) <= MERGES_UP_TO
-    found = consolidate.plan(store.local(), where, consolidate.threshold_of(store.local())).merges if small else []
-    merges = [
-        {"loser": serializers.whole(loser), "keeper": serializers.whole(keeper)}
-        for loser, keeper in found[:MOST_REVIEWED]
-    ]
-    return reply({"items": items, "merges": merges, "total": len(every_item)})
-
-
-def _related(store: Store, item: Candidate) -> list[dict[str, Any]]:
-    """Return the memories that a candidate names, or else the closest one."""
-    ids = item.get("memories") or filter(None, [item.get("replaces")])
-    named = list(filter(None, map(store.find, ids)))
-    return [serializers.whole(memory) for memory in named or filter(None, [review.closest(store, item)])]
-
-
-@router.post("/review/{id}/fact")
-def accept_fact(store: Admin, id: str, wording: Wording) -> Response:
-    """Accept a candidate for the profile, which goes to `core.md` and not into a memory."""
-    item = review.find(store, id)
-    if item.get("type") != review.PROFILE:
-        raise InvalidInput("this candidate is not for the profile")
-    review.accept_fact(store, item, wording.text)
-    return reply({"accepted": item["id"]})
-
-
-@router.post("/merges")
-def merge(store: Admin, asked: Merge) -> Response:
-    """Carry out a proposed merge, or note that both memories stay."""
-    loser, keeper = store.get(asked.loser), store.get(asked.keeper)
-    if asked.accept and loser.id != keeper.id:
-        consolidate.apply(store.local(), consolidate.Plan([(loser, keeper)], [], [], []), whole_store=False)
-    elif not asked.accept:
-        store.keep_both(loser.id, keeper.id)
-    return reply({"merged": not store.get(loser.id).live})
 
 
 @router.get("/map")

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from zmem.model.memory import GLOBAL
+from zmem.model.memory import GLOBAL, Memory
 
 if TYPE_CHECKING:
     from zmem.storage.tables import Tables
@@ -122,3 +122,14 @@ def ids_in(ledgers: Sequence[Ledger], lines: Mapping[Path, int]) -> set[str]:
         for entry in (ledger.files[real] for ledger in ledgers if real in ledger.files):
             keys.update(key for key, line in zip(entry.keys, entry.lines) if line <= last)
     return {ledger.ids[key] for ledger in ledgers for key in keys if key in ledger.ids}
+
+
+def places_of(store: Store, memory: Memory) -> list[str]:
+    """Return each place, as `PATH:LINE`, at which a followed file has this memory as a note."""
+    ledger = read_ledger(store, following_of(store, memory.namespace).namespace)
+    return [
+        f"{path}:{line}"
+        for path, entry in ledger.files.items()
+        for key, line in zip(entry.keys, entry.lines)
+        if ledger.ids.get(key) == memory.id
+    ]

@@ -87,7 +87,9 @@ STEPS = [
     INSERT INTO change_mark SELECT DISTINCT substr(id, 1, 2), 'upgraded' FROM memory;
     ALTER TABLE run ADD COLUMN folder text NOT NULL DEFAULT '';
     CREATE TABLE undone_retirement (
-        memory_id {_TEXT}, retired_at {_TEXT}, undone_at {_TEXT}, PRIMARY KEY (memory_id, retired_at, undone_at));
+        memory_id {_TEXT}, retired_at {_TEXT}, undone_at {_TEXT}, successor {_TEXT}, reason {_TEXT},
+        status_revision bigint NOT NULL, PRIMARY KEY (memory_id, status_revision, retired_at));
+    CREATE INDEX undone_by_successor ON undone_retirement (successor);
     UPDATE meta SET value = '2' WHERE key = 'oldest_format';
     UPDATE meta SET value = '2.0.0' WHERE key = 'oldest_release'
     """,

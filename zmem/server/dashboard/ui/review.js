@@ -32,7 +32,7 @@ function candidate(item) {
     kind: Object.hasOwn(NAMES, item.type) ? NAMES[item.type] : item.type,
     tone: item.type === "held" ? "bad" : "accent",
     about: [h("span", project(item.namespace)), h("span", item.host), h("span", item.source), time(item.timestamp)],
-    accept: (how) => post(item.type === "profile" ? `/dashboard${path}/fact` : `${path}/accept`, how),
+    accept: (how) => post(`${path}/accept`, how),
     drop: () => send("DELETE", path),
   };
   if (item.type === "conflict" && second) {
@@ -52,8 +52,8 @@ function candidate(item) {
   return { ...entry, sides, needsText, into, verbs, text: needsText ? "" : item.message, held: item.type === "held" };
 }
 
-function merge({ loser, keeper }) {
-  const decide = (accept) => post("/dashboard/merges", { loser: loser.id, keeper: keeper.id, accept });
+function merge([loser, keeper]) {
+  const decide = (accept) => post("/review/merges", { loser: loser.id, keeper: keeper.id, accept });
   return {
     kind: "merge", tone: "good", about: h("span", project(keeper.namespace)), verbs: ["Merge", "Keep both"],
     sides: pair(loser, "Would be retired", keeper, "Would be kept"),
@@ -135,8 +135,8 @@ export default function review(root) {
   }
 
   const load = loader(list, async (values) => {
-    const { items, merges } = await get("/dashboard/review", { namespace: values.project });
-    const found = [...items.map(candidate), ...merges.map(merge)].map(card);
+    const { items } = await get("/review/cards", { namespace: values.project });
+    const found = items.map((item) => card(item.type === "merge" ? merge(item.related) : candidate(item)));
     recount();
     return found.length ? found : empty("Nothing to review", "Correct an agent, and the correction waits here for your say.");
   });
