@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support.browsing import PATIENCE_MS, chromium, press, running, settled
+from support.browsing import PATIENCE_MS, chromium, press, running, settled, visit
 from support.machine import SHOP
 from support.server import Server
 from zmem.model.access import Grant
@@ -34,14 +34,14 @@ def page(browser, errors):
 
 @pytest.fixture
 def dashboard(machine, page):
-    """Call it to start `zmem ui` and follow its link, which it returns."""
+    """Call it to start `zmem ui` and follow its link, which it returns, and go to Memories."""
     with ExitStack() as stack:
 
         def start(*flags):
             link = stack.enter_context(running(machine, *flags))
             page.goto(link)
             page.wait_for_selector(".view")
-            settled(page)
+            visit(page, "memories")
             return link
 
         yield start

@@ -19,6 +19,7 @@ from zmem.session.handoff.finding import session_shown
 from zmem.session.injection import explained
 from zmem.session.report import report
 from zmem.session.timeline import Timeline, timelines
+from zmem.store import serializers
 from zmem.store.store import Store
 from zmem.system.project import Project
 
@@ -64,6 +65,13 @@ def projects(store: Caller, episodes: bool = False) -> Response:
     if episodes:
         names += [episode.namespace for episode in EpisodeStore(store).listed()]
     return reply({"projects": [name for name in dict.fromkeys(names) if name and store.scope.reaches(name)]})
+
+
+@router.get("/memories")
+def with_id(store: Caller, id: str) -> Response:
+    """Return the memory whose id starts so, as a list of one. For a search, it is no failure that there is none."""
+    memory = store.find(id)
+    return reply({"results": [serializers.whole(memory)] if memory else []})
 
 
 @router.get("/learned")

@@ -25,3 +25,13 @@ export const send = (method, path, body) =>
 export const get = (path, values = {}) => send("GET", `${path}?${query(values)}`);
 export const post = (path, body = {}) => send("POST", path, body);
 export const memoryPath = (id) => `/store/memories/${encodeURIComponent(id)}`;
+
+let known = {};
+/** Who is signed in: `project`, `hosts`, `owner`, `admin` and `read_only`. It is asked once for each token. */
+export function caller() {
+  if (known.token !== token()) {
+    known = { token: token(), reply: get("/dashboard/caller") };
+    known.reply.catch(() => (known = {}));
+  }
+  return known.reply;
+}

@@ -10,6 +10,18 @@ const drafts = new Map(); // name -> {text, base}, so that a look at another vie
 const size = (text) => new TextEncoder().encode(text).length;
 addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
 
+/** My text with their change too: without the lines that they removed, and with those that they added, in place. */
+function withBoth(base, mine, theirs) {
+  const [before, other] = [base, theirs].map((text) => text.split(/\r?\n/));
+  const lines = mine.split("\n").filter((line) => !line.trim() || other.includes(line) || !before.includes(line));
+  let at = 0;
+  for (const line of other.filter((each) => each.trim())) {
+    if (lines.includes(line)) at = lines.indexOf(line) + 1;
+    else if (!before.includes(line)) lines.splice(at++, 0, line);
+  }
+  return lines.join("\n");
+}
+
 export async function editor(name, title, placeholder) {
   const path = `/dashboard/documents/${name}`;
   let base = drafts.get(name)?.base ?? (await get(path));
@@ -44,12 +56,20 @@ export async function editor(name, title, placeholder) {
     fill(clash,
       h("p", "The file changed while you were editing. Your text is not saved. The other change:"),
       h("pre", diff(base.text, theirs.text)),
-      h(".actions", button("Load theirs", () => adopt(theirs)), button("Overwrite with mine", () => save(theirs.version), "danger")));
+      h(".actions", button("Keep both", () => keepBoth(theirs), "primary"), button("Load theirs", () => adopt(theirs)),
+        button("Overwrite with mine", () => save(theirs.version), "danger")));
+  }
+
+  function keepBoth(theirs) {
+    adopt(theirs, withBoth(base.text, area.value, theirs.text));
+    area.focus();
+    toast("The editor now has both changes. Read it over, and save.");
   }
 
   async function save(version) {
     try {
       adopt(await send("PUT", path, { text: area.value, version }), area.value);
+      area.focus(); // the button is disabled now
       toast(`Saved ${title}.`);
     } catch (error) {
       if (error.status !== 409) throw error;

@@ -33,7 +33,9 @@ export function shortcuts(root, actions) {
   };
 }
 
+/** Moves the focus by `step` from the node that has it, or else from the one that is open. */
 export function moveFocus(nodes, step) {
-  const at = [...nodes].findIndex((node) => node.contains(document.activeElement));
+  const focused = [...nodes].findIndex((node) => node.contains(document.activeElement));
+  const at = focused < 0 ? [...nodes].findIndex((node) => node.ariaCurrent === "true") : focused;
   nodes[Math.max(0, Math.min(nodes.length - 1, at + step))]?.focus();
 }

@@ -6,23 +6,40 @@ import { addMemory } from "./editing.js";
 import { plural, project, tagsOf } from "./format.js";
 import { memoryPane } from "./memory.js";
 import {
-  SIGNALS, TYPES, badges, button, choiceFilter, code, empty, flagFilter, heading, loader, markOpen, pageOf, pager,
-  projectFilter, textFilter, time, watching,
+  SIGNALS, TYPES, badges, button, choiceFilter, code, empty, flagFilter, followingFocus, heading, loader, pageOf,
+  pager, projectFilter, textFilter, time, watching,
 } from "./parts.js";
 import { go, here, params } from "./route.js";
 
 const PAGE = 50;
 const FILTERS = ["q", "project", "type", "signal", "tag", "stale", "superseded"];
 
+const ID = /^[0-9a-f]{4}[0-9a-f-]*$/i;
+const TAG = /(?:^|\s)#([^\s\d]\S*)/; // #42 is a number, and not a tag
+
+/** The memory whose id starts with the text, as a list of one or none. */
+async function withId(text) {
+  if (!ID.test(text)) return [];
+  return (await get("/dashboard/memories", { id: text })).results;
+}
+
 async function find(values) {
-  const { q, type, signal, tag } = values;
+  const { type, signal, q = "" } = values;
+  const tag = values.tag || q.match(TAG)?.[1];
+  const words = (values.tag ? q : q.replace(TAG, " ")).trim();
   const where = { type, signal, tag, stale: Boolean(values.stale), superseded: Boolean(values.superseded) };
   const namespaces = values.project && [values.project];
-  const { results } = q?.trim()
-    ? await post("/search", { ...where, namespaces, query: q, limit: PAGE })
-    : await get("/store/memories", { ...where, namespaces, limit: PAGE + 1, offset: pageOf(values) * PAGE });
-  if (results.length) {
-    return [h("ul.rows", results.slice(0, PAGE).map(row)), !q && pager(pageOf(values), results.length > PAGE)];
+  const [named, { results }] = await Promise.all([
+    withId(words),
+    words
+      ? post("/search", { ...where, namespaces, query: words, limit: PAGE + 1, counted: false })
+      : get("/store/memories", { ...where, namespaces, limit: PAGE + 1, offset: pageOf(values) * PAGE }),
+  ]);
+  const found = [...named, ...results.filter((memory) => memory.id !== named[0]?.id)];
+  const more = found.length > PAGE;
+  if (found.length) {
+    const cut = more && h("p.muted.pager", `These are the best ${PAGE}. Add a word or a filter to see others.`);
+    return [h("ul.rows", found.slice(0, PAGE).map(row)), words ? cut : pager(pageOf(values), more)];
   }
   return FILTERS.some((name) => values[name]) || values.page
     ? empty("No memory matches", "Try other words, or ", h("a", { href: "#/memories" }, "clear the filters"), ".")
@@ -31,6 +48,7 @@ async function find(values) {
 
 const row = (memory) =>
   h("li", h("a.row", { href: here({ id: memory.id }), "data-id": memory.id },
+    memory.headline && h("strong.text", memory.headline),
     h("span.text.clamp", memory.content.slice(0, 600)),
     h("span.meta", badges(memory), h("span", project(memory.namespace)),
       tagsOf(memory).slice(0, 4).map((tag) => h("span", `#${tag}`)), time(memory.ingestion_ts)),
@@ -39,7 +57,7 @@ const row = (memory) =>
 export default function memories(root) {
   const [list, total] = [h(".card.list"), h("span")];
   const pane = h("section.card.pane", { "aria-label": "Memory", tabindex: 0 });
-  const search = textFilter("q", "Search memories", "Search memories  ( / )");
+  const search = textFilter("q", "Search memories", "Search by words, an id or a #tag  ( / )");
   const updateList = watching([...FILTERS, "page"], loader(list, find));
   const updatePane = watching(["id"], loader(pane, async ({ id }) => id && memoryPane(id, changed)));
   const count = (stats) => stats.then(({ live }) => fill(total, plural(live, "live memory", "live memories")), () => {});
@@ -47,17 +65,10 @@ export default function memories(root) {
   let listed;
   const firstStats = new Promise((resolve) => (listed = resolve)).then(() => get("/stats"));
 
-  async function update(always) {
-    const { id } = params();
-    const inPane = pane.contains(document.activeElement);
-    const wasOpen = list.querySelector("[aria-current=true]");
-    root.classList.toggle("open", Boolean(id));
+  const update = followingFocus(root, list, pane, async (always) => {
     await Promise.all([updateList(always), updatePane(always)]);
     listed();
-    markOpen(list);
-    if (id && (inPane || !list.offsetParent)) pane.focus();
-    else if (!id && inPane) wasOpen?.focus();
-  }
+  });
 
   /** After a write: show `id`, and reload everything. */
   async function changed(id) {
@@ -74,7 +85,7 @@ export default function memories(root) {
   });
   fill(root,
     heading("Memories", total, add),
-    h(".filters", search, projectFilter(firstStats), choiceFilter("type", "Type", TYPES),
+    h(".filters", search, projectFilter(), choiceFilter("type", "Type", TYPES),
       choiceFilter("signal", "Signal", SIGNALS), textFilter("tag", "Tag"),
       flagFilter("stale", "Stale"), flagFilter("superseded", "With superseded")),
     h(".split", list, pane),

@@ -1,11 +1,12 @@
-// The Overview: growth, use and cost, the two standing documents, and doctor's findings.
+// The Overview: the report, growth, use and cost, the two standing documents, and doctor's findings.
 
-import { get } from "./api.js";
+import { caller, get } from "./api.js";
 import { chart, lastDays } from "./chart.js";
 import { editor } from "./documents.js";
 import { fill, h } from "./dom.js";
 import { number, plural } from "./format.js";
-import { badge, code, heading, loader, options, watching } from "./parts.js";
+import { badge, heading, loader, options, watching, withCode } from "./parts.js";
+import { report } from "./report.js";
 import { go, params } from "./route.js";
 
 const PERIODS = ["7", "30", "90"];
@@ -13,10 +14,11 @@ const TONES = { fail: "bad", warn: "warn", pass: "good" };
 const period = () => (PERIODS.includes(params().days) ? params().days : "30");
 const dollars = (value) => `$${value.toFixed(value > 0 && value < 0.1 ? 4 : 2)}`;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
-const withCode = (text) => text.split("`").map((piece, n) => (n % 2 ? code(piece) : piece));
+
+const failed = (title, cause) => h("section.card.chart", h("h2", title), h("p.error", withCode(cause)));
 
 async function charts() {
-  const { growth, prompts, llm } = await get("/dashboard/overview");
+  const { growth, prompts, llm, llm_problem: llmProblem } = await get("/dashboard/overview");
   const days = lastDays(Number(period()));
   const daily = (rows, name) => days.map((day) => rows.find((row) => row.day === day)?.[name] ?? 0);
   const totals = days.map((day) => growth.findLast((row) => row.day <= day)?.total ?? 0);
@@ -29,8 +31,8 @@ async function charts() {
       headline: number(totals.at(-1)), note: `in all, ${number(sum(daily(growth, "added")))} new`,
     }),
     bars("Injections", daily(prompts, "answered"), `in ${plural(sum(daily(prompts, "prompts")), "prompt")}`),
-    bars("Context spent", daily(prompts, "chars"), "characters"),
-    bars("LLM cost", daily(llm, "cost"), "for " + plural(sum(daily(llm, "calls")), "call") + (unpriced ? `, ${unpriced} unpriced` : ""), dollars),
+    bars("Context spent", daily(prompts, "chars"), "characters injected"),
+    llmProblem ? failed("LLM cost", llmProblem) : bars("LLM cost", daily(llm, "cost"), "for " + plural(sum(daily(llm, "calls")), "call") + (unpriced ? `, ${unpriced} unpriced` : ""), dollars),
   ];
 }
 
@@ -52,15 +54,19 @@ const editors = () => Promise.all([
 ]);
 
 export default function overview(root) {
-  const [top, health, documents] = [h(".charts"), h("div"), h(".editors")];
+  const [top, sections, health, documents] = [h(".charts"), h(".report"), h("div"), h(".editors")];
   const onchange = ({ target }) => go({ days: target.value });
   const choice = h("select", { "aria-label": "Period", onchange }, options(PERIODS, null, (days) => `Last ${days} days`));
-  const updateCharts = watching(["days"], loader(top, charts));
-  const updateRest = watching([], () => Promise.all([loader(documents, editors)(), loader(health, findings)()]));
-  fill(root, heading("Overview", "Growth, use, cost and health", choice), top, documents, health);
-  return async () => {
+  const forAdmins = (render) => async () => (await caller()).admin && render();
+  const updates = [
+    watching(["days"], loader(top, forAdmins(charts))),
+    watching([], loader(documents, forAdmins(editors))),
+    watching([], loader(health, forAdmins(findings))),
+  ];
+  const updateReport = watching(["days"], loader(sections, () => report(period(), () => updateReport(true))));
+  fill(root, heading("Overview", "Whether memory helps, what it costs, and what needs you", choice), top, sections, documents, health);
+  return () => {
     choice.value = period();
-    await updateCharts();
-    if (top.querySelector(".chart")) await updateRest();
+    return Promise.all([...updates, updateReport].map((update) => update()));
   };
 }

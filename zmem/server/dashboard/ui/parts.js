@@ -44,10 +44,17 @@ export function provenanceOf(text) {
 
 export const problem = (error) =>
   error.status === 403
-    ? empty("This needs an admin token", "Your token can still use Memories, Why and Sessions.")
+    ? empty("This needs an admin token", "Ask whoever runs this server for one.")
     : empty("This could not be loaded", error.message);
 
-/** A function that fills `node` with what `render` resolves to. A slow reply never overwrites a later one. */
+/** Text in which `quoted` parts are code. */
+export const withCode = (text) => text.split("`").map((piece, n) => (n % 2 ? code(piece) : piece));
+
+/** The keys that a view takes, as a line of hints. */
+export const keyHints = (hints) => h(".meta.keys", Object.entries(hints).map(([key, what]) => h("span", h("kbd", key), ` ${what}`)));
+
+/** A function that fills `node` with what `render` resolves to. A slow reply never overwrites a later one, and the
+ * focus stays in the node if it was there. */
 export function loader(node, render) {
   let latest = 0;
   return async (...values) => {
@@ -55,8 +62,12 @@ export function loader(node, render) {
     node.setAttribute("aria-busy", "true");
     const content = await render(...values).catch(problem);
     if (turn !== latest) return;
+    const hadFocus = node.contains(document.activeElement);
     fill(node, content);
     node.removeAttribute("aria-busy");
+    if (!hadFocus) return;
+    if (!node.hasAttribute("tabindex")) node.tabIndex = -1;
+    node.focus({ preventScroll: true });
   };
 }
 
@@ -112,10 +123,23 @@ export function dialog(title, body, verb, submit, tone = "primary") {
     }
     confirm.disabled = false;
   }
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit();
+  const entered = () => JSON.stringify([...new FormData(form)]);
+  function onkeydown(event) {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+    if (event.key === "Escape" && entered() !== atFirst) {
+      event.preventDefault();
+      alert.textContent = "What you typed is not saved yet. Cancel throws it away.";
+    }
+  }
+  const openedFrom = document.activeElement.parentElement?.closest("[tabindex]");
+  function onclose() {
+    node.remove();
+    if (document.activeElement === document.body) openedFrom?.focus(); // the button that opened it has been replaced
+  }
   const cancel = button("Cancel", () => node.close());
-  const form = h("form.stack", { onsubmit, onkeydown }, h("h2", title), body, alert, h(".actions.end", cancel, confirm));
-  const node = h("dialog", { "aria-label": title, onclose: () => node.remove() }, form);
+  const form = h("form.stack", { onsubmit }, h("h2", title), body, alert, h(".actions.end", cancel, confirm));
+  const node = h("dialog", { "aria-label": title, onclose, onkeydown }, form);
+  const atFirst = entered();
   document.body.append(node);
   node.showModal();
 }
@@ -129,7 +153,7 @@ export function textFilter(name, label, placeholder = label) {
   let timer;
   function oninput({ target }) {
     clearTimeout(timer);
-    timer = setTimeout(() => target.isConnected && go({ [name]: target.value, page: "" }), TYPING_MS);
+    timer = setTimeout(() => target.isConnected && go({ [name]: target.value, page: "" }, { typing: name }), TYPING_MS);
   }
   return h("input", { type: "search", "data-param": name, "aria-label": label, placeholder, oninput });
 }
@@ -141,15 +165,22 @@ export function choiceFilter(name, label, values, naming) {
   return h("select", { "data-param": name, "aria-label": label, onchange }, all, options(offered, null, naming));
 }
 
+export function dateFilter(name, label) {
+  const onchange = ({ target }) => go({ [name]: target.value, page: "" }, { typing: name });
+  return h("label.flag", label, h("input", { type: "date", max: "9999-12-31", "data-param": name, onchange }));
+}
+
 export function flagFilter(name, label) {
   const onchange = ({ target }) => go({ [name]: target.checked, page: "" });
   return h("label.flag", h("input", { type: "checkbox", "data-param": name, onchange }), label);
 }
 
-export function projectFilter(stats = get("/stats")) {
+export const projectNames = (values) => get("/dashboard/projects", values).then(({ projects }) => projects);
+
+export function projectFilter(names = projectNames()) {
   const select = choiceFilter("project", "Project", [], project);
-  stats.then(({ namespaces }) => {
-    fill(select, [...choiceFilter("project", "Project", Object.keys(namespaces), project).children]);
+  names.then((projects) => {
+    fill(select, [...choiceFilter("project", "Project", projects, project).children]);
     select.value = params().project ?? "";
   }, () => {}); // the view's own request reports the same failure
   return select;
@@ -166,7 +197,7 @@ export function showFilters(root) {
 export const pageOf = (values) => Math.max(0, Number.parseInt(values.page, 10) || 0);
 
 function turnTo(page) {
-  go({ page }, { replace: false });
+  go({ page });
   document.querySelector("main").focus({ preventScroll: true });
   scrollTo(0, 0);
 }
@@ -180,9 +211,31 @@ export const pager = (page, more) =>
     more && button("Older", () => turnTo(page + 1)),
   );
 
-/** Marks the row whose `data-id` is open. */
-export function markOpen(list) {
-  for (const row of list.querySelectorAll("[data-id]")) row.ariaCurrent = String(row.dataset.id === params().id);
+/** Marks the row whose `data-id` is open, at its `data-turn` if it has one. */
+function markOpen(list) {
+  const { id, turn } = params();
+  for (const row of list.querySelectorAll("[data-id]")) {
+    row.ariaCurrent = String(row.dataset.id === id && (!row.dataset.turn || row.dataset.turn === turn));
+  }
+}
+
+/** A function that calls `reload`, and then moves the focus with the work: into the pane when something is opened,
+ * and back to its row when it is closed. */
+export function followingFocus(root, list, pane, reload) {
+  let shown;
+  return async (...values) => {
+    const { id, turn } = params();
+    const inPane = pane.contains(document.activeElement);
+    const wasOpen = list.querySelector("[aria-current=true]");
+    const opened = `${id} ${turn}`;
+    const isNew = opened !== shown;
+    shown = opened;
+    root.classList.toggle("open", Boolean(id));
+    await reload(...values);
+    markOpen(list);
+    if (id && isNew) pane.focus({ preventScroll: Boolean(turn || list.offsetParent) });
+    else if (!id && inPane) (wasOpen?.isConnected ? wasOpen : (list.querySelector(".row") ?? root.parentElement))?.focus();
+  };
 }
 
 export function showWaiting(count) {

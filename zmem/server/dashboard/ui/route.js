@@ -2,12 +2,16 @@
 
 import { query } from "./api.js";
 
-export const view = () => location.hash.match(/^#\/(\w+)/)?.[1] ?? "memories";
+export const view = () => location.hash.match(/^#\/(\w+)/)?.[1] ?? "learned";
 export const params = () => Object.fromEntries(new URLSearchParams(location.hash.replace(/^[^?]*/, "")));
 export const link = (name, values = {}) => `#/${name}?${query(values)}`.replace(/\?$/, "");
 export const here = (changes) => link(view(), { ...params(), ...changes });
 
-export function go(changes, { replace = true } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", here(changes));
+/** Changes the address, as a step that Back undoes. What is typed into one box in a row, named by `typing`, is one step. */
+export function go(changes, { typing } = {}) {
+  const target = here(changes);
+  if (target === here({})) return;
+  const goesOn = typing && history.state?.typing === typing;
+  history[goesOn ? "replaceState" : "pushState"]({ typing }, "", target);
   dispatchEvent(new Event("hashchange"));
 }

@@ -1,87 +1,119 @@
-// The Sessions view: episodes by date, and a search of their turns.
+// The Sessions view: past sessions by date with their hand-off notes, and a search of their turns.
 
-import { get, post } from "./api.js";
+import { caller, get } from "./api.js";
 import { fill, h, moveFocus, shortcuts } from "./dom.js";
 import { day, moment, plural, project } from "./format.js";
 import {
-  badge, button, choiceFilter, code, empty, heading, loader, markOpen, pageOf, pager, projectFilter, textFilter, time,
-  watching,
+  badge, button, choiceFilter, code, dateFilter, empty, followingFocus, heading, loader, pageOf, pager, projectFilter,
+  projectNames, textFilter, time, watching,
 } from "./parts.js";
 import { go, here, params } from "./route.js";
 
-const PAGE = 50;
 const TURNS = 100;
-const HOSTS = ["claude", "codex", "hermes", "zcode"];
+const FILTERS = ["q", "project", "host", "since", "until", "page"];
+
+/** The text, with each word that starts like one of `words` marked. */
+const highlighted = (text, words) =>
+  words.length
+    ? text.split(/([\p{L}\p{N}]+)/u).map((piece) => (words.some((word) => piece.toLowerCase().startsWith(word)) ? h("mark", piece) : piece))
+    : text;
 
 const row = (id, turn, text, ...about) =>
-  h("li", h("a.row", { href: here({ id, turn }), "data-id": id }, h("span.text.clamp", text), h("span.meta", about)));
+  h("li", h("a.row", { href: here({ id, turn }), "data-id": id, "data-turn": turn }, h("span.text.clamp", text), h("span.meta", about)));
 
-async function search({ q, project: namespace, host }) {
-  const { turns } = await post("/recall", { query: q, namespace, depth: "verbatim", limit: PAGE });
-  const rows = turns
-    .filter((turn) => !host || turn.host === host)
-    .map((turn) => row(turn.episode, turn.position, turn.text, badge(turn.host, "accent"), badge(turn.role),
-      h("span", `turn ${turn.position}`), time(turn.at)));
-  return rows.length ? h("ul.rows", rows) : empty("No turn matches", "Try other words, or a time such as “last week”.");
+function hits({ turns, words, more }) {
+  if (!turns.length) return empty("No turn matches", "Try other words, or ", h("a", { href: "#/sessions" }, "clear the filters"), ".");
+  const rows = turns.map((turn) => row(turn.episode, turn.position, highlighted(turn.text, words), badge(turn.host, "accent"),
+    badge(turn.role), h("span", `turn ${turn.position}`), time(turn.at)));
+  return [h("ul.rows", rows), more && h("p.muted.pager", `These are the best ${turns.length}. Add a word or a filter to see others.`)];
 }
 
-async function browse(values) {
-  const { project: namespace, host } = values;
-  const { episodes } = await get("/episodes", { namespace, host, limit: PAGE + 1, offset: pageOf(values) * PAGE });
+async function nothingYet() {
+  if (!(await caller()).owner) {
+    return empty("No sessions on this server", "Sessions stay on the machine where the agent ran. Run ", code("zmem ui"), " there.");
+  }
+  return empty("No sessions yet", code("zmem history import"), " brings in your agents’ past sessions, and ",
+    code("zmem config history_import on"), " keeps the new ones.");
+}
+
+function byDay({ episodes, more }, values) {
   if (!episodes.length) {
-    return namespace || host || values.page
+    return FILTERS.some((name) => values[name])
       ? empty("No session matches", h("a", { href: "#/sessions" }, "Clear the filters"))
-      : empty("No sessions yet", "Run ", code("zmem setup"), ", and your agents’ sessions are kept here.");
+      : nothingYet();
   }
   const days = new Map();
-  for (const each of episodes.slice(0, PAGE)) {
+  for (const each of episodes) {
     const date = each.ended ? day(each.ended) : "Undated";
-    const about = [badge(each.host, "accent"), h("span", project(each.namespace)), h("span", plural(each.turns, "turn"))];
-    days.set(date, [...(days.get(date) ?? []), row(each.id, "", each.title || each.id, about, time(each.ended))]);
+    const about = [
+      badge(each.host, "accent"), each.unfinished && badge("unfinished", "warn"), each.has_note && badge("hand-off note"),
+      h("span", project(each.namespace)), each.turns > 0 && h("span", plural(each.turns, "turn")), time(each.ended),
+    ];
+    days.set(date, [...(days.get(date) ?? []), row(each.id, "", each.title || each.id, about)]);
   }
-  const groups = [...days].map(([date, rows]) => [h("h2.group", date), h("ul.rows", rows)]);
-  return [groups, pager(pageOf(values), episodes.length > PAGE)];
+  return [[...days].map(([date, rows]) => [h("h2.group", date), h("ul.rows", rows)]), pager(pageOf(values), more)];
 }
 
-async function transcript({ id, turn }) {
+const handOff = (note) =>
+  h("section.stack.part", h("h3", "Hand-off note"),
+    h("p.muted", "The next session gets this when you ask it to go on."),
+    h("pre", note.split("\n").slice(1, -1).join("\n"))); // the first and last lines are its tags
+
+async function transcript({ id, turn }, words) {
   if (!id) return null;
   const wanted = Math.max(1, Number.parseInt(turn, 10) || 1);
   const first = wanted - ((wanted - 1) % TURNS);
-  const episode = await get(`/episodes/${encodeURIComponent(id)}`, { first, limit: TURNS });
+  const episode = await get(`/dashboard/sessions/${encodeURIComponent(id)}`, { first, limit: TURNS });
   const said = ({ role, text, position }) =>
     h("li", { "aria-current": Boolean(turn) && position === wanted && "true" },
       h(".meta", badge(role, role === "user" ? "accent" : "plain"), h("a", { href: here({ turn: position }) }, `turn ${position}`)),
-      h(role === "tool" ? "pre" : "p.text", text));
+      h(role === "tool" ? "pre" : "p.text", highlighted(text, words)));
   return [
     h(".meta", badge(episode.host, "accent"), episode.started && h("span", moment(episode.started)),
       episode.directory && code(episode.directory), button("Close", () => go({ id: "", turn: "" }), "quiet")),
-    h("h2.text", episode.title || episode.id),
-    h("p.muted.text", episode.summary),
+    h("h2.text", episode.title || `Session ${episode.id}`),
+    episode.summary && h("p.muted.text", episode.summary),
+    episode.note && handOff(episode.note),
     first > 1 && button("Earlier turns", () => go({ turn: first - 1 })),
     h("ol.turns", episode.verbatim.map(said)),
     first + TURNS <= episode.turns && button("Later turns", () => go({ turn: first + TURNS })),
   ];
 }
 
+function hostFilter() {
+  const select = choiceFilter("host", "Host", []);
+  caller().then(({ hosts }) => {
+    fill(select, [...choiceFilter("host", "Host", hosts).children]);
+    select.value = params().host ?? "";
+  }, () => {}); // the view's own request reports the same failure
+  return select;
+}
+
 export default function sessions(root) {
   const [list, pane] = [h(".card.list"), h("section.card.pane", { "aria-label": "Session", tabindex: 0 })];
-  const box = textFilter("q", "Search sessions", "Search every turn  ( / )");
-  const updateList = watching(["q", "project", "host", "page"], loader(list, (values) => (values.q?.trim() ? search : browse)(values)));
-  const load = loader(pane, transcript);
-  const updatePane = watching(["id", "turn"], async (values) => {
+  const box = textFilter("q", "Search sessions", "Search every turn, or name a time such as last week  ( / )");
+  let words = [];
+  const updateList = watching(FILTERS, loader(list, async (values) => {
+    const { q, project: namespace, host, since, until } = values;
+    const found = await get("/dashboard/sessions", { q, namespace, host, since, until, page: pageOf(values) });
+    words = found.words ?? [];
+    return found.turns ? hits(found) : byDay(found, values);
+  }));
+  const load = loader(pane, (values) => transcript(values, words));
+  const updatePane = watching(["id", "turn", "q"], async (values) => {
     await load(values);
-    pane.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    const turn = pane.querySelector("[aria-current]");
+    (turn?.querySelector("mark") ?? turn)?.scrollIntoView({ block: "center" });
   });
   const step = (by) => () => moveFocus(list.querySelectorAll(".row"), by);
   shortcuts(root, { "/": () => box.focus(), j: step(1), k: step(-1), Escape: () => go({ id: "", turn: "" }) });
   fill(root,
-    heading("Sessions", "What was said and done"),
-    h(".filters", box, projectFilter(), choiceFilter("host", "Host", HOSTS)),
+    heading("Sessions", "What was said and done, and what is left"),
+    h(".filters", box, projectFilter(projectNames({ episodes: true })), hostFilter(), dateFilter("since", "From"), dateFilter("until", "To")),
     h(".split", list, pane),
   );
-  return async () => {
-    root.classList.toggle("open", Boolean(params().id));
-    await Promise.all([updateList(), updatePane()]);
-    markOpen(list);
-  };
+  return followingFocus(root, list, pane, async () => {
+    await updateList(); // first, since it finds the words to mark
+    await updatePane();
+  });
 }
