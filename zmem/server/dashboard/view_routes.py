@@ -23,7 +23,7 @@ from zmem.store import serializers
 from zmem.store.store import Store
 from zmem.system.project import Project
 
-REPORT_ROWS = 8  # of each section
+REPORT_ROWS = 5  # of each section
 router = APIRouter(prefix="/dashboard", include_in_schema=False)
 Day = Annotated[str, Query(pattern=r"^(\d{4}-\d\d-\d\d)?$")]
 
@@ -95,9 +95,12 @@ def take_back(store: Caller, id: str) -> Response:
 def list_timelines(store: Caller, namespace: str | None = None, session: str | None = None) -> Response:
     """Return the logged sessions, and the events of the one that is asked for, or else of the latest."""
     found = timelines(store, store.aliases_or_all(namespace))
-    chosen = next((each for each in found if each.session == session), found[0] if found else Timeline("", []))
+    keys = (session, store.scope.session_key(session or ""))  # a memory names its session without the token
+    asked = [each for each in found if session and each.session in keys]
+    chosen = next(iter(asked or found), Timeline("", []))
     events = [event._replace(memories=with_content(store, event.memories))._asdict() for event in chosen.events]
-    return reply({"sessions": list(map(_summary, found)), "chosen": chosen.session, "events": events})
+    summaries, is_missing = list(map(_summary, found)), bool(session) and not asked
+    return reply({"sessions": summaries, "chosen": chosen.session, "missing": is_missing, "events": events})
 
 
 def _summary(timeline: Timeline) -> dict[str, Any]:
@@ -143,8 +146,9 @@ def _in_project(store: Store, namespace: str) -> Store:
 @router.get("/report")
 def short_report(store: Caller, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
     """Return each section of `zmem report` with its totals and its first rows."""
-    sections = {}
-    for name, rows in report(store, None, days).items():
+    found, sections = report(store, None, days), {}
+    found["unused"].reverse()  # the oldest first: a new memory has had no chance to be used
+    for name, rows in found.items():
         if isinstance(rows, list):
             times = sum(row.get("times", 0) for row in rows)
             sections[name] = {"count": len(rows), "times": times, "rows": rows[:REPORT_ROWS]}

@@ -12,6 +12,8 @@ import { link } from "./route.js";
 const learnedPath = (id) => `/dashboard/learned/${encodeURIComponent(id)}`;
 const setKept = (id, kept) => send("PUT", learnedPath(id), { kept });
 
+const isUsersWord = (memory) => memory.signal === "user" && memory.checked === "verified";
+
 function savedBy(memory, { host, episode }) {
   const file = memory.source_ref.match(/^import:(.*)/)?.[1];
   if (file) return ["Imported from ", code(file)];
@@ -64,7 +66,7 @@ function card(memory, { mayWrite, reload }) {
       memory.headline && h("strong.text", memory.headline),
       memoryLink(memory.id, memory.content.slice(0, 600)),
       memory.replaced && h("p.muted.text.clamp", "In place of: ", memory.replaced.slice(0, 300)),
-      facts.quote && h("blockquote.text", "You said: ", h("q", facts.quote)),
+      facts.quote && h("blockquote.text", isUsersWord(memory) ? "You said: " : "After the prompt: ", h("q", facts.quote)),
       h(".meta", badges(memory), delivery(memory), h("span", project(memory.namespace)), h("span", savedBy(memory, facts)),
         facts.branch && h("span", `on ${facts.branch}`), time(memory.ingestion_ts),
         facts.session && !facts.episode && h("a", { href: link("why", { session: facts.session }) }, "See the session"))),
@@ -73,11 +75,10 @@ function card(memory, { mayWrite, reload }) {
   return node;
 }
 
-/** A button that a key presses too. The second click of a double click does nothing. */
+/** A button that a key presses too. */
 function action(key, label, run, tone) {
   const node = button(label, run, tone);
   node.setAttribute("aria-keyshortcuts", key);
-  node.addEventListener("click", (event) => event.detail > 1 && event.stopImmediatePropagation(), { capture: true });
   return node;
 }
 

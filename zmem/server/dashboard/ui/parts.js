@@ -91,11 +91,12 @@ export function toast(text, undo) {
   toastTimer = setTimeout(() => fill(node), undo ? 15_000 : 6_000);
 }
 
-/** It ignores clicks while its action runs, and reports a failure. */
+/** It reports a failure, and ignores clicks while its action runs. It also ignores the second click of a double click,
+ * which may have been meant for a button that stood in its place. */
 export function button(label, action, tone = "plain") {
   let running = false;
-  async function onclick() {
-    if (running) return;
+  async function onclick(event) {
+    if (running || event.detail > 1) return;
     running = true;
     try {
       await action();

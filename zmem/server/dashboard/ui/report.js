@@ -42,7 +42,7 @@ function section(name, { count, times, rows }, changed) {
         h(".meta", row.times && plural(row.times, "time"), row.reason, row.host && `in ${row.host}`)),
       h(".actions", changed && fixes(name, row, changed)));
   return h("section.card", { "aria-label": title },
-    h("h2.group", `${title}: ${number(count)}`, times > 0 && `, ${plural(times, "time")}`),
+    h("h2.group", `${title}: ${plural(count, "memory", "memories")}`, times > 0 && `, ${plural(times, "time")}`),
     count ? h("ul", rows.map(finding)) : h("p.muted.padded", nothing),
     count > rows.length && h("p.muted.padded", `And ${number(count - rows.length)} more: `, code("zmem report --json")));
 }

@@ -68,11 +68,10 @@ function sessionRow({ session, title, namespace, at, kinds, chars }, chosen) {
 async function sessions(values, marked) {
   const found = await get("/dashboard/timelines", { namespace: values.project, session: values.session });
   if (!found.sessions.length) return empty("No prompts yet", "Try one above, or run ", code("zmem setup"), " and talk to your agent.");
-  const isGone = values.session && values.session !== found.chosen;
   return [
     h(".card.list", h("ul.rows", found.sessions.map((each) => sessionRow(each, found.chosen)))),
     h("section.stack.events", { "aria-label": "Timeline", tabindex: -1 },
-      isGone && h("p.muted", "That session is not in this log. This is the latest one."),
+      found.missing && h("p.muted", "That session is not in this log. This is the latest one."),
       h("ol.timeline", found.events.map((each) => event(each, marked)))),
   ];
 }
