@@ -2,62 +2,95 @@
 
 import { get, memoryPath, post, send } from "./api.js";
 import { h } from "./dom.js";
-import { plural } from "./format.js";
 import { SIGNALS, TYPES, dialog, field, options, toast } from "./parts.js";
 
+const LISTS = ["cues", "commands", "files"];
+const BLANK = {
+  content: "", headline: "", cues: [], commands: [], files: [], guard: false, valid_until: "", type: "fact", signal: "user", tags: "",
+};
+const OUTCOMES = { refreshed: "It was there already.", reworded: "Saved, in place of a near duplicate.", replaced: "Saved as a new version." };
+
+/** The reply to the last save, whose warnings and near matches the memory's pane shows. */
+export let lastSaved = {};
+
+/** A message of the server as a sentence. */
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
+
 const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
-const reasonField = () => field("Reason", h("input", { name: "reason", placeholder: "Optional; kept in its history" }));
-const report = (text, saved, undo) => toast([text, ...(saved.notices ?? [])].join(" "), undo);
+const reasonField = (placeholder = "Optional; kept in its history") => field("Reason", h("input", { name: "reason", placeholder }));
+const listField = (label, name, values, rows, placeholder) =>
+  field(`${label}, one a line`, h("textarea", { name, rows, placeholder, value: values[name].join("\n") }));
 
-const memoryFields = ({ content = "", cues = [], files = [], type = "fact", signal = "user", tags = "" }) => [
-  field("Text", h("textarea", { name: "content", rows: 4, required: true, value: content })),
-  field("Cues, one a line", h("textarea", {
-    name: "cues", rows: 3, value: cues.join("\n"), placeholder: "What you might type at a moment when this matters",
-  })),
-  h(".columns",
-    field("Type", h("select", { name: "type" }, options([...new Set([...TYPES, type])], type))),
-    field("Signal", h("select", { name: "signal" }, options([...new Set([...SIGNALS, signal])], signal))),
-    field("Tags", h("input", { name: "tags", value: tags, placeholder: "deploy, ci" }))),
-  field("File globs, one a line", h("textarea", { name: "files", rows: 1, value: files.join("\n") })),
-];
-
-/** Only what differs is sent: the server masks secrets in replies, and a mask must not be saved over its text. */
-function entered(form, memory = {}) {
-  const all = Object.entries({ ...form, cues: lines(form.cues), files: lines(form.files) });
-  return Object.fromEntries(all.filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(memory[name])));
+function report(saved, undo, outcome = OUTCOMES[saved.action] ?? "Saved.") {
+  lastSaved = saved;
+  const conflict = saved.similar.some((other) => other.conflict) && "It may contradict another memory.";
+  const said = [saved.held ? "Saved, but held for review." : outcome, conflict, ...saved.notices.map(sentence)];
+  toast(said.filter(Boolean).join(" "), undo);
 }
 
-const undoing = (old, changed) => async () => {
-  await post(`${memoryPath(old.id)}/undo`);
-  await changed(old.id);
-};
+/** A memory's fields as the form holds them. */
+const shown = (memory) => ({ ...memory, valid_until: memory.valid_until.slice(0, 10) });
+
+const memoryFields = (values) => [
+  field("Text", h("textarea", { name: "content", rows: 3, required: true, value: values.content })),
+  field("Headline", h("input", {
+    name: "headline", maxlength: 100, value: values.headline, placeholder: "The rule in one line; by default its first sentence",
+  })),
+  listField("Cues", "cues", values, 2, "What you might type at a moment when this matters"),
+  h(".halves",
+    listField("Commands", "commands", values, 2, "git commit"), listField("File globs", "files", values, 2, "src/**/*.ts")),
+  h("label.flag.guarding", h("input", { type: "checkbox", name: "guard", checked: values.guard }),
+    "Guard: stop these commands, and edits of these files, once in a session"),
+  h(".halves",
+    field("Type", h("select", { name: "type" }, options([...new Set([...TYPES, values.type])], values.type))),
+    field("Signal", h("select", { name: "signal" }, options([...new Set([...SIGNALS, values.signal])], values.signal))),
+    field("Tags", h("input", { name: "tags", value: values.tags, placeholder: "deploy, ci" })),
+    field("Last day on which it holds", h("input", { type: "date", name: "valid_until", value: values.valid_until }))),
+];
+
+/** The fields of the form that differ from those of `memory`. */
+function entered(form, memory = {}) {
+  const all = { ...form, guard: Boolean(form.guard), ...Object.fromEntries(LISTS.map((name) => [name, lines(form[name])])) };
+  return Object.fromEntries(Object.entries(all).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(memory[name])));
+}
+
+export async function restoreMemory(memory, changed) {
+  const { notices } = await post(`${memoryPath(memory.id)}/undo`);
+  toast(["Restored.", ...notices.map(sentence)].join(" "));
+  await changed(memory.id);
+}
+const undoing = (old, changed) => () => restoreMemory(old, changed);
 
 export async function addMemory(chosen, changed) {
   const [stats, own] = await Promise.all([get("/stats"), get("/dashboard/project").catch(() => ({}))]);
   const known = [chosen, own.project, ...Object.keys(stats.namespaces), "user:global"];
   const names = [...new Set(known)].filter((name) => name && !/^(records|keyed):/.test(name));
   const where = field("Project", h("select", { name: "namespace" }, options(names)));
-  dialog("Add a memory", [memoryFields({}), where], "Save", async (form) => {
-    const saved = await post("/store/memories", entered(form));
-    const outcomes = { refreshed: "It was there already.", reworded: "Saved, in place of a near duplicate." };
-    report(saved.held ? "Saved, but held for review." : (outcomes[saved.action] ?? "Saved."), saved);
+  dialog("Add a memory", [memoryFields(BLANK), where], "Save", async (form) => {
+    const saved = await post("/store/memories", entered(form, { guard: false, valid_until: "" }));
+    report(saved);
     changed(saved.id);
   });
 }
 
 export function editMemory(memory, changed) {
-  dialog("Edit this memory", [memoryFields(memory), reasonField()], "Save", async (form) => {
-    const saved = await send("PATCH", memoryPath(memory.id), entered(form, memory));
-    report("Saved.", saved, saved.id !== memory.id && undoing(memory, changed));
+  const body = [memoryFields(shown(memory)), reasonField("Optional; kept in its history if the text changes")];
+  dialog("Edit this memory", body, "Save", async (form) => {
+    const changes = entered(form, shown(memory));
+    if (changes.content) changes.headline = form.headline; // a new text has a headline only if it is given one
+    const saved = await send("PATCH", memoryPath(memory.id), changes);
+    report(saved, saved.action === "replaced" && undoing(memory, changed));
     changed(saved.id);
   });
 }
 
 export function replaceMemory(memory, changed) {
-  const body = [h("blockquote.text.clamp", memory.content), memoryFields({ ...memory, content: "", signal: "user" })];
-  dialog("Replace with what is true now", [body, reasonField()], "Save", async (form) => {
+  const values = { ...shown(memory), content: "", headline: "", signal: "user", ...(memory.ended && { valid_until: "" }) };
+  const body = [h("blockquote.text.clamp", memory.content), memoryFields(values), reasonField()];
+  dialog("Replace with what is true now", body, "Save", async (form) => {
     const saved = await post("/store/memories", { ...entered(form), replaces: memory.id });
-    report("Replaced.", saved, saved.action === "replaced" && undoing(memory, changed));
+    const replaced = saved.action === "replaced";
+    report(saved, replaced && undoing(memory, changed), replaced ? "Replaced." : undefined);
     changed(saved.id);
   });
 }
@@ -65,20 +98,14 @@ export function replaceMemory(memory, changed) {
 export function retireMemory(memory, changed) {
   const note = h("p", "Agents stop seeing it. It stays in history, and can be restored.");
   dialog("Retire this memory", [note, reasonField()], "Retire", async (form) => {
-    await post(`${memoryPath(memory.id)}/supersede`, form);
-    toast("Retired.", undoing(memory, changed));
-    changed(memory.id);
+    const retired = await post(`${memoryPath(memory.id)}/supersede`, form);
+    if (retired.was_live) {
+      toast(["Retired.", ...retired.notices.map(sentence)].join(" "), undoing(memory, changed));
+      return changed(memory.id);
+    }
+    const { history } = await get(memoryPath(memory.id));
+    const live = history.find((version) => !version.superseded_at);
+    toast(`Nothing was retired: ${live ? "this version had been replaced, and the live one is shown now" : "it was retired already"}.`);
+    return changed((live ?? memory).id);
   });
-}
-
-export function purgeMemory(memory, changed) {
-  const note = h("p", "This erases it and its earlier versions, from the backups too, with the candidates and turns that quote it and the prompts logged for Why. It cannot be undone.");
-  dialog("Purge this memory", [h("blockquote.text.clamp", memory.content), note], "Purge for good", async () => {
-    const { purged, backups, others } = await send("DELETE", memoryPath(memory.id));
-    const left = backups.length ? ` These backups still hold the text: ${backups.join(", ")}` : "";
-    const ids = others.map((id) => id.slice(0, 8)).join(", ");
-    const repeated = others.length ? ` These memories repeat it: ${ids}.` : "";
-    toast(`Purged ${plural(purged.length, "version")}.${repeated}${left}`);
-    changed("");
-  }, "danger");
 }

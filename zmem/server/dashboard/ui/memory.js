@@ -3,25 +3,50 @@
 import { get, memoryPath, post, send } from "./api.js";
 import { diff } from "./diff.js";
 import { h } from "./dom.js";
-import { editMemory, purgeMemory, replaceMemory, retireMemory } from "./editing.js";
+import { editMemory, lastSaved, replaceMemory, restoreMemory, retireMemory, sentence } from "./editing.js";
 import { isRecord, moment, plural, tagsOf } from "./format.js";
-import { badge, badges, button, code, facts, problem, provenanceOf, time, toast } from "./parts.js";
+import { badge, badges, button, code, facts, memoryLink, problem, provenanceOf, time, toast } from "./parts.js";
+import { purgeMemory } from "./purging.js";
 import { go, here, link } from "./route.js";
 
 const section = (title, ...body) => h("section.stack.part", h("h3", title), body);
 const used = (count, last) => [plural(count, "time"), last && [", last ", time(last)]];
 
+/** The facts of how and until when a memory, or one that is proposed, reaches an agent. */
+export const delivery = ({ headline, commands, files, guard, valid_until: until, ended }) => ({
+  Headline: headline,
+  Commands: commands?.map(code),
+  Files: files?.map(code),
+  Guard: guard && "Stops them once in a session",
+  Until: until && [until.slice(0, 10), ended && ", which has passed"],
+});
+
+/** What the command line would warn of after the save that led here. */
+function advice(memory, changed) {
+  if (lastSaved.id !== memory.id || memory.superseded_at) return null;
+  const warnings = lastSaved.warnings.filter((warning) => !warning.startsWith("it has no cues")); // "Use" says so
+  async function retire(other) {
+    const { was_live: wasLive } = await post(`${memoryPath(other.id)}/supersede`, { reason: `outdated by ${memory.id.slice(0, 8)}` });
+    lastSaved.similar = lastSaved.similar.filter((each) => each !== other);
+    toast(wasLive ? `Retired ${other.id.slice(0, 8)}.` : "It was retired already.", wasLive && (() => restoreMemory(other, changed)));
+    await changed(memory.id);
+  }
+  const near = lastSaved.similar.map((other) =>
+    h(".near", h("p", other.conflict ? "It conflicts with " : "It is similar to ", memoryLink(other.id, h("q", other.content)), " Both are kept."),
+      !isRecord(other) && button("Retire that one", () => retire(other))));
+  return warnings.length + near.length > 0 && h(".advice", { role: "note" }, near, warnings.map((warning) => h("p", sentence(warning))));
+}
+
+const followed = ({ followed: places }) =>
+  places?.length > 0 && h("p.muted", "This is a note in ", places.map((place) => [code(place), " "]), "and follows that file. Change it there.");
+
 function actions(memory, changed) {
   if (isRecord(memory)) {
     return h("p.muted", "This is a record. To change it, edit ", code(memory.source_ref.replace(/^record:/, "")), ".");
   }
-  async function restore() {
-    const { notices } = await post(`${memoryPath(memory.id)}/undo`);
-    toast(["Restored.", ...notices].join(" "));
-    await changed(memory.id);
-  }
   async function pin() {
-    await send("PATCH", memoryPath(memory.id), { pinned: !memory.pinned });
+    const { pinned, notices } = await send("PATCH", memoryPath(memory.id), { pinned: !memory.pinned });
+    toast([pinned ? "Pinned." : "Unpinned.", ...notices.map(sentence)].join(" "));
     await changed(memory.id);
   }
   const whileLive = () => [
@@ -31,7 +56,7 @@ function actions(memory, changed) {
     button("Retire", () => retireMemory(memory, changed)),
   ];
   const purge = button("Purge", () => purgeMemory(memory, changed), "danger");
-  return h(".actions", memory.superseded_at ? button("Restore", restore) : whileLive(), purge);
+  return h(".actions", memory.superseded_at ? button("Restore", () => restoreMemory(memory, changed)) : whileLive(), purge);
 }
 
 function origin(memory) {
@@ -52,18 +77,25 @@ function origin(memory) {
   }));
 }
 
-function timeline({ id, history }) {
-  const entries = history.map((version) => {
-    const before = history.findLast((each) => each.superseded_by === version.id);
+function timeline({ id, history, events }) {
+  const versions = new Map(history.map((version) => [version.id, version]));
+  const versionLink = (each) => h("a", { href: here({ id: each }) }, each.slice(0, 8));
+  const entries = events.map((event) => {
+    const [version, other] = [versions.get(event.id), versions.get(event.other)];
+    const isLast = event === events.findLast((each) => each.id === event.id);
+    const isRetirement = event.action === "retired";
+    const name = event.action === "saved" && other ? "edited" : event.action;
+    const reason = event.action !== "restored" && !["edited", "replaced"].includes(event.reason) && event.reason;
     return h("li",
-      h(".meta", h("a", { href: here({ id: version.id }) }, version.id.slice(0, 8)),
-        version.id === id && badge("shown"), !version.superseded_at && badge("live", "good"), time(version.ingestion_ts)),
-      h("p.text", before ? diff(before.content, version.content) : version.content),
-      version.superseded_at &&
-        h("p.muted", "Superseded ", time(version.superseded_at), version.supersede_reason && `: ${version.supersede_reason}`),
+      h(".meta", h("strong", name[0].toUpperCase() + name.slice(1)), versionLink(event.id), isLast && event.id === id && badge("shown"),
+        isLast && !version.superseded_at && badge("live", "good"), time(event.at)),
+      isRetirement
+        ? event.other && h("p", "In favour of ", versionLink(event.other))
+        : h("p.text", other ? diff(other.content, version.content) : version.content),
+      reason && h("p.muted", `Reason: ${reason}`),
     );
   });
-  return section("History", h("ol.timeline", entries.reverse()));
+  return section("History", h("ol.timeline", entries));
 }
 
 export async function memoryPane(id, changed) {
@@ -77,11 +109,13 @@ export async function memoryPane(id, changed) {
   return [
     h(".meta", badges(memory), code(memory.id.slice(0, 8)), close),
     h("p.text.lead", memory.content),
+    followed(memory),
+    advice(memory, changed),
     actions(memory, changed),
     section("Use", facts({
+      ...delivery(memory),
       Cues: memory.cues.length ? memory.cues.map((cue) => badge(cue)) : "None. Cues help a prompt to find it.",
       Tags: tagsOf(memory).map((tag) => h("a.badge", { href: link("memories", { tag }) }, tag)),
-      Files: memory.files.map(code),
       About: memory.entities.join(", "),
       Injected: used(memory.surfaced_count, memory.last_surfaced),
       Recalled: used(memory.retrieval_count, memory.last_retrieved),

@@ -1,69 +1,35 @@
-// The Review view: candidates, conflicts and merges, each beside what it would change.
+// The Review view: deciding on cards, by mouse or keyboard, and undoing each decision.
 
-import { get, post, send } from "./api.js";
-import { diff } from "./diff.js";
+import { get, post } from "./api.js";
+import { entryOf, pathOf } from "./cards.js";
 import { fill, h, moveFocus, shortcuts } from "./dom.js";
-import { plural, project } from "./format.js";
+import { sentence } from "./editing.js";
+import { number, plural } from "./format.js";
 import {
-  badge, badges, button, dialog, empty, field, heading, loader, memoryLink, projectFilter, provenanceOf, showWaiting,
-  time, toast, watching,
+  badge, button, dialog, empty, field, heading, loader, projectFilter, showWaiting, toast, watching,
 } from "./parts.js";
 
-const NAMES = { auto: "correction", explicit: "asked to remember", fixed_failure: "fixed failure" };
-const NEEDS_TEXT = ["fixed_failure", "failure", "error_pattern"];
-const KEYS = { "j k": "move", x: "select", a: "accept", e: "reword", d: "drop" };
+const KEYS = { "j k": "move", x: "select", a: "accept", o: "older wins", e: "reword", d: "drop", u: "undo" };
 
-const side = (title, ...body) => h(".side", h("h2", title), body);
-const stored = (title, memory, text = memory.content) =>
-  side(title, memoryLink(memory.id, text), h(".meta", badges(memory), time(memory.ingestion_ts)),
-    memory.evidence && h("pre", memory.evidence));
-const pair = (old, oldTitle, kept, keptTitle) => [
-  stored(oldTitle, old, diff(old.content, kept.content, "ins")),
-  stored(keptTitle, kept, diff(old.content, kept.content, "del")),
-];
-
-// An entry is what a card needs: {kind, tone, about, sides, text, verbs, accept(how), drop()}.
-
-function candidate(item) {
-  const path = `/review/${encodeURIComponent(item.id)}`;
-  const [first, second] = item.related;
-  const { quote } = provenanceOf(item.proposed?.provenance);
-  const entry = {
-    kind: Object.hasOwn(NAMES, item.type) ? NAMES[item.type] : item.type,
-    tone: item.type === "held" ? "bad" : "accent",
-    about: [h("span", project(item.namespace)), h("span", item.host), h("span", item.source), time(item.timestamp)],
-    accept: (how) => post(`${path}/accept`, how),
-    drop: () => send("DELETE", path),
-  };
-  if (item.type === "conflict" && second) {
-    const sides = pair(first, "Older", second, "Newer");
-    const kind = item.relation === "near match" ? item.relation : entry.kind;
-    return { ...entry, kind, tone: "warn", sides, text: second.content, verbs: ["Newer wins", "Keep both"] };
-  }
-  const needsText = NEEDS_TEXT.includes(item.type);
-  const other = first?.id !== item.id && first;
-  const sides = [
-    side(needsText ? "What happened" : "Proposed", h("p.text", item.message),
-      quote && quote !== item.evidence && h("blockquote.text", quote), item.evidence && h("pre", item.evidence)),
-    other && stored(item.replaces ? "Would replace" : "Closest memory", other),
-  ];
-  const into = other && !other.superseded_at && !item.replaces && other.id;
-  const verbs = [needsText ? "Write the lesson" : item.type === "held" ? "Release" : "Accept", "Drop"];
-  return { ...entry, sides, needsText, into, verbs, text: needsText ? "" : item.message, held: item.type === "held" };
+/** Shows on the tab how many cards wait, in all projects. */
+export function countWaiting() {
+  const counted = get("/review/cards", { limit: "0" });
+  counted.then(({ count }) => showWaiting(count), () => {}); // a view's own request reports the same failure
+  return counted;
 }
 
-function merge([loser, keeper]) {
-  const decide = (accept) => post("/review/merges", { loser: loser.id, keeper: keeper.id, accept });
-  return {
-    kind: "merge", tone: "good", about: h("span", project(keeper.namespace)), verbs: ["Merge", "Keep both"],
-    sides: pair(loser, "Would be retired", keeper, "Would be kept"),
-    accept: () => decide(true), drop: () => decide(false),
-  };
+/** What several decisions did, as in "Dropped 2 items. Kept 1 item." */
+function summary(replies) {
+  if (replies.length === 1) return [replies[0].message, ...(replies[0].notices ?? [])].map(sentence).join(" ");
+  const groups = Object.entries(Object.groupBy(replies, (reply) => reply.decision));
+  return groups.map(([action, group]) => sentence(`${action} ${plural(group.length, "item")}`)).join(" ");
 }
 
 export default function review(root) {
-  const [list, chosenCount] = [h(".stack"), h("span")];
+  const [list, chosenCount, cut, log] = [h(".stack"), h("span"), h("p.muted"), h("ul.rows")];
+  const logCard = h("section.card.decided", { "aria-label": "Decided", hidden: true }, h("h2.group", "Decided"), log);
   const entries = new WeakMap();
+  const decided = []; // for each press that can still be undone: {items, row}
   const cards = () => [...list.querySelectorAll("article")];
   const box = (node) => node.querySelector("input");
   const chosen = () => cards().filter((node) => box(node).checked);
@@ -77,31 +43,65 @@ export default function review(root) {
     bar.hidden = !cards().length;
   }
 
-  async function settle(node) {
-    const next = node.nextElementSibling ?? node.previousElementSibling;
-    node.remove();
-    next?.focus();
+  /** Takes decided cards away, says what happened, and offers to undo it. */
+  async function finish(nodes, replies, failures = []) {
+    const left = failures.length && `${failures.length} left: ${[...new Set(failures)].join("; ")}.`;
+    const text = [summary(replies), left].filter(Boolean).join(" ");
+    toast(text, nodes.length > 0 && logged(nodes, summary(replies)));
+    for (const node of nodes) {
+      const next = node.nextElementSibling ?? node.previousElementSibling;
+      node.remove();
+      next?.focus();
+    }
+    countWaiting();
     if (!cards().length) await update(true);
     showChosen();
   }
-  const recount = () => get("/review").then(({ count }) => showWaiting(count), () => {});
 
-  async function decide(nodes, verb) {
-    const failures = [];
+  /** Lists a decision below the cards, and returns the function that undoes it. */
+  function logged(nodes, text) {
+    const decision = { items: nodes.map((node) => entries.get(node).item) };
+    const about = nodes.length === 1 && (entries.get(nodes[0]).text || decision.items[0].message);
+    decision.row = h("li", h("div", h("p", text), about && h("p.muted.clamp", about)),
+      button("Undo this", () => undo(decision)));
+    decided.push(decision);
+    log.prepend(decision.row);
+    logCard.hidden = false;
+    return () => undo(decision);
+  }
+
+  async function undo(decision) {
+    if (!decided.includes(decision)) return;
+    decided.splice(decided.indexOf(decision), 1);
+    const [said, failures] = [[], []];
+    for (const item of decision.items.toReversed()) {
+      await post(`${pathOf(item)}/undo`).then(({ message }) => said.push(message), (error) => failures.push([item, error]));
+    }
+    const done = said.length > 1 ? [`undid ${said.length} decisions`] : said;
+    toast([...done, ...new Set(failures.map(([, error]) => error.message))].map(sentence).join(" "));
+    const [first] = decision.items;
+    decision.items = failures.map(([item]) => item).reverse();
+    if (failures.length) decided.unshift(decision);
+    else decision.row.remove();
+    logCard.hidden = !decided.length;
+    countWaiting();
+    await update(true);
+    cards().find((node) => entries.get(node).item.id === first.id)?.focus();
+  }
+
+  async function decideChosen(key) {
+    const [nodes, done, replies, failures] = [chosen(), [], [], []];
     for (const node of nodes) {
-      const entry = entries.get(node);
+      const { alone, needsText, choices } = entries.get(node);
       try {
-        if (verb === "accept" && entry.needsText) throw new Error("a failure needs its lesson written");
-        if (verb === "accept" && entry.held && nodes.length > 1) throw new Error("held text is released one at a time");
-        await entry[verb]();
-        await settle(node);
+        if (key === "a" && alone && (needsText || nodes.length > 1)) throw new Error(alone);
+        replies.push(await choices[key].request());
+        done.push(node);
       } catch (error) {
         failures.push(error.message);
       }
     }
-    const done = `${verb === "accept" ? "Accepted" : "Dropped"} ${plural(nodes.length - failures.length, "item")}.`;
-    toast(failures.length ? `${done} ${failures.length} left: ${[...new Set(failures)].join("; ")}.` : done);
-    recount();
+    await finish(done, replies, failures);
   }
 
   function reword(node) {
@@ -111,21 +111,26 @@ export default function review(root) {
       entry.into && h("label.flag", h("input", { type: "checkbox", name: "into", value: entry.into }), "Replace the closest memory"),
     ];
     dialog(entry.needsText ? "Write the lesson" : "Reword", body, "Save and accept", async (form) => {
-      await entry.accept(form);
+      const reply = await entry.choices.a.request(form);
       document.querySelector("dialog")?.close(); // first, or the next card cannot take the focus
-      toast("Accepted 1 item.");
-      recount();
-      await settle(node);
+      await finish([node], [reply]);
     });
   }
 
   function card(entry) {
-    const accept = () => (entry.needsText ? reword(node) : decide([node], "accept"));
-    const keys = {
-      a: button(entry.verbs[0], accept, "tinted"),
-      e: entry.text && button("Reword", () => reword(node)),
-      d: button(entry.verbs[1], () => decide([node], "drop")),
-    };
+    async function choose(key) {
+      if (key === "a" && entry.needsText) return reword(node);
+      try {
+        return await finish([node], [await entry.choices[key].request()]);
+      } catch (error) {
+        if (error.status !== 404) throw error;
+        toast("Nothing was changed: this was decided elsewhere, or its memory was retired.");
+        countWaiting();
+        return update(true);
+      }
+    }
+    const choice = (key, tone) => entry.choices[key] && button(entry.choices[key].label, () => choose(key), tone);
+    const keys = { a: choice("a", "tinted"), o: choice("o"), e: entry.text && button("Reword", () => reword(node)), d: choice("d") };
     const node = h("article.card", { tabindex: -1, "aria-label": entry.kind },
       h(".bar", h(".meta", h("input", { type: "checkbox", "aria-label": `Select this ${entry.kind}`, onchange: showChosen }),
         badge(entry.kind, entry.tone), entry.about), h(".actions", Object.values(keys))),
@@ -135,19 +140,20 @@ export default function review(root) {
   }
 
   const load = loader(list, async (values) => {
-    const { items } = await get("/review/cards", { namespace: values.project });
-    const found = items.map((item) => card(item.type === "merge" ? merge(item.related) : candidate(item)));
-    recount();
-    return found.length ? found : empty("Nothing to review", "Correct an agent, and the correction waits here for your say.");
+    const { items, count } = await get("/review/cards", { namespace: values.project });
+    fill(cut, count > items.length && `These are the first ${items.length} of ${number(count)}. The next come when these are decided.`);
+    cut.hidden = count === items.length;
+    return count ? items.map(entryOf).map(card) : empty("Nothing to review", "Correct an agent, and the correction waits here for your say.");
   });
   const update = watching(["project"], (values) => load(values).then(showChosen));
 
   function dropChosen() {
-    const nodes = chosen();
-    if (nodes.length < 2) return decide(nodes, "drop");
-    dialog(`Drop ${plural(nodes.length, "item")}?`, h("p", "This cannot be undone."), "Drop them", async () => {
+    const count = chosen().length;
+    if (count < 2) return decideChosen("d");
+    const note = h("p", "Where a card asks about stored memories, they are kept as they are. You can undo this.");
+    return dialog(`Drop ${plural(count, "item")}?`, note, "Drop them", async () => {
       document.querySelector("dialog")?.close(); // first, or the next card cannot take the focus
-      await decide(nodes, "drop");
+      await decideChosen("d");
     }, "danger");
   }
 
@@ -156,21 +162,26 @@ export default function review(root) {
     showChosen();
   }
   const all = h("input", { type: "checkbox", onchange: chooseAll });
-  const bulk = [
-    button("Accept selected", () => decide(chosen(), "accept")),
-    button("Drop selected", dropChosen),
-  ];
+  const bulk = [button("Accept selected", () => decideChosen("a")), button("Drop selected", dropChosen)];
   const hints = Object.entries(KEYS).map(([keys, does]) => h("span", h("kbd", keys), ` ${does}`));
   const bar = h(".filters", { hidden: true }, h("label.flag", all, chosenCount), bulk, h(".meta.keys", hints));
+
+  // The next card takes the place of one that is decided, so a second click or a held key would decide that one too.
+  const once = (action) => (event) => event.repeat || action();
+  const ignoreSecondClick = (event) => event.detail > 1 && event.target.closest("button") && event.stopPropagation();
+  root.addEventListener("click", ignoreSecondClick, { capture: true });
   const press = (key) => entries.get(focused())?.keys[key]?.click?.();
   shortcuts(root, {
     j: () => moveFocus(cards(), 1),
     k: () => moveFocus(cards(), -1),
-    x: () => focused() && box(focused()).click(),
-    a: () => (chosen().length ? bulk[0].click() : press("a")),
-    d: () => (chosen().length ? bulk[1].click() : press("d")),
-    e: () => press("e"),
+    x: once(() => focused() && box(focused()).click()),
+    a: once(() => (chosen().length ? bulk[0].click() : press("a"))),
+    d: once(() => (chosen().length ? bulk[1].click() : press("d"))),
+    o: once(() => press("o")),
+    e: once(() => press("e")),
+    u: once(() => undo(decided.at(-1))),
   });
-  fill(root, heading("Review", "What waits for your say", projectFilter()), bar, list);
+  const projects = countWaiting().then(({ namespaces }) => ({ namespaces: Object.fromEntries(namespaces.map((name) => [name, 0])) }));
+  fill(root, heading("Review", "What waits for your say", projectFilter(projects)), bar, cut, list, logCard);
   return update;
 }
