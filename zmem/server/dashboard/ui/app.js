@@ -1,14 +1,14 @@
 // Signing in, and showing the view that the address names.
 // A view fills its root, and returns a function to call whenever the address changes within it.
 
-import { get, post, request, setToken, token } from "./api.js";
+import { post, request, setToken, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import learned from "./learned.js";
 import map from "./map.js";
 import memories from "./memories.js";
 import overview from "./overview.js";
 import { code, field, showFilters, showWaiting } from "./parts.js";
-import review from "./review.js";
+import review, { countWaiting } from "./review.js";
 import { view } from "./route.js";
 import sessions from "./sessions.js";
 import why from "./why.js";
@@ -67,7 +67,7 @@ async function show() {
   }
   showFilters(main);
   await shown.update();
-  if (first && token() && name !== "review") get("/review").then(({ count }) => showWaiting(count), () => {});
+  if (first && token() && name !== "review") countWaiting();
 }
 
 addEventListener("hashchange", show);

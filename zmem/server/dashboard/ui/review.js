@@ -181,7 +181,7 @@ export default function review(root) {
     e: once(() => press("e")),
     u: once(() => undo(decided.at(-1))),
   });
-  const projects = countWaiting().then(({ namespaces }) => ({ namespaces: Object.fromEntries(namespaces.map((name) => [name, 0])) }));
+  const projects = countWaiting().then(({ namespaces }) => namespaces);
   fill(root, heading("Review", "What waits for your say", projectFilter(projects)), bar, cut, list, logCard);
   return update;
 }
