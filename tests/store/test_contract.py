@@ -15,7 +15,7 @@ from support.machine import ROOT, SHOP
 from zmem.model import clock
 from zmem.model.access import Grant
 from zmem.model.errors import Busy, Forbidden, NotFound, Refused
-from zmem.model.memory import Filter, new_id
+from zmem.model.memory import Filter
 from zmem.session.feedback import give_feedback
 from zmem.session.recall import inject
 from zmem.session.triggers import for_files, remind, subject_of
@@ -30,19 +30,6 @@ LESSON, PROMPT = "Run make migrate before starting the API", "run the migrations
 @pytest.fixture
 def store(backend):
     return backend.store()
-
-
-@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.real), "url"])
-def anywhere(request, machine):
-    """The machine, with its memories in each place in turn. On the shared server it has a project of its own."""
-    if request.param == "postgresql":
-        machine.env["ZMEM_DATABASE"] = request.getfixturevalue("postgres").new_database()
-    if request.param == "url":
-        site, name = request.getfixturevalue("site"), new_id()
-        machine.cwd = machine.repo("own", f"git@github.com:contract/{name}.git")
-        token = site.token_for(name, namespaces=(f"project:github.com/contract/{name}",))
-        machine.env |= {"ZMEM_URL": site.url, "ZMEM_TOKEN": token, "ZMEM_URL_DEADLINE": "20"}
-    return machine
 
 
 def test_the_python_api_writes_where_commands_read(anywhere):
