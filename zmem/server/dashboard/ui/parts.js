@@ -150,11 +150,17 @@ export const options = (values, chosen, label = String) =>
 
 // Filters are tied to a parameter of the address: they write it here, and `showFilters` reads it back.
 
+const beingTyped = new Set(); // the boxes whose text has not reached the address yet
+
 export function textFilter(name, label, placeholder = label) {
   let timer;
   function oninput({ target }) {
     clearTimeout(timer);
-    timer = setTimeout(() => target.isConnected && go({ [name]: target.value, page: "" }, { typing: name }), TYPING_MS);
+    beingTyped.add(target);
+    timer = setTimeout(() => {
+      beingTyped.delete(target);
+      if (target.isConnected) go({ [name]: target.value, page: "" }, { typing: name });
+    }, TYPING_MS);
   }
   return h("input", { type: "search", "data-param": name, "aria-label": label, placeholder, oninput });
 }
@@ -191,7 +197,7 @@ export function showFilters(root) {
   for (const control of root.querySelectorAll("[data-param]")) {
     const value = params()[control.dataset.param] ?? "";
     if (control.type === "checkbox") control.checked = Boolean(value);
-    else if (control.value !== value) control.value = value;
+    else if (control.value !== value && !beingTyped.has(control)) control.value = value;
   }
 }
 
