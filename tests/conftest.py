@@ -8,12 +8,14 @@ from support.command_line import CommandLine
 from support.machine import Machine
 from support.postgres import Postgres
 from support.server import Server
+from zmem.hosts.catalog import NAMES
 from zmem.model import clock
 
 
 @pytest.fixture(autouse=True)
 def away_from_the_real_home(monkeypatch, tmp_path):
-    for name in [name for name in os.environ if name.startswith(("ZMEM_", "CLAUDE", "CODEX_", "HERMES_", "ZCODE_"))]:
+    prefixes = ("ZMEM_", *(name.upper() for name in NAMES))
+    for name in [name for name in os.environ if name.startswith(prefixes)]:
         monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "home"))

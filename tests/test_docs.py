@@ -3,16 +3,28 @@
 import re
 import shlex
 
-from scripts import reference
+from scripts import abilities, reference
 from support.parts import ROOT
 from zmem.cli.groups import MODULE_OF
 from zmem.cli.main import parser_of
+from zmem.hosts.catalog import all_hosts
 
 TEXTS = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("skills/*/*.md"), *ROOT.glob("templates/*")})
 
 
 def test_the_reference_is_current():
     assert reference.PAGE.read_text("utf-8") == reference.page(), "run scripts/reference.py"
+
+
+def test_the_table_of_hosts_is_current():
+    assert abilities.PAGE.read_text("utf-8") == abilities.page(), "run scripts/abilities.py"
+
+
+def test_each_host_names_the_version_that_is_tested_and_only_abilities_of_the_table():
+    pins = re.findall(r'(?:@|==)([\d.]+)"', (ROOT / "scripts" / "test").read_text("utf-8"))
+    for host in all_hosts():
+        assert host.tested_with in ("", *pins), host.name
+        assert set(host.limits) <= {*abilities.ABILITIES, "saving"}, host.name
 
 
 def test_every_command_in_a_code_block_parses():

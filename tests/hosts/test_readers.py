@@ -8,7 +8,7 @@ import pytest
 from support import histories
 from support.histories import CODEX_ID, ERROR, PLACES, SAMPLES
 from zmem.hosts import claude, codex
-from zmem.hosts.catalog import NAMES, host_named
+from zmem.hosts.catalog import host_named
 from zmem.hosts.common import jsonl
 from zmem.system.config import Config
 
@@ -34,7 +34,7 @@ def find(machine):
     return lambda host: host_named(host).locate(config, IDS[host], "")
 
 
-@pytest.mark.parametrize("host", NAMES)
+@pytest.mark.parametrize("host", IDS)
 def test_only_typed_prompts_and_real_failures_are_read_and_nothing_is_written(find, host):
     session = find(host)
     before = {path: path.stat().st_mtime_ns for path in session.path.parent.iterdir()}
@@ -46,7 +46,7 @@ def test_only_typed_prompts_and_real_failures_are_read_and_nothing_is_written(fi
     assert {path: path.stat().st_mtime_ns for path in session.path.parent.iterdir()} == before
 
 
-@pytest.mark.parametrize("host", NAMES)
+@pytest.mark.parametrize("host", IDS)
 def test_stopping_after_any_event_and_resuming_loses_and_repeats_nothing(machine, find, host):
     session = find(host)
     whole, reading = list(host_named(host).read(session)), host_named(host).read(session)
@@ -57,7 +57,7 @@ def test_stopping_after_any_event_and_resuming_loses_and_repeats_nothing(machine
         assert rest.directory in (str(machine.cwd), machine.cwd.as_posix())
 
 
-@pytest.mark.parametrize("host", NAMES)
+@pytest.mark.parametrize("host", IDS)
 def test_a_negative_cursor_reads_the_end(find, host):
     whole, reading = list(host_named(host).read(find(host))), host_named(host).read(find(host), -8_000)
     tail = list(reading)

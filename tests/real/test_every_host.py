@@ -11,6 +11,7 @@ import pytest
 from support import actions
 from support.claude import Claude
 from support.codex import Codex
+from support.copilot import Copilot
 from support.gemini import Gemini
 from support.hermes import Hermes
 from support.machine import SHOP
@@ -22,6 +23,7 @@ pytestmark = pytest.mark.real
 DRIVERS = (
     Claude,
     Codex,
+    Copilot,
     Gemini,
     Hermes,
     OpenCode,

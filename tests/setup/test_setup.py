@@ -118,8 +118,8 @@ def test_two_setups_do_not_run_at_once(machine):
 
 
 def test_the_manifests_carry_the_packages_version():
-    for name in ("plugin.json", *(f".{host}-plugin/plugin.json" for host in ("claude", "codex", "zcode"))):
-        assert json.loads((ROOT / name).read_text())["version"] == __version__
+    for path in (ROOT / "plugin.json", *ROOT.glob(".*plugin/plugin.json")):
+        assert json.loads(path.read_text())["version"] == __version__
 
 
 def test_setup_says_that_codex_cannot_save_without_the_packages_and_leaves_its_memory_on(machine):

@@ -7,6 +7,7 @@ import pytest
 
 from support.machine import SHOP
 from support.parts import ROOT
+from zmem.hosts.catalog import NAMES
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -90,4 +91,4 @@ def test_a_bundle_loads_every_command_and_knows_the_hosts(machine):
     bundle = [sys.executable, str(machine.cwd / "store.py")]
 
     assert machine.execute([*bundle, "help", "--all"]).stdout == machine.run("help", "--all").stdout
-    assert "{claude,codex,hermes,zcode}" in machine.execute([*bundle, "episodes", "--help"]).stdout
+    assert ",".join(NAMES) in machine.execute([*bundle, "episodes", "--help"]).stdout

@@ -11,7 +11,6 @@ from zmem.model.json_values import Record
 from zmem.resources import module_names
 
 DEFAULT = "claude"
-OTHER_AGENTS = ("CURSOR_AGENT",)  # variables in the shells of agents that are no host
 _MODULES = module_names("hosts")
 NAMES = tuple(sorted(_MODULES - {"__init__", "catalog"}))
 
@@ -45,7 +44,7 @@ def calling_agent(env: Mapping[str, str]) -> tuple[str, str] | None:
     for host in hosts:
         if any(map(env.get, (*host.shell_markers, *host.sandbox_markers))):
             return host.name, ""
-    return ("unknown", "") if any(map(env.get, OTHER_AGENTS)) else None
+    return None
 
 
 def find_host(name: str, env: Mapping[str, str]) -> Host:

@@ -339,4 +339,5 @@ HOST = Host(
     shell_markers=("CLAUDECODE",),
     personal_notes=("CLAUDE.md", "rules"),
     project_notes=project_notes,
+    tested_with="2.1.358",
 )

@@ -352,4 +352,6 @@ HOST = Host(
     shell_markers=("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
     sandbox_markers=("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
     personal_notes=("AGENTS.md", "memories/MEMORY.md", "memories/memory_summary.md"),
+    tested_with="0.177.3",
+    limits={"failures": "not with `--ephemeral`", "files": "at a patch"},
 )

@@ -350,4 +350,5 @@ HOST = Host(
     renames_sessions=True,
     shell_markers=("HERMES_SESSION_ID",),
     personal_notes=("memories",),
+    tested_with="0.19.0",
 )

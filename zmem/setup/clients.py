@@ -40,7 +40,7 @@ class Client(NamedTuple):
 
 
 CLIENTS = {
-    "cursor": Client("{home}/.cursor/mcp.json", project_file=".cursor/mcp.json", token="${env:ZMEM_TOKEN}"),
+    "cursor": Client("{cursor}/mcp.json", project_file=".cursor/mcp.json", token="${env:ZMEM_TOKEN}"),
     "vscode": Client("{apps}/Code/User/mcp.json", "servers", ".vscode/mcp.json", "${env:ZMEM_TOKEN}", typed=True),
     "copilot": Client("{copilot}/mcp-config.json", project_file=".mcp.json", token="${ZMEM_TOKEN}", typed=True),
     "claude-desktop": Client("{desktop}/claude_desktop_config.json"),
@@ -65,10 +65,9 @@ def file_of(client: Client, config: Config) -> Path:
         local = Path(env.get("LOCALAPPDATA") or home / "AppData/Local")
         packaged = sorted(local.glob("Packages/Claude_*/LocalCache/Roaming/Claude"))  # what its MSIX build reads
     desktop = packaged[0] if packaged else apps / "Claude"
-    copilot = config.expand(env.get("COPILOT_HOME") or "~/.copilot")
-    folders = {"apps": apps, "zed": zed, "desktop": desktop, "copilot": copilot}
+    folders = {"apps": apps, "zed": zed, "desktop": desktop}
     folders |= {host.name: host.home(config) for host in all_hosts()}
-    return Path(client.file.format(home=home, **folders))
+    return Path(client.file.format(**folders))
 
 
 def entry_for(client: Client, config: Config, url: str, flags: list[str], warn: Warn) -> Entry:
