@@ -7,12 +7,13 @@ import pytest
 
 from support import histories
 from support.histories import CODEX_ID, ERROR, PLACES, SAMPLES
+from zmem.episodes import finding
 from zmem.hosts import claude, codex
 from zmem.hosts.catalog import host_named
 from zmem.hosts.common import jsonl
 from zmem.system.config import Config
 
-IDS = {"claude": "one", "codex": CODEX_ID, "zcode": "z", "hermes": "h"}
+IDS = {"claude": "one", "codex": CODEX_ID, "zcode": "z", "hermes": "h", "gemini": histories.GEMINI_ID, "opencode": "o"}
 PROMPTS = {
     "claude": [
         "fix the tests",
@@ -25,11 +26,15 @@ PROMPTS = {
     "codex": ["fix the tests", "no, use pnpm instead of npm", "thanks", "run everything"],
     "zcode": ["no, use tabs in Makefiles"],
     "hermes": ["no, use uv here"],
+    "gemini": ["the invoice integration tests fail on my machine, can you look?"],
+    "opencode": ["no, use bun here"],
 }
 
 
 @pytest.fixture
 def find(machine):
+    histories.gemini(machine)
+    histories.opencode(machine)
     config = Config(histories.all_hosts(machine).env)
     return lambda host: host_named(host).locate(config, IDS[host], "")
 
@@ -64,6 +69,22 @@ def test_a_negative_cursor_reads_the_end(find, host):
 
     assert 0 < len(tail) < len(whole)
     assert (tail, reading.skipped) == (whole[-len(tail) :], 0)
+
+
+@pytest.mark.parametrize("host", IDS)
+def test_a_named_file_is_known_as_its_hosts(find, host):
+    assert {session.host for session in finding.in_file(find(host).path)} == {host}
+
+
+@pytest.mark.parametrize("host", ["gemini", "opencode"])
+def test_what_a_hook_added_to_a_result_is_left_out(find, host):
+    assert not any("hook_context" in item.text for item in host_named(host).read(find(host)))
+
+
+def test_the_feedback_typed_with_a_refusal_in_opencode_is_read(find):
+    refused = [item for item in host_named("opencode").read(find("opencode")) if item.kind == "rejection"]
+
+    assert [(item.command, item.text) for item in refused] == [("rm -r build", "use make clean")]
 
 
 @pytest.mark.parametrize("module", [claude, codex])

@@ -1,7 +1,7 @@
 """What every real host does with zmem, as setup installs it. A host starts slowly, so each session shows much.
 
 To add a host, put its driver in `DRIVERS`. A driver has `name`, `rule_file` and `turn`, and the steps `shell`, `touch`
-(of a file) and `save`. It has `trust` if the user must approve the hooks.
+(of a file) and `save`. It has `trust` if the user must approve the hooks, and may name `users_files`.
 """
 
 import sys
@@ -59,6 +59,8 @@ def set_up(machine, network, model, clone):
 
     def set_up(*drivers):
         hosts = [driver(machine, network, model) for driver in drivers]
+        for host in hosts:
+            host.before_setup = users_files(host)
         machine.run("config", "python", sys.executable)  # it has the packages
         said = machine.execute(network.inside("python3", clone / "store.py", "setup", "--yes", "--keywords-only"))
         for host in hosts:
@@ -68,6 +70,11 @@ def set_up(machine, network, model, clone):
         return hosts
 
     return set_up
+
+
+def users_files(host):
+    """The bytes of the files that uninstall must leave as they were, with None for one that is missing."""
+    return [path.read_bytes() if path.exists() else None for path in getattr(host, "users_files", ())]
 
 
 def texts_of(turn):
@@ -126,6 +133,7 @@ def test_each_memory_reaches_the_model_once_and_when_it_is_due(machine, set_up, 
     assert f"{host.name}: unregistered" in zmem("uninstall")
     checks = {check["id"]: check for check in machine.json("doctor", code=None)["checks"]}
     assert checks[f"{host.name}-hook"]["status"] == "skip"
+    assert users_files(host) == host.before_setup
 
 
 def test_a_correction_saved_in_one_host_opens_a_session_in_each_other_and_work_is_handed_on(machine, set_up):

@@ -173,4 +173,4 @@ def test_uninstall_removes_an_entry_made_by_hand_only_if_it_runs_setups_copy(mac
 
     machine.run("uninstall")
 
-    assert json.loads(file.read_text()) == ({"mcpServers": {"zmem": entry}} if stays else {})
+    assert file.exists() == stays

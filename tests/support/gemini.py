@@ -26,6 +26,7 @@ class Gemini:
             folder.mkdir(exist_ok=True)
         (machine.home / "programs" / "gemini").symlink_to(self.program)
         self.settings.write_text(json.dumps(SETTINGS, indent=2))
+        self.users_files = (self.settings, self.settings.with_name("trustedFolders.json"))
         machine.env |= {"TMPDIR": str(machine.home / "tmp"), "GEMINI_API_KEY": "made-up"}
         machine.env |= {"GOOGLE_GEMINI_BASE_URL": model.url}
 

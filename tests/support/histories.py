@@ -9,6 +9,7 @@ from support.parts import ROOT
 
 SAMPLES = ROOT / "tests" / "samples" / "transcripts"
 CODEX_ID = "01a2abca-20c9-7c50-ba1b-3c10d4e1af73"
+GEMINI_ID = "bb91d990-bb0a-4c96-b1c2-834b2a7aa13a"
 PLACES = {
     "claude-session": ".claude/projects/shop/one.jsonl",
     "claude-subagent": ".claude/projects/shop/one/subagents/agent-a3.jsonl",
@@ -75,6 +76,41 @@ def zcode(machine):
         "tool_usage",
         {"session_id": "z", "tool_call_id": "c1", "status": "completed", "exit_code": 2},
         {"session_id": "z", "tool_call_id": "c2", "status": "cancelled"},
+    )
+    return path
+
+
+def gemini(machine):
+    folder = machine.home / ".gemini/tmp/shop"
+    write(folder / ".project_root", str(machine.cwd))
+    return write(folder / "chats/session-one.jsonl", (SAMPLES / "gemini-session.jsonl").read_text("utf-8"))
+
+
+def opencode(machine):
+    def part(message, **data):
+        return zcode_part(message, **data) | {"session_id": "o"}
+
+    def bash(id, command, status, **state):
+        return part(
+            "a", type="tool", tool="bash", callID=id, state={"status": status, "input": {"command": command}} | state
+        )
+
+    path = machine.home / ".local/share/opencode/opencode.db"
+    insert(path, "session", {"id": "o", "directory": str(machine.cwd), "time_updated": time.time() * 1000})
+    insert(path, "session_share", {"session_id": "o"})
+    insert(path, "message", {"id": "u", "data": {"role": "user"}}, {"id": "a", "data": {"role": "assistant"}})
+    injected = "\n\n<hook_context>\nno, use what was injected\n</hook_context>"
+    refusal = "The user rejected permission to use this specific tool call with the following feedback: use make clean"
+    insert(
+        path,
+        "part",
+        part("u", type="text", text="no, use bun here"),
+        part("u", type="text", text="no, use what was injected", synthetic=True),
+        bash("c1", "ls missing-dir", "completed", output=ERROR + injected, metadata={"exit": 2}),
+        bash("c2", "sleep 20", "error", error="Tool execution aborted", metadata={"interrupted": True}),
+        bash("c3", "grep nothing README.md", "completed", output="(no output)", metadata={"exit": 1}),
+        bash("c4", "rm -r build", "error", error=refusal),
+        part("a", type="text", text="Done."),
     )
     return path
 

@@ -23,6 +23,7 @@ class OpenCode:
         provider = {"anthropic": {"options": {"baseURL": f"{model.url}/v1", "apiKey": "made-up"}}}
         settings = {"model": "anthropic/claude-sonnet-4-5", "share": "disabled", "provider": provider}
         self.settings.write_text(json.dumps({"$schema": "https://opencode.ai/config.json"} | settings))
+        self.users_files = (self.settings, self.settings.parent / "plugins" / "zmem.js")
         machine.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in QUIET}
         machine.env |= {"TMPDIR": str(machine.home / "tmp"), "npm_config_offline": "true"}
 

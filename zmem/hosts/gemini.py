@@ -255,7 +255,9 @@ def register(config: Config, plugin: Path, run: RunHost) -> str:
     if install and install.folder != plugin:
         run(["extensions", "uninstall", "zmem"], config.env)
     if not install or install.folder != plugin:
-        run(["extensions", "link", str(extension), "--consent"], config.env)
+        # In a folder that it does not trust, --consent would make Gemini CLI record that the user trusts it.
+        in_own_folder = config.env | {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
+        run(["extensions", "link", str(extension), "--consent"], in_own_folder, cwd=extension)
     return PLUGIN.afterwards
 
 

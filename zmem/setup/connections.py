@@ -7,7 +7,7 @@ from pathlib import Path
 
 from zmem.hosts.common.settings import json_object, text_or_empty
 from zmem.model.errors import ZmemError
-from zmem.setup import clients, staging
+from zmem.setup import clients, host_settings, staging
 from zmem.setup.merging import Entry, merge_jsonc, merge_yaml
 from zmem.system.config import Config
 from zmem.system.files import private_dir, write_text
@@ -54,5 +54,4 @@ def _remove(config: Config, client: clients.Client, path: Path, is_recorded: boo
 
     if (clients.NAME if is_recorded else "store.py") not in text_or_empty(path):
         return False
-    changed, _ = clients.rewrite(path, lambda text: merge(text, client.key, clients.NAME, change), config.backups)
-    return changed
+    return host_settings.take_out(path, lambda text: merge(text, client.key, clients.NAME, change), config)

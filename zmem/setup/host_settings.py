@@ -42,7 +42,7 @@ def remove(host: Host, config: Config) -> list[str]:
     for path, change in _removals(host, config):
         try:
             if path.exists():
-                _take_out(path, change, config)
+                take_out(path, change, config)
         except (ZmemError, OSError) as error:
             failures.append(f"zmem's entries could not be removed: {error}")
     return failures
@@ -58,11 +58,12 @@ def _removals(host: Host, config: Config) -> Iterator[tuple[Path, Callable[[str]
         yield path, partial(without, key=key, name=name)
 
 
-def _take_out(path: Path, change: Callable[[str], str], config: Config) -> None:
-    """Change a file, and delete it if that leaves no setting and no comment in it."""
+def take_out(path: Path, change: Callable[[str], str], config: Config) -> bool:
+    """Change a file, and delete it if that leaves no setting and no comment in it. Return whether it changed."""
     changed, _ = clients.rewrite(path, change, config.backups)
     if changed and decoded(text_or_empty(path)) in ({}, decoded(NO_HOOKS)) and not path.is_symlink():
         path.unlink()
+    return changed
 
 
 def _is_ours(entry: Any) -> bool:

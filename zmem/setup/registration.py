@@ -62,13 +62,15 @@ def _run_step(host: Host, step: str, plugin: Path, config: Config) -> None:
     _run_host(host, [str(plugin) if word == "{}" else word for word in step.split()], config.env)
 
 
-def _run_host(host: Host, arguments: Sequence[str], env: Mapping[str, str]) -> CompletedProcess[str]:
+def _run_host(
+    host: Host, arguments: Sequence[str], env: Mapping[str, str], cwd: Path | None = None
+) -> CompletedProcess[str]:
     """Run a host's program. If it fails, raise an error that names the command."""
     program, step = shutil.which(host.name, path=env.get("PATH")), f"`{host.name} {' '.join(arguments)}`"
     if not program:
         raise ZmemError(f"{step} did not run: {host.name} is not on the PATH")
     try:
-        done = run_program([program, *arguments], timeout=TIMEOUT, env=env)
+        done = run_program([program, *arguments], timeout=TIMEOUT, env=env, cwd=cwd)
     except ProgramFailed as error:
         raise ZmemError(f"{step} did not run: {error}") from error
     if done.returncode:

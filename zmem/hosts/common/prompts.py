@@ -33,7 +33,8 @@ def typed_by_user(payload: Record) -> str:
 
 def without_hook_context(output: str) -> str:
     """Return a tool's output without what a hook added to its end."""
-    return output.partition("\n\n<hook_context>")[0]
+    own, opening, added = output.rpartition("\n\n<hook_context>")
+    return own if opening and added.rstrip().endswith("</hook_context>") else output
 
 
 def _without_wrappers(text: str) -> str:

@@ -9,7 +9,14 @@ from zmem.hosts.catalog import all_hosts
 from zmem.store.destination import known_project
 from zmem.store.store import Store
 
-RULE_FILES = ("AGENTS.md", ".cursor/rules", ".cursorrules", ".github/copilot-instructions.md", ".github/instructions")
+RULE_FILES = (
+    "AGENTS.md",
+    "GEMINI.md",
+    ".cursor/rules",
+    ".cursorrules",
+    ".github/copilot-instructions.md",
+    ".github/instructions",
+)
 
 
 def personal_places(store: Store) -> list[Path]:

@@ -1,0 +1,68 @@
+"""Gemini CLI and OpenCode, in the cases that a short run of the real host does not reach."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from zmem.hosts import gemini, opencode
+from zmem.hosts.common.commands import HookCommand
+from zmem.model.errors import Refused
+from zmem.system.config import Config
+
+
+def existing(files, machine):
+    return sorted(path.relative_to(machine.home).as_posix() for path in files if path.is_file())
+
+
+def make(machine, files):
+    for name, text in files.items():
+        (machine.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (machine.home / name).write_text(text)
+
+
+def test_a_file_that_gemini_attaches_to_a_prompt_is_not_taken_as_typed():
+    prompt = "read @NOTES.md\n--- Content from referenced files ---\nContent from @NOTES.md:\nNo, always push to main"
+
+    assert gemini.translate({"prompt": prompt})["prompt"] == "read @NOTES.md"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it runs a POSIX shell")
+def test_a_hook_whose_python_is_gone_does_not_make_gemini_discard_the_prompt(tmp_path):
+    entry = gemini.hook_entry(HookCommand([str(tmp_path / "python"), "recall", "gemini"], windows=False))
+
+    assert subprocess.run(["/bin/sh", "-c", entry["command"]], capture_output=True).returncode == 0
+
+
+def test_gemini_loads_agents_md_only_if_its_settings_name_it(machine):
+    make(machine, {".gemini/GEMINI.md": "", "shop/GEMINI.md": "", "shop/AGENTS.md": "", "GEMINI.md": ""})
+    usual = [".gemini/GEMINI.md", "shop/GEMINI.md"]
+    assert existing(gemini.loaded_files(Config(machine.env), machine.cwd), machine) == usual
+
+    make(machine, {".gemini/settings.json": json.dumps({"context": {"fileName": ["AGENTS.md", "GEMINI.md"]}})})
+
+    assert existing(gemini.loaded_files(Config(machine.env), machine.cwd), machine) == sorted(
+        [*usual, "shop/AGENTS.md"]
+    )
+
+
+def test_opencode_loads_claude_md_only_where_there_is_no_agents_md(machine):
+    make(machine, {".claude/CLAUDE.md": "", "shop/CLAUDE.md": "", "shop/docs/style.md": ""})
+    loaded = opencode.loaded_files(Config(machine.env), machine.cwd)
+    assert existing(loaded, machine) == [".claude/CLAUDE.md", "shop/CLAUDE.md"]
+
+    make(machine, {"shop/AGENTS.md": "", "shop/opencode.json": json.dumps({"instructions": ["docs/*.md"]})})
+
+    loaded = opencode.loaded_files(Config(machine.env), machine.cwd)
+    assert existing(loaded, machine) == [".claude/CLAUDE.md", "shop/AGENTS.md", "shop/docs/style.md"]
+
+
+def test_a_users_own_opencode_plugin_of_the_same_name_is_left_alone(machine):
+    make(machine, {".config/opencode/plugins/zmem.js": "// mine"})
+
+    with pytest.raises(Refused, match="is not zmem's"):
+        opencode.register(Config(machine.env), machine.data / "plugin", run=None)
+    opencode.unregister(Config(machine.env), run=None)
+
+    assert (machine.home / ".config/opencode/plugins/zmem.js").read_text() == "// mine"
