@@ -35,9 +35,12 @@ def test_the_bare_plugin_serves_a_session_and_its_subagent_and_setup_takes_over(
     assert [text.count(PIN) for text in texts] == [1] * 5
     assert "No, always use tabs" in texts[1] and "how do I run" not in texts[1]
     assert "`sh build.sh` failed in this session" in texts[-1]
-    copilot.turn("No, always use pnpm here", save)
+    copilot.turn("No, always use pnpm here", save, flags=["--add-dir", clone])  # else it asks about that path
     assert {row["content"]: row["checked"] for row in machine.json("list")}["Always use pnpm here"] == "verified"
     assert machine.store().candidates(None) == []
+    machine.run("history", "import")
+    [episode] = [each for each in machine.json("episodes") if each["session"] == turn.session]
+    assert "failed in this session" not in str(machine.json("episodes", episode["id"]))
     checks = {check["id"]: check for check in machine.json("doctor", code=None)["checks"]}
     assert [checks[name]["status"] for name in ("copilot-hook", "host-formats")] == ["pass", "pass"]
 

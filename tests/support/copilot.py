@@ -46,9 +46,9 @@ class Copilot:
         self.run("plugin", "marketplace", "add", marketplace)
         self.run("plugin", "install", "zmem@zmem")
 
-    def turn(self, prompt, *steps, resume=None):
+    def turn(self, prompt, *steps, resume=None, flags=()):
         """Send one prompt, in a new session or after the turn `resume`. The model answers with `steps`."""
         self.model.script(*steps)
         session = resume.session if resume else str(uuid.uuid4())
-        done = self.run("-p", prompt, "--allow-all-tools", "--silent", f"--session-id={session}")
+        done = self.run("-p", prompt, "--allow-all-tools", "--silent", f"--session-id={session}", *flags)
         return Turn(session, self.model.requests, done.stdout.strip())

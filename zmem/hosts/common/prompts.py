@@ -7,7 +7,8 @@ import re
 from zmem.model.json_values import Record, text_of
 from zmem.model.text import encodable
 
-HOST_WRITTEN = ("<task-notification>", "<command-", "<local-command-", "<bash-", "[Request interrupted")
+OWN_REQUEST = "zmem: `"  # what zmem asks at the end of a turn, which some hosts send as the user's next prompt
+HOST_WRITTEN = ("<task-notification>", "<command-", "<local-command-", "<bash-", "[Request interrupted", OWN_REQUEST)
 MOST_WRAPPERS = 50
 # Hosts name their wrappers with a hyphen or an underscore, which no element of HTML has.
 _OPENING_TAG = r"\s*<([a-z][a-z0-9]*[-_][\w-]{1,60})(?:\s[^<>]{0,500})?>"
