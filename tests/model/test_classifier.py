@@ -31,3 +31,21 @@ def test_a_rule_at_the_end_of_a_long_task_is_asked_about_but_not_queued():
     prompt = f"{task}We never use floats for money here."
 
     assert (classify(prompt), may_be_correction(prompt)) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_asked"),
+    [
+        ("we moved to bun last week", True),
+        ("the deploy is done, but never run it on a Friday", True),
+        ("next time put the fixtures in the shared folder", True),
+        ("never mind, open the settings page", False),
+        ("the settings page never loads", False),
+    ],
+)
+def test_a_standing_order_is_asked_about_whatever_its_other_words_are(prompt, is_asked):
+    assert may_be_correction(prompt) == is_asked
+
+
+def test_a_ban_after_a_no_is_queued():
+    assert classify("No, never force-push to the main branch")

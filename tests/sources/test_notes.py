@@ -108,6 +108,11 @@ def test_a_mention_of_the_private_tag_hides_nothing():
     assert strip_private("`a`<private>`b` c</private>") == "`a`"
 
 
+def test_a_comment_s_marks_in_code_hide_nothing():
+    rules = ["A comment opens with `<!--` here", "Keep the header short", "A comment closes with `-->` there"]
+    assert texts("".join(f"- {rule}\n" for rule in rules)) == rules
+
+
 def test_each_rule_keeps_its_heading_whatever_else_changes():
     text = "# Backend\n- Use tabs\n# Frontend\n- Use two spaces\n"
     assert texts(text) == ["Backend:\nUse tabs", "Frontend:\nUse two spaces"]
@@ -116,7 +121,7 @@ def test_each_rule_keeps_its_heading_whatever_else_changes():
 
 def test_a_lead_and_a_status_reach_into_subsections():
     text = "---\nstatus: rejected\n---\n## Git\nNever do any of this.\n### On main\n- Rebase\n"
-    assert texts(text)[-1] == 'Git > On main:\nOverall status of "Git": rejected\nNever do any of this.\nRebase'
+    assert texts(text)[-1] == "Git > On main:\nOverall status of this document: rejected\nNever do any of this.\nRebase"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@ import re
 import pytest
 
 from support.machine import SHOP
-from zmem.transfer.notes import notes_of
 
 CLAUDE_MD = """# CLAUDE.md
 
@@ -47,16 +46,13 @@ Secrets come from Vault.
 @docs/git.md
 <!-- a remark -->
 """
+PNPM = "**IMPORTANT: use pnpm for everything**"
 ITS_NOTES = [
     "Commands:\n```bash\n# Install\n\npnpm install\n```",
-    "Never: Database: Edit applied migrations",
-    "Don't: Use default exports",
-    "Größen stehen in Metern.",
-    "Before a release:\n1. Bump the version\n2. Tag the commit",
-    "Secrets come from Vault.",
-    "**IMPORTANT: use pnpm for everything**",
-    "Search service: Uses Python 3.12\n    - and uv",
-    "Search service: [The guide](docs/search.md) must change with the API.",
+    "Never > Database:\nEdit applied migrations",
+    "Style:\n" + CLAUDE_MD[CLAUDE_MD.index("**Don't:**") : CLAUDE_MD.index(PNPM)] + PNPM,
+    f"Style > Search service:\n{PNPM}\nUses Python 3.12\n- and uv",
+    f"Style > Search service:\n{PNPM}\n[The guide](docs/search.md) must change with the API.",
 ]
 
 
@@ -75,23 +71,6 @@ def test_claude_md_becomes_notes_that_stand_alone_however_it_was_saved(machine, 
     text = CLAUDE_MD if encoding == "utf-8" else "\r\n" + CLAUDE_MD.replace("\n", "\r\n")
     (machine.cwd / "CLAUDE.md").write_bytes(text.encode(encoding))
     assert proposed(machine) == [(SHOP, note) for note in ITS_NOTES]
-
-
-@pytest.mark.parametrize(
-    ("text", "markdown"),
-    [
-        ("Prefers tabs.\nIs learning Go.\n", True),
-        ("Saved memories\nPrefers tabs.\nIs learning Go.\n", False),
-        ("1. [2024-05-01]. Prefers tabs.\n\n2. [2024-06-01]. Is learning Go.\n", False),
-        ("Here's what I remember about you:\n\n1. Prefers tabs.\n2. Is learning Go.\n", True),
-        ("Done.\n\n```\n## Style\n[2025-03] - Prefers tabs.\n[unknown] - Is learning Go.\n```\nThat is all.\n", True),
-        ("**Work context**\n\nPrefers tabs.\n\n**History**\n\n*Recent months*\n\nIs learning Go.\n", True),
-        ("##\xa0Me \n-\xa0Prefers\xa0tabs. \n\x1b[32m- Is learning Go.\x1b[0m\n", True),
-        ("Prefers tabs.\n§\nIs learning Go.", True),
-    ],
-)
-def test_each_shape_of_memory_dump_gives_its_entries_and_none_of_the_chat(text, markdown):
-    assert [note.text for note in notes_of(text, markdown=markdown)] == ["Prefers tabs.", "Is learning Go."]
 
 
 def test_the_usual_places_are_found_previewed_and_imported_once(machine):
@@ -165,22 +144,6 @@ def test_a_file_that_is_not_notes_is_refused_with_the_cause(machine, name, text,
 
 def test_finding_no_file_is_said(machine):
     assert "no Markdown or text file" in machine.run("import").stderr
-
-
-def test_a_comment_s_marks_in_code_hide_nothing():
-    notes = ["A comment opens with `<!--` here", "Keep the header short", "It closes with `-->` there"]
-
-    assert [note.text for note in notes_of("".join(f"- {each}\n" for each in notes), markdown=True)] == notes
-
-
-def test_a_heading_that_qualifies_its_items_stays_with_them():
-    text = "# Shop\n## Ask first\n- Push to main\n## In production\n- Set DEBUG=false\n## Code style\n- Use tabs\n"
-
-    assert [note.text for note in notes_of(text, markdown=True)] == [
-        "Ask first: Push to main",
-        "In production: Set DEBUG=false",
-        "Use tabs",
-    ]
 
 
 def test_repeated_notes_count_towards_a_limit(machine):

@@ -27,10 +27,16 @@ _RULES = (  # the type, the name, how a prompt must start for the pattern to be 
         "auto",
         "use-other",
         ("no", "nein", "нет"),
-        r"(?:no|nope|nein|non|нет)[,.!:-]+ *(?:use|don'?t|do not|not|benutze|nimm|usa|utilise|используй)\b",
+        r"(?:no|nope|nein|non|нет)[,.!:-]+ *(?:use|don'?t|do not|not|never|always|benutze|nimm|usa|utilise|используй)\b",
     ),
     ("auto", "use-other", ("不", "错"), r"(?:不对|不是|错了)[\uff0c,\u3002 ]*(?:用|不要|别|应该)"),
     ("auto", "standing-rule", ("from now on", "going forward", "ab jetzt", "ab sofort", "de ahora en adelante"), ""),
+)
+# A clause that gives a standing order or says how the team works. The model misses these when their other words are
+# those of an ordinary task.
+_STANDING = (
+    r"(?:^|[,;:] *|\b(?:and|but|so|please) )(?:never(?! mind)|always) \w|\b(?:only|n'?t|not) ever\b"
+    r"|\b(?:next time|in (?:the )?future|from now on)\b|\bwe(?:'ve| have)? (?:always|never|moved|switched) "
 )
 _TOKEN = re.compile(r"`[^`]*`|\w+(?:[./_-]\w+)*|[?!,.:]")
 
@@ -90,10 +96,13 @@ def margin(text: str) -> float:
     return _weight("BIAS") + sum(map(_weight, found)) / math.pow(len(found), 0.25)
 
 
-def _best_margin(prompt: str) -> float:
-    """Return the highest margin among a prompt and its first sentences. A rule is often one sentence of a long task."""
-    sentences = list(filter(str.strip, re.split(_SENTENCE_END, _prose(prompt))))
-    return max(map(margin, {prompt, *sentences[:MOST_SENTENCES]}))
+def _first_sentences(prompt: str) -> list[str]:
+    """Return the first sentences of a prompt. A rule is often one sentence of a long task."""
+    return list(filter(str.strip, re.split(_SENTENCE_END, _prose(prompt))))[:MOST_SENTENCES]
+
+
+def _is_standing_order(sentence: str) -> bool:
+    return not sentence.endswith("?") and bool(re.search(_STANDING, sentence.lower().replace("\u2019", "'")))
 
 
 def _by_rule(prompt: str) -> Verdict | None:
@@ -122,4 +131,7 @@ def may_be_correction(prompt: str) -> bool:
 
     The bar is lower than the queue's, because the agent judges well and a needless question costs one sentence.
     """
-    return bool(_by_rule(prompt)) or _best_margin(prompt) > ASK_MARGIN
+    sentences = _first_sentences(prompt)
+    if _by_rule(prompt) or any(map(_is_standing_order, sentences)):
+        return True
+    return any(margin(text) > ASK_MARGIN for text in {prompt, *sentences})
