@@ -22,6 +22,7 @@ def test_the_link_works_once_and_a_plain_token_gets_a_calm_note(machine, page, d
     assert "code=" not in page.url
     page.reload()
     press(page, "Sign out")
+    expect(page.get_by_text("the token has ended")).to_be_visible()
     page.goto(link)
     expect(page.get_by_role("alert")).to_contain_text("has been used")
     assert_sound(page)
@@ -31,7 +32,7 @@ def test_the_link_works_once_and_a_plain_token_gets_a_calm_note(machine, page, d
     expect(page.get_by_role("alert")).to_contain_text("does not know this token")
     page.get_by_label("Token").fill(secret)
     press(page, "Sign in")
-    expect(page.get_by_text("Nothing is remembered yet")).to_be_visible()
+    expect(page.get_by_text("Nothing new")).to_be_visible()
     visit(page, "map")
     expect(page.get_by_text("This needs an admin token")).to_be_visible()
     errors[:] = [each for each in errors if "status of 401" not in each and "status of 403" not in each]
@@ -40,7 +41,8 @@ def test_the_link_works_once_and_a_plain_token_gets_a_calm_note(machine, page, d
 def test_an_empty_store_says_what_to_do_next(page, dashboard):
     dashboard()
     advice = {"memories": "zmem setup", "review": "Correct an agent", "why": "Try one above"}
-    advice |= {"sessions": "zmem setup", "map": "Add some memories", "overview": "Nothing in this period"}
+    advice |= {"sessions": "zmem history import", "map": "Add some memories", "overview": "Nothing in this period"}
+    advice |= {"learned": "zmem setup"}
     for view, words in advice.items():
         visit(page, view)
         expect(page.locator("main")).to_contain_text(words)
@@ -84,7 +86,8 @@ def test_markup_in_every_stored_field_stays_text(store, page, dashboard):
         "why?prompt=walruses+like+content": ["prompt", "content"],
         f"sessions?q=walruses&id={episode}": ["user", "tool", "assistant", "host", "directory"],
         "map?topic=0": ["content", "old"],
-        "overview": [],
+        "learned": ["content", "old", "quote", "files"],
+        "overview": ["content"],
     }
 
     for scheme, width in (("light", 1280), ("dark", 360)):

@@ -66,22 +66,21 @@ def test_the_demo_can_be_explored_and_corrected(machine, page, dashboard):
     machine.with_model()
     dashboard("--demo")
 
-    visit(page, "why")
+    visit(page, "learned")
+    page.locator("article", has_text="CI runs on Node 22").get_by_role("link", name="See the session").click()
     past = page.locator(".past article", has_text="the e2e tests are flaky in CI").locator(".judged").first
     expect(past).to_contain_text("injected")
     press(past, "Wrong")
     expect(past).to_contain_text("marked wrong")
-    page.get_by_label("Prompt").fill("the e2e tests are flaky in CI")
+    page.get_by_label("Text to try").fill("the e2e tests are flaky in CI")
     tried = page.locator(".trial .judged", has_text="one worker")
     expect(tried).to_contain_text("marked wrong for a prompt like this")
     press(tried, "Useful")
-    expect(tried).to_contain_text("marked missed")
-    page.reload()
     expect(tried).to_contain_text("passed the gate")
 
     visit(page, "sessions")
     page.get_by_label("Host").select_option("codex")
-    expect(page.locator(".row")).to_have_count(1)
+    expect(page.locator(".row")).to_have_count(2)
     page.get_by_label("Host").select_option("")
     page.get_by_label("Search sessions").fill("provider retried a webhook")
     page.locator(".row", has_text="The provider retried").click()
@@ -105,7 +104,9 @@ def test_the_demo_can_be_explored_and_corrected(machine, page, dashboard):
     expect(page.locator(".row", has_text="5432")).to_have_count(0)
 
     visit(page, "overview")
-    expect(page.locator(".chart", has_text="Injections")).to_contain_text("in 9 prompts")
+    expect(page.locator(".chart", has_text="Injections")).to_contain_text("in 12 prompts")
+    for section in ("You said it again", "Stale", "Stopped a call"):
+        expect(page.get_by_role("region", name=section)).to_contain_text("1 memory")
     expect(page.locator(".finding", has_text="there is no backup")).to_be_visible()
     assert machine.contents() == []
 
