@@ -199,3 +199,18 @@ def test_every_tool_keeps_to_the_token(site, ids):
 
     asyncio.run(session())
     assert state(site) == before
+
+
+def test_the_dashboards_views_stay_within_a_tokens_namespaces(site, ids):
+    token = site.token_for("viewer", namespaces=("project:hid",))
+    views = ["learned", "timelines", "report", "projects?episodes=true", "sessions", "sessions?q=vault"]
+    views += [f"sessions/{ids['episode']}", f"memories?id={ids['live']}"]
+    trial = {"kind": "prompt", "text": PROMPT, "namespace": HIDDEN}
+    calls = [*(("GET", view, None) for view in views), ("POST", "trial", trial)]
+    for method, view, body in calls:
+        assert HIDDEN in (wide := site.http(method, f"/api/v1/dashboard/{view}", json=body).text) or MARK in wide, view
+        narrow = site.http(method, f"/api/v1/dashboard/{view}", token, json=body)
+        assert narrow.status_code == 403 or (MARK not in narrow.text and HIDDEN not in narrow.text), view
+    assert site.http("POST", f"/api/v1/dashboard/learned/{ids['live']}/undo", token).status_code == 404
+    reader = site.token_for("onlooker", read_only=True)
+    assert site.http("POST", f"/api/v1/dashboard/learned/{ids['live']}/undo", reader).status_code == 403
