@@ -134,6 +134,7 @@ def _related(store: Store, item: Candidate) -> dict[str, Any]:
 
 def _decided(store: Store, id: str, decide: Callable[[Store, Candidate], decisions.Decision]) -> Response:
     """Decide on the candidate with this id, and return the response that says what happened."""
+    store.scope.check_write()
     notices: list[str] = []
     item = review.find(store, id)
     return _told(item, decide(store.warning_to(notices.append), item), notices)
