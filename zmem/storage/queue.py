@@ -157,7 +157,7 @@ class Queue:
     def put_back(self, candidate: Candidate) -> None:
         """Return a candidate that was removed to its place in the queue."""
         with self._editing(self._path(candidate["namespace"]), wait=10) as items:
-            items[:] = [*(item for item in items if item["id"] != candidate["id"]), candidate]
+            items[:] = [candidate, *(item for item in items if item["id"] != candidate["id"])]
             items.sort(key=lambda item: str(item.get("timestamp")))
 
     def erase_set_aside(self) -> None:
