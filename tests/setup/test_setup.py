@@ -118,7 +118,7 @@ def test_two_setups_do_not_run_at_once(machine):
 
 
 def test_the_manifests_carry_the_packages_version():
-    for path in (ROOT / "plugin.json", *ROOT.glob(".*plugin/plugin.json")):
+    for path in (ROOT / "plugin.json", *ROOT.glob(".*plugin/plugin.json"), *ROOT.glob(".*/gemini-extension.json")):
         assert json.loads(path.read_text())["version"] == __version__
 
 

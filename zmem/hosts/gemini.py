@@ -47,7 +47,7 @@ def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
     chosen = (
         json_setting(each / "settings.json", "context", "fileName") for each in (folder / ".gemini", home(config))
     )
-    named = next(filter(None, chosen), [])
+    named: object = next(filter(None, chosen), [])
     names = filter(None, ("GEMINI.md", *map(text_of, named if isinstance(named, list) else [named])))
     folders = [home(config), *(each for each in (folder, *folder.parents) if each.is_relative_to(root))]
     files = [each / name for name in names for each in folders]
