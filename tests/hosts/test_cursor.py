@@ -151,6 +151,7 @@ def test_setup_can_be_repeated_and_uninstall_leaves_the_users_files_as_they_were
     set_up(machine)
     assert (folder / "hooks.json").read_text("utf-8").count(" recall cursor") == 1
     assert json.loads((folder / "mcp.json").read_text())["mcpServers"]["zmem"]["command"] == sys.executable
+    assert cursor.find_install(Config(machine.env)).folder == machine.data / "plugin"
     machine.run("uninstall")
 
     assert {path: path.read_bytes() for path in folder.iterdir()} == before

@@ -8,8 +8,8 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
+from zmem.model.jsonc import as_json
 from zmem.setup.clients import CLIENTS, file_of, write
-from zmem.setup.merging import _plain
 from zmem.system.config import Config
 
 ENTRY = {"command": "/bin/python", "args": ["store.py", "mcp"]}
@@ -63,7 +63,7 @@ def test_jsonc_only_gains_characters_and_a_second_run_changes_nothing(tmp_path, 
     assert write(CLIENTS["zed"], file, ENTRY) == (False, None)
     write(CLIENTS["zed"], file, REMOTE)
     write(CLIENTS["zed"], file, ENTRY)
-    entry = json.loads(_plain(file.read_bytes().decode(encoding)))["context_servers"]["zmem"]
+    entry = json.loads(as_json(file.read_bytes().decode(encoding)))["context_servers"]["zmem"]
     assert entry == ENTRY | ({"timeout": 5} if "timeout" in text else {})
 
 

@@ -293,7 +293,7 @@ def get(store: Store, args: Args) -> Reply:
 def history(store: Store, args: Args) -> Reply:
     """Show every version of a memory, oldest first, with the reason for each change.
 
-    `zmem history import` reads the sessions of Claude Code, Codex, ZCode and Hermes as episodes, each from where the
+    `zmem history import` reads the sessions of all hosts as episodes, each from where the
     last import stopped.
     """
     if given(args, "id") == "import":

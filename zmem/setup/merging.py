@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import Any, Callable, NamedTuple
 
 from zmem.model.errors import InvalidInput
+from zmem.model.jsonc import as_json, uncommented
 
 Entry = dict[str, Any]
 Change = Callable[[Entry], Entry]  # from the entry that is there, or an empty one
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
 _DECODER = json.JSONDecoder()
 
 
@@ -21,22 +21,6 @@ class _Member(NamedTuple):
     start: int
     value: int
     end: int
-
-
-def _blanked(text: str, pattern: str) -> str:
-    """Return the text with spaces for what matches outside strings, so that every position stays the same."""
-    return re.sub(
-        f"{_STRING}|({pattern})", lambda found: re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0], text
-    )
-
-
-def _uncommented(text: str) -> str:
-    return _blanked(text, r"//[^\r\n]*|/\*[\s\S]*?\*/")
-
-
-def _plain(text: str) -> str:
-    """Return JSONC as JSON of the same length: comments and trailing commas become spaces."""
-    return _blanked(_uncommented(text), r",(?=\s*[}\]])")
 
 
 def _skip(plain: str, at: int) -> int:
@@ -67,7 +51,7 @@ def _put(text: str, path: Sequence[str], value: Any, newline: str) -> str:
 
     Of two members with one name the last is changed, since that is the one the client reads.
     """
-    plain, code = _plain(text), _uncommented(text)
+    plain, code = as_json(text), uncommented(text)
     opening, step = plain.index("{"), next(iter(re.findall(r'\n([ \t]+)"', plain)), "  ")
 
     def written(value: Any, indent: str) -> str:
@@ -119,10 +103,10 @@ def _entry(settings: Any, key: str, name: str) -> Entry:
 def _parsed(text: str) -> tuple[str, Any, str]:
     """Return a JSONC text with an empty object if it had none, its value, and its line ending."""
     newline = "\r\n" if "\r\n" in text else "\n"
-    if not _plain(text).strip():
+    if not as_json(text).strip():
         text = (text.rstrip() + newline).lstrip() + "{}" + newline
     try:
-        return text, json.loads(_plain(text)), newline
+        return text, json.loads(as_json(text)), newline
     except json.JSONDecodeError as error:
         raise InvalidInput(f"not valid JSON ({error.msg} at line {error.lineno}, column {error.colno})") from None
 

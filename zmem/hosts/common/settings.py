@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from zmem.model.errors import ZmemError
-from zmem.model.json_values import Record, field
-from zmem.system.files import read_json, read_text
+from zmem.model.json_values import Record, decoded, field
+from zmem.model.jsonc import as_json
+from zmem.system.files import read_text
 
 
 def json_setting(path: Path, *keys: str) -> Any:
-    """Return the value under a path of keys in a JSON file, or None."""
-    with suppress(OSError, ZmemError):
-        return field(read_json(path), *keys)
-    return None
+    """Return the value under a path of keys in a JSON file, which may have comments, or None."""
+    return field(decoded(as_json(text_or_empty(path))), *keys)
 
 
 def json_object(path: Path, *keys: str) -> Record:
