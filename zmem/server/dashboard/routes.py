@@ -96,12 +96,6 @@ async def file(name: str) -> Response:
     return Response(found[0], media_type=found[1], headers=HEADERS)
 
 
-@router.get("/project")
-def project(store: Admin) -> Response:
-    """The project that the server was started in."""
-    return reply({"project": store.project.namespace})
-
-
 @router.get("/overview")
 def overview(store: Admin) -> Response:
     """Return the store's growth, the last 90 days of prompts and LLM use, and how much waits for review."""

@@ -41,6 +41,12 @@ class PostgresQueue(Queue):
         with self._database.transaction(QUEUEING) as db:
             db.execute("DELETE FROM candidate WHERE id = ANY(?)", ([each["id"] for each in candidates],))
 
+    def put_back(self, candidate: Candidate) -> None:
+        with self._database.transaction(QUEUEING) as db:
+            query = "DELETE FROM candidate WHERE namespace = ? RETURNING seq, item"
+            waiting = [json.loads(item) for _, item in sorted(db.execute(query, (candidate["namespace"],)))]
+            _add(db, sorted([candidate, *waiting], key=lambda item: str(item.get("timestamp"))))
+
     def erase_set_aside(self) -> None:
         """Do nothing: only the queue's files can be set aside."""
 

@@ -1,6 +1,6 @@
 // The dialogs that write memories. Each calls `changed` with the id to show afterwards.
 
-import { get, memoryPath, post, send } from "./api.js";
+import { caller, get, memoryPath, post, send } from "./api.js";
 import { h } from "./dom.js";
 import { SIGNALS, TYPES, dialog, field, options, toast } from "./parts.js";
 
@@ -13,8 +13,11 @@ const OUTCOMES = { refreshed: "It was there already.", reworded: "Saved, in plac
 /** The reply to the last save, whose warnings and near matches the memory's pane shows. */
 export let lastSaved = {};
 
-/** A message of the server as a sentence. */
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
+/** A message of the server as a sentence. An id or a path at its start keeps its case. */
+export function sentence(text) {
+  const startsWithWord = /^[a-z]+[,:]?( |$)/.test(text) && !/^[a-f]{8}\b/.test(text);
+  return (startsWithWord ? text[0].toUpperCase() + text.slice(1) : text) + (/[.!?]$/.test(text) ? "" : ".");
+}
 
 const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
 const reasonField = (placeholder = "Optional; kept in its history") => field("Reason", h("input", { name: "reason", placeholder }));
@@ -62,7 +65,7 @@ export async function restoreMemory(memory, changed) {
 const undoing = (old, changed) => () => restoreMemory(old, changed);
 
 export async function addMemory(chosen, changed) {
-  const [stats, own] = await Promise.all([get("/stats"), get("/dashboard/project").catch(() => ({}))]);
+  const [stats, own] = await Promise.all([get("/stats"), caller()]);
   const known = [chosen, own.project, ...Object.keys(stats.namespaces), "user:global"];
   const names = [...new Set(known)].filter((name) => name && !/^(records|keyed):/.test(name));
   const where = field("Project", h("select", { name: "namespace" }, options(names)));

@@ -5,7 +5,7 @@ import { diff } from "./diff.js";
 import { h } from "./dom.js";
 import { editMemory, lastSaved, replaceMemory, restoreMemory, retireMemory, sentence } from "./editing.js";
 import { isRecord, moment, plural, tagsOf } from "./format.js";
-import { badge, badges, button, code, facts, memoryLink, problem, provenanceOf, time, toast } from "./parts.js";
+import { badge, badges, button, code, facts, memoryLink, problem, provenanceOf, time, toast, withCode } from "./parts.js";
 import { purgeMemory } from "./purging.js";
 import { go, here, link } from "./route.js";
 
@@ -32,9 +32,9 @@ function advice(memory, changed) {
     await changed(memory.id);
   }
   const near = lastSaved.similar.map((other) =>
-    h(".near", h("p", other.conflict ? "It conflicts with " : "It is similar to ", memoryLink(other.id, h("q", other.content)), " Both are kept."),
+    h(".near", h("p", "Both are kept. ", other.conflict ? "It conflicts with " : "It is similar to ", memoryLink(other.id, h("q", other.content))),
       !isRecord(other) && button("Retire that one", () => retire(other))));
-  return warnings.length + near.length > 0 && h(".advice", { role: "note" }, near, warnings.map((warning) => h("p", sentence(warning))));
+  return warnings.length + near.length > 0 && h(".advice", { role: "note" }, near, warnings.map((warning) => h("p", withCode(sentence(warning)))));
 }
 
 const followed = ({ followed: places }) =>

@@ -4,7 +4,7 @@ import { get, memoryPath, post, send } from "./api.js";
 import { h } from "./dom.js";
 import { sentence } from "./editing.js";
 import { plural, project } from "./format.js";
-import { dialog, toast } from "./parts.js";
+import { dialog, toast, withCode } from "./parts.js";
 
 const FIELD_NAMES = { content: "text", source_ref: "source", supersede_reason: "reason" };
 const bullets = (lines) => h("ul.bullets", lines.filter(Boolean).map((line) => h("li", line)));
@@ -35,9 +35,9 @@ export async function purgeMemory(memory, changed) {
   const body = [
     h("blockquote.text.clamp", memory.content),
     h("p", "This cannot be undone. It erases:"),
-    bullets([...erased(plan, "version"), plan.backups.length > 0 && `the text in ${plural(plan.backups.length, "backup")}`, plan.also]),
+    bullets([...erased(plan, "version"), plan.backups.length > 0 && `the text in ${plural(plan.backups.length, "backup")}`, withCode(plan.also)]),
     plan.remaining.length > 0 && [h("p", "These stay, and you can erase them next:"), bullets(plan.remaining.map(copy))],
-    plan.notices.map((notice) => h("p", sentence(notice))),
+    plan.notices.map((notice) => h("p", withCode(sentence(notice)))),
     h("p.muted", "Your agents' own transcripts, exports and the history of a sync repository are not touched."),
   ];
   dialog("Purge this memory", body, "Purge for good", async () => {

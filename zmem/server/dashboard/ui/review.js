@@ -6,7 +6,7 @@ import { fill, h, moveFocus, shortcuts } from "./dom.js";
 import { sentence } from "./editing.js";
 import { number, plural } from "./format.js";
 import {
-  badge, button, dialog, empty, field, heading, loader, projectFilter, showWaiting, toast, watching,
+  badge, button, dialog, empty, field, heading, keyHints, loader, projectFilter, showWaiting, toast, watching,
 } from "./parts.js";
 
 const KEYS = { "j k": "move", x: "select", a: "accept", o: "older wins", e: "reword", d: "drop", u: "undo" };
@@ -163,8 +163,7 @@ export default function review(root) {
   }
   const all = h("input", { type: "checkbox", onchange: chooseAll });
   const bulk = [button("Accept selected", () => decideChosen("a")), button("Drop selected", dropChosen)];
-  const hints = Object.entries(KEYS).map(([keys, does]) => h("span", h("kbd", keys), ` ${does}`));
-  const bar = h(".filters", { hidden: true }, h("label.flag", all, chosenCount), bulk, h(".meta.keys", hints));
+  const bar = h(".filters", { hidden: true }, h("label.flag", all, chosenCount), bulk, keyHints(KEYS));
 
   // The next card takes the place of one that is decided, so a second click or a held key would decide that one too.
   const once = (action) => (event) => event.repeat || action();
