@@ -40,7 +40,7 @@ def test_gemini_loads_agents_md_only_if_its_settings_name_it(machine):
     usual = [".gemini/GEMINI.md", "shop/GEMINI.md"]
     assert existing(gemini.loaded_files(Config(machine.env), machine.cwd), machine) == usual
 
-    make(machine, {".gemini/settings.json": json.dumps({"context": {"fileName": ["AGENTS.md", "GEMINI.md"]}})})
+    make(machine, {".gemini/settings.json": '// mine\n{"context": {"fileName": ["AGENTS.md", "GEMINI.md"]}}'})
 
     assert existing(gemini.loaded_files(Config(machine.env), machine.cwd), machine) == sorted(
         [*usual, "shop/AGENTS.md"]
@@ -52,7 +52,7 @@ def test_opencode_loads_claude_md_only_where_there_is_no_agents_md(machine):
     loaded = opencode.loaded_files(Config(machine.env), machine.cwd)
     assert existing(loaded, machine) == [".claude/CLAUDE.md", "shop/CLAUDE.md"]
 
-    make(machine, {"shop/AGENTS.md": "", "shop/opencode.json": json.dumps({"instructions": ["docs/*.md"]})})
+    make(machine, {"shop/AGENTS.md": "", "shop/opencode.jsonc": json.dumps({"instructions": ["docs/*.md"]})})
 
     loaded = opencode.loaded_files(Config(machine.env), machine.cwd)
     assert existing(loaded, machine) == [".claude/CLAUDE.md", "shop/AGENTS.md", "shop/docs/style.md"]

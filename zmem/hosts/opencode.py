@@ -26,6 +26,7 @@ from zmem.system.files import write_text
 if TYPE_CHECKING:
     from zmem.hosts.common.host import RunHost
 
+SETTINGS_FILES = ("opencode.json", "opencode.jsonc")
 TOOL_PREFIX = "zmem_"
 TOOL_NAMES = {"bash": "Bash", "read": "Read"}  # as the common protocol has them
 EDITING_TOOLS = ("edit", "write", "apply_patch")
@@ -50,7 +51,7 @@ def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
         names.insert(1, "CLAUDE.md")
     by_name = ([each / name for each in folders if (each / name).is_file()] for name in names)
     files = [path for path in personal if path.is_file()][:1] + next(filter(None, by_name), [])
-    for settings in (each / "opencode.json" for each in (home(config), *folders)):
+    for settings in (each / name for each in (home(config), *folders) for name in SETTINGS_FILES):
         listed = json_setting(settings, "instructions")
         for pattern in filter(None, map(text_of, listed)) if isinstance(listed, list) else ():
             files += _matching(config, folders, pattern)
