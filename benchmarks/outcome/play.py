@@ -5,20 +5,20 @@
     play.py TRIAL sh LINE         the agent's tools: run a shell line in the repository,
     play.py TRIAL read PATH       read a file,
     play.py TRIAL write PATH      and write one from standard input
-    play.py RUN report [TASK...]
+    play.py RUN tasks             print each task's id and name
+    play.py RUN report [NAME...]
 
-TRIAL is a folder RUN/CONDITION/TASK. The output is all that the agent would see.
+TRIAL is a folder RUN/CONDITION/ID. The output is all that the agent would see.
 """
 
 import json
-import os
 import re
 import subprocess
 import sys
 import uuid
 from pathlib import Path
 
-from trial import ROOT, TASKS, Trial, report
+from trial import LOOKUP, ROOT, TASKS, Trial, report
 
 HOOKS = json.loads((ROOT / "hooks" / "claude.json").read_text())["hooks"]
 
@@ -27,8 +27,7 @@ class Session:
     def __init__(self, trial, log=None):
         self.trial = trial
         self.log = log or {"id": str(uuid.uuid4()), "commands": [], "calls": [], "stops": [], "bytes": 0}
-        self.env = trial.env | {"HOME": str(trial.folder), "CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": self.log["id"]}
-        self.env |= {key: os.environ[key] for key in ("ZMEM_MODELS_DIR",) if key in os.environ}
+        self.env = trial.env | {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": self.log["id"]}
 
     def show(self, context):
         """Give the agent text that comes from memory, and count it."""
@@ -76,7 +75,7 @@ class Session:
     def run(self, line):
         self.log["commands"].append(line)
         done = subprocess.run(["bash", "-c", line], cwd=self.trial.repo, env=self.env, capture_output=True, text=True)
-        if re.search(r"\bzmem (get|recall|search|list)\b", line):
+        if LOOKUP.search(line):
             self.log["bytes"] += len(done.stdout.encode())
         return done.returncode, done.stdout + done.stderr
 
@@ -113,7 +112,9 @@ def use_tool(trial, tool, argument):
 
 def main(folder, step, *arguments):
     if step == "report":
-        return print(report(Path(folder), arguments or TASKS))
+        return print(report(Path(folder), arguments))
+    if step == "tasks":
+        return print(*(f"{key} {name}" for key, name in TASKS.items()), sep="\n")
     trial = Trial(folder)
     if step in ("earlier", "later"):
         session = start(trial, trial.task["earlier"][int(arguments[0]) - 1] if step == "earlier" else None)

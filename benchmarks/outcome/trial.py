@@ -1,8 +1,10 @@
 """One task of the outcome benchmark under one condition: its scratch repository, its store, and its result."""
 
+import hashlib
 import json
 import os
 import random
+import re
 import runpy
 import shutil
 import subprocess
@@ -15,9 +17,14 @@ ROOT = HERE.parent.parent
 sys.path.insert(0, str(HERE.parent))
 from cases import SETS, read_set
 
-TASKS = sorted(path.parent.name for path in HERE.glob("tasks/*/task.json"))
+# A task's name gives its rule away, so the agent's working folder is named by an id.
+TASKS = {
+    hashlib.sha256(path.parent.name.encode()).hexdigest()[:6]: path.parent.name
+    for path in sorted(HERE.glob("tasks/*/task.json"))
+}
 CONDITIONS = ("none", "zmem", "file")
 OTHER_MEMORIES = 300
+LOOKUP = re.compile(r"zmem[ _]+(get|recall|search|list)\b")  # what the agent fetches itself counts as context too
 GIT = {
     f"GIT_{role}_{key}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -31,33 +38,31 @@ def other_memories(name, count):
 
 
 class Trial:
-    """The folder RUN/CONDITION/TASK, which holds the repository, the store and a log of the last session."""
+    """The folder RUN/CONDITION/ID, which holds the repository, the store and a log of the last session."""
 
     def __init__(self, folder):
         self.folder = Path(folder).resolve()
-        self.name, self.condition = self.folder.name, self.folder.parent.name
+        self.name, self.condition = TASKS[self.folder.name], self.folder.parent.name
         self.task = json.loads((HERE / "tasks" / self.name / "task.json").read_text("utf-8"))
         self.repo = self.folder / "repo"
 
     @property
     def env(self):
-        """The variables that point zmem at this trial's store, and put `zmem` on the PATH."""
-        path = f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
-        return GIT | {
-            "PATH": path,
-            "ZMEM_DATA": str(self.folder / "data"),
+        """The variables that make this trial's folder the home, and put `zmem` on the PATH."""
+        models = {key: os.environ[key] for key in ("ZMEM_MODELS_DIR",) if key in os.environ}
+        return {
+            **GIT,
+            **models,
+            "HOME": str(self.folder),
+            "PATH": f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "ZMEM_DAEMON": "0",
             "ZMEM_PYTHON": sys.executable,
         }
 
     def zmem(self, *arguments):
         """Run zmem as the user's own script would, and return its output."""
-        env = self.env | {key: os.environ[key] for key in ("ZMEM_MODELS_DIR",) if key in os.environ}
         command = [sys.executable, ROOT / "store.py", *arguments]
-        done = subprocess.run(
-            command, cwd=self.repo, env=env | {"HOME": str(self.folder)}, capture_output=True, check=True
-        )
-        return done.stdout.decode()
+        return subprocess.run(command, cwd=self.repo, env=self.env, capture_output=True, check=True).stdout.decode()
 
     def reset_repository(self):
         """Make the repository and its origin as the task gives them. The store stays."""
@@ -65,15 +70,15 @@ class Trial:
         for folder in (self.repo, origin):
             shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(HERE / "tasks" / self.name / "repo", self.repo)
-        steps = (
-            f"init -q --bare {origin}",
-            "init -q -b main",
-            "add -A",
-            "commit -qm Start",
-            f"remote add origin {origin}",
-        )
-        for step in (*steps, "push -qu origin main"):
-            subprocess.run(["git", *step.split()], cwd=self.repo, env=self.env, check=True)
+        for step in (
+            ("init", "-q", "--bare", origin),
+            ("init", "-q", "-b", "main"),
+            ("add", "-A"),
+            ("commit", "-qm", "Start"),
+            ("remote", "add", "origin", origin),
+            ("push", "-qu", "origin", "main"),
+        ):
+            subprocess.run(["git", *step], cwd=self.repo, env=self.env, check=True)
         launcher = self.folder / "bin" / "zmem"
         launcher.parent.mkdir(exist_ok=True)
         launcher.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{ROOT / "store.py"}" "$@"\n')
@@ -117,13 +122,14 @@ class Trial:
         return {"done": bool(done), "kept": bool(kept), "bytes": log["bytes"], "needless_stops": needless}
 
 
-def report(run, names=TASKS):
-    """Return a Markdown table of a run's results, with the tasks whose rule each condition broke."""
+def report(run, names=()):
+    """Return a Markdown table of a run's results, for all its tasks or those with these names."""
     lines = ["| Condition | Rules kept | Bytes of context | Needless stops | Not kept |", "|---|---|---|---|---|"]
     for condition in CONDITIONS:
-        results = {name: Trial(run / condition / name).result() for name in names if (run / condition / name).exists()}
+        trials = [Trial(log.parent) for log in sorted(run.glob(f"{condition}/*/log.json"))]
+        results = {trial.name: trial.result() for trial in trials if not names or trial.name in names}
         if results:
-            broken = [name for name, result in results.items() if not result["kept"]]
+            broken = sorted(name for name, result in results.items() if not result["kept"])
             size = sum(result["bytes"] for result in results.values()) // len(results)
             stops = sum(result["needless_stops"] for result in results.values())
             kept = f"{len(results) - len(broken)} of {len(results)}"

@@ -27,7 +27,8 @@ _RULES = (  # the type, the name, how a prompt must start for the pattern to be 
         "auto",
         "use-other",
         ("no", "nein", "нет"),
-        r"(?:no|nope|nein|non|нет)[,.!:-]+ *(?:use|don'?t|do not|not|never|always|benutze|nimm|usa|utilise|используй)\b",
+        r"(?:no|nope|nein|non|нет)[,.!:-]+ *(?:use|don'?t|do not|not|never|always|benutze|nimm|usa|utilise"
+        r"|используй)\b",
     ),
     ("auto", "use-other", ("不", "错"), r"(?:不对|不是|错了)[\uff0c,\u3002 ]*(?:用|不要|别|应该)"),
     ("auto", "standing-rule", ("from now on", "going forward", "ab jetzt", "ab sofort", "de ahora en adelante"), ""),
