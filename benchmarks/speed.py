@@ -9,21 +9,44 @@ from harness import against, load, load_embedded, resident_mb, row, say, scratch
 
 from support.machine import SHOP
 from support.parts import ROOT
+from zmem.hosts.catalog import host_named
+from zmem.setup.hook_files import hook_commands
 from zmem.system import daemon_client
 from zmem.system.config import Config
 
 PROMPTS = [case["prompt"] for case in read_set("coding")[1] if case["relevant"]]
+BARE = hook_commands(ROOT, host_named("claude"), {})
 
 
-def hook_against_node(machine, verb, payloads):
-    """Return a hook's times as multiples of an empty Node process's."""
+def hooks_of_setup(machine):
+    """Make the copy of the plugin that setup makes, and return its hooks' commands by verb."""
+    machine.run("setup", "--host", "none", "--yes", env={"ZMEM_PYTHON": sys.executable})
+    return hook_commands(machine.data / "plugin", host_named("claude"), machine.env)
 
-    def hook(payload):
+
+def hooks_against_node(machine, commands, payloads):
+    """Return the times of these hooks together, as multiples of an empty Node process's."""
+
+    def hooks(payload):
         text = json.dumps({"session_id": str(random.random()), "cwd": str(machine.cwd)} | payload)
-        machine.execute(["node", str(ROOT / "hooks" / "zmem-launch.js"), verb], stdin=text)
+        for command in commands:
+            machine.execute(command, stdin=text, env={"CLAUDE_PLUGIN_ROOT": str(ROOT)})
 
-    hook(payloads[0])
-    return against(lambda: machine.execute(["node", "-e", "0"]), hook, payloads)
+    hooks(payloads[0])
+    return against(lambda: machine.execute(["node", "-e", "0"]), hooks, payloads)
+
+
+def hook_ratios(machine):
+    """Yield the name and the figures of each way in which hooks run."""
+    prompts = [{"prompt": prompt} for prompt in PROMPTS]
+    call = {"session_id": "one", "tool_name": "Bash", "tool_response": {"stdout": ""}}
+    calls = [call | {"tool_input": {"command": f"ls -l folder{n}"}} for n in range(100)]
+    hooks = hooks_of_setup(machine)
+    warm(machine)
+    yield "prompt hook", hooks_against_node(machine, [hooks["recall"]], prompts)
+    around = [hooks["before-tool"], hooks["after-tool"]]
+    yield "both hooks around a command that nothing is about", hooks_against_node(machine, around, calls)
+    yield "prompt hook of a bare plugin", hooks_against_node(machine, [BARE["recall"]], prompts)
 
 
 def commands_against_python(machine):
@@ -49,8 +72,8 @@ def memory_over_requests(machine, requests):
 
 
 def speed():
-    prompts, ratios, bulk = [{"prompt": prompt} for prompt in PROMPTS], [], []
-    for size in (10_000, 100_000):
+    ratios, bulk = [], []
+    for size in (500, 10_000, 100_000):
         with scratch() as machine:
             say(f"loading and embedding {size:,} memories")
             memories = synthetic(size)
@@ -59,15 +82,9 @@ def speed():
                 load_embedded(machine, size)
             else:
                 rate = round(sum(1 + len(each.get("cues", ())) for each in memories) / seconds(machine.run, "reembed"))
-                machine.env["ZMEM_EMBEDDINGS"] = "0"
-                ratios.append(
-                    ("prompt hook, keywords, no daemon", size, *hook_against_node(machine, "recall", prompts))
-                )
-                del machine.env["ZMEM_EMBEDDINGS"]
-            warm(machine)
-            ratios.append(("prompt hook", size, *hook_against_node(machine, "recall", prompts)))
-            calls = [{"tool_name": "Bash", "tool_input": {"command": f"git show HEAD~{n}"}} for n in range(100)]
-            ratios.append(("tool hook with nothing to say", size, *hook_against_node(machine, "after-tool", calls)))
+            ratios += [(name, size, *figures) for name, figures in hook_ratios(machine)]
+            if size == 500:
+                continue
             say("10,000 requests to the daemon")
             resident = memory_over_requests(machine, 10_000)
             ratios += [(f"`zmem {name}`", size, *figures) for name, figures in commands_against_python(machine)]

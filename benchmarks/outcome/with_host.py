@@ -126,7 +126,7 @@ def given_by_zmem(trial):
     """Return the kind, subject and size of all that zmem has given to the trial's sessions, in order."""
     if trial.condition != "zmem":
         return []
-    with closing(sqlite3.connect(trial.folder / ".zmem" / "state.sqlite")) as state:
+    with closing(sqlite3.connect(trial.folder / ".zmem" / "store.state")) as state:
         return state.execute("SELECT kind, prompt, chars FROM decision ORDER BY seq").fetchall()
 
 

@@ -39,8 +39,7 @@ def test_a_run_reports_the_rules_kept_and_the_needless_stop(request, name, machi
     program = (sys.executable, ROOT / "benchmarks/outcome/with_host.py", name, machine.home / "run")
     done = machine.execute(
         network.inside(*program, "--task", "commit_signoff"),
-        env={"ZMEM_MODELS_DIR": str(model_folder().parent)},
-        timeout=600,
+        env={"ZMEM_MODELS_DIR": str(model_folder())},
     )
 
     rows = [[cell.strip() for cell in line.split("|")[1:5]] for line in done.stdout.splitlines()[2:]]
