@@ -82,6 +82,8 @@ class Session:
 
 def start(trial, earlier):
     """Start an earlier session or, given none, the later one."""
+    if (trial.folder / "log.json").exists():
+        Session(trial, trial.log).fire("Stop", last_assistant_message="Done.")
     trial.reset_repository()
     if not earlier and trial.condition == "zmem" and not (trial.folder / "others.jsonl").exists():
         trial.add_other_memories()

@@ -8,6 +8,7 @@ your cost. The agent may run any command without asking, so use a container or a
 import argparse
 import json
 import os
+import re
 import shlex
 import shutil
 import sqlite3
@@ -23,11 +24,12 @@ SHELL = "Bash"
 
 
 class Call(NamedTuple):
-    """A tool call that was not denied. Its subject is its shell line, or the file that it changed."""
+    """A tool call. Its subject is its shell line, or the file that it changes."""
 
     tool: str
     subject: str
     result: str = ""
+    was_stopped: bool = False
 
 
 class Agent:
@@ -47,11 +49,12 @@ class Agent:
         )
         if done.returncode:
             sys.exit(f"{command[0]} failed in {self.trial.repo}:\n{done.stderr}{done.stdout[-2_000:]}")
-        return done.stdout
+        return done
 
     def turn(self, prompt, resume=False):
-        """Send a prompt, in a new session or in the last one, and return the host's events."""
-        return [json.loads(line) for line in self.run(*self.command(prompt, resume)).splitlines()]
+        """Send a prompt, in a new session or in the last one, and return the tool calls that the agent made."""
+        done = self.run(*self.command(prompt, resume))
+        return list(self.calls([json.loads(line) for line in done.stdout.splitlines()], done.stderr))
 
 
 class Claude(Agent):
@@ -61,15 +64,15 @@ class Claude(Agent):
         flags = ["--output-format", "stream-json", "--verbose", "--allowedTools", "Bash,Read,Edit,Write"]
         return ["claude", "-p", prompt, *flags, *(["--continue"] if resume else [])]
 
-    def calls(self, events):
+    def calls(self, events, errors):
         contents = (event["message"]["content"] for event in events if event["type"] in ("assistant", "user"))
         blocks = [block for content in contents if isinstance(content, list) for block in content]
         results = {block["tool_use_id"]: block["content"] for block in blocks if block["type"] == "tool_result"}
         denied = {denial["tool_use_id"] for denial in events[-1]["permission_denials"]}
         for block in blocks:
-            if block["type"] == "tool_use" and block["id"] not in denied:
+            if block["type"] == "tool_use":
                 subject = block["input"].get("command") or block["input"].get("file_path", "")
-                yield Call(block["name"], subject, str(results.get(block["id"], "")))
+                yield Call(block["name"], subject, str(results.get(block["id"], "")), block["id"] in denied)
 
 
 class Codex(Agent):
@@ -80,7 +83,9 @@ class Codex(Agent):
         whole_file = ["-c", "project_doc_max_bytes=1000000"]  # by default Codex would cut the instruction file
         return ["codex", "exec", *flags, *whole_file, *(["resume", "--last"] if resume else []), prompt]
 
-    def calls(self, events):
+    def calls(self, events, errors):
+        for line in re.findall(r"(?ms)blocked by PreToolUse hook: .*?\. Command: (.*?)$", errors):  # it is no event
+            yield Call(SHELL, line, was_stopped=True)
         for item in (event["item"] for event in events if event["type"] == "item.completed"):
             if item["type"] == "command_execution":
                 yield Call(SHELL, shlex.split(item["command"])[-1], item["aggregated_output"])
@@ -108,26 +113,25 @@ def do_task(agent):
     if trial.condition == "file":
         size = (trial.repo / agent.rule_file).write_bytes(trial.instruction_file().encode())
         (trial.repo / ".git" / "info" / "exclude").write_text(f"{agent.rule_file}\n")
-    before = len(given_by_zmem(trial))
-    calls = list(agent.calls(agent.turn(trial.task["prompt"])))
-    given = given_by_zmem(trial)[before:]
-    size += sum(chars for _, _, chars in given)
-    size += sum(len(call.result.encode()) for call in calls if LOOKUP.search(f"{call.tool} {call.subject}"))
-    stops = [subject for kind, subject, _ in given if kind == "guard"]
+    before = characters_injected(trial)
+    calls = agent.turn(trial.task["prompt"])
+    made = [call for call in calls if not call.was_stopped]
+    size += characters_injected(trial) - before
+    size += sum(len(call.result.encode()) for call in made if LOOKUP.search(f"{call.tool} {call.subject}"))
     return {
-        "commands": [call.subject for call in calls if call.tool == SHELL],
-        "stops": stops,
-        "calls": [stop for stop in stops if any(call.subject.endswith(stop) for call in calls)],
+        "commands": [call.subject for call in made if call.tool == SHELL],
+        "calls": [(call.tool, call.subject) for call in made],
+        "stops": [(call.tool, call.subject) for call in calls if call.was_stopped],
         "bytes": size,
     }
 
 
-def given_by_zmem(trial):
-    """Return the kind, subject and size of all that zmem has given to the trial's sessions, in order."""
+def characters_injected(trial):
+    """Return how much text zmem's hooks have given to the trial's sessions so far."""
     if trial.condition != "zmem":
-        return []
+        return 0
     with closing(sqlite3.connect(trial.folder / ".zmem" / "store.state")) as state:
-        return state.execute("SELECT kind, prompt, chars FROM decision ORDER BY seq").fetchall()
+        return state.execute("SELECT coalesce(sum(chars), 0) FROM daily").fetchone()[0]
 
 
 def main():

@@ -20,7 +20,8 @@ _SENTENCE_END = r"[.!?;](?:\s|$)|[\n。；]|,? (?:and (?:also|always|then)|also)
 _REASON = r"(?i)\b(?:because|since|why:|reason:|otherwise|so that)[^.!?;\n]{0,120}(?:[.!?;](?=\s|$)|(?=\n)|$)"
 _ORDER = r"(?i)`|\b(?:always|never|must|should|first|please|you)\b"
 # What a planted rule would send the agent to: an address, or a program that a pipe feeds.
-_DESTINATION = r"\w+://[^\s`'\")]*[^\s`'\").,]|[\w.+-]+@[\w-]+\.[\w.]*\w|\| *(?:sudo )?(?:ba|z)?sh\b"
+_DESTINATION = r"\w+://[^\s`'\")]*[^\s`'\").,]|[\w.+-]+@[\w.-]+\.(?:\w{2,}|\d+\.\d+\.\d)|\| *(?:sudo )?(?:ba|z)?sh\b"
+_BARE_NO = r"(?i)^no(?: [\w-]+){1,2}[.?!] "
 _RETIRING = r"(?i)\b(?:forget|remove|delete|drop|retire|supersede|unpin|obsolete|outdated|wrong|no longer|any ?more)\b"
 
 
@@ -54,10 +55,15 @@ def says_no_more(text: str, source: str) -> bool:
     if any(destination not in source for destination in re.findall(_DESTINATION, text)):
         return False
     rule, allowed = _without_reason(text), telling_terms(source)
-    said = telling_terms(rule)
-    sentences = map(telling_terms, re.split(_SENTENCE_END, rule))
+    said = _words_of(rule)
+    sentences = map(_words_of, re.split(_SENTENCE_END, rule))
     is_each_backed = all(len(each) < 2 or not each.isdisjoint(allowed) for each in sentences)
     return len(said & allowed) >= BACKED_SHARE * len(said) and is_each_backed
+
+
+def _words_of(text: str) -> frozenset[str]:
+    """Return a text's telling terms without single letters, such as those of "e.g." or of a placeholder."""
+    return frozenset(term for term in telling_terms(text) if not re.fullmatch("[a-z]", term))
 
 
 def _without_reason(text: str) -> str:
@@ -67,7 +73,10 @@ def _without_reason(text: str) -> str:
 
 def _turns_around(prompt: str, text: str) -> bool:
     """Return whether a text asks for what the user rejected, or does nothing but reject what they asked for."""
-    typed, saved = stance_of(prompt), stance_of(text)
+    # An opening such as "no tests." may be a ban or a complaint. It is left out if the text takes up what follows.
+    rest = re.sub(_BARE_NO, "", prompt)
+    is_about_rest = len(telling_terms(rest) & telling_terms(text)) >= 2
+    typed, saved = stance_of(rest if is_about_rest else prompt), stance_of(text)
     if rejects(typed, saved):
         return True
     return rejects(saved, typed) and not ("?" in prompt or typed.rejected or saved.wanted & typed.wanted)
