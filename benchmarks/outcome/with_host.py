@@ -8,7 +8,6 @@ your cost. The agent may run any command without asking, so use a container or a
 import argparse
 import json
 import os
-import re
 import shlex
 import shutil
 import sqlite3
@@ -49,12 +48,12 @@ class Agent:
         )
         if done.returncode:
             sys.exit(f"{command[0]} failed in {self.trial.repo}:\n{done.stderr}{done.stdout[-2_000:]}")
-        return done
+        return done.stdout
 
     def turn(self, prompt, resume=False):
         """Send a prompt, in a new session or in the last one, and return the tool calls that the agent made."""
-        done = self.run(*self.command(prompt, resume))
-        return list(self.calls([json.loads(line) for line in done.stdout.splitlines()], done.stderr))
+        output = self.run(*self.command(prompt, resume))
+        return list(self.calls([json.loads(line) for line in output.splitlines()]))
 
 
 class Claude(Agent):
@@ -64,7 +63,7 @@ class Claude(Agent):
         flags = ["--output-format", "stream-json", "--verbose", "--allowedTools", "Bash,Read,Edit,Write"]
         return ["claude", "-p", prompt, *flags, *(["--continue"] if resume else [])]
 
-    def calls(self, events, errors):
+    def calls(self, events):
         contents = (event["message"]["content"] for event in events if event["type"] in ("assistant", "user"))
         blocks = [block for content in contents if isinstance(content, list) for block in content]
         results = {block["tool_use_id"]: block["content"] for block in blocks if block["type"] == "tool_result"}
@@ -83,9 +82,8 @@ class Codex(Agent):
         whole_file = ["-c", "project_doc_max_bytes=1000000"]  # by default Codex would cut the instruction file
         return ["codex", "exec", *flags, *whole_file, *(["resume", "--last"] if resume else []), prompt]
 
-    def calls(self, events, errors):
-        for line in re.findall(r"(?ms)blocked by PreToolUse hook: .*?\. Command: (.*?)$", errors):  # it is no event
-            yield Call(SHELL, line, was_stopped=True)
+    def calls(self, events):
+        yield from self.requests(events[0]["thread_id"])
         for item in (event["item"] for event in events if event["type"] == "item.completed"):
             if item["type"] == "command_execution":
                 yield Call(SHELL, shlex.split(item["command"])[-1], item["aggregated_output"])
@@ -93,6 +91,15 @@ class Codex(Agent):
                 yield from (Call("Edit", change["path"]) for change in item["changes"])
             elif item["type"] == "mcp_tool_call":
                 yield Call(f"{item['server']}__{item['tool']}", "", json.dumps(item["result"]))
+
+    def requests(self, session):
+        """Yield the calls as the model wrote them. A call that a hook stopped is in the transcript, and in no event."""
+        [transcript] = (self.trial.folder / ".codex" / "sessions").rglob(f"*{session}.jsonl")
+        items = [json.loads(line)["payload"] for line in transcript.read_bytes().splitlines()]
+        stopped = {item["call_id"] for item in items if "blocked by PreToolUse hook" in str(item.get("output"))}
+        for item in items:
+            if item.get("type") in ("function_call", "custom_tool_call"):
+                yield Call("request", item.get("arguments") or item["input"], was_stopped=item["call_id"] in stopped)
 
 
 def learn(agent):
