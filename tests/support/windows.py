@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 from support.parts import CACHE, ROOT, model_folder, need
@@ -13,6 +14,14 @@ LIBRARIES = "mscoree,mshtml,winemenubuilder.exe=;ucrtbase,msvcp140,msvcp140_1,vc
 # Rust's standard library, in tokenizers and pydantic, needs this function, which Wine 8 lacks.
 RANDOM_BYTES = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
 USER = "Zoë Müller"
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+# It gives the command Windows' pipes, as a host does. Wine hands this system's pipes on to every child, even a daemon.
+RUN_COMMAND = """
+import json, subprocess, sys
+command, stdin = json.loads(sys.stdin.readline())
+done = subprocess.run(command, input=stdin.encode(), capture_output=True)
+print(json.dumps([done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")]))
+"""
 
 
 def windows_path(path):
@@ -59,8 +68,7 @@ class Windows:
         subprocess.run([self.wine, "winecfg", "-v", "win10"], check=True, **quiet)
         # Wine's desktop is started by the first program that needs it, and ends with the last. This one keeps it.
         keep = "import ctypes, time; ctypes.windll.user32.GetDesktopWindow(); print(flush=True); time.sleep(3600)"
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        self._desktop = subprocess.Popen([self.wine, self.python, "-c", keep], env=self.env, **pipes)
+        self._desktop = subprocess.Popen([self.wine, self.python, "-c", keep], env=self.env, **PIPES)
         self._desktop.stdout.readline()
         library = self.drive / "windows/system32/bcryptprimitives.dll"
         if not library.exists():
@@ -74,16 +82,16 @@ class Windows:
 
     def execute(self, command, *, code=0, stdin="", env=None):
         """Run a list of words, or a whole command line, as a Windows program would start it."""
-        start = "import json, subprocess, sys; sys.exit(subprocess.call(json.loads(sys.argv[1])))"
-        done = subprocess.run(
-            [self.wine, self.python, "-I", "-S", "-c", start, json.dumps(command)],
-            input=stdin.encode(),
-            cwd=self.cwd,
-            env=self.env | (env or {}),
-            capture_output=True,
-            timeout=600,
-        )
-        done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+        runner = [self.wine, self.python, "-I", "-S", "-c", RUN_COMMAND]
+        with subprocess.Popen(runner, cwd=self.cwd, env=self.env | (env or {}), **PIPES) as process:
+            limit = threading.Timer(900, self.close)
+            limit.start()
+            process.stdin.write(json.dumps([command, stdin]).encode() + b"\n")
+            process.stdin.flush()
+            result = process.stdout.readline()
+            limit.cancel()
+        assert result, f"{command} could not be started, or did not end"
+        done = subprocess.CompletedProcess(command, *json.loads(result))
         assert "Traceback (most recent" not in done.stderr, done.stderr
         assert code in (None, done.returncode), f"exit {done.returncode}: {done.stdout}{done.stderr}"
         return done
@@ -104,4 +112,4 @@ class Windows:
         """End this machine's own Wine, with whatever still runs in it."""
         subprocess.run(["wineserver", "--kill"], env=self.env, timeout=60)
         subprocess.run(["wineserver", "--wait"], env=self.env, timeout=60)
-        self._desktop.communicate(timeout=60)
+        self._desktop.wait(60)
