@@ -35,7 +35,9 @@ def fill(store: LocalStore) -> None:
     saved = []
     for n, (content, kind, signal, tags, *cues) in enumerate(sample["memories"]):
         namespace, at = "user:global" if kind == "preference" else SHOP, clock.now(-(n * 37 % 60 + 3) * clock.DAY)
-        more = next((fields for start, fields in sample["fields"].items() if content.startswith(start)), {})
+        more: dict[str, Any] = next(
+            (fields for start, fields in sample["fields"].items() if content.startswith(start)), {}
+        )
         memory = store.add(
             content, type=kind, signal=signal, tags=tags, cues=cues, namespace=namespace, valid_from=at, **more
         )
