@@ -17,6 +17,7 @@ from zmem.storage.handoffs import Entry, Header
 MAX_BYTES = 2_500
 OPENING, CLOSING = "<zmem-handoff>", "</zmem-handoff>"
 GOAL_BYTES, REQUEST_BYTES = 460, 280
+MOST_REQUESTS = 12  # of the later ones; a long session has far more than can be shown
 
 
 class Section(NamedTuple):
@@ -24,6 +25,7 @@ class Section(NamedTuple):
     items: Sequence[str]
     share: int  # the bytes that it may take before every other section has had its own
     newest_first: bool = False  # where not all fit, the last ones are kept
+    omitted: int = 0  # how many more items there are than those given
 
 
 class Note(NamedTuple):
@@ -85,7 +87,7 @@ def written(note: Note, now: tuple[str, str] | None = None, others: Sequence[Not
     )
     for section, items in zip(sections, _shared_out(sections, room)):
         if items:
-            left_out = len(section.items) - len(items)
+            left_out = section.omitted + len(section.items) - len(items)
             lines += [section.title, *(f"- {item}" for item in items)]
             lines += [f"- ({min(left_out, 99)} more)"] if left_out else []
     return "\n".join((*lines, CLOSING))
@@ -106,10 +108,8 @@ def _heading(note: Note, now: tuple[str, str] | None) -> str:
 def _sections(note: Note) -> list[Section]:
     """Return the parts of a note in the order in which they are shown."""
     goal, *later = note.requests or [""]
-    shown = [
-        _start_of(goal, GOAL_BYTES),
-        *(_start_of(each, REQUEST_BYTES) for each in later if not prose.is_refusal(each)),
-    ]
+    asked = [each for each in later if not prose.is_refusal(each)]
+    shown = [_start_of(goal, GOAL_BYTES), *(_start_of(each, REQUEST_BYTES) for each in asked[-MOST_REQUESTS:])]
     refusals = [_start_of(each, REQUEST_BYTES) for each in later if prose.is_refusal(each)]
     quoted = " ".join((shown[0], *refusals, *last_that_fit(shown[1:], REQUEST_BYTES)))
     limits = [each for prompt in note.texts("said") for each in prose.constraints_in(prompt) if each not in quoted]
@@ -118,7 +118,13 @@ def _sections(note: Note) -> list[Section]:
     files = note.texts("file")
     return [
         Section("The user's goal:", _in_quotes(shown[:1]), GOAL_BYTES + 10),
-        Section("Later requests, the newest last:", _in_quotes(shown[1:]), 400, newest_first=True),
+        Section(
+            "Later requests, the newest last:",
+            _in_quotes(shown[1:]),
+            400,
+            newest_first=True,
+            omitted=len(asked[:-MOST_REQUESTS]),
+        ),
         Section("The user's constraints:", _in_quotes(list(dict.fromkeys(limits))), 400),
         Section("Rejected by the user:", [*note.texts("rejected"), *_in_quotes(refusals)], 250, newest_first=True),
         Section("The agent's own notes:", note.texts("added"), 650, newest_first=True),
