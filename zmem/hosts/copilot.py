@@ -218,7 +218,8 @@ PLUGIN = Plugin(
     root_variable="COPILOT_PLUGIN_ROOT",
     hook_entry=hook_entry,
     windows_shell=powershell,
-    # A plugin's own server would start in the plugin's folder, and not know the project.
+    # A plugin's own server would start in the plugin's folder, and not know the project. The manifest names no
+    # servers with an empty object: without that, Copilot takes the one that setup declares for another host.
     tools_file=lambda config: home(config) / "mcp-config.json",
     leftovers=leftovers,
 )
