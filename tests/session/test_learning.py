@@ -41,7 +41,7 @@ def test_the_lesson_that_quotes_an_error_comes_at_once_and_only_once(claude, sto
     assert fail(claude, "cat notes.txt", "Exit code 1\ncat: notes.txt: Permission denied") == ""
     assert LESSON in fail(claude)
     assert fail(claude) == ""
-    succeed(claude)
+    assert succeed(claude) == "" and queued(store) == []  # there is nothing new to save
     assert store.state.helped() == {key: 1}
 
 

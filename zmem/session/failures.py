@@ -70,7 +70,7 @@ def fixes(passed: Run, passing: Command, failure: Run) -> bool:
 def note_failure(
     store: Store, session: str, call_id: str, command: str, folder: str, errors: list[str], injected: Iterable[str] = ()
 ) -> None:
-    """Note that a command failed, with its error lines and the memories that the agent was given for them."""
+    """Note that a command failed, with its error lines and the memories that the agent has for them."""
     if not read_command(command).only_asks:
         where = clock.now(), session, store.project.namespace, _kept(call_id, 200)
         output = _kept("\n".join(errors), 1200)
@@ -98,6 +98,8 @@ def note_pass(store: Store, session: str, host: str, line: str, command: Command
     needed_a_variable = _variables(kept) - {name for run in fixed for name in _variables(run.command)}
     failure = next(iter(fixed if needed_a_variable else _hard(fixed)), None)
     if failure is None or (failure.command, failure.folder) in earlier:
+        return None
+    if fixed[-1].injected:  # the lesson is stored already
         return None
     store.propose(_candidate(failure, kept, host))
     return failure if len(earlier) < MOST_ASKED else None

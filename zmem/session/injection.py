@@ -103,7 +103,7 @@ def _judged(hits: Sequence[Hit], seen: Container[str]) -> list[Hit]:
         elif not hit.dropped:
             passed += 1  # those in the session count too, or a repeated prompt would dig ever deeper
             if hit.memory.id in seen:
-                hit = hit._replace(dropped="already in this session")
+                hit = hit._replace(dropped=ALREADY_GIVEN)
             elif passed > MOST_INJECTED:
                 hit = hit._replace(dropped=f"only the best {MOST_INJECTED} are injected")
         judged.append(hit)

@@ -13,6 +13,7 @@ from zmem.session import failures, triggers
 from zmem.session.block import joined
 from zmem.session.error_recall import at_failure
 from zmem.session.handoff.recording import record_call
+from zmem.session.injection import ALREADY_GIVEN
 from zmem.session.notes import get_note, set_note
 from zmem.store.store import Store
 
@@ -76,7 +77,7 @@ def _on_failure(store: Store, event: AfterTool) -> str:
     injected: Iterable[str] = ()
     try:
         context = at_failure(store, call.command, errors, conversation.key)
-        injected = context.sizes
+        injected = [hit.memory.id for hit in context.hits if not hit.dropped or hit.dropped == ALREADY_GIVEN]
     finally:
         if call.command:
             folder = failures.starting_folder(store, conversation.host, call.command, call.folder)
