@@ -21,6 +21,7 @@ from zmem.store.store import Store
 CONSIDERED = 8
 NEAR_MISS = -4.0
 CROSS_PROJECT_MARGIN = 1.0
+ALREADY_GIVEN = "already in this session"
 LOGGED_CHARS = 1000
 PASTED_LINES = 6
 
