@@ -27,7 +27,12 @@ def disputes_in(store: Store, namespaces: Sequence[str] | None) -> dict[str, str
 
 def with_disputes(store: Store, hits: Sequence[Hit]) -> list[Hit]:
     """Return the hits, with the user's words on each that is disputed."""
-    disputes = disputes_in(store, store.recall_filter().namespaces) if any(not hit.dropped for hit in hits) else {}
+    shown = [hit.memory.namespace for hit in hits if not hit.dropped]
+    if not shown:
+        return list(hits)
+    # A token may not reach its own home, which is the global namespace if it was given only a prefix.
+    here = store.recall_filter().namespaces if store.scope.reaches(store.project.namespace) else shown
+    disputes = disputes_in(store, here)
     return [hit._replace(disputed=disputes.get(hit.memory.id, "")) for hit in hits]
 
 

@@ -71,8 +71,10 @@ def plan(store: Store, following: Following, covered: Container[str] = (), named
         files[path] = _entry(notes, source, checkout)
         for note in notes:
             found.setdefault(note.key, note)
-    stored, unseen = _stored(store, before, list(found.values()))
-    new = _without_purged(store, [note for note in unseen if note.key not in covered], keys_in(before.files))
+    # The notes of a named source are looked at afresh, so that an import says again what it leaves out.
+    settled = keys_in(before.files) - {key for key, note in found.items() if note.source in named}
+    stored, unseen = _stored(store, before, list(found.values()), settled)
+    new = _without_purged(store, [note for note in unseen if note.key not in covered], settled)
     if len(new) > MAX_NEW:
         raise InvalidInput(f"there are more than {MAX_NEW:,} new notes; import fewer files at a time")
     marks = {each: mark for each, mark in following.marks.items() if each == SHARED or os.path.isdir(each)}
@@ -102,11 +104,13 @@ def _entry(notes: Sequence[Found], source: Source, checkout: str) -> FileEntry:
     )
 
 
-def _stored(store: Store, before: Ledger, notes: Sequence[Found]) -> tuple[dict[str, Memory], list[Found]]:
+def _stored(
+    store: Store, before: Ledger, notes: Sequence[Found], settled: Container[str]
+) -> tuple[dict[str, Memory], list[Found]]:
     """Return the memories that stand for these notes, by key, and the notes that the store has never had."""
     names = {name: (*store.namespace_aliases(name), GLOBAL) for name in {note.fields["namespace"] for note in notes}}
     remote = set(filter(store.is_remote, names))
-    stored, unseen, present = {}, [], keys_in(before.files)
+    stored, unseen = {}, []
     with store.local().reading() as tables:
         for note in notes:
             namespace = note.fields["namespace"]
@@ -119,9 +123,9 @@ def _stored(store: Store, before: Ledger, notes: Sequence[Found]) -> tuple[dict[
                 stored[note.key] = memory
             else:
                 unseen.append(note)
-    for note in notes:  # a server is asked only about the notes that have just come
+    for note in notes:  # a server is asked only about the notes that are not settled
         namespace = note.fields["namespace"]
-        if namespace not in remote or note.key in present:
+        if namespace not in remote or note.key in settled:
             continue
         memory = store.find(before.ids[note.key]) if note.key in before.ids else None
         if not memory and not store.contains_text(note.content, names[namespace]):
