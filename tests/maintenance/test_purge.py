@@ -89,9 +89,8 @@ def test_purging_a_one_word_memory_spares_what_merely_has_its_letters(machine, s
 
 def test_purging_a_memory_takes_its_secret_out_of_the_queue_and_of_earlier_backup_folders(machine):
     machine.env["ZMEM_CAPTURE_MODE"] = "manual"
-    machine.env["ZMEM_CAPTURE_MODE"] = "manual"
     doomed = machine.add(f"CI pushes with {TOKEN}")
-    machine.prompt(f"no, use {TOKEN} for pushes")
+    machine.prompt(f"remember: the registry takes {TOKEN}")
     machine.run("backup")
     machine.run("config", "backup_dir", machine.home / "elsewhere")
 

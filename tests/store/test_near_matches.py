@@ -44,8 +44,8 @@ def test_a_near_match_is_kept_named_to_its_writer_and_proposed_in_review(cli, ma
 
 
 def test_an_import_keeps_both_of_each_pair(cli, machine):
-    notes = machine.cwd / "NOTES.md"
-    for side in zip(*(pair for pair in DIFFERENT if "\n" not in pair[0])):
+    sides = zip(*(pair for pair in DIFFERENT if "\n" not in pair[0]))
+    for notes, side in zip((machine.cwd / "EARLIER.md", machine.cwd / "NOTES.md"), sides):
         notes.write_text("".join(f"- {text}\n" for text in side), encoding="utf-8")
         told = cli.run("import", notes, "--yes").err
     assert "NOTES.md:1 is near" in told and "zmem supersede" in told

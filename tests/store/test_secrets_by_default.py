@@ -57,7 +57,12 @@ def test_every_detail_of_a_candidate_is_redacted(machine, store):
 )
 def test_output_is_masked_before_its_lines_are_picked(machine, output):
     machine.hook("capture-failure", tool_name="Bash", tool_input={"command": "./sign.sh"}, error=output)
-    machine.hook("reflect")
+    assert holding(machine, "./sign.sh")
+    assert holding(machine, KEY_LINE) == holding(machine, KEY_LINE[::-1]) == []
+
+    machine.hook(
+        "after-tool", tool_name="Bash", tool_input={"command": "KEY_FORMAT=pem ./sign.sh"}, tool_response={"stdout": ""}
+    )
 
     assert machine.json("queue-list")["count"] == 1
     assert holding(machine, KEY_LINE) == holding(machine, KEY_LINE[::-1]) == []
