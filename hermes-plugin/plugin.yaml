@@ -1,5 +1,5 @@
 name: zmem
-version: 1.0.0
+version: 2.0.0
 description: Local-first memory shared with your other coding agents.
 kind: standalone
 provides_hooks:

@@ -1,6 +1,6 @@
 """Local-first memory for coding agents. The names in `__all__` are the public API; all else is private."""
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 __all__ = ["AsyncMemoryClient", "Memory", "MemoryClient", "Store", "ZmemError"]
 
 TYPE_CHECKING = False  # importing `typing` for this would cost every hook 4 ms

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from support.parts import ROOT
+from zmem import __version__
 from zmem.setup import staging
 from zmem.setup.doctor.report import examine
 from zmem.system.config import Config
@@ -55,7 +56,7 @@ class Patient:
 
     def install_in_claude(self, folder):
         """The files that `claude plugin install` writes for a local folder."""
-        cache = str(self.machine.home / ".claude/plugins/cache/zmem/zmem/1.0.0")
+        cache = str(self.machine.home / ".claude/plugins/cache/zmem/zmem" / __version__)
         self.write(".claude/plugins/installed_plugins.json", {"plugins": {"zmem@zmem": [{"installPath": cache}]}})
         source = {"source": "directory", "path": str(folder)}
         self.write(".claude/plugins/known_marketplaces.json", {"zmem": {"source": source}})

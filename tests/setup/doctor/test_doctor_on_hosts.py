@@ -4,9 +4,10 @@ import json
 import re
 import shutil
 
+from zmem import __version__
 from zmem.system.log import log
 
-CODEX_COPY = ".codex/plugins/cache/zmem/zmem/1.0.0"
+CODEX_COPY = f".codex/plugins/cache/zmem/zmem/{__version__}"
 
 
 def test_the_hook_is_run_from_the_copy_that_the_host_runs(patient):
