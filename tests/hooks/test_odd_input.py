@@ -59,10 +59,11 @@ def test_an_import_leaves_out_every_note_of_a_labelled_or_nested_private_span(st
     notes = tmp_path / "notes.md"
     notes.write_text(f"{opening}\n- My salary is low\n- My rent is high\n</private>\n- Deploy with make\n")
 
-    [proposal], _ = propose(store, [notes], None, "user")
+    [proposal] = propose(store, [notes], None, "user")
 
-    assert proposal.content == "Deploy with make"
-    assert proposal.place.endswith(f":{5 + opening.count(chr(10))}")
+    [note] = proposal.plan.new
+    assert note.content == "Deploy with make"
+    assert note.place.endswith(f":{5 + opening.count(chr(10))}")
 
 
 def test_comparing_two_long_shell_lines_takes_linear_work():

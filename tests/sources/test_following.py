@@ -52,7 +52,96 @@ def test_a_reversed_rule_is_a_new_version_by_the_next_session_and_the_others_kee
     assert after[TABS] == before[TABS]
     assert [each.content for each in store.history(after[NPM])] == [PNPM, NPM]
     new = store.get(after[NPM])
-    assert (new.cues, new.commands, new.guard, new.provenance) == (("add a dependency",), ("pnpm add",), False, "")
+    assert (new.cues, new.commands, new.guard, new.provenance) == (("add a dependency",), ("pnpm add",), True, "")
+
+
+def test_a_guard_and_a_pin_follow_their_rule_and_the_user_is_told_when_it_changes_or_goes(machine, rules):
+    machine.run("edit", ids(machine)[PNPM], "--command", "npm install", "--guard", "--pin")
+    reworded = "Always install the packages of this repository with pnpm"
+    call = {"tool_name": "Bash", "tool_input": {"command": "npm install"}, "hook_event_name": "PreToolUse"}
+
+    write(rules, reworded, TABS)
+    told = machine.hook("session-start", host="claude", source="startup")["systemMessage"]
+
+    assert f"a guard has changed in CLAUDE.md, and now says: {reworded}" in told
+    assert machine.store().get(ids(machine)[reworded]).pinned
+    assert machine.hook("before-tool", host="claude", **call)["hookSpecificOutput"]["permissionDecision"] == "deny"
+    write(rules, TABS)
+    assert f"a guard from CLAUDE.md is retired with its note: {reworded}" in machine.run("list").stderr
+
+
+def test_a_guard_that_was_set_on_one_wording_holds_when_the_earlier_wording_returns(machine, rules):
+    first = ids(machine)[PNPM]
+    write(rules, NPM, TABS)
+    machine.run("edit", ids(machine)[NPM], "--file", "package.json", "--guard")
+    write(rules, PNPM, TABS)
+
+    returned = machine.store().get(first)
+
+    assert (returned.live, returned.guard, returned.files) == (True, True, ("package.json",))
+
+
+@pytest.mark.parametrize(
+    ("after", "inherits"),
+    [
+        ("# Server code in Python\n- Sign commits\n", True),
+        ("# Shop\n## Git workflow for release branches\n- Prefer rebasing\n", False),
+    ],
+)
+def test_a_notes_own_words_and_not_its_headings_make_it_a_new_version(machine, after, inherits):
+    path = machine.cwd / "CLAUDE.md"
+    path.write_text("# Shop\n## Git workflow for release branches\n- Sign commits\n")
+    machine.run("import", "--yes")
+    machine.run("edit", *ids(machine).values(), "--command", "git commit")
+    path.write_text(after)
+
+    assert bool(machine.store().get(*ids(machine).values()).commands) is inherits
+
+
+def test_a_file_that_is_stopped_loses_its_notes_even_as_a_usual_place_until_it_is_imported_again(machine):
+    write(machine.cwd / "CLAUDE.md", PNPM)
+    write(machine.cwd / ".cursor/rules/make.mdc", TABS)
+    write(machine.cwd / ".cursor/rules/vault.mdc", VAULT)
+    machine.run("config", "follow_notes", "on")
+    before = ids(machine)
+
+    assert machine.json("import", "--stop", "CLAUDE.md", ".cursor/rules/vault.mdc") == {"retired": 2}
+
+    write(machine.cwd / "CLAUDE.md", PNPM, "Deploy with make ship")
+    assert set(ids(machine)) == {TABS}
+    write(machine.cwd / "CLAUDE.md", PNPM)
+    machine.run("import", "CLAUDE.md", ".cursor/rules", "--yes")
+    assert ids(machine) == before
+
+
+def test_stopping_retires_the_notes_of_a_dump_that_was_deleted(machine, rules):
+    dump = write(machine.home / "Downloads/chatgpt.txt", VAULT)
+    machine.run("import", str(dump), "--yes")
+    dump.unlink()
+
+    machine.run("import", "--stop", str(dump))
+
+    assert machine.contents("list", "--namespace", "user:global") == []
+    assert set(ids(machine)) == {PNPM, TABS}
+
+
+def test_stopping_needs_the_user_and_a_followed_file(machine, rules):
+    assert str(rules) in machine.run("import", "--stop", "README.md", code=None).stderr
+    assert "only the user" in machine.run("import", "--stop", "CLAUDE.md", env={"CLAUDECODE": "1"}, code=None).stderr
+    assert set(ids(machine)) == {PNPM, TABS}
+
+
+def test_turning_the_setting_off_retires_the_notes_that_it_brought(machine):
+    write(machine.cwd / "AGENTS.md", TABS)
+    machine.run("import", "AGENTS.md", "--yes")
+    write(machine.cwd / "CLAUDE.md", PNPM)
+    machine.run("config", "follow_notes", "on")
+    before = ids(machine)
+
+    machine.run("config", "follow_notes", "off")
+    assert set(ids(machine)) == {TABS}
+    machine.run("config", "follow_notes", "on")
+    assert ids(machine) == before
 
 
 def test_switching_branches_back_and_forth_keeps_ids(machine, rules):

@@ -123,10 +123,17 @@ def ingest_harvest(store: Store, args: Args) -> Reply:
     option("--namespace", "default: that of a file's repository, else this project's; user:global for every project"),
     option("--signal", "what backs them", choices=SIGNALS, default="user"),
     flag("--yes", "import without a preview"),
+    flag("--stop", "stop following these paths, and retire their notes"),
     DRY_RUN,
 )
 def import_notes(store: Store, args: Args) -> Reply:
     """Turn the notes that you already have into memories, and follow their files from now on. It shows them first."""
+    if args.stop:
+        if args.dry_run:
+            raise Refused("--stop has no preview; importing the file again brings its notes back")
+        retired = importing.stop(store, args.paths)
+        line = f"import: no longer followed; {retired} note(s) retired, which an import of the file brings back"
+        return status_reply(line, {"retired": retired})
     changes = importing.propose(store, args.paths, args.namespace, args.signal)
     proposals = [note for change in changes for note in change.plan.new]
     known = sum(change.plan.known for change in changes)

@@ -1,4 +1,4 @@
-"""Importing files of notes: choosing a namespace for each, and starting to follow it."""
+"""Importing files of notes: choosing a namespace for each, and starting or ceasing to follow it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from zmem.model.errors import InvalidInput, NotFound, Refused, ZmemError
 from zmem.model.memory import GLOBAL
 from zmem.model.progress import Progress
 from zmem.sources.following import adoption, applying, planning, updating
-from zmem.sources.following.ledger import SHARED, Following, Source, checkout_of, following_of, read_ledger
+from zmem.sources.following.ledger import SHARED, Following, Source, checkout_of, following_of, followings, read_ledger
 from zmem.sources.following.listing import has_files, listing
 from zmem.sources.following.places import personal_places, project_places, source_path
 from zmem.sources.following.planning import Plan
@@ -58,15 +58,14 @@ def propose(store: Store, paths: Sequence[Path], namespace: str | None, signal: 
     if not any(has_files(path) for each in placed.values() for path in each):
         store.warn("no Markdown or text file was found; name one: zmem import FILE")
     proposals = []
-    covered = planning.keys_in(read_ledger(store, GLOBAL).files)
+    covered = None
     for destination in sorted(placed, key=lambda each: each.namespace != GLOBAL):  # a global note covers a project's
         there = store.with_directory(destination.folder)
         following = following_of(there, destination.namespace)
         checkout = checkout_of(there, following)
         sources = [_source(there, path, checkout, usual, signal) for path in placed[destination]]
-        is_global = following.namespace == GLOBAL
-        proposals.append(_proposal(there, sources, following, set() if is_global else covered))
-        if is_global:
+        proposals.append(_proposal(there, sources, following, covered))
+        if following.namespace == GLOBAL:
             covered = planning.keys_in(proposals[-1].plan.files)
     return proposals
 
@@ -136,7 +135,7 @@ def _source(store: Store, path: Path, checkout: str, usual: dict[Path, str], sig
     return Source(name, signal, one_off=not is_lasting, reviewed=bool(store.scope.agent))
 
 
-def _proposal(store: Store, sources: list[Source], following: Following, covered: set[str]) -> Proposal:
+def _proposal(store: Store, sources: list[Source], following: Following, covered: set[str] | None = None) -> Proposal:
     """Plan for a namespace to follow these sources too."""
     named = {source.path: source for source in sources}
     others = [source for source in following.sources if source.path not in named]
@@ -163,13 +162,11 @@ def apply(proposals: Sequence[Proposal], progress: Progress) -> int:
     held = 0
     for store, sources, before, plan in proposals:
         with updating.lock(store, LOCK_WAIT):
-            if (
-                following := following_of(store, before.namespace)
-            ) != before:  # a session has started since the preview
-                covered = set() if before.namespace == GLOBAL else planning.keys_in(read_ledger(store, GLOBAL).files)
-                plan = _proposal(store, sources, following, covered).plan
+            following = following_of(store, before.namespace)
+            if following != before:  # a session has started since the preview
+                plan = _proposal(store, sources, following).plan
             outcome = applying.apply(store, plan, progress, adoption.earlier_imports(store, plan))
-        held += sum(bool(saved.memory.held) for _, saved in outcome.saved)
+        held += outcome.held
         near = [(note.place, saved.similar[0].memory.short_id) for note, saved in outcome.saved if saved.similar]
         for place, other in near[:MOST_NAMED]:
             store.warn(f"{place} is near {other}; if that is out of date: zmem supersede {other}")
@@ -178,3 +175,40 @@ def apply(proposals: Sequence[Proposal], progress: Progress) -> int:
         if outcome.retired:
             store.warn(f"{outcome.retired:,} earlier notes are retired, since their files no longer say that")
     return held
+
+
+def stop(store: Store, paths: Sequence[Path]) -> int:
+    """Stop following these files and folders, and return how many notes that retires. An import brings them back."""
+    if store.scope.agent:
+        raise Refused("only the user can stop following a file: `zmem import --stop`, in their own terminal")
+    retired = 0
+    with updating.lock(store, LOCK_WAIT):
+        namespaces = dict.fromkeys(following.namespace for following in followings(store))
+        followed = {name: list(read_ledger(store, name).files) for name in namespaces}
+        every_file = [file for files in followed.values() for file in files]
+        if not paths or not all(_any_under(path, every_file) for path in paths):
+            raise NotFound(
+                f"name a file that is followed here, or its folder: {', '.join(every_file[:20]) or 'none is'}"
+            )
+        for namespace, files in followed.items():
+            if stopped := [path for path in paths if _any_under(path, files)]:
+                following = _with_stopped(store, following_of(store, namespace), stopped)
+                retired += applying.apply(store, planning.plan(store, following)).retired
+    return retired
+
+
+def _any_under(path: Path, files: Sequence[str]) -> bool:
+    """Return whether any of these real paths is this file, or lies in this folder."""
+    top = os.path.realpath(path)
+    return any(Path(file).is_relative_to(top) for file in files)
+
+
+def _with_stopped(store: Store, following: Following, paths: Sequence[Path]) -> Following:
+    """Return what a namespace follows once these paths are ruled out, with every source that lies in them."""
+    checkout = checkout_of(store, following)
+    names = [source_path(Path(os.path.abspath(path)), checkout) for path in paths]
+    for source in following.sources:
+        if any(_any_under(path, [os.path.realpath(os.path.join(checkout, source.path))]) for path in paths):
+            names.append(source.path)
+    stopped = [Source(name, stopped=True) for name in dict.fromkeys(names)]
+    return following._replace(sources=(*stopped, *(each for each in following.sources if each.path not in names)))

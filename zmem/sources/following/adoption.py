@@ -8,7 +8,7 @@ from pathlib import Path
 
 from zmem.model.errors import ZmemError
 from zmem.model.memory import GLOBAL, Memory
-from zmem.sources.following.ledger import Following, Source
+from zmem.sources.following.ledger import Following, Source, file_name_of
 from zmem.sources.following.listing import listing
 from zmem.sources.following.places import personal_places, project_places, source_path
 from zmem.sources.following.planning import Plan
@@ -48,7 +48,7 @@ def earlier_imports(store: Store, plan: Plan) -> list[Memory]:
     by_name: dict[str, list[Memory]] = {}
     for memory in memories:
         if memory.id not in known:
-            by_name.setdefault(memory.source_ref.removeprefix("import:"), []).append(memory)
+            by_name.setdefault(file_name_of(memory), []).append(memory)
     earlier = []
     for name in names & by_name.keys():
         texts = [note.content for note in plan.found.values() if os.path.basename(note.path) == name]

@@ -6,15 +6,16 @@ Each step can be repeated, and the ledger is written last, so the next run compl
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from zmem.model.errors import InvalidInput
+from zmem.model.headline import headline_of
 from zmem.model.memory import GLOBAL, MAX_CUES, Memory, Saved, join_tags
 from zmem.model.progress import Progress, no_progress
-from zmem.model.terms import terms
-from zmem.sources.following import ledger
-from zmem.sources.following.ledger import SHARED, FileEntry, Ledger
+from zmem.sources.following import ledger, pairing
+from zmem.sources.following.ledger import SHARED, FileEntry, Ledger, file_name_of, is_imported
 from zmem.sources.following.planning import Plan, keys_in
 from zmem.sources.following.reading import Found
 from zmem.store import write_path
@@ -23,86 +24,89 @@ from zmem.store.store import Store
 from zmem.store.writing import LEFT_ITS_FILE
 
 HELD_AS_GLOBAL = "it would hold in every project, and its file was written by an agent or is a repository's"
-ONE_BY_ONE = 32  # so few new notes are embedded at once, and compared with the other memories
+ONE_BY_ONE = 32  # up to so many new notes are each embedded at once, and compared with the other memories
 BATCH = 500  # notes to a transaction
-MOST_COMPARED = 40_000  # pairs of an old and a new note in one file
-LEAST_SHARED = 0.4  # of their terms, for a note to be a new version of another
 
 
 class Outcome(NamedTuple):
+    """The notes that were saved, each with the result, and the number of memories that were retired."""
+
     saved: list[tuple[Found, Saved]]
     retired: int
 
-
-def is_imported(memory: Memory) -> bool:
-    return memory.source_ref.startswith("import:")
+    @property
+    def held(self) -> int:
+        """The number of saved notes that wait for review."""
+        return sum(bool(saved.memory.held) for _, saved in self.saved)
 
 
 def apply(store: Store, plan: Plan, progress: Progress = no_progress, earlier: Sequence[Memory] = ()) -> Outcome:
     """Bring the store in step with the files. `earlier` has old imports of them, which no ledger knows."""
     store = store.with_scope(store.scope._replace(agent=None))  # the words are the file's, whoever asked for them
-    was, now = keys_in(plan.before.files), keys_in(plan.files)
+    had = keys_in(plan.before.files)
     stored = dict(plan.stored)
     for key, memory in plan.stored.items():
-        if key not in was and memory.supersede_reason == LEFT_ITS_FILE:
+        if key not in had and memory.supersede_reason == LEFT_ITS_FILE:
             stored[key] = store.restore(memory.id).memory
-    leaving = _leaving(store, plan, now, earlier)
-    arrived = [*plan.new, *(plan.found[key] for key, memory in stored.items() if key not in was and memory.live)]
+    returned = [plan.found[key] for key, memory in stored.items() if key not in had and memory.live]
+    leaving = _leaving(store, plan, earlier)
     saved = []
-    for old, note in _versions(leaving, arrived):
-        twin = stored.get(note.key)
-        if twin is None:
-            saved += _saved(store, note, _new_version(store, plan, old, note))
-        elif is_imported(twin) and twin.namespace == old.namespace and not twin.held:
-            kept = {"headline": twin.headline, "files": twin.files, "guard": twin.guard, "pinned": twin.pinned}
-            store.save(twin.content, kept, replaces=old.id, reason=LEFT_ITS_FILE, origin="import")
+    for old, note in _versions(leaving, [*plan.new, *returned]):
+        if note.key in stored:
+            _hand_over(store, old, stored[note.key])
+        else:
+            saved += _save(store, note, _new_version(plan, old, note))
     versions = {note.key for note, _ in saved}
     saved += _add(store, [note for note in plan.new if note.key not in versions], progress)
-    gone = {memory.id for memories in leaving.values() for memory in memories}
-    for id in gone:
-        store.supersede(id, reason=LEFT_ITS_FILE)
+    gone = {memory.id: memory for memories in leaving.values() for memory in memories}
+    for memory in gone.values():
+        _report_guard_or_pin(store, store.supersede(memory.id, reason=LEFT_ITS_FILE))
     _update_globs(store, plan, stored)
     _record(store, plan, stored | {note.key: each.memory for note, each in saved})
     return Outcome(saved, len(gone))
 
 
-def _leaving(store: Store, plan: Plan, now: set[str], earlier: Sequence[Memory]) -> dict[str, list[Memory]]:
+def _leaving(store: Store, plan: Plan, earlier: Sequence[Memory]) -> dict[str, list[Memory]]:
     """Return the live memories whose notes no file has any longer, by the name of the file that had them."""
     ids = plan.before.ids
-    staying = {*plan.before.borrowed, *(ids.get(key) for key in now), *(each.id for each in plan.stored.values())}
+    staying = {ids[key] for key in keys_in(plan.files) if key in ids}
+    staying.update(plan.before.borrowed, (memory.id for memory in plan.stored.values()))
     leaving: dict[str, list[Memory]] = {}
     for path, entry in plan.before.files.items():
         for id in dict.fromkeys(ids[key] for key in entry.keys if key in ids and ids[key] not in staying):
-            staying.add(id)
+            staying.add(id)  # so that a note of two files is listed once
             if (memory := store.find(id)) and memory.live:
                 leaving.setdefault(os.path.basename(path), []).append(memory)
     for memory in earlier:
         if memory.id not in staying:
-            leaving.setdefault(memory.source_ref.removeprefix("import:"), []).append(memory)
+            leaving.setdefault(file_name_of(memory), []).append(memory)
     return leaving
 
 
-def _versions(leaving: Mapping[str, list[Memory]], arrived: Sequence[Found]) -> list[tuple[Memory, Found]]:
-    """Return each leaving memory with the note that took its place, if a note of its file has enough of its words."""
-    pairs = []
+def _versions(leaving: Mapping[str, list[Memory]], arrived: Sequence[Found]) -> Iterator[tuple[Memory, Found]]:
+    """Yield each leaving memory with the note that took its place, if a note of its file has enough of its words."""
     for name, memories in leaving.items():
         notes = [note for note in arrived if os.path.basename(note.path) == name]
-        if len(notes) * len(memories) > MOST_COMPARED:
-            continue
-        old_terms, new_terms = ([set(terms(each.content)) for each in side] for side in (memories, notes))
-        shares = [
-            (len(old & new) / len(old | new), old_at, new_at)
-            for old_at, old in enumerate(old_terms)
-            for new_at, new in enumerate(new_terms)
-            if old & new
-        ]
-        old_taken, new_taken = set(), set()
-        for share, old_at, new_at in sorted(shares, reverse=True):
-            if share >= LEAST_SHARED and old_at not in old_taken and new_at not in new_taken:
-                old_taken.add(old_at)
-                new_taken.add(new_at)
-                pairs.append((memories[old_at], notes[new_at]))
-    return pairs
+        for old, new in pairing.pairs([each.content for each in memories], [each.content for each in notes]):
+            yield memories[old], notes[new]
+
+
+def _hand_over(store: Store, old: Memory, returned: Memory) -> None:
+    """Make a note that has come back, as after a switch of branch, the successor of the version that is leaving."""
+    if is_imported(returned) and returned.namespace == old.namespace and not returned.held:
+        fields = {"headline": returned.headline, "files": old.files if old.guard else returned.files}
+        store.save(returned.content, fields, replaces=old.id, reason=LEFT_ITS_FILE, origin="import")
+
+
+def _report_guard_or_pin(store: Store, retired: Memory) -> None:
+    """Tell the user what has become of a guard or a pinned memory whose note has changed or gone."""
+    if not (retired.guard or retired.pinned):
+        return
+    kind, file = "guard" if retired.guard else "pinned rule", file_name_of(retired)
+    if successor := store.find(retired.superseded_by) if retired.superseded_by else None:
+        store.warn(f"a {kind} has changed in {file}, and now says: {headline_of(successor)} ({successor.short_id})")
+    else:
+        store.warn(f"a {kind} from {file} is retired with its note: {headline_of(retired)} ({retired.short_id})")
 
 
 def _draft(note: Found) -> Draft:
@@ -110,26 +114,23 @@ def _draft(note: Found) -> Draft:
     return Draft(note.content, note.fields, origin="import", redacting=True, held=held)
 
 
-def _new_version(store: Store, plan: Plan, old: Memory, note: Found) -> Draft:
-    """Return the draft of a changed note, with the cues and triggers that the user gave the old one.
+def _new_version(plan: Plan, old: Memory, note: Found) -> Draft:
+    """Return the draft of a changed note, with the cues and globs that the user gave the old one.
 
-    It is no guard and is not pinned, since whoever can change the file would then choose those words.
+    Like any replacement, it inherits the commands, the guard and the pin.
     """
-    if old.guard or old.pinned:
-        store.warn(f"{note.place} has changed, so it is no longer a guard or pinned; `zmem edit` makes it one again")
-    keys = [key for key, id in plan.before.ids.items() if id == old.id]
-    from_file = {glob for entry in plan.before.files.values() for key in keys for glob in entry.globs.get(key, ())}
+    globs = _globs(plan.before.files)
+    from_file = {glob for key, id in plan.before.ids.items() if id == old.id for glob in globs.get(key, ())}
+    kept_globs = [glob for glob in old.files if old.guard or glob not in from_file]
     fields = note.fields | {
-        "cues": (*note.fields["cues"], *old.cues)[:MAX_CUES],
-        "files": (*note.fields["files"], *(glob for glob in old.files if glob not in from_file))[:MAX_CUES],
+        "cues": tuple(dict.fromkeys((*note.fields["cues"], *old.cues)))[:MAX_CUES],
+        "files": tuple(dict.fromkeys((*note.fields["files"], *kept_globs)))[:MAX_CUES],
         "tags": join_tags(note.fields["tags"], old.tags),
-        "guard": False,
-        "pinned": False,
     }
     return _draft(note)._replace(fields=fields, replaces=old.id, reason=LEFT_ITS_FILE)
 
 
-def _saved(store: Store, note: Found, draft: Draft) -> list[tuple[Found, Saved]]:
+def _save(store: Store, note: Found, draft: Draft) -> list[tuple[Found, Saved]]:
     """Save one note, and return it with the result. If it is not valid, tell the user and return nothing."""
     options = {name: value for name, value in draft._asdict().items() if name not in ("content", "fields")}
     try:
@@ -141,18 +142,25 @@ def _saved(store: Store, note: Found, draft: Draft) -> list[tuple[Found, Saved]]
 
 def _add(store: Store, notes: Sequence[Found], progress: Progress) -> list[tuple[Found, Saved]]:
     """Save new notes. Many are saved in batches, and the daemon or the upkeep embeds them later."""
+    namespaces = {note.fields["namespace"] for note in notes}
+    in_batches = len(notes) > ONE_BY_ONE and not any(map(store.is_remote, namespaces))
+    step, save = (BATCH, _save_together) if in_batches else (1, _save_each)
     saved: list[tuple[Found, Saved]] = []
-    in_batches = len(notes) > ONE_BY_ONE and not any(map(store.is_remote, {n.fields["namespace"] for n in notes}))
-    step = BATCH if in_batches else 1
     for start in range(0, len(notes), step):
-        batch = notes[start : start + step]
-        try:
-            results = write_path.save_many(store.local(), [_draft(note) for note in batch]) if in_batches else []
-        except InvalidInput:  # one by one, the note at fault is named
-            results = []
-        saved += zip(batch, results) if results else (each for n in batch for each in _saved(store, n, _draft(n)))
-        progress(start + len(batch), len(notes))
+        saved += save(store, notes[start : start + step])
+        progress(min(start + step, len(notes)), len(notes))
     return saved
+
+
+def _save_each(store: Store, notes: Sequence[Found]) -> list[tuple[Found, Saved]]:
+    return [result for note in notes for result in _save(store, note, _draft(note))]
+
+
+def _save_together(store: Store, notes: Sequence[Found]) -> list[tuple[Found, Saved]]:
+    """Save notes in one transaction. If one is not valid, save them one by one, which names it."""
+    with suppress(InvalidInput):
+        return list(zip(notes, write_path.save_many(store.local(), [_draft(note) for note in notes])))
+    return _save_each(store, notes)
 
 
 def _globs(files: Mapping[str, FileEntry]) -> dict[str, set[str]]:
@@ -180,12 +188,13 @@ def _record(store: Store, plan: Plan, stored: Mapping[str, Memory]) -> None:
     ids = plan.before.ids | {key: memory.id for key, memory in stored.items()}
     borrowed = set(plan.before.borrowed)
     for key, memory in stored.items():
-        is_covering = memory.namespace == GLOBAL != plan.found[key].fields["namespace"]
-        if is_covering or not is_imported(memory):
+        is_global_twin = memory.namespace == GLOBAL and plan.found[key].fields["namespace"] != GLOBAL
+        if is_global_twin or not is_imported(memory):
             borrowed.add(memory.id)
     having: dict[str, set[str]] = {checkout: set() for checkout in (SHARED, *plan.following.marks)}
     for entry in plan.files.values():
         having.setdefault(entry.checkout, set()).update(ids[key] for key in entry.keys if key in ids)
-    everywhere = set().union(*having.values()) - borrowed - having.pop(SHARED)
-    hidden = {checkout: sorted(everywhere - own) for checkout, own in having.items() if everywhere - own}
+    shared = having.pop(SHARED)
+    of_checkouts = set().union(*having.values()) - borrowed - shared
+    hidden = {checkout: sorted(of_checkouts - own) for checkout, own in having.items() if of_checkouts - own}
     ledger.write(store, plan.following._replace(hidden=hidden), Ledger(plan.files, ids, sorted(borrowed)))

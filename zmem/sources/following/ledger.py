@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from zmem.store.store import Store
 
 SHARED = ""  # stands for the checkout of a file that every checkout has in common, such as a host's own memory
+IMPORTED = "import:"  # the source of an imported memory is this, and then its file's name
 
 
 class Source(NamedTuple):
@@ -28,13 +29,14 @@ class Source(NamedTuple):
     one_off: bool = False  # its notes stay when it is deleted
     reviewed: bool = False  # its new notes wait for review
     by_setting: bool = False  # it is followed only while `follow_notes` is on
+    stopped: bool = False  # the user has ruled it out, even inside a followed folder or as a usual place
 
 
 class Following(NamedTuple):
     """What one namespace follows. It is small, since every hook reads it."""
 
     namespace: str
-    sources: tuple[Source, ...] = ()
+    sources: tuple[Source, ...] = ()  # of those that have a file, the first one counts
     marks: Mapping[str, str] = {}  # for each checkout, the state of the files that the store stands for
     hidden: Mapping[str, list[str]] = {}  # for each checkout, the ids of the notes that only other checkouts have
     searched: Mapping[str, str] = {}  # for each checkout, how its usual places were last looked for
@@ -56,6 +58,15 @@ class Ledger(NamedTuple):
     files: dict[str, FileEntry]  # by path
     ids: dict[str, str]  # by key. One stays when its note leaves, so that the note gets it back on its return.
     borrowed: list[str]  # the ids that came from elsewhere, such as `zmem add`, and that no file may retire
+
+
+def is_imported(memory: Memory) -> bool:
+    return memory.source_ref.startswith(IMPORTED)
+
+
+def file_name_of(memory: Memory) -> str:
+    """Return the name of the file that a memory was imported from."""
+    return memory.source_ref.removeprefix(IMPORTED)
 
 
 def followings(store: Store) -> tuple[Following, Following]:
@@ -104,13 +115,16 @@ def _key(store: Store, subject: str, namespace: str) -> str:
 
 
 def checkout_of(store: Store, following: Following) -> str:
-    """Return the checkout whose files a namespace is compared with, as the store sees it."""
+    """Return the store's checkout if the namespace is its project's, or else `SHARED`."""
     is_here = following.namespace != GLOBAL and following.namespace in store.local().namespace_aliases()
     return str(store.project.root) if is_here else SHARED
 
 
 def global_mark(store: Store, following: Following) -> str:
-    """Return the mark of the global files for a project. It keeps no copy of their notes, so it depends on them."""
+    """Return the state of the global files, which is part of a project's mark.
+
+    A project keeps no copy of a note that a global file has, so it is compared again when one of those changes.
+    """
     return "" if following.namespace == GLOBAL else following_of(store, GLOBAL).marks.get(SHARED, "")
 
 

@@ -17,36 +17,41 @@ from zmem.system.config import Config
 
 SUFFIXES = (".md", ".mdc", ".markdown", ".txt")
 SKIPPED_FOLDERS = {".git", ".venv", "venv", "node_modules"}
-UNSETTLED = "unsettled"
+UNSETTLED = "unsettled"  # the mark while a file is so new that a further change might not show in its time
 
 
 class Listing(NamedTuple):
     """The files that a namespace follows, as one checkout has them."""
 
     files: dict[str, Source]  # by real path
-    sources: set[str]  # the paths of the sources whose missing files count as deleted
+    sources: set[str]  # the paths of the sources that have no notes but those in `files`
     mark: str  # it changes whenever a file does
 
 
 def listing(config: Config, following: Following, checkout: str, depends_on: str = "") -> Listing:
     """Return the files of a namespace's sources. The mark also changes with `depends_on`."""
     files, sources, facts, now = {}, set(), [], time.time_ns()
+    seen = set()
     for source in following.sources:
         is_relative = not os.path.isabs(source.path)
-        if (source.by_setting and not config.flag("follow_notes")) or (is_relative and checkout == SHARED):
-            continue
         top = os.path.realpath(os.path.join(checkout, source.path))
-        if source.one_off and not os.path.exists(top):
+        if (is_relative and checkout == SHARED) or (source.one_off and not os.path.exists(top)):
             continue
         sources.add(source.path)
+        if source.by_setting and not config.flag("follow_notes"):
+            continue
         for path, status in _files(top):
             # A repository's link could lead to any file of this machine.
-            if path not in files and (not is_relative or path.startswith(os.path.join(checkout, ""))):
+            if path in seen or (is_relative and not path.startswith(os.path.join(checkout, ""))):
+                continue
+            seen.add(path)
+            if not source.stopped:
                 files[path] = source
                 facts.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size))
-    others = [each for each in following.marks if each not in (checkout, SHARED) and not os.path.isdir(each)]
-    mark = digest(ascii((list(files), facts, others, depends_on)).encode())
-    return Listing(files, sources, mark if all(is_settled(fact[0], now) for fact in facts) else UNSETTLED)
+    if not all(is_settled(modified, now) for modified, _, _ in facts):
+        return Listing(files, sources, UNSETTLED)
+    removed = [each for each in following.marks if each not in (checkout, SHARED) and not os.path.isdir(each)]
+    return Listing(files, sources, digest(ascii((list(files), facts, removed, depends_on)).encode()))
 
 
 def _files(top: str) -> Iterator[tuple[str, os.stat_result]]:

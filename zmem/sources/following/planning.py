@@ -43,12 +43,16 @@ def keys_in(files: Mapping[str, FileEntry]) -> set[str]:
     return {key for entry in files.values() for key in entry.keys}
 
 
-def plan(store: Store, following: Following, covered: Container[str] = (), named: Container[Source] = ()) -> Plan:
+def plan(
+    store: Store, following: Following, covered: Container[str] | None = None, named: Container[Source] = ()
+) -> Plan:
     """Return what it takes to bring a namespace in step with its files.
 
-    `covered` has the keys of the global notes, which a project needs no copy of. A file that cannot be read keeps its
-    notes, and the user is told; if its source is among the `named`, that is an error.
+    A project needs no copy of a global note. `covered` has the keys of those, if they are not yet in the ledger. A file
+    that cannot be read keeps its notes, and the user is told; if its source is among the `named`, that is an error.
     """
+    if covered is None:
+        covered = () if following.namespace == GLOBAL else keys_in(read_ledger(store, GLOBAL).files)
     checkout = checkout_of(store, following)
     listed = listing(store.config, following, checkout, global_mark(store, following))
     before = read_ledger(store, following.namespace)
@@ -63,7 +67,8 @@ def plan(store: Store, following: Following, covered: Container[str] = (), named
             if source in named:
                 raise
             store.warn(f"a followed file is not read, and its notes stay as they were: {error}")
-            files.update({path: before.files[path]} if path in before.files else {})
+            if path in before.files:
+                files[path] = before.files[path]
             continue
         count += len(notes)
         if count > MAX_READ:
@@ -117,7 +122,7 @@ def _stored(
             if namespace in remote:
                 continue
             memory = tables.memories.find(before.ids[note.key]) if note.key in before.ids else None
-            if not memory or not _counts(memory, namespace):
+            if not memory or not _can_stand_for(memory, namespace):
                 memory = _twin(note, tables.memories.with_text(note.content, names[namespace]))
             if memory:
                 stored[note.key] = memory
@@ -135,7 +140,7 @@ def _stored(
     return stored, unseen
 
 
-def _counts(memory: Memory, namespace: str) -> bool:
+def _can_stand_for(memory: Memory, namespace: str) -> bool:
     """Return whether a memory can stand for a note of this namespace. A global one does only while it is live."""
     return memory.live or memory.namespace != GLOBAL or namespace == GLOBAL
 
@@ -147,7 +152,7 @@ def _twin(note: Found, memories: Sequence[Memory]) -> Memory | None:
         for memory in memories
         if not memory.record
         and same_meaning(memory.content, note.content)
-        and _counts(memory, note.fields["namespace"])
+        and _can_stand_for(memory, note.fields["namespace"])
     ]
     return max(same, key=lambda memory: (memory.live, memory.number), default=None)
 
@@ -157,7 +162,10 @@ def _live_twin(store: Store, note: Found, names: tuple[str, ...]) -> Memory | No
 
 
 def _without_purged(store: Store, notes: list[Found], told: Container[str]) -> list[Found]:
-    """Return the notes that hold no purged text. One whose heading was purged loses its cues and its tags."""
+    """Return the notes that hold no purged text. One whose cue was purged loses its cues and its tags.
+
+    The user is told of each note that is left out, unless its key is among the `told`.
+    """
     texts = [
         (note.fields["namespace"], text)
         for note in notes

@@ -14,7 +14,7 @@ from zmem.model.memory import MAX_CUES, MAX_FIELD, MAX_HEADLINE, join_tags
 from zmem.model.redaction import REDACTED, redact
 from zmem.model.sameness import canonical_form
 from zmem.model.terms import terms
-from zmem.sources.following.ledger import Source
+from zmem.sources.following.ledger import IMPORTED, Source
 from zmem.sources.notes import Note, notes_in
 from zmem.store.destination import known_project
 from zmem.store.store import Store
@@ -67,7 +67,7 @@ def found_in(store: Store, path: str, source: Source, namespace: str, checkout: 
     in_checkout = not os.path.isabs(source.path)
     folder = _folder_ruled(PurePosixPath(file.relative_to(checkout).as_posix())) if in_checkout else ""
     kind = KIND_OF_FILE.get(file.name.split(".")[0].upper(), "convention" if file.suffix == ".mdc" else "fact")
-    common = {"signal": source.signal, "source_ref": redact(f"import:{file.name}")}
+    common = {"signal": source.signal, "source_ref": redact(IMPORTED + file.name)}
     homes = {"": namespace}
     found = []
     for note in notes:

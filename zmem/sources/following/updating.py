@@ -37,10 +37,12 @@ def update(store: Store) -> None:
         key = f"following {following.namespace}"
         if store.state.note(key) != problem:
             store.state.set_note(key, problem)
-            store.warn(*filter(None, [problem]))
+            if problem:
+                store.warn(problem)
 
 
 def _is_behind(store: Store, following: Following) -> bool:
+    """Return whether a namespace's files have changed since the store was last brought in step with them."""
     checkout = checkout_of(store, following)
     if _should_search(store, following, checkout):
         return True
@@ -53,6 +55,7 @@ def _is_behind(store: Store, following: Following) -> bool:
 
 
 def _search_mark(store: Store) -> str:
+    """Return a text that changes whenever a search for the usual places could find others."""
     return f"{__version__} {store.config.flag('follow_notes')}"  # a release may know more places
 
 
@@ -64,14 +67,16 @@ def _should_search(store: Store, following: Following, checkout: str) -> bool:
 
 
 def _names_imported_by_1_0(store: Store, following: Following) -> set[str]:
+    """Return the names of the files that a namespace has imports of, as long as it has never followed any."""
     if following.sources or following.searched or store.local().database.backend != "sqlite":
         return set()
     names = store.local().namespace_aliases(following.namespace)
     with store.local().reading() as tables:
-        return {memory.source_ref.removeprefix("import:") for memory in tables.memories.imported(names)}
+        return {ledger.file_name_of(memory) for memory in tables.memories.imported(names)}
 
 
 def _catch_up(store: Store, following: Following) -> None:
+    """Add the usual places if that is due, and apply what has changed in the files. The caller holds the lock."""
     if not _is_behind(store, following):  # another process has just done it
         return
     from zmem.sources.following import adoption, applying, planning
@@ -80,11 +85,10 @@ def _catch_up(store: Store, following: Following) -> None:
     if _should_search(store, following, checkout):
         following = adoption.with_usual_places(store, following, checkout, _names_imported_by_1_0(store, following))
         following = following._replace(searched={**following.searched, checkout: _search_mark(store)})
-    covered = planning.keys_in(ledger.read_ledger(store, GLOBAL).files) if following.namespace != GLOBAL else set()
-    plan = planning.plan(store, following, covered)
+    plan = planning.plan(store, following)
     outcome = applying.apply(store, plan, earlier=adoption.earlier_imports(store, plan))
-    if held := sum(bool(saved.memory.held) for _, saved in outcome.saved):
-        store.warn(f"{held:,} new note(s) of the followed files wait for `zmem review`")
+    if outcome.held:
+        store.warn(f"{outcome.held:,} new note(s) of the followed files wait for `zmem review`")
 
 
 def hidden_here(store: Store) -> frozenset[str]:
