@@ -35,18 +35,33 @@ def save(memories: Memories, new: Memory, names: Sequence[str], similar: Sequenc
     """
     near = (memories.find(each.memory.id) for each in similar if each.memory.namespace in names)
     stored = [*memories.with_text(new.content, names), *filter(None, near)]
-    same = [memory for memory in stored if memory.live and same_meaning(memory.content, new.content)]
+    same = [memory for memory in stored if _may_merge(memory, new) and same_meaning(memory.content, new.content)]
     if not same:
         memories.put(new)
         return Saved(new, "added", similar=tuple(similar))
     old = next((memory for memory in same if memory.content == new.content), same[0])
     if not typed:
         new = new._replace(type=old.type)
-    if old.content == new.content or old.strength > new.strength or new.held or new.starts_later or _demotes(old, new):
+    if old.content == new.content or not _takes_its_place(old, new):
         return Saved(_refresh(memories, old, new), "refreshed", old)
     new = absorbing(new, old)
     memories.put(new)
     return Saved(new, "reworded", retire(memories, old, REWORDED, new.id))
+
+
+def _may_merge(old: Memory, new: Memory) -> bool:
+    """Return whether a new text may be merged with a stored memory that says the same.
+
+    An agent's own word is not merged with what is held: that would release a pin or a guard that waits for review.
+    """
+    is_agents_word = bool(new.provenance) and not (new.signal == "user" and new.is_trusted)
+    return old.live and (not old.held or bool(new.held) or not is_agents_word)
+
+
+def _takes_its_place(old: Memory, new: Memory) -> bool:
+    """Return whether a new wording supersedes the stored one. Otherwise it only refreshes that."""
+    is_waiting = old.held or new.held or new.starts_later
+    return not is_waiting and new.strength >= old.strength and not _demotes(old, new)
 
 
 def _refresh(memories: Memories, old: Memory, new: Memory) -> Memory:
@@ -86,8 +101,9 @@ def _evidence_for(signal: str, *memories: Memory) -> str:
 
 
 def absorbing(keeper: Memory, other: Memory) -> Memory:
-    """Return `keeper` with the other's tags and lists too, and its values where `keeper` has none. Texts are never
-    joined.
+    """Return `keeper` with the other's tags and lists too, and its values where `keeper` has none.
+
+    The two texts are never joined.
     """
     if not keeper.source_ref:
         keeper = keeper._replace(
@@ -124,7 +140,8 @@ def replace(memories: Memories, old_id: str, new: Memory, reason: str) -> Saved:
     if new.held:  # text that waits for review displaces nothing
         memories.put(new)
         return Saved(new, "added")
-    twins = [m for m in memories.with_text(new.content, [new.namespace]) if m.live and m.content == new.content]
+    alike = memories.with_text(new.content, [new.namespace])
+    twins = [each for each in alike if each.content == new.content and _may_merge(each, new)]
     if twins:
         new = _refresh(memories, twins[0], new)
         if new.id == old.id:

@@ -164,7 +164,7 @@ class _ShardMerger:
         with self._store.reading() as tables:
             mark: str | None = tables.memories.change_mark(shard)
             own = [memory for memory in tables.memories.starting(shard) if not memory.namespace.startswith(UNSYNCED)]
-        offered = [memory for memory in own if not (memory.held and memory.id in theirs)]
+        offered = [memory for memory in own if not memory.held]  # the other machines would not know to hold it
         ours = {memory.id: memory for memory in self._shareable(offered)}
         known = {memory.id: memory for memory in own} | ours
         postponed = {
@@ -176,7 +176,7 @@ class _ShardMerger:
         merged = {key: theirs[key] for key in postponed}
         for key in {*ours, *theirs} - self._purged - postponed:
             both = _merge_copies(ours.get(key) or theirs[key], theirs.get(key) or ours[key])
-            merged[key] = self._purged_texts.without_cues(both)
+            merged[key] = self._purged_texts.trimmed(both)
         incoming = [memory for key, memory in merged.items() if key not in postponed and known.get(key) != memory]
         for start in range(0, len(incoming), BATCH):
             batch = [(memory, _reason_to_hold(memory)) for memory in incoming[start : start + BATCH]]
@@ -225,7 +225,7 @@ class _ShardMerger:
         """Store a memory from another machine. A new one is held for the reason `held`, if that is not empty."""
         own = memories.find(memory.id)
         if own:  # merged again, since it may have changed after it was read
-            memory = self._purged_texts.without_cues(merge(own, memory))
+            memory = self._purged_texts.trimmed(merge(own, memory))
         elif memories.was_purged(memory.id):
             return
         else:
