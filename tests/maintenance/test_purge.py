@@ -107,7 +107,7 @@ def test_a_text_that_only_a_cue_holds_costs_the_cue_and_not_the_memory(machine, 
 
     (kept,) = store.list()
     assert (kept.id, kept.cues) == (second.id, ("numbering",))
-    assert "cues of 1 memory" in told and "zmem purge --scrub-backups" in told
+    assert "cues or quotes of 1 memory" in told and "zmem purge --scrub-backups" in told
     machine.run("purge", "--scrub-backups")
     assert files_holding(machine, "Quokkafjord") == []
     machine.run("restore", "--force")

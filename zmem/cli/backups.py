@@ -125,7 +125,7 @@ def _summary(plan: purging.PurgePlan, episodes: int) -> str:
     """Return a phrase that counts what a purge erases."""
     what = f"{counted(len(plan.memories), 'memory', 'memories')} and {counted(len(plan.candidates), 'candidate')}"
     if plan.trimmed:
-        what += f", cues of {counted(len(plan.trimmed), 'memory', 'memories')}"
+        what += f", cues or quotes of {counted(len(plan.trimmed), 'memory', 'memories')}"
     if plan.facts:
         what += f", {counted(len(plan.facts), 'fact')} of the profile"
     if episodes:

@@ -15,7 +15,7 @@ from zmem.maintenance.purge_derived import TextMatcher
 from zmem.maintenance.scrubbing import Copies, Scrubber
 from zmem.model import clock
 from zmem.model.errors import Refused
-from zmem.model.memory import EVERYTHING, LIST_FIELDS, Memory
+from zmem.model.memory import EVERYTHING, Memory
 from zmem.model.progress import Progress, no_progress
 from zmem.model.redaction import secrets_in
 from zmem.model.text import folded
@@ -23,7 +23,20 @@ from zmem.sources.records.places import cache_folder
 from zmem.storage import identity, purge_record, recovery
 from zmem.storage.database import Database
 from zmem.storage.purge_record import PurgeRecord
-from zmem.storage.purged import CUE, LAST_PURGE, PHRASE, SHORTEST_QUOTE, digest, digests_of_text, is_digest, words_of
+from zmem.storage.purged import (
+    CUE,
+    LAST_PURGE,
+    PHRASE,
+    SHORTEST_QUOTE,
+    TEXT_FIELDS,
+    digest,
+    digests_of_text,
+    is_digest,
+    removable_texts,
+    without_removable,
+    words_in,
+    words_of,
+)
 from zmem.storage.queue import Candidate
 from zmem.storage.tables import Tables
 from zmem.store import history, profile, writing
@@ -34,7 +47,6 @@ from zmem.system.log import rotated
 SHORTEST_TEXT = 4
 # These are erased whole, since a text may stand in them cut short or in pieces.
 ALSO_ERASED = "every prompt logged for `why`, all hand-off notes, the log, and the means to undo past review decisions"
-_TEXT_FIELDS = ("content", "headline", *LIST_FIELDS, "tags", "source_ref", "supersede_reason", "evidence", "provenance")
 
 
 class PurgePlan(NamedTuple):
@@ -44,7 +56,7 @@ class PurgePlan(NamedTuple):
     candidates: list[Candidate]
     facts: list[str]  # of the profile: zmem wrote those lines of core.md, and the rest is the user's own
     texts: list[str]
-    trimmed: list[Memory]  # those that have the text only in cues, without those cues
+    trimmed: list[Memory]  # those that have the text only in cues or in their provenance, now without it
     record: PurgeRecord  # what is remembered of it
     matcher: TextMatcher
 
@@ -68,13 +80,13 @@ def select(store: LocalStore, ids: Sequence[str], text: str | None, episodes: Se
         named = [m for each in ids for m in history.earlier_versions(tables.memories, tables.memories.get(each))]
         holding, trimmed = _with_text(tables, text) if text else ([], [])
         trimmed = [each for each in trimmed if each.id not in {memory.id for memory in named}]
-        cues = [cue for each in trimmed for cue in tables.memories.get(each.id).cues if cue not in each.cues]
+        removed = _digests_of_removed([tables.memories.get(each.id) for each in trimmed], trimmed)
     for path in dict.fromkeys(memory.record for memory in named + holding if memory.record):
         store.warn(f"a purge leaves the record {path}, its name and git's history; remove the text there")
     if any(len(memory.content) < SHORTEST_QUOTE for memory in named):
         store.warn("so short a text is not looked for in the queue or in episodes; `--text` does that")
     plan = plan_for(store, named + holding, quotes_of(named) + ([text] if text else []))
-    digests = [digest(PHRASE, text), *(digest(CUE, cue) for cue in cues)] if text else []
+    digests = [digest(PHRASE, text), *removed] if text else []
     whole = frozenset(EpisodeStore(store).get(each, even_if_off=True).id for each in episodes)
     return plan._replace(
         trimmed=trimmed, record=plan.record.plus(PurgeRecord(digests=frozenset(digests), episodes=whole))
@@ -82,22 +94,30 @@ def select(store: LocalStore, ids: Sequence[str], text: str | None, episodes: Se
 
 
 def select_copies(store: LocalStore, ids: Sequence[str], cues_of: Sequence[str]) -> PurgePlan:
-    """Return the plan that erases what a purge has left: these memories, and the cues of others that quote its text."""
+    """Return the plan that erases what a purge has left: these memories, and the cues and quotes of others."""
     with store.reading() as tables:
         whole, holders = list(map(tables.memories.get, ids)), list(map(tables.memories.get, cues_of))
         purged = tables.purged.texts()
-    cues = {cue for memory in holders for cue in memory.cues if purged.is_quoted_in(cue)}
-    trimmed = [each._replace(cues=tuple(cue for cue in each.cues if cue not in cues)) for each in holders]
+    trimmed = [without_removable(each, purged.is_quoted_in) for each in holders]
     plan = plan_for(store, whole, quotes_of(whole))
-    digests = frozenset(digest(CUE, cue) for cue in cues)
     return plan._replace(
-        trimmed=[each for each in trimmed if each not in holders], record=plan.record.plus(PurgeRecord(digests=digests))
+        trimmed=[each for each in trimmed if each not in holders],
+        record=plan.record.plus(PurgeRecord(digests=_digests_of_removed(holders, trimmed))),
+    )
+
+
+def _digests_of_removed(memories: Sequence[Memory], trimmed: Sequence[Memory]) -> frozenset[str]:
+    """Return the digests of the texts that each memory has, and that its trimmed copy lacks."""
+    return frozenset(
+        digest(CUE, text)
+        for before, after in zip(memories, trimmed)
+        for text in set(removable_texts(before)) - set(removable_texts(after))
     )
 
 
 def fields_holding(memory: Memory, plan: PurgePlan) -> list[str]:
     """Return the names of a memory's fields that hold a text of the plan."""
-    return [name for name in _TEXT_FIELDS if plan.matcher.is_in(words_of(getattr(memory, name)))]
+    return [name for name in TEXT_FIELDS if plan.matcher.is_in(words_in(memory, [name]))]
 
 
 def other_versions(store: LocalStore, plan: PurgePlan) -> list[Memory]:
@@ -117,14 +137,11 @@ def quotes_of(memories: Sequence[Memory]) -> list[str]:
 
 
 def _with_text(tables: Tables, text: str) -> tuple[list[Memory], list[Memory]]:
-    """Return the memories to erase, and those to keep with fewer cues.
-
-    Feedback makes a prompt into a cue, and a secret in that prompt is no reason to lose the memory.
-    """
+    """Return the memories to erase, and those to keep without the cues and the quote that hold the text."""
     whole, trimmed = [], []
     for memory in _containing(tables, [text]):
-        rest = memory._replace(cues=tuple(cue for cue in memory.cues if folded(text) not in folded(cue)))
-        if memory.record or folded(text) in _words_of(rest):
+        rest = without_removable(memory, lambda each: folded(text) in folded(each))
+        if memory.record or folded(text) in words_in(rest):
             whole.append(memory)
         else:
             trimmed.append(rest)
@@ -134,12 +151,8 @@ def _with_text(tables: Tables, text: str) -> tuple[list[Memory], list[Memory]]:
 def _containing(tables: Tables, texts: Sequence[str]) -> list[Memory]:
     """Return the memories that hold any of the texts in any letter case and spacing, as search would find them."""
     plain = list(map(folded, texts))
-    return [memory for memory in tables.every_memory(EVERYTHING) if any(map(_words_of(memory).__contains__, plain))]
-
-
-def _words_of(memory: Memory) -> str:
-    """Return all the text in a memory's fields, folded for comparison."""
-    return words_of([getattr(memory, name) for name in _TEXT_FIELDS])
+    worded = ((memory, words_in(memory)) for memory in tables.every_memory(EVERYTHING))
+    return [memory for memory, words in worded if any(text in words for text in plain)]
 
 
 def plan_for(store: LocalStore, memories: list[Memory], texts: list[str], learnt: Collection[str] = ()) -> PurgePlan:
@@ -249,7 +262,7 @@ def erase(store: LocalStore, plan: PurgePlan) -> None:
         with database.write(store.scope.timeout, store.grant) as tables:
             for memory in plan.trimmed:
                 if current := tables.memories.find(memory.id):
-                    writing.revise(tables.memories, current._replace(cues=memory.cues))
+                    writing.revise(tables.memories, current._replace(cues=memory.cues, provenance=memory.provenance))
             purge_record.erase_rows(tables, record.ids, record.digests)
             tables.set_meta(LAST_PURGE, clock.now())
             if isinstance(database, Database):

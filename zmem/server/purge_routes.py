@@ -17,7 +17,7 @@ router = APIRouter(tags=["memories"])
 
 class Copies(Body):
     ids: list[Name] = Field([], max_length=500, description="The memories to erase, without their other versions.")
-    cues_of: list[Name] = Field([], max_length=500, description="The memories that lose the cues with purged text.")
+    cues_of: list[Name] = Field([], max_length=500, description="The memories that lose their purged cues and quotes.")
 
 
 def _purged(caller: Store, select: Callable[[LocalStore], purge.PurgePlan], *, dry_run: bool = False) -> Response:

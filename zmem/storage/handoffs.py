@@ -89,6 +89,11 @@ class Handoffs:
             ("UPDATE handoff SET state = 'continued' WHERE session = ?", [(old,)]),
         )
 
+    def move(self, source: str, target: str) -> None:
+        """Move one namespace's notes to another."""
+        if self._state.exists():
+            self._state.write(("UPDATE handoff SET namespace = ? WHERE namespace = ?", [(target, source)]))
+
     def sweep(self) -> None:
         """Drop the notes that have expired."""
         self._erase(("DELETE FROM handoff WHERE at < ?", [(_oldest_kept(),)]))

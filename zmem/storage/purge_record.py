@@ -71,7 +71,7 @@ def extend(path: Path, record: PurgeRecord) -> None:
 def matching(
     tables: Tables, digests: Iterable[str], spared: Container[str] | None
 ) -> tuple[list[Memory], list[Memory]]:
-    """Return the memories that these digests erase, and those that stay, each without its purged cues.
+    """Return the memories that these digests erase, and those that stay, each without its purged cues and facts.
 
     Purging one memory leaves another that says the same. `spared` has the ids of the memories that were left; where
     that is not known, only phrases and cues count.
@@ -79,7 +79,7 @@ def matching(
     texts = PurgedTexts(each for each in digests if spared is not None or not each.startswith((TEXT, WORDING)))
     erased, trimmed = [], []
     for memory in tables.every_memory(EVERYTHING) if texts else ():
-        kept = texts.without_cues(memory) if spared is not None and memory.id in spared else texts.cleaned(memory)
+        kept = texts.trimmed(memory) if spared is not None and memory.id in spared else texts.cleaned(memory)
         if kept is None:
             erased.append(memory)
         elif kept != memory:

@@ -7,21 +7,25 @@ and the hint, one byte made from the first characters, let a search inside a lon
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 import sqlite3
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
+from zmem.model.fields import FREE_TEXTS
 from zmem.model.memory import Memory
 from zmem.model.sameness import canonical_form
 from zmem.model.text import encodable, folded
 
 TEXT = "text"  # all that a purged memory or candidate said
 WORDING = "wording"  # the same in its canonical form, which matches only a whole text
-CUE = "cue"  # a cue that was purged from a memory that stays
+CUE = "cue"  # a cue, or a fact of the provenance, that was purged from a memory that stays
 PHRASE = "phrase"  # what `purge --text` named, or a secret: whatever holds it is purged too
 SHORTEST_QUOTE = 8  # a memory that says "test" is not what "pytest" or "latest" repeats
 LAST_PURGE = "last_purge"  # in the store's meta: when it was
+# The fields in which a purge looks for a text.
+TEXT_FIELDS = ("content", *FREE_TEXTS, "supersede_reason", "evidence", "provenance")
 _BOOKKEEPING = ("id", "namespace", "type", "source", "host", "sentiment", "patterns", "timestamp", "stale")
 _HINTED = 4  # characters; no phrase is shorter
 _DIGEST = re.compile(rf"({TEXT}|{WORDING}|{CUE}|{PHRASE}):([0-9]{{1,7}}):([0-9a-f]{{2}}):([0-9a-f]{{32}})")
@@ -49,6 +53,27 @@ def words_of(value: object) -> str:
     if isinstance(value, (list, tuple)):
         return " ".join(map(words_of, value))
     return folded(str(value))
+
+
+def words_in(memory: Memory, fields: Iterable[str] = TEXT_FIELDS) -> str:
+    """Return all the text in these fields of a memory, folded. Of the provenance, only the values count."""
+    return words_of([list(memory.facts.values()) if name == "provenance" else getattr(memory, name) for name in fields])
+
+
+def removable_texts(memory: Memory) -> list[str]:
+    """Return the texts that a purge can take from a memory that stays: its cues, and the facts of its provenance.
+
+    Both may quote a whole prompt, and what else that prompt said is no reason to lose the memory.
+    """
+    return [*memory.cues, *memory.facts.values()]
+
+
+def without_removable(memory: Memory, is_purged: Callable[[str], bool]) -> Memory:
+    """Return the memory without those of its `removable_texts` that pass the test."""
+    facts = {name: value for name, value in memory.facts.items() if not is_purged(value)}
+    if facts != memory.facts:  # an empty object still says that no person saved the memory
+        memory = memory._replace(provenance=json.dumps(facts, ensure_ascii=False))
+    return memory._replace(cues=tuple(cue for cue in memory.cues if not is_purged(cue)))
 
 
 def _hint(start: str) -> int:
@@ -98,18 +123,18 @@ class PurgedTexts:
     def is_in_candidate(self, candidate: Mapping[str, object]) -> bool:
         return bool(self) and (self.has_text(str(candidate["message"])) or self.is_quoted_in(words_of(candidate)))
 
-    def without_cues(self, memory: Memory) -> Memory:
-        """Return the memory without its purged cues."""
-        return memory._replace(cues=tuple(cue for cue in memory.cues if not self.has_cue(cue)))
+    def trimmed(self, memory: Memory) -> Memory:
+        """Return the memory without its purged cues, and without the purged facts of its provenance."""
+        return without_removable(memory, self.has_cue) if self else memory
 
     def cleaned(self, memory: Memory) -> Memory | None:
-        """Return the memory without its purged cues, or None if it is purged as a whole."""
+        """Return the memory as `trimmed` does, or None if it is purged as a whole."""
         if not self:
             return memory
-        others = (memory.tags, memory.source_ref, memory.supersede_reason, memory.evidence, memory.provenance)
-        if self.has_text(memory.content) or any(map(self.has_phrase, (*others, *memory.files, *memory.entities))):
+        rest = self.trimmed(memory)
+        if self._is_whole_text(memory.content) or any(self.has_phrase(words_in(rest, [name])) for name in TEXT_FIELDS):
             return None
-        return self.without_cues(memory)
+        return rest
 
 
 def _contains(text: str, wanted: dict[int, dict[int, set[str]]]) -> bool:

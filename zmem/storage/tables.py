@@ -59,6 +59,10 @@ class Tables:
         row = self._db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
         return row[0] if row else None
 
+    def meta_starting(self, prefix: str) -> dict[str, str]:
+        """Return the values whose keys start with the prefix, by key."""
+        return dict(self._db.execute("SELECT key, value FROM meta WHERE substr(key, 1, ?) = ?", (len(prefix), prefix)))
+
     def set_meta(self, key: str, value: object) -> None:
         self._db.execute(
             "INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", (key, str(value))
@@ -84,7 +88,6 @@ class Tables:
 
     def feedback(self, memory_ids: Sequence[str] | None = None) -> list[Feedback]:
         """Return the verdicts on these memories, or on all, oldest first."""
-        """Return the feedback on these memories, or on all."""
         query = "SELECT memory_id, prompt, useful FROM feedback"
         if memory_ids is not None:
             query += f" WHERE memory_id IN ({','.join('?' * len(memory_ids)) or 'NULL'})"

@@ -78,7 +78,7 @@ def _lacking(theirs: Tables, memory: Memory, purged: PurgedTexts) -> Memory | No
     own = theirs.memories.find(memory.id)
     if not own and theirs.memories.was_purged(memory.id):
         return None
-    merged = purged.without_cues(merge(own, memory) if own else memory)
+    merged = purged.trimmed(merge(own, memory) if own else memory)
     return None if merged == own else merged
 
 

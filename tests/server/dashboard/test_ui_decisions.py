@@ -185,7 +185,7 @@ def test_a_memory_is_edited_restored_and_purged_as_the_page_says(deployment, pag
     expect(page.get_by_role("dialog", name="The text remains here").get_by_role("checkbox")).to_have_count(2)
     assert_sound(page)
     page.keyboard.press("Control+Enter")
-    expect(status).to_have_text("Purged 1 memory, cues of 1 memory.")
+    expect(status).to_have_text("Purged 1 memory, cues or quotes of 1 memory.")
     settled(page)
     expect(page.locator("main")).not_to_contain_text("Example Ltd")
     assert store.get(cued.id).cues == ("dunning",)

@@ -8,7 +8,8 @@ import { dialog, toast, withCode } from "./parts.js";
 
 const FIELD_NAMES = { content: "text", source_ref: "source", supersede_reason: "reason" };
 const bullets = (lines) => h("ul.bullets", lines.filter(Boolean).map((line) => h("li", line)));
-const isOnlyInCues = (memory) => memory.in.join() === "cues";
+const REMOVABLE = ["cues", "provenance"];
+const canBeTrimmed = (memory) => memory.in.length > 0 && memory.in.every((field) => REMOVABLE.includes(field));
 const counted = (items, ...names) => {
   const count = items.length ?? items;
   return count > 0 && plural(count, ...names);
@@ -17,7 +18,7 @@ const counted = (items, ...names) => {
 /** What a purge erases, as phrases. `unit` is what its memories are called. */
 const erased = (result, ...unit) => [
   counted(result.purged, ...unit),
-  result.trimmed.length > 0 && `cues of ${plural(result.trimmed.length, "memory", "memories")}`,
+  result.trimmed.length > 0 && `cues or quotes of ${plural(result.trimmed.length, "memory", "memories")}`,
   counted(result.candidates, "candidate"),
   counted(result.facts, "fact of the profile", "facts of the profile"),
   result.episodes.length > 0 && `turns of ${plural(result.episodes.length, "session")}`,
@@ -62,13 +63,13 @@ async function report(result, unit, changed, kept = []) {
   }
   const choices = remaining.map((memory) =>
     h("label.copy", h("input", { type: "checkbox", name: memory.id, checked: memory.in.length > 0 }), copy(memory)));
-  const advice = "A memory that has the text only in cues loses those cues. Any other is erased for good.";
+  const advice = "A memory that has the text only in cues or a quote loses those. Any other is erased for good.";
   const body = [h("p", done), choices, h("p.muted", advice), notes.length > 0 && bullets(notes)];
   dialog("The text remains here", body, "Erase these too", async (form) => {
     const ids = (test) => remaining.filter(test).map((memory) => memory.id);
     const asked = {
-      ids: ids((memory) => form[memory.id] && !isOnlyInCues(memory)),
-      cues_of: ids((memory) => form[memory.id] && isOnlyInCues(memory)),
+      ids: ids((memory) => form[memory.id] && !canBeTrimmed(memory)),
+      cues_of: ids((memory) => form[memory.id] && canBeTrimmed(memory)),
     };
     if (!Object.keys(form).length) throw new Error("Choose what to erase, or cancel to keep it all.");
     const left = [...kept, ...ids((memory) => !form[memory.id])];
