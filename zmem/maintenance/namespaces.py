@@ -11,6 +11,7 @@ from typing import Callable
 from zmem.model.errors import NotFound, Refused, ZmemError
 from zmem.model.memory import GLOBAL, Filter, Memory, is_derived
 from zmem.model.progress import Progress, no_progress
+from zmem.sources.following import moving
 from zmem.storage.memories import Memories
 from zmem.store import writing
 from zmem.store.store import LocalStore
@@ -92,10 +93,15 @@ def _each(store: LocalStore, where: Filter, change: Callable[[Memories, Memory],
 
 
 def move(store: LocalStore, source: str, target: str, progress: Progress = no_progress) -> None:
-    """Move a namespace's memories to another, with their history, its queue, its episodes and its on or off switch."""
+    """Move a namespace's memories to another, with their history.
+
+    Its queue, hand-off notes, followed files, episodes and on or off switch go with them.
+    """
     where = Filter((source,), superseded=True, held=True)
     _each(store, where, lambda memories, memory: writing.revise(memories, memory._replace(namespace=target)), progress)
     store.queue.move(source, target)
+    store.handoffs.move(source, target)
+    moving.move(store, source, target)
     if (store.config.data / "episodes").exists():
         from zmem.episodes.episode_store import EpisodeStore
 

@@ -42,6 +42,7 @@ _HEX, _STAMP = "[0-9a-f]", "-????????T??????Z*"
 BESIDE_THE_STORE = (
     "core.md",
     "core.from-backup.md",
+    "core.md.preupgrade",
     "usage.sqlite",
     "zmem-bg.log*",
     ".native-nudge-shown-*",

@@ -29,6 +29,7 @@ MOST_USED = 500
 MOST_CHECKED = 5_000  # memories whose sources are read in search of stale ones
 STALE_HEADROOM = 200  # more matches are ranked when only the stale ones are wanted
 
+BOTH_HOLD = "both_hold "  # starts the key of each pair of memories that the user keeps both of
 QUEUE_DAMAGED = "part of the review queue cannot be read: {}. Take what you need from that file, then delete it"
 
 
@@ -294,4 +295,4 @@ class LocalBackend:
 
 def settled_key(older: str, newer: str) -> str:
     """Return the key under which the store notes that the user keeps both memories of a pair."""
-    return f"both_hold {older} {newer}"
+    return f"{BOTH_HOLD}{older} {newer}"

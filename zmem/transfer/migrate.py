@@ -10,15 +10,17 @@ from zmem.model.edits import merge
 from zmem.model.errors import ZmemError
 from zmem.model.memory import EVERYTHING, Memory, is_derived
 from zmem.model.progress import Progress
+from zmem.sources.following import moving
 from zmem.storage.purged import PurgedTexts
 from zmem.storage.tables import Tables
+from zmem.store.local_backend import BOTH_HOLD
 from zmem.store.store import LocalStore
 
 BATCH = 200
 
 
 def migrate(source: LocalStore, target: LocalStore, patterns: Sequence[str], progress: Progress) -> dict[str, int]:
-    """Copy the memories, queue, aliases and tokens to the target, verify the memories, and return the counts.
+    """Copy the memories, queue, aliases, followed files and tokens, verify the memories, and return the counts.
 
     With `patterns`, only those namespaces are copied, and no tokens. The source is not changed.
     """
@@ -53,6 +55,8 @@ def migrate(source: LocalStore, target: LocalStore, patterns: Sequence[str], pro
     candidates = [item for item in candidates if not only_there.is_in_candidate(item)]
     target.queue.add(*candidates, wait=target.scope.timeout)
     target.state.load_usage([row for row in source.state.every_usage() if row[0] in ids])
+    _copy_settled_pairs(source, target, ids)
+    moving.copy(source, target, wanted)
     for batch in _batches(source, progress, 1):
         with target.reading() as theirs:
             for memory in (each for each in batch if wanted(each.namespace) and only_there.cleaned(each)):
@@ -60,6 +64,16 @@ def migrate(source: LocalStore, target: LocalStore, patterns: Sequence[str], pro
                     raise ZmemError(f"{memory.short_id} differs in the target; if the source is in use, run this again")
                 counts["memories"] += 1
     return {**counts, "candidates": len(candidates), "tokens": len(tokens)}
+
+
+def _copy_settled_pairs(source: LocalStore, target: LocalStore, ids: set[str]) -> None:
+    """Tell the target which pairs of these memories both hold, so that it does not propose them for review again."""
+    with source.reading() as ours:
+        pairs = ours.meta_starting(BOTH_HOLD)
+    with target.writing() as theirs:
+        for key, is_settled in pairs.items():
+            if is_settled and ids.issuperset(key.removeprefix(BOTH_HOLD).split()):
+                theirs.set_meta(key, is_settled)
 
 
 def _batches(source: LocalStore, progress: Progress, pass_number: int) -> Iterator[list[Memory]]:

@@ -86,9 +86,20 @@ def following_of(store: Store, namespace: str) -> Following:
 def _following(store: Store, tables: Tables, names: tuple[str, ...]) -> Following:
     for name in names:
         if name not in store.project.inherited and (text := tables.meta(_key(store, "following", name))):
-            found = Following(*json.loads(text))
-            return found._replace(sources=tuple(Source(*source) for source in found.sources))
+            return _parsed(text)
     return Following(names[0])
+
+
+def _parsed(text: str) -> Following:
+    found = Following(*json.loads(text))
+    return found._replace(sources=tuple(Source(*source) for source in found.sources))
+
+
+def every_following(store: Store) -> dict[str, Following]:
+    """Return all that this machine follows, by the exact name under which it is stored."""
+    with store.local().reading() as tables:
+        stored = {key: _parsed(text) for key, text in tables.meta_starting("following ").items() if text}
+    return {each.namespace: each for key, each in stored.items() if key == _key(store, "following", each.namespace)}
 
 
 def read_ledger(store: Store, namespace: str) -> Ledger:
@@ -103,6 +114,13 @@ def write(store: Store, following: Following, ledger: Ledger | None = None) -> N
         tables.set_meta(_key(store, "following", following.namespace), json.dumps(following))
         if ledger:
             tables.set_meta(_key(store, "followed notes", following.namespace), json.dumps(ledger))
+
+
+def forget(store: Store, namespace: str) -> None:
+    """Remove what a namespace follows, and its ledger. Its memories stay."""
+    with store.local().writing() as tables:
+        for subject in ("following", "followed notes"):
+            tables.set_meta(_key(store, subject, namespace), "")
 
 
 def _key(store: Store, subject: str, namespace: str) -> str:
