@@ -27,6 +27,7 @@ FILES = {
     "shop/bill.py": f'"""Bills."""\n# see <private>\ndef total():\n    key = "{SECRET}"\n    return round(19.5)\n',
     "shop/app.py": "from shop.bill import total\n",
     "docs/old.md": "# Total\n\nStatus: superseded\n\nThe total is truncated.\n",
+    "docs/never.md": "# Total\n\nDate: 2024-01-02 | Status: Rejected\n\nThe total is truncated.\n",
 }
 
 
@@ -134,7 +135,7 @@ def test_a_summary_is_written_once_and_is_searched(shop, llm):
     index.scan()
     llm.answer("Concerns zebras.")
 
-    assert (summarise(index, no_progress), summarise(index, no_progress)) == (5, 0)
+    assert (summarise(index, no_progress), summarise(index, no_progress)) == (6, 0)
     assert {place.kind for place in index.search("zebras")} == {"summary"}
     assert "def total" in json.dumps(llm.requests)
 

@@ -334,3 +334,12 @@ def test_share_shows_the_difference_and_writes_text_that_makes_no_copy(machine):
     assert "already" in machine.run("share", id, "--yes").stdout
     assert [text for text in machine.contents() if "Settings" in text] == ["Settings live in @.env"]
     assert "Settings" not in start(machine, "codex")
+
+
+def test_the_user_is_told_when_the_file_reverses_a_memory_that_they_shared(machine, rules):
+    id = machine.add("Deploy with make ship")
+    machine.run("share", id, "--yes")
+    machine.run("list")
+    rules.write_text(rules.read_text().replace("Deploy with", "Never deploy with"))
+
+    assert f"if that is out of date: zmem supersede {id[:8]}" in machine.run("list").stderr

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from zmem.model.redaction import strip_private
-from zmem.sources.notes import MAX_NOTE, notes_in
+from zmem.sources.note_text import MAX_NOTE
+from zmem.sources.notes import notes_in
 
 
 def texts(text, name="CLAUDE.md"):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from zmem.model.errors import Refused, ZmemError
 from zmem.model.progress import Warn
 from zmem.system.files import read_text
+from zmem.system.git_head import git_folders
 from zmem.system.processes import ProgramFailed, run_program
 
 if TYPE_CHECKING:
@@ -53,22 +54,13 @@ def _exclude_files(root: Path, env: Mapping[str, str]) -> list[Path]:
         done = run_program(command, cwd=root, env=env, timeout=30)
         if not done.returncode:
             personal = root / done.stdout.rstrip("\0")
-    return [personal, (_linked_repository(root) or _git_folder(root)) / "info" / "exclude"]
+    return [personal, git_folders(root)[1] / "info" / "exclude"]
 
 
-def _git_folder(checkout: Path) -> Path:
-    """Return a checkout's git folder, following a `.git` file to it."""
-    link = checkout / ".git"
-    return checkout / read_text(link).removeprefix("gitdir:").strip() if link.is_file() else link
-
-
-def _linked_repository(checkout: Path) -> Path | None:
-    """Return the git folder that a linked worktree shares with its repository, or None for any other folder."""
-    try:
-        own = _git_folder(checkout)
-        return own / read_text(own / "commondir").strip()
-    except (OSError, ValueError, ZmemError):
-        return None
+def _is_linked_worktree(folder: Path) -> bool:
+    """Return whether a folder is another checkout of some repository. A submodule is not."""
+    own, shared = git_folders(folder)
+    return own != shared
 
 
 def _walk(root: Path, rules: Rules, warn: Warn) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -82,7 +74,7 @@ def _walk(root: Path, rules: Rules, warn: Warn) -> Iterator[tuple[str, os.DirEnt
             warn(f"{folder or root} cannot be read: {error.strerror}")
             continue
         names = {entry.name for entry in entries}
-        if folder and ("pyvenv.cfg" in names or (".git" in names and _linked_repository(root / folder))):
+        if folder and ("pyvenv.cfg" in names or (".git" in names and _is_linked_worktree(root / folder))):
             continue
         own = [root / folder / name for name in (".gitignore", ".memignore") if name in names]
         rules = rules + _rules(own, folder, warn)

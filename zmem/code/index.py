@@ -36,8 +36,9 @@ PARALLEL_FROM = 150  # files; below it, starting processes costs more than it sa
 EXACT = 1000.0  # added to the score of a symbol whose name is the whole query
 MENTIONED = 3.0  # and to that of one whose name is in the query
 _SHARE = {"section": 0.0, DECLARATION: 0.5}  # of that, for what has the name and does not define it
+# A word that can only be a name from code: snake_case, dotted, with `::`, or camelCase.
 IDENTIFIER = re.compile(r"\b\w+(?:(?:[_.]|::)\w+)+|\b\w*[a-z][A-Z]\w*")
-CAPITALISED = re.compile(r"(?<=[ `])[A-Z][a-z]\w+")
+CAPITALISED = re.compile(r"(?<=[ `])[A-Z][a-z]\w+")  # perhaps a class, since it does not start the query
 BUILT = re.compile(r"(?:^|/)dist/|^(?:build|out|target)/|\.d\.[cm]?ts$")  # copies of what a source file defines
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from zmem.episodes import erasing
 from zmem.episodes.episode_store import EpisodeStore
+from zmem.episodes.files import files_in
 from zmem.model.progress import Progress
 from zmem.system.files import replacing
 
@@ -18,11 +19,6 @@ COARSEST_TIME = 2  # seconds, to which FAT rounds a file's time
 def folder_of(backups: Path, store_id: str) -> Path:
     """Return the folder, among the backups, that holds the copies of one store's episodes."""
     return backups / f"episodes-{store_id}"
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Return the episode files in a folder."""
-    return sorted(folder.glob("?" * 12 + ".jsonl"))
 
 
 def update(episode_store: EpisodeStore, folder: Path, progress: Progress) -> None:

@@ -22,7 +22,7 @@ from zmem.storage.purged import LAST_PURGE
 from zmem.store.store import Store
 from zmem.system.files import locked
 
-SUMMARY = 0  # the position of its passage; turns follow
+SUMMARY = 0  # the position of an episode's summary among its passages; its turns follow
 
 
 class Episode(NamedTuple):
@@ -75,7 +75,7 @@ class EpisodeStore:
 
     def sizes(self) -> dict[str, int]:
         """Return the size in bytes of each episode's file, by id."""
-        return {path.stem: path.stat().st_size for path in self.folder.glob("?" * 12 + ".jsonl")}
+        return {path.stem: path.stat().st_size for path in files.files_in(self.folder)}
 
     @contextmanager
     def reading(self) -> Iterator[Passages]:

@@ -28,6 +28,11 @@ class Turn(NamedTuple):
     position: int = 0  # from 1
 
 
+def files_in(folder: Path) -> list[Path]:
+    """Return the episode files in a folder. Each is named for its id, of twelve characters."""
+    return sorted(folder.glob("?" * 12 + ".jsonl"))
+
+
 def lines_of(turns: Sequence[Turn], state: State) -> bytes:
     """Return one batch as it is written: a line for each turn, then the `state` record."""
     records = [*({"role": t.role, "at": t.at, "text": t.text} for t in turns), {"format": FORMAT, "state": state}]

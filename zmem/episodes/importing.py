@@ -31,7 +31,9 @@ MAX_TURN = 16_000  # characters; of a longer turn, the middle is left out
 MAX_TURNS = 1_000_000  # in an episode
 NO_PROJECT = "project:unknown"  # what is learned from a session with no folder is not for every project
 BATCH_CHARS = 400_000
-_OWN_BLOCK = r"(?s)<(zmem-notes|zmem-core|zmem-handoff|memory-context)>.{0,12000}?</\1>"
+# What zmem injected, or Hermes did on its behalf. A host may record it as a part of the prompt.
+_OWN_BLOCK = r"(?s)<(zmem-(?:notes|core|index|brief|handoff)|memory-context)>.{0,12000}?</\1>"
+_OWN_COMMAND = r"(?:\bzmem|store\.py'?) +[a-z]"
 
 
 def import_history(
@@ -166,7 +168,7 @@ def _turn(item: Item, session: Session) -> Turn | None:
     role, text = {"prompt": "user", "reply": "assistant", "rejection": "user"}.get(item.kind, "tool"), item.text
     if role == "tool":
         errors = "\n".join(error_lines(_clean(text), or_last=True)) if item.kind == "failure" else ""
-        if not (item.command or errors) or re.search(r"(?:\bzmem|store\.py'?) +[a-z]", item.command):
+        if not (item.command or errors) or re.search(_OWN_COMMAND, item.command):
             return None
         call = f"$ {one_line(_clean(item.command))[:1000]}" if item.command else item.tool
         text = f"{call}\nfailed: {errors}" if item.kind == "failure" else call

@@ -24,6 +24,7 @@ BEFORE, AFTER, TWO_AWAY = 0.5, 0.3, 0.2  # an answer follows the turn that names
 SESSION = 0.5
 IN_PERIOD, ON_THE_DAY = 5.0, 0.5
 SHOWN_CHARS = 1_500
+K1, B = 1.2, 0.75  # BM25's usual constants
 
 
 class Found(NamedTuple):
@@ -112,7 +113,8 @@ def _session_keywords(scores: Scores, shown: dict[int, Episode]) -> dict[int, fl
         having = counts.keys() & shown.keys()
         weight = math.log(1 + (len(shown) - len(having) + 0.5) / (len(having) + 0.5))
         for n in having:
-            found[n] += weight * counts[n] * 2.2 / (counts[n] + 0.3 + 0.9 * shown[n].turns / typical)
+            length = 1 - B + B * shown[n].turns / typical
+            found[n] += weight * counts[n] * (K1 + 1) / (counts[n] + K1 * length)
     return found
 
 

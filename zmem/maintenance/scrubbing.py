@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zmem.episodes import copies, erasing
+from zmem.episodes.files import files_in
 from zmem.maintenance import backup_extras
 from zmem.maintenance.purge_derived import TextMatcher
 from zmem.model.errors import NotFound, ZmemError
@@ -94,7 +95,7 @@ class Scrubber:
                 continue
             for path in paths:
                 if path.name.startswith("episodes-") and path.is_dir():
-                    yield from copies.files_in(path)
+                    yield from files_in(path)
                     yield from path.glob(".*.tmp")
                 elif path.is_file() and self._may_be_backup(path):
                     yield path

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 
+# What opens an entry: `[2025-03-02]`, `[2025-03]` or `[no date]`, unless it is a link. The group is the date.
 DATED = re.compile(
     r"\[(?:(\d{4}-\d\d(?:-\d\d)?)[^\]]{0,20}|(?i:no date|unknown|date unknown))\](?!\()[\s.:\u2013\u2014-]*"
 )
-CONFIDENCE = re.compile(r"(?im)\n[ \t]*confidence ?= ?\w+$")
+CONFIDENCE = re.compile(r"(?im)\n[ \t]*confidence ?= ?\w+$")  # the last line of an entry of ChatGPT's
 _CHAT_OPENING = re.compile(
     r"(?i)(?:sure|of course|here(?: is| are|['\u2019]s))\b.{0,150}\b(?:remember|memor|about you).{0,100}"
     r"|saved memories|model set context"

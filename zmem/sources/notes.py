@@ -10,23 +10,17 @@ from typing import NamedTuple
 
 from zmem.model.errors import InvalidInput
 from zmem.model.redaction import redact, strip_private
-from zmem.model.stemmer import stem
-from zmem.search.idf import idf
 from zmem.sources import dumps
 from zmem.sources.markdown import Block
+from zmem.sources.note_text import STATUS, Note, Place, notes_of, room_at
 from zmem.sources.outline import Section, outline, readable_lines
-from zmem.sources.pieces import STOPS, is_lead, item_content, pieces, shortened, size, source
+from zmem.sources.pieces import STOPS, is_lead, item_content, size, source
 from zmem.sources.records import frontmatter
 
-MAX_NOTE = 2_000  # bytes, so that any note can be injected
-MAX_CONTEXT = 900  # bytes of headings and leads before a note's own text
-MAX_HEADLINE = 100
-NAMES_CHARS = 40  # of a headline that only names its subject
 NARROW_DEPTH = 3  # under so many headings, a list is about one thing and stays whole
-STATUS = "Overall status of"  # a bare "Status" under a later heading would read as that section's own
-CONTINUED = "(continued)\n"
 KINDS = {"user": "preference", "feedback": "preference", "project": "fact", "reference": "fact"}
 _DATE = re.compile(r"(?<![\w./-])(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?![\d/])")
+# A line such as `- **Date:** 2024-05-01`, once `format` has put in the label.
 _FIELD = r"(?im)^[-*> ]{{0,6}}(?:{})\**:\**[ \t]*(\S.*)$"
 # A box to tick, a symbol or a label before an item ties it to its neighbours, as a bad example is tied to a good one.
 _MARKED = re.compile(
@@ -40,31 +34,11 @@ _PART = re.compile(
     r"|workaround|status|context|decision|considered option|consequence|rationale|why|good|bad|before|after)s?"
     r"(?:\W{0,3}$|:| and | outcome| example))"
 )
+# The first word of an item that goes on from the one before it.
 _POINTS_BACK = re.compile(r"(?i)[*_]{0,2}(?:this|these|that|it|they|then|but|otherwise|instead|except|unless)\b")
+# A line of MEMORY.md that only links to another file of notes.
 _INDEX_LINE = re.compile(r"\[[^\]]{0,200}\]\([^)]{0,300}\.md\)(?:\s*[-:\u2013\u2014].*)?")
 _CODEX_BOOKKEEPING = ("rollout_summary_files", "keywords")
-
-
-class Note(NamedTuple):
-    """A part of a file that stands alone. `type` is the kind of memory that the file says it is, or empty."""
-
-    text: str
-    line: int
-    headline: str = ""
-    date: str = ""
-    globs: tuple[str, ...] = ()
-    directory: str = ""
-    cues: tuple[str, ...] = ()
-    tags: tuple[str, ...] = ()
-    type: str = ""
-
-
-class _Place(NamedTuple):
-    """What holds for every note at some place in a file. `shared` has the fields that they inherit."""
-
-    shared: Note
-    titles: tuple[str, ...] = ()
-    leads: tuple[str, ...] = ()
 
 
 class _File(NamedTuple):
@@ -82,7 +56,7 @@ def notes_in(text: str, name: str) -> list[Note]:
     place, lines = _read_front_matter([line.rstrip() for line in text.split("\n")])
     if place.shared.type:  # one of Claude Code's memories
         body = "\n".join(readable_lines(lines)).strip()
-        notes = list(_notes(body or "".join(place.shared.cues), 0, place))
+        notes = list(notes_of(body or "".join(place.shared.cues), 0, place))
     elif "\u00a7" in map(str.strip, lines):
         notes = list(_hermes_entries(lines, place))
     else:
@@ -93,22 +67,23 @@ def notes_in(text: str, name: str) -> list[Note]:
     return sorted(notes, key=lambda note: note.line)
 
 
-def _read_front_matter(lines: list[str]) -> tuple[_Place, list[str]]:
+def _read_front_matter(lines: list[str]) -> tuple[Place, list[str]]:
     """Return what the front matter says of all notes, and the file's lines with those of the front matter blank."""
     marks = [at for at, line in enumerate(lines) if line == "---"][:2]
     header = lines[marks[0] + 1 : marks[1]] if len(marks) == 2 and not any(lines[: marks[0]]) else []
-    if not re.match(r"[\w-]+:", next((line for line in header if line and line[0] != "#"), "")):
-        return _Place(Note("", 0)), lines
+    first_entry = next((line for line in header if line and not line.startswith("#")), "")
+    if not re.match(r"[\w-]+:", first_entry):  # then the dashes are rules
+        return Place(Note("", 0)), lines
     kind = re.search(r"""(?m)^\s*type: *["']?(\w+)""", "\n".join(header))
-    cues = tuple(_optional(header, "description"))
-    shared = Note("", 0, date=_date_in(" ".join(_optional(header, "date"))), globs=_globs(header), cues=cues)
+    cues = tuple(_values(header, "description"))
+    shared = Note("", 0, date=_date_in(" ".join(_values(header, "date"))), globs=_globs(header), cues=cues)
     if kind and cues:
         shared = shared._replace(type=KINDS.get(kind[1].lower(), ""))
-    leads = tuple(f"{STATUS} this document: {status}" for status in _optional(header, "status"))
-    return _Place(shared, leads=leads), [""] * (marks[1] + 1) + lines[marks[1] + 1 :]
+    leads = tuple(f"{STATUS} this document: {status}" for status in _values(header, "status"))
+    return Place(shared, leads=leads), [""] * (marks[1] + 1) + lines[marks[1] + 1 :]
 
 
-def _optional(header: Sequence[str], key: str) -> list[str]:
+def _values(header: Sequence[str], key: str) -> list[str]:
     """Return a key's values. The hosts accept a value that is not valid YAML, so such a one is taken as written."""
     try:
         return frontmatter.parse(header, {key}).get(key, [])
@@ -118,20 +93,20 @@ def _optional(header: Sequence[str], key: str) -> list[str]:
 
 def _globs(header: Sequence[str]) -> tuple[str, ...]:
     """Return the globs of the files that the notes hold for, or none if they hold everywhere."""
-    if [value.lower() for value in _optional(header, "alwaysapply")] == ["true"]:
+    if [value.lower() for value in _values(header, "alwaysapply")] == ["true"]:
         return ()
     # The parser cuts an unquoted `*.{ts,tsx}` in a list at its comma, so the values are joined and parted again.
-    written = ",".join(value for key in ("globs", "paths", "applyto") for value in _optional(header, key))
+    written = ",".join(value for key in ("globs", "paths", "applyto") for value in _values(header, key))
     globs = [glob.strip(" \"'") for glob in re.findall(r"(?:\{[^{}]*\}|[^,])+", written)]
     return () if {"**", "**/*"}.intersection(globs) else tuple(dict.fromkeys(filter(None, globs)))
 
 
-def _hermes_entries(lines: Sequence[str], place: _Place) -> Iterator[Note]:
+def _hermes_entries(lines: Sequence[str], place: Place) -> Iterator[Note]:
     """Yield the entries between the lines that hold only a section sign."""
     for is_sign, group in groupby(enumerate(lines), key=lambda pair: pair[1].strip() == "\u00a7"):
         numbers, entry = zip(*group)
         if not is_sign:
-            yield from _notes("\n".join(entry).strip(), numbers[0], place)
+            yield from notes_of("\n".join(entry).strip(), numbers[0], place)
 
 
 def _is_list_of_sentences(lines: Sequence[str]) -> bool:
@@ -139,20 +114,21 @@ def _is_list_of_sentences(lines: Sequence[str]) -> bool:
     return all(line[0].isalpha() and line.endswith(STOPS) for line in lines if line)
 
 
-def _section_notes(section: Section, file: _File, outer: _Place) -> Iterator[Note]:
+def _section_notes(section: Section, file: _File, outer: Place) -> Iterator[Note]:
     """Yield the notes of a section and of the sections in it."""
     if outer.shared.directory and section.title in _CODEX_BOOKKEEPING:
         return
     place, blocks = _enter(section, file, outer)
     if section.children and _is_one_account(section):
         whole = _whole_text(section, file.lines)
-        if size(_context(place) + whole) <= MAX_NOTE - len(CONTINUED):
-            yield from _notes(whole, section.line, place)
+        if size(whole) <= room_at(place):
+            yield from notes_of(whole, section.line, place)
             return
     if _is_statement(section, file.lines) and not outer.shared.directory:
-        yield from _notes(section.title, section.line, outer)
+        yield from notes_of(section.title, section.line, outer)
     leads = _leads_of_subsections(section, blocks, file.lines)
-    if not (len(blocks) == 1 and source(blocks[0], file.lines) in leads and is_lead(leads[-1])):
+    has_only_a_lead = len(blocks) == 1 and source(blocks[0], file.lines) in leads and is_lead(leads[-1])
+    if not has_only_a_lead:
         if _DATE.search(section.title):
             yield from _whole(blocks, file, place)
         else:
@@ -161,7 +137,7 @@ def _section_notes(section: Section, file: _File, outer: _Place) -> Iterator[Not
         yield from _section_notes(child, file, place._replace(leads=(*place.leads, *leads)))
 
 
-def _enter(section: Section, file: _File, outer: _Place) -> tuple[_Place, list[Block]]:
+def _enter(section: Section, file: _File, outer: Place) -> tuple[Place, list[Block]]:
     """Return the place inside a section, and its blocks without the one in which Codex says where they apply."""
     shared, blocks = outer.shared, section.blocks
     opening = source(blocks[0], file.lines) if blocks and blocks[0].kind in ("paragraph", "list") else ""
@@ -176,7 +152,7 @@ def _enter(section: Section, file: _File, outer: _Place) -> tuple[_Place, list[B
     if not title or re.fullmatch(r"(?i)[\w.-]+\.mdc?", title):  # a file's name says nothing about its rules
         return outer._replace(shared=shared), blocks
     tag = "-".join(re.findall(r"\w+", title.lower()))[:60]
-    return _Place(shared._replace(tags=(tag,) if tag else ()), (*outer.titles, title), outer.leads), blocks
+    return Place(shared._replace(tags=(tag,) if tag else ()), (*outer.titles, title), outer.leads), blocks
 
 
 def _is_statement(section: Section, lines: Sequence[str]) -> bool:
@@ -222,7 +198,7 @@ def _leads_of_subsections(section: Section, blocks: Sequence[Block], lines: Sequ
     return leads
 
 
-def _body_notes(blocks: Sequence[Block], file: _File, place: _Place) -> Iterator[Note]:
+def _body_notes(blocks: Sequence[Block], file: _File, place: Place) -> Iterator[Note]:
     """Yield the notes of a section's own blocks. From the first that may depend on another, they stay together."""
     for at, block in enumerate(blocks):
         following = blocks[at + 1] if at + 1 < len(blocks) else None
@@ -235,7 +211,7 @@ def _body_notes(blocks: Sequence[Block], file: _File, place: _Place) -> Iterator
             return
 
 
-def _whole(blocks: Sequence[Block], file: _File, place: _Place) -> Iterator[Note]:
+def _whole(blocks: Sequence[Block], file: _File, place: Place) -> Iterator[Note]:
     """Yield these blocks as one note, or as few as their length allows."""
     parts = []
     for previous, block in zip([None, *blocks], blocks):
@@ -243,15 +219,18 @@ def _whole(blocks: Sequence[Block], file: _File, place: _Place) -> Iterator[Note
             parts.append("\n" if previous.end == block.start else "\n\n")
         parts.append(source(block, file.lines))
     if blocks:
-        yield from _notes("".join(parts), blocks[0].start, place)
+        yield from notes_of("".join(parts), blocks[0].start, place)
 
 
-def _is_list_of_notes(block: Block, following: Block | None, file: _File, place: _Place) -> bool:
-    """Return whether the items of a list with no lead can be parted. Steps cannot, nor what later text is about."""
+def _is_list_of_notes(block: Block, following: Block | None, file: _File, place: Place) -> bool:
+    """Return whether each item of a list with no lead can be a note.
+
+    Steps stay together, and so does a list that the text after it may be about.
+    """
     items = [item_content(source(item, file.lines)) for item in block.children]
     if dumps.DATED.match(items[0]) or any(map(dumps.CONFIDENCE.search, items)):
         return True
-    if block.marker in ".)":
+    if block.marker in ".)":  # a numbered list
         return file.is_dump and not place.titles
     if len(place.titles) >= NARROW_DEPTH:
         return False
@@ -271,7 +250,7 @@ def _stands_alone(paragraph: Block, following: Block | None, file: _File) -> boo
     return following.kind == "paragraph" and not is_labelled and not any(map(is_lead, lines))
 
 
-def _paragraph_notes(paragraph: Block, file: _File, place: _Place) -> Iterator[Note]:
+def _paragraph_notes(paragraph: Block, file: _File, place: Place) -> Iterator[Note]:
     """Yield a paragraph as a note, or in a dump, each of its lines up to one that leads the rest."""
     start = paragraph.start
     for at in range(paragraph.start, paragraph.end - 1):
@@ -279,12 +258,12 @@ def _paragraph_notes(paragraph: Block, file: _File, place: _Place) -> Iterator[N
         if not file.is_dump or is_lead(line) or _MARKED.match(line):
             break
         if not following[0].islower() and not following[0].isspace():
-            yield from _notes("\n".join(file.lines[start : at + 1]), start, place)
+            yield from notes_of("\n".join(file.lines[start : at + 1]), start, place)
             start = at + 1
-    yield from _notes("\n".join(file.lines[start : paragraph.end]), start, place)
+    yield from notes_of("\n".join(file.lines[start : paragraph.end]), start, place)
 
 
-def _item_notes(block: Block, file: _File, place: _Place) -> Iterator[Note]:
+def _item_notes(block: Block, file: _File, place: Place) -> Iterator[Note]:
     """Yield a note for each item of a list, and one for each run of items that belong together."""
     for items in _runs_of_items(block, file.lines):
         if len(items) > 1:
@@ -297,7 +276,7 @@ def _item_notes(block: Block, file: _File, place: _Place) -> Iterator[Note]:
             text = text[dated.end() :]
         if not (file.name.endswith("MEMORY.md") and _INDEX_LINE.fullmatch(text)):
             shared = place.shared._replace(date=day or place.shared.date)
-            yield from _notes(text, items[0].start, place._replace(shared=shared))
+            yield from notes_of(text, items[0].start, place._replace(shared=shared))
 
 
 def _runs_of_items(block: Block, lines: Sequence[str]) -> list[list[Block]]:
@@ -313,63 +292,6 @@ def _runs_of_items(block: Block, lines: Sequence[str]) -> list[list[Block]]:
             runs.append([item])
         after_marked = is_marked
     return runs
-
-
-def _context(place: _Place) -> str:
-    """Return the lines that open every note at this place: its headings on one line, and then its leads."""
-    lines = [shortened(lead, MAX_CONTEXT // 3) for lead in place.leads]
-    if place.titles:
-        lines.insert(0, " > ".join(place.titles).rstrip(":\uff1a") + ":")
-    return shortened("".join(f"{line}\n" for line in lines), MAX_CONTEXT)
-
-
-def _notes(body: str, index: int, place: _Place) -> Iterator[Note]:
-    """Yield the text that starts at this index of the lines as a note, or as several if it is too long."""
-    if not re.search(r"\w", body):
-        return
-    context = _context(place)
-    for at, piece in enumerate(pieces(body, MAX_NOTE - size(context) - len(CONTINUED))):
-        text = context + (CONTINUED if at else "") + piece
-        yield place.shared._replace(text=text, line=index + 1, headline=_headline(text, piece, place))
-
-
-def _headline(text: str, body: str, place: _Place) -> str:
-    """Return the whole note on one line if that fits, or else its subject, or an empty text if it has none.
-
-    A part of a note could say the opposite of the whole. So could a bare heading, which is why it is put in quotes.
-    """
-    is_prose = not re.search(r"\n\s*(?:\n|[-*+|#]|\d+[.)])|```|~~~", f"\n{body}")
-    line = " ".join(text.split())
-    if is_prose and len(line) <= MAX_HEADLINE:
-        return line
-    if is_prose and len(_context(place)) <= MAX_HEADLINE // 2:
-        return ""  # the note's own opening says more than its subject would
-    statuses = (lead.rpartition(": ")[2] for lead in place.leads[:1] if lead.startswith(STATUS))
-    status = "".join(f" ({each[:30]})" for each in statuses) if len(place.titles) == 1 else ""
-    names = _names_in(body)
-    for room in (MAX_HEADLINE - NAMES_CHARS if names else MAX_HEADLINE, MAX_HEADLINE):
-        for first in range(len(place.titles)):
-            trail = " > ".join(("\u2026", *place.titles[first:]) if first else place.titles)
-            if len(subject := " ".join(f'About "{trail}"{status}'.split())) <= room:
-                return _with_names(subject, names)
-    return ""
-
-
-def _names_in(body: str) -> list[str]:
-    """Return the short names in a note's code spans, or else its rarest words. They tell it from its neighbours."""
-    names = re.findall(r"(?<!`)`([^`\s]{2,28})`(?!`)", body)
-    words = sorted(
-        set(re.findall(r"[^\W\d_]{5,20}", body[:600])), key=lambda word: (-idf(stem(word.lower())), body.index(word))
-    )
-    return list(dict.fromkeys((*names[:4], *words[:4])))
-
-
-def _with_names(subject: str, names: Sequence[str]) -> str:
-    """Return a subject with as many names as fit, in an order in which they make no sentence."""
-    for count in range(min(4, len(names)), 0, -1):
-        if len(headline := f"{subject}; mentions {', '.join(sorted(names[:count]))}") <= MAX_HEADLINE:
-            return headline
-    return subject
 
 
 def _date_in(text: str) -> str:

@@ -10,15 +10,16 @@ from zmem.sources.markdown import HTML_BLOCK_NAMES, TAG, Block, parse
 from zmem.sources.pieces import source
 
 BOLD_LEVEL = 7  # of a bold line that serves as a heading, in a file that has no others
-MAX_SECTIONS = 20  # in each other
+MAX_SECTIONS = 20  # nested in each other
 _CODE_OR_COMMENT = r"(?s)(`[^`\n]*`)|<!--(?:(?!<!--).)*?-->"
 _GENERATED = r"(?ms)^<([\w-]{0,30}mem-context)>$.*?(?:^</\1>$|\Z)"  # what a memory tool writes into a rule file
 _LAYOUT_TAG = re.compile(rf"(?i){HTML_BLOCK_NAMES}|a|br|img|picture|source|span")
+# One to four bold words that are neither a label nor a sentence.
 _BOLD_TITLE = re.compile(r"(\*\*|__)[^\s*:]{1,30}(?: [^\s*:]{1,30}){0,3}(?<![.!])\1")
 _NO_CONTENT = re.compile(
     r"@\S+(?:\n@\S+)*"  # includes
     r"|(?:[-*+\d.\s]{0,20}\[[^\]]{0,200}\]\(#[^)]{0,300}\))+"  # a table of contents
-    r"|This file provides guidance to [^\n]{0,120}\s?[\w ]{0,40}\sin\sthis\srepository\."
+    r"|This file provides guidance to [^\n]{0,120}\s?[\w ]{0,40}\sin\sthis\srepository\."  # from `/init`
 )
 
 
@@ -47,6 +48,7 @@ def readable_lines(lines: Sequence[str]) -> list[str]:
 
 
 def _prose(lines: Sequence[str]) -> list[str]:
+    """Return lines that lie outside code blocks, without comments, and with Markdown's bullets."""
     if not lines:
         return []
     text = re.sub(_CODE_OR_COMMENT, lambda found: found[1] or "\n" * found[0].count("\n"), "\n".join(lines))
@@ -60,22 +62,24 @@ def outline(lines: Sequence[str]) -> Section:
     for block, following in zip(blocks, [*blocks[1:], None]):
         text = source(block, lines).strip()
         tag = TAG.fullmatch(text) if block.kind == "tag" else None
+        slash, name, attributes = tag.groups() if tag else ("", "", "")
         next_level = following.level if following and following.kind == "heading" else 0
         if block.kind == "heading":
             _open(path, Section(_title(block, text), block.start, block.level), closes=block.level)
         elif following and _is_bold_heading(text, path, lines):
             _open(path, Section(text[2:-2], block.start, BOLD_LEVEL), closes=BOLD_LEVEL)
-        elif tag and tag[1] and any(section.tag == tag[2] for section in path):
-            while path.pop().tag != tag[2]:
+        elif slash and any(section.tag == name for section in path):
+            while path.pop().tag != name:
                 pass
-        elif tag and not tag[1] and len(path) < MAX_SECTIONS and (next_level or not _is_in_prose(path[-1])):
-            _open(path, Section(tag[2] + tag[3], block.start, tag=tag[2]), closes=next_level)
+        elif name and not slash and len(path) < MAX_SECTIONS and (next_level or not _is_in_prose(path[-1])):
+            _open(path, Section(name + attributes, block.start, tag=name), closes=next_level)
         else:
             path[-1].blocks.append(block)
     return path[0]
 
 
 def _blocks_with_content(lines: Sequence[str]) -> Iterator[Block]:
+    """Yield the top-level blocks, without rules, HTML for layout, includes and tables of contents."""
     for block in parse(lines, tags=True).children:
         text = source(block, lines).strip()
         tag = TAG.fullmatch(text)

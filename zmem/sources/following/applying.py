@@ -61,6 +61,7 @@ def apply(store: Store, plan: Plan, progress: Progress = no_progress, earlier: S
     gone = {memory.id: memory for memories in leaving.values() for memory in memories}
     for memory in gone.values():
         _report_guard_or_pin(store, store.supersede(memory.id, reason=LEFT_ITS_FILE))
+    _report_own_memories(store, plan)
     _update_globs(store, plan, stored)
     _record(store, plan, stored | {note.key: each.memory for note, each in saved})
     return Outcome(saved, len(gone))
@@ -107,6 +108,18 @@ def _report_guard_or_pin(store: Store, retired: Memory) -> None:
         store.warn(f"a {kind} has changed in {file}, and now says: {headline_of(successor)} ({successor.short_id})")
     else:
         store.warn(f"a {kind} from {file} is retired with its note: {headline_of(retired)} ({retired.short_id})")
+
+
+def _report_own_memories(store: Store, plan: Plan) -> None:
+    """Tell the user when a file rewords a rule that they saved or shared themselves. No file retires such a memory."""
+    left = {plan.before.ids.get(key) for key in keys_in(plan.before.files) - keys_in(plan.files)}
+    found = (store.find(id) for id in plan.before.borrowed if id in left)
+    own = [memory for memory in found if memory and memory.live and not is_imported(memory)]
+    if not own:
+        return
+    for old, new in pairing.pairs([memory.content for memory in own], [note.content for note in plan.new]):
+        id = own[old].short_id
+        store.warn(f"{plan.new[new].place} no longer says what {id} does; if that is out of date: zmem supersede {id}")
 
 
 def _draft(note: Found) -> Draft:

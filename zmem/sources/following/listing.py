@@ -11,13 +11,12 @@ from stat import S_ISREG
 from typing import NamedTuple
 
 from zmem.sources.following.ledger import SHARED, Following, Source
-from zmem.sources.records.folders import is_settled
+from zmem.sources.records.folders import UNSETTLED, is_settled
 from zmem.sources.records.places import digest
 from zmem.system.config import Config
 
 SUFFIXES = (".md", ".mdc", ".markdown", ".txt")
 SKIPPED_FOLDERS = {".git", ".venv", "venv", "node_modules"}
-UNSETTLED = "unsettled"  # the mark while a file is so new that a further change might not show in its time
 
 
 class Listing(NamedTuple):

@@ -15,7 +15,8 @@ from zmem.model.redaction import REDACTED, redact
 from zmem.model.sameness import canonical_form
 from zmem.model.terms import terms
 from zmem.sources.following.ledger import IMPORTED, Source
-from zmem.sources.notes import Note, notes_in
+from zmem.sources.note_text import Note
+from zmem.sources.notes import notes_in
 from zmem.store.destination import known_project
 from zmem.store.store import Store
 from zmem.system.files import read_text
@@ -68,7 +69,7 @@ def found_in(store: Store, path: str, source: Source, namespace: str, checkout: 
     folder = _folder_ruled(PurePosixPath(file.relative_to(checkout).as_posix())) if in_checkout else ""
     kind = KIND_OF_FILE.get(file.name.split(".")[0].upper(), "convention" if file.suffix == ".mdc" else "fact")
     common = {"signal": source.signal, "source_ref": redact(IMPORTED + file.name)}
-    homes = {"": namespace}
+    homes = {"": namespace}  # by the folder that a note names, as Codex's memory does
     found = []
     for note in notes:
         directory = "" if in_checkout else note.directory  # a repository's file cannot speak for another project

@@ -22,7 +22,7 @@ from zmem.system.files import read_text
 
 RULE_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 HEADING = "# Notes"  # at the top level, so that no heading or lead above it can change what a note means
-INCLUDE = r"(?s)(```.*?```|`[^`\n]*`)|(?<![\w\\])@"
+INCLUDE = r"(?s)(```.*?```|`[^`\n]*`)|(?<![\w\\])@"  # code, which stays, or an `@` that starts a word
 
 
 class Addition(NamedTuple):

@@ -48,7 +48,8 @@ def _is_behind(store: Store, following: Following) -> bool:
         return True
     if not following.sources:
         return False
-    from zmem.sources.following.listing import UNSETTLED, listing
+    from zmem.sources.following.listing import listing
+    from zmem.sources.records.folders import UNSETTLED
 
     mark = listing(store.config, following, checkout, ledger.global_mark(store, following)).mark
     return mark == UNSETTLED or following.marks.get(checkout) != mark

@@ -82,7 +82,8 @@ class Catalog:
 
     def findings(self) -> list[str]:
         """Return every problem for `records check`: broken files, loose links, repeated ids, circles and forks."""
-        found, owners = self.broken + self._faults, dict[tuple[str, Path], str]()
+        found = self.broken + self._faults
+        owners: dict[tuple[str, Path], str] = {}  # the first record with each id in each folder
         circular = self._has_circle()
         for path, record in self.records.items():
             found += [f"{path}: {fault}" for fault in record.faults]

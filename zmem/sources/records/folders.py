@@ -32,8 +32,9 @@ ADR_FOLDERS = (
     "adrs",
 )
 MOST_ENTRIES = 5_000
+UNSETTLED = "unsettled"  # in place of a mark of the files' state, it has them read again next time
 _NOT_RECORDS = ("readme", "index", "toc", "template", "contributing")
-Listing = dict[str, tuple[str, int, int, int]]
+Listing = dict[str, tuple[str, int, int, int]]  # see `listing`
 
 
 def inside(root: Path, name: str) -> str:

@@ -10,7 +10,7 @@ from zmem.model.errors import InvalidInput
 
 _KEY = re.compile(r"""["']?(\w[\w .-]{0,80})["']?:(?:\s+|$)""")
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'"""
-_WORDS = ("true", "false", "yes", "no", "on", "off", "null", "y", "n")
+_WORDS = ("true", "false", "yes", "no", "on", "off", "null", "y", "n")  # which YAML reads as no text
 
 
 def split(text: str) -> tuple[list[str] | None, str]:
@@ -55,7 +55,7 @@ def parse(lines: Sequence[str], wanted: Container[str]) -> dict[str, list[str]]:
 
 def _value(first: str, more: Sequence[str]) -> list[str]:
     """Return the texts of one value, given the rest of its key's line and the lines below it."""
-    if re.match(r"[|>][+\d-]*(?:\s|$)", first):
+    if re.match(r"[|>][+\d-]*(?:\s|$)", first):  # a block of text
         return [" ".join(" ".join(more).split())]
     lines = [line for line in (first, *map(str.strip, more)) if line and not line.startswith("#")]
     if lines and re.match(r"-(?:\s|$)", lines[0]):
@@ -63,6 +63,7 @@ def _value(first: str, more: Sequence[str]) -> list[str]:
     whole = "\n".join(lines)
     if not whole.startswith("[") or re.match(r"\[[^\[\]]*\]\(", whole):  # a Markdown link is no list
         return [_text(" ".join(lines))]
+    # A list in brackets: quoted texts, comments, commas, the closing bracket and plain texts.
     tokens = re.findall(rf"{_QUOTED}|#.*|[,\]]|[^\s,\]][^,\]\n]*", whole[1:])
     if "]" not in tokens:
         raise ValueError("has no closing ]")

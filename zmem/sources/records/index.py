@@ -68,10 +68,10 @@ def _refreshed(store: LocalStore, namespace: str) -> str:
     try:
         standing_in, copies = unmerged.reconcile(store, namespace, files, records, on_default=position.on_default)
     except ZmemError:  # git gave no answer; the checkout's own files still hold
-        standing_in, copies, mark = [], {}, "unsettled"
+        standing_in, copies, mark = [], {}, folders.UNSETTLED
     wanted = {memory.id: memory for memory in (*records.values(), *standing_in)}
     if not all(folders.is_settled(modified, now) for _, modified, _, _ in files.values()):
-        mark = "unsettled"
+        mark = folders.UNSETTLED
     try:
         with store.database.write(HOOK_WAIT if store.scope.in_hook else WAIT) as tables:
             changed = _replace(tables, namespace, wanted, mark)
@@ -150,9 +150,8 @@ def _records(
         old = stored.get(memory.id)
         if not memory.valid_from:
             memory = memory._replace(valid_from=old.valid_from if old else clock.at(files[path][1] / 1e9))
-        if (
-            old and memory.held and memory.live and _screened_fields(old) == _screened_fields(memory)
-        ):  # a review's verdict stands
+        # The verdict of a review stands for as long as what was reviewed is unchanged.
+        if old and memory.held and memory.live and _screened_fields(old) == _screened_fields(memory):
             memory = old if old.held and not old.live else memory._replace(held=old.held)
         records[path] = memory
     return records

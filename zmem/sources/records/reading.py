@@ -42,6 +42,7 @@ KEYS = (
     "superseded_reason",
 )
 CODE = r"(```.*?```|`[^`\n]*`)"
+# A Markdown link, with its label and its target.
 _LINK = r"\[([^\[\]\n]{0,300})\]\(([^()\n]{0,300})\)"
 _DECISION = ("decision outcome", "decision", "decisions", "the decision", "outcome", "lesson")
 
@@ -69,11 +70,13 @@ def parse(text: str, path: str, kind: str) -> Record:
     text = text.lstrip("\ufeff")
     if "\0" in text or not path.isprintable():
         raise InvalidInput("it is not text, or its name is not")
-    if conflict := re.search(r"(?m)^<{7} ", re.sub(r"(?s)```.*?```", lambda m: "\n" * m[0].count("\n"), text)):
+    outside_code = re.sub(r"(?s)```.*?```", lambda code: "\n" * code[0].count("\n"), text)
+    if conflict := re.search(r"(?m)^<{7} ", outside_code):
         raise InvalidInput(f"it holds an unresolved merge conflict ({text.count(conflict[0])} in all)")
     lines, body = frontmatter.split(text)
     lists = frontmatter.parse(lines or (), KEYS)
     front = {key: " ".join(values) for key, values in lists.items() if values}
+    # Comments go, unless they stand in code.
     body = strip_private(re.sub(rf"(?s){CODE}|(?<!\\)<!--.*?(?:-->|\Z)", lambda m: m[1] or "", body))
     title, sections, levels = _sections(body)
     # In zmem's own format, the text is all that follows the heading.
@@ -89,6 +92,7 @@ def parse(text: str, path: str, kind: str) -> Record:
         parts = re.split(CODE, body.strip().partition("\n")[2].strip(), flags=re.S)
         content = "".join(part if at % 2 else part.replace("\\<", "<") for at, part in enumerate(parts))
     else:
+        # The title loses its number, as in "ADR-7: Use Redis".
         title = re.sub(r"(?i)^(?:adr[ -]?\d+[.:]?|\d+[.:]) (?:- )?", "", front.get("title", title))[:200]
         if partly := PARTLY.search(status_text):
             caveat = _plain(status_text[partly.start() :].partition("\n")[0])[:200]
