@@ -5,6 +5,7 @@ Nothing slow runs inside a transaction. The rules that do run inside one are in 
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -197,6 +198,8 @@ def _validated(
     memory, warnings = validate(with_fields(memory, fields), redacting=redacting or scope.redacts(), stored=stored)
     if fields.get("evidence") and scope.grant and not scope.grant.admin:
         memory = memory._replace(evidence=as_reported(memory.evidence))
+    if fields.get("provenance") and scope.grant:
+        memory = _without_foreign_replaces(memory, old)
     if memory.guard and not (memory.commands or memory.files):
         if fields.get("guard"):
             raise InvalidInput(NOTHING_TO_GUARD)
@@ -219,6 +222,18 @@ def _validated(
     if is_here and (stored is None or fields.get("source_ref") is not None):
         memory = with_named_paths(memory, scope.project.root)
     return memory, warnings
+
+
+def _without_foreign_replaces(memory: Memory, old: Memory | None) -> Memory:
+    """Return a token's memory without the fact `replaces`, unless that names the memory that it really replaces.
+
+    Whoever releases a held memory retires the one that it names, and may reach further than the token.
+    """
+    facts = memory.facts
+    named = facts.pop("replaces", None)
+    if named is None or (old and named in (old.id, old.facts.get("replaces"))):
+        return memory
+    return memory._replace(provenance=json.dumps(facts, ensure_ascii=False))
 
 
 def _has_source_elsewhere(scope: Scope, memory: Memory) -> bool:
