@@ -231,7 +231,9 @@ def _prepare_first_sound(
     purged = recovery.recorded_purges(config, own)
     with suppress(ZmemError), store.database.read(store.scope.timeout) as tables:  # a damaged store cannot say
         current = purge_record.in_store(tables)
-        purged, spared = purged.plus(current), snapshots.memory_ids(config.store) if current.digests else None
+        purged = purged.plus(current)
+        if current.digests:
+            spared = snapshots.memory_ids(config.store)
     store.close()
     for source in sources:
         after = _identity_after(config, own, source)
@@ -249,10 +251,10 @@ def _prepare_first_sound(
 
 
 def _identity_after(config: Config, own: Identity, source: Path) -> Identity:
-    """Return the identity that the store has once restored. It never takes the id of another, which may still be in
-    use.
+    """Return the identity that the store has once it is restored.
 
-    A store with no used backups in that folder replaces a lost one, and inherits the backups made so far.
+    It never takes the id of another store, which may still be in use. A store with no used backups in that folder
+    replaces a lost one, and inherits the backups made so far.
     """
     own, label = own._replace(id=own.id or identity.new_store_id()), identity.label_of(source)
     if not label.store or own.owns(source, label) or _has_used_backups(config, source.parent):

@@ -80,8 +80,9 @@ def plan(
         keepers = {n: n for n in memories}
         for at, (one, other) in enumerate(sorted(pairs, key=pairs.__getitem__, reverse=True)):
             first, second = _keeper(keepers, one), _keeper(keepers, other)
-            if first != second and (merge := _judge(memories[first], memories[second], found)):
-                keepers[merge[0].number] = merge[1].number
+            if first != second and (merged := _judge(memories[first], memories[second], found)):
+                loser, keeper = merged
+                keepers[loser.number] = keeper.number
             progress(done + partition.size * at // len(pairs), total)
         staying = [memory for n, memory in memories.items() if keepers[n] == n]
         found.unused.extend(memory for memory in staying if prune and _is_unused(store, memory))
@@ -110,9 +111,9 @@ def _alike(store: LocalStore, namespace: str, threshold: float) -> tuple[dict[in
             for row in tables.memories.numbered(numbers[start : start + 2000], where):
                 memories[row.n], words[row.n] = row.memory, row.terms.partition("\n")[0]
             embeddings = tables.vectors.of(numbers[start : start + 2000], embedder.name) if embedder else {}
-        vectors.update(
-            {n: (each.parts or each.whole)[: len(each.whole)] for n, each in embeddings.items() if n in memories}
-        )
+        for n, embedding in embeddings.items():
+            if n in memories:  # the vector of the content alone, which is the first of the parts
+                vectors[n] = (embedding.parts or embedding.whole)[: len(embedding.whole)]
     lexical = store.config.number("consolidate_lexical_threshold") if embedder else threshold
     pairs = near_duplicates.by_words({n: frozenset(map(intern, text.split())) for n, text in words.items()}, lexical)
     if vectors:
@@ -156,7 +157,12 @@ def _is_unused(store: LocalStore, memory: Memory) -> bool:
     """Return whether a memory is old, has no signal, is not pinned, and was never found or shown."""
     is_weak = memory.signal == "none" and memory.confidence < PRUNE_BELOW and not memory.pinned
     is_old = clock.age_in_days(memory.ingestion_ts) > PRUNE_AFTER_DAYS
-    return is_weak and is_old and not any(store.state.usage(memory.id)[:2])
+    return is_weak and is_old and not _was_used(store, memory)
+
+
+def _was_used(store: LocalStore, memory: Memory) -> bool:
+    usage = store.state.usage(memory.id)
+    return bool(usage.retrieval_count or usage.surfaced_count)
 
 
 def apply(store: LocalStore, found: Plan, *, newer_wins: bool = False, whole_store: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""Session state for a hook in the daemon, which answers first and keeps its books afterwards."""
+"""Session state for a hook in the daemon, whose writes are made only after it has answered."""
 
 from __future__ import annotations
 
@@ -35,14 +35,19 @@ class DeferredState(State):
         return 1
 
     def seen(self, session: str) -> dict[str, int]:
-        """Return what a session was given, with what this hook gives.
+        """Return what a session was given, including what this hook is about to give.
 
-        That must not be written before it has arrived.
+        The latter is not written yet, since the hook's answer may never reach the host.
         """
         seen = self._state.seen(session)
         for statement, rows in self._deferred:
-            for row in (row for row in rows if "seen" in _tables_in(statement) and row[0] == session):
-                seen = {} if statement.startswith("DELETE") else seen | {str(row[1]): _size_in(row)}
+            if "seen" not in _tables_in(statement):
+                continue
+            for row in (row for row in rows if row[0] == session):
+                if statement.startswith("DELETE"):
+                    seen.clear()
+                else:
+                    seen[str(row[1])] = _size_in(row)
         return seen
 
     def pop(self, session: str, key: str, wanted: Callable[[str], bool] = bool) -> str | None:

@@ -50,9 +50,11 @@ class Index:
     def _count_in_partition(self, namespace: str, live: bool, change: int) -> int:
         """Add `change` to a partition's size, creating it if need be, and return its number."""
         find = "SELECT n FROM shelf WHERE namespace = ? AND live = ?", (namespace, live)
-        if not (found := self._db.execute(*find).fetchone()):
+        found = self._db.execute(*find).fetchone()
+        if not found:
             self._db.execute("INSERT INTO shelf (namespace, live, size) VALUES (?, ?, 0)", (namespace, live))
-        partition: int = (found or self._db.execute(*find).fetchone())[0]
+            found = self._db.execute(*find).fetchone()
+        partition: int = found[0]
         self._db.execute("UPDATE shelf SET size = size + ? WHERE n = ?", (change, partition))
         return partition
 

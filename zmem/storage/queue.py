@@ -209,7 +209,8 @@ def _dump(items: list[Candidate]) -> str:
 
 def _arrivals(path: Path) -> list[Path]:
     """Return the files of new candidates that are not yet folded into this queue, oldest first."""
-    return sorted(found for found in path.parent.glob(f"{path.stem}.*.new") if found.stem[:-27] == path.stem)
+    arrivals = path.parent.glob(f"{path.stem}.*.new")  # which also matches the queues whose names start with this one
+    return sorted(each for each in arrivals if each.stem.rpartition(".")[0] == path.stem)
 
 
 def _read(path: Path) -> tuple[list[Candidate], str]:
@@ -226,9 +227,8 @@ def _read(path: Path) -> tuple[list[Candidate], str]:
         for item in (items if isinstance(items, list) else ())
         if isinstance(item, dict) and all(isinstance(item.get(key), str) for key in keys)
     ]
-    return cast(
-        "list[Candidate]", sound
-    ), "" if sound == items else f"{path}: it should list objects, each with {', '.join(keys)}"
+    problem = "" if sound == items else f"{path}: it should list objects, each with {', '.join(keys)}"
+    return cast("list[Candidate]", sound), problem
 
 
 def _load(path: Path, arrivals: list[Path]) -> list[Candidate]:

@@ -107,9 +107,8 @@ def discard(path: Path) -> None:
 
 def snapshot_of(config: Config) -> Path:
     """Return the path of the store's Markdown snapshot."""
-    return config.data / (
-        markdown_snapshot.NAME if config.store.stem == "store" else f"{config.store.stem}-{markdown_snapshot.NAME}"
-    )
+    prefix = "" if config.store.stem == "store" else f"{config.store.stem}-"
+    return config.data / f"{prefix}{markdown_snapshot.NAME}"
 
 
 def revocation_of(config: Config, token: Token) -> Path:

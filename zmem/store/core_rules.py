@@ -63,10 +63,9 @@ def _depth(line: str) -> int:
 
 
 def _is_placeholder(line: str, following: int) -> bool:
-    """Return whether a line is one of the template's headings, with nothing before the next heading of level
-    `following`.
+    """Return whether a line is a heading of the template that has nothing under it.
 
-    A heading that the user wrote is kept, since it may itself be a rule.
+    `following` is the level of the next heading. A heading that the user wrote is kept, since it may itself be a rule.
     """
     return _depth(line) >= following and line.strip("# ") in ("Core rules", "About me", "How I work", "Never")
 

@@ -148,21 +148,34 @@ def undo(store: Store, prefix: str = "") -> tuple[Candidate, str]:
             message = _revert(store, decided)
             store.state.pop(session, KEY, stored.__eq__)
             return decided.item, message
-    raise NotFound(f"there is no recent decision {f'on {prefix[:40]} ' if prefix else ''}to undo")
+    which = f"decision on {prefix[:40]}" if prefix else "decision"
+    raise NotFound(f"there is no recent {which} to undo")
 
 
 def _revert(store: Store, decided: _Note) -> str:
     """Put the memories, the profile and the queue back as they were, and return what happened."""
-    item, done = decided.item, []
+    item, done = decided.item, _revert_memories(store, decided.changes)
+    if decided.added_fact or decided.removed_fact:
+        added = profile.key(decided.added_fact) if decided.added_fact else ""
+        profile.change(store.config, decided.removed_fact or None, added)
+        done.append("changed the profile back")
+    review.reopen(store, item)
+    if any(each["id"] == item["id"] for each in review.waiting(store, [item["namespace"]])):
+        done.append(f"{item['id'][:8]} waits for review again")
+    return f"undone: {'; '.join(done)}" if done else "undone"
+
+
+def _revert_memories(store: Store, noted: list[tuple[Row | None, Row]]) -> list[str]:
+    """Retire the memories that a decision added, and restore those that it changed. Return a phrase for each."""
     changes = [
-        (before and memory_from(before), memory_from(after), store.get(after["id"]))
-        for before, after in decided.changes
+        (memory_from(before) if before else None, memory_from(after), store.get(after["id"])) for before, after in noted
     ]
     for _, after, now in changes:
         if now.superseded_by and now.superseded_by != after.superseded_by:
             raise Refused(
                 f"this cannot be undone: {now.short_id} has been replaced since; see `zmem history {now.short_id}`"
             )
+    done = []
     for before, _, now in changes:
         if not before and now.live:
             store.supersede(now.id, reason=UNDONE)
@@ -175,19 +188,13 @@ def _revert(store: Store, decided: _Note) -> str:
             done.append(f"restored {now.short_id}")
         if now.live and (fields := _former_fields(before, after, now)):
             store.change(now.id, None, fields)
-    if decided.added_fact or decided.removed_fact:
-        added = profile.key(decided.added_fact) if decided.added_fact else ""
-        profile.change(store.config, decided.removed_fact or None, added)
-        done.append("changed the profile back")
-    review.reopen(store, item)
-    if any(each["id"] == item["id"] for each in review.waiting(store, [item["namespace"]])):
-        done.append(f"{item['id'][:8]} waits for review again")
-    return ": ".join(filter(None, ["undone", "; ".join(done)]))
+    return done
 
 
 def _former_fields(before: Memory, after: Memory, now: Memory) -> dict[str, Any]:
     """Return the old values of the fields that a decision changed, unless they have changed again since."""
-    names = [name for name in SETTABLE if getattr(before, name) != getattr(after, name) == getattr(now, name)]
+    changed = (name for name in SETTABLE if getattr(before, name) != getattr(after, name))
+    names = [name for name in changed if getattr(now, name) == getattr(after, name)]
     if "signal" in names:  # a signal that is given alone resets these
         names += ["confidence", "evidence"]
     return {name: getattr(before, name) for name in names}

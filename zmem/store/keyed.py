@@ -28,11 +28,12 @@ def _escaped(what: str, name: str) -> str:
 
 
 def _entry(memory: Memory, score: float | None = None) -> Entry:
+    categories = (tag.removeprefix("category:") for tag in memory.tags.split(",") if tag.startswith("category:"))
     return {
         "id": memory.id,
         "key": unquote(memory.source_ref.removeprefix("key:")),
         "content": memory.content,
-        "category": next((unquote(tag[9:]) for tag in memory.tags.split(",") if tag.startswith("category:")), ""),
+        "category": unquote(next(categories, "")),
         "timestamp": memory.ingestion_ts,
         "session_id": unquote(memory.namespace.rpartition("#")[2]) or None,
         "score": score,

@@ -254,7 +254,9 @@ class LocalBackend:
         grant = self.scope.grant
         if grant:
             grant.check_write()
-            candidates = [each | {"author": grant.name} for each in candidates if grant.check(each["namespace"])]
+            for each in candidates:
+                grant.check(each["namespace"])
+            candidates = [each | {"author": grant.name} for each in candidates]
         dropped = self.storage.queue.add(*map(self._without_secrets, candidates), wait=wait, capped=True)
         if dropped:
             self.scope.warn(QUEUE_FULL)

@@ -86,18 +86,23 @@ def accept(store: Store, item: Candidate, text: str | None = None, into: str | N
     elif item.get("type") == CONFLICT:
         saved = _settle(store, item, text, fields)
     else:
-        if item.get("type") in ("fixed_failure", "failure", "error_pattern") and not text:
-            raise Refused("this candidate is evidence, not yet a lesson; give the lesson with --text")
-        proposed = {"namespace": item["namespace"], "type": "preference", "signal": "user"} | _proposed(item, text)
-        if item.get("passed"):
-            proposed |= {"signal": "test", "evidence": f"`{item['passed']}` passed at {item.get('timestamp')}"}
-        proposed = _with_reported_evidence(item, proposed)
-        given = {name: value for name, value in fields.items() if value is not None}
-        content = text or candidate_text(item)
-        fields = {"signal": proposed["signal"]} | given if into else proposed | given
-        saved = store.save(content, fields, replaces=into, reason="merged in review")
+        saved = _save_candidate(store, item, text, into, fields)
     dismiss(store, [item])
     return saved
+
+
+def _save_candidate(store: Store, item: Candidate, text: str | None, into: str | None, fields: dict[str, Any]) -> Saved:
+    """Save a correction, a harvested lesson, or the reviewer's lesson from a failure."""
+    if item.get("type") in ("fixed_failure", "failure", "error_pattern") and not text:
+        raise Refused("this candidate is evidence, not yet a lesson; give the lesson with --text")
+    proposed = {"namespace": item["namespace"], "type": "preference", "signal": "user"} | _proposed(item, text)
+    if item.get("passed"):
+        proposed |= {"signal": "test", "evidence": f"`{item['passed']}` passed at {item.get('timestamp')}"}
+    proposed = _with_reported_evidence(item, proposed)
+    if into:  # a replacement inherits the other fields
+        proposed = {"signal": proposed["signal"]}
+    given = {name: value for name, value in fields.items() if value is not None}
+    return store.save(text or candidate_text(item), proposed | given, replaces=into, reason="merged in review")
 
 
 def _reworded(text: str | None, original: str) -> str | None:
@@ -151,7 +156,10 @@ def _retire(store: Store, item: Candidate) -> Saved:
 
 
 def _having_heard(store: Store, item: Candidate) -> Store:
-    """Return the store for which a captured correction counts as the user's words, in whichever session typed."""
+    """Return the store with a captured correction among its agent's prompts.
+
+    The user typed it, so it backs a save even in another session.
+    """
     agent = store.scope.agent
     if not agent or item.get("author"):
         return store

@@ -129,7 +129,8 @@ def _lines(path: Path) -> list[str]:
 def _checksum(lines: list[str]) -> str:
     """Return a checksum of lines of code, ignoring their common indentation and trailing spaces."""
     depth = _depth(lines[0])
-    return f"{zlib.crc32(chr(10).join(line[min(depth, _depth(line)) :].rstrip() for line in lines).encode()):08x}"
+    text = "\n".join(line[min(depth, _depth(line)) :].rstrip() for line in lines)
+    return f"{zlib.crc32(text.encode()):08x}"
 
 
 def _depth(line: str) -> int:
@@ -147,9 +148,8 @@ def _with_symbol_hash(memory: Memory, directory: Path, root: Path) -> Memory:
     for path in (Path(os.path.realpath(base / file)) for base in (root, directory)):
         lines = _lines(path) if path.is_relative_to(root) and path.suffix.lower() in LANGUAGES else []
         found = symbols_of("\n".join(lines), LANGUAGES[path.suffix.lower()]) if lines else []
-        exact = [each for each in found if each.name == name] or [
-            each for each in found if each.name.endswith(f".{name}")
-        ]
+        exact = [each for each in found if each.name == name]
+        exact = exact or [each for each in found if each.name.endswith(f".{name}")]
         if len({each.name for each in exact}) == 1:
             body = list(filter(str.strip, lines[exact[-1].first - 1 : exact[-1].last]))
             return memory._replace(
@@ -163,7 +163,8 @@ def _with_symbol_hash(memory: Memory, directory: Path, root: Path) -> Memory:
 def _symbol_staleness(memory: Memory, root: Path) -> str:
     """Return how a memory's symbol has changed, or nothing if its file still holds the same text."""
     file, _, name = memory.source_ref.removeprefix("symbol:").partition("#")
-    lines, (first, _, rest) = list(filter(str.strip, _lines(root / file))), memory.source_hash.partition(" ")
+    lines = list(filter(str.strip, _lines(root / file)))
+    first, _, rest = memory.source_hash.partition(" ")
     length, _, whole = rest.partition(" ")
     for at in (at for at, line in enumerate(lines) if length.isdigit() and _checksum([line]) == first):
         end = at + int(length)

@@ -227,7 +227,7 @@ class Store:
         return self._shown(self._backend.newest(where, self._with_room(limit)))[: max(0, limit)]
 
     def startup_memories(self, where: Filter, limit: int) -> list[Memory]:
-        """Return every pinned memory, and then up to `limit` others, best first by their claim to be in the index."""
+        """Return every pinned memory, and then up to `limit` others for a session's index, the best first."""
         return self._shown(self._backend.startup_memories(where, self._with_room(limit)))
 
     def triggered(self, where: Filter, kind: TriggerKind) -> list[Memory]:
@@ -262,7 +262,7 @@ class Store:
         return self._backend.purged_among(texts, quoting=quoting)
 
     def server_rules(self) -> str:
-        """Return the `core.md` of the server that holds the global namespace, if one does."""
+        """Return the text of the server's `core.md` if the global namespace lies on a server, and else nothing."""
         return self._backend.server_rules()
 
     def get(self, id: str) -> Memory:
@@ -410,7 +410,7 @@ class Store:
         return self._local.storage.queue.problems()
 
     def is_cut_off(self, namespace: str) -> bool:
-        """Return whether this namespace lies on a server that has not taken what was queued for it."""
+        """Return whether this namespace lies on a server, and candidates for it are still waiting to be sent there."""
         return self._backend.is_cut_off(namespace)
 
     # Short forms, which `zmem.Store` offers to programs. They report warnings through the scope.

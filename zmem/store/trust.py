@@ -70,12 +70,13 @@ def checked_change(agent: Agent, old: Memory, fields: dict[str, Any]) -> tuple[d
     fields = {name: value for name, value in fields.items() if value is not None}
     after = _with(old, fields)
     typed = backing_prompt(agent.prompts, old.content)
-    if after.signal == "user" != old.signal:
+    if after.signal == "user" and old.signal != "user":
         fields |= {"evidence": TYPED if typed else "", "provenance": provenance(agent, typed, None)}
     keeps_to_the_text = after.headline == old.headline or (
         says_no_more(after.headline, old.content) and not reverses(old.content, after.headline)
     )
-    reaches_further = after.namespace == GLOBAL != old.namespace or after.pinned > old.pinned or after.guard > old.guard
+    becomes_global = after.namespace == GLOBAL and old.namespace != GLOBAL
+    reaches_further = becomes_global or (after.pinned and not old.pinned) or (after.guard and not old.guard)
     is_strengthened = is_standing(after) and (after.confidence, after.signal) != (old.confidence, old.signal)
     is_users = bool(typed) or (old.is_trusted and old.signal == "user")
     if ((reaches_further or is_strengthened) and not is_users) or (is_standing(after) and not keeps_to_the_text):

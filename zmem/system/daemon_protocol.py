@@ -22,6 +22,7 @@ from zmem.system.config import Config
 MAX_INPUT = 32 << 20  # bytes of a hook's payload; hooks/zmem-launch.js has the same limit
 HOOK_SECONDS = 1.5  # for a hook's reply, and for a command to be taken up
 START_SECONDS = 60
+AF_UNIX = 1  # which Windows' Python does not name
 
 
 def address_file(config: Config) -> Path:
@@ -60,7 +61,10 @@ def exchange(
 
     begun = False
     with suppress(OSError, ValueError, KeyError):
-        family, place = (_socket.AF_INET, ("127.0.0.1", address["port"])) if "port" in address else (1, address["path"])
+        if "port" in address:
+            family, place = _socket.AF_INET, ("127.0.0.1", address["port"])
+        else:
+            family, place = AF_UNIX, address["path"]
         header = {"token": address["token"], "argv": argv, "env": config.env, "cwd": os.getcwd(), "size": len(body)}
         connection = _socket.socket(family)
         try:

@@ -6,15 +6,15 @@ Starting git would cost a hook more than all its other work.
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from pathlib import Path
+
+from zmem.model.text import encodable
+from zmem.system.remotes import read_or_empty
 
 
 def read_git_file(path: Path) -> str:
-    """Return the text of one of git's small files, or an empty string if there is none."""
-    with suppress(OSError, ValueError):
-        return path.read_bytes().decode(errors="replace").strip()
-    return ""
+    """Return the text of one of git's small files in a form that can be stored, or nothing if it cannot be read."""
+    return encodable(read_or_empty(path)).strip()
 
 
 def git_folders(root: Path) -> tuple[Path, Path]:

@@ -40,8 +40,11 @@ class Reply(NamedTuple):
     def problem(self) -> str:
         """The error message in the reply, in any of the usual shapes, or else its status."""
         body = self.body[0] if isinstance(self.body, list) and self.body else self.body  # Gemini sends a list
-        said = body.get("error") or body.get("detail") or body.get("message") if isinstance(body, dict) else None
-        said = said.get("message") if isinstance(said, dict) else said
+        said = None
+        if isinstance(body, dict):
+            said = body.get("error") or body.get("detail") or body.get("message")
+        if isinstance(said, dict):
+            said = said.get("message")
         return " ".join(str(said or f"status {self.status}").split())[:300]
 
 

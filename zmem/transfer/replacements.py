@@ -9,6 +9,7 @@ from zmem.model.edits import stamped
 from zmem.model.memory import LIST_FIELDS, MAX_CUES, MAX_FIELD, Memory, split_tags
 from zmem.model.sameness import same_meaning
 from zmem.storage.memories import Memories
+from zmem.store import history
 from zmem.store.review import CONTRADICTION
 from zmem.store.store import LocalStore
 
@@ -26,14 +27,9 @@ _INHERITED = (
 
 def latest_version(memories: Memories, memory_id: str | None) -> Memory | None:
     """Return the live memory at the end of the chain of successors that starts at this id, if there is one."""
-    seen = set()
-    while memory_id and memory_id not in seen:
-        seen.add(memory_id)
-        memory = memories.find(memory_id)
-        if not memory or memory.live:
-            return memory
-        memory_id = memory.superseded_by
-    return None
+    first = memories.find(memory_id) if memory_id else None
+    chain = [first, *history.successors(memories, first)] if first else []
+    return next((memory for memory in chain if memory.live), None)
 
 
 def with_late_changes(latest: Memory, replaced: Memory, changed: Memory) -> Memory:
