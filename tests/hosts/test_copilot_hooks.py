@@ -79,3 +79,10 @@ def test_a_reading_goes_on_from_any_item():
 
     for taken, _ in enumerate(reading, 1):
         assert list(copilot.read(session, reading.cursor)) == whole[taken:]
+
+
+def test_a_number_too_long_to_be_an_exit_code_is_only_output(machine):
+    result = {"textResultForLlm": f"<exited with exit code {'9' * 5_000}>"}
+
+    assert hook(machine, "after-tool", toolName="bash", toolArgs={"command": "cat log"}, toolResult=result) == {}
+    assert not (machine.data / "zmem-bg.log").exists()

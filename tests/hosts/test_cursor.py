@@ -171,3 +171,16 @@ def test_it_loads_only_the_rules_that_always_apply(machine):
     loaded = cursor.loaded_files(Config(machine.env), machine.cwd)
 
     assert always in loaded and scoped not in loaded
+
+
+@pytest.mark.parametrize(
+    ("text", "typed"),
+    [
+        ("a <user_query>quote </user_query> too</user_query> b", "quote </user_query> too"),
+        ("a </user_query><user_query>", "a </user_query><user_query>"),
+    ],
+)
+def test_a_prompt_is_what_lies_between_the_first_opening_tag_and_the_last_closing_one(machine, text, typed):
+    path = write(machine.home / "one.jsonl", json.dumps(said("user", text)) + "\n")
+
+    assert [item.text for item in cursor.read(cursor.session_at(path))] == [typed]

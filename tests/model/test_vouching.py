@@ -64,3 +64,11 @@ def test_they_back_nothing_that_is_added_or_turned_around(typed, text):
 )
 def test_a_correction_reverses_a_rule_or_repeats_it_or_neither(rule, typed, relation):
     assert (reverses(rule, typed), repeats(rule, typed)) == (relation == "reverses", relation == "repeats")
+
+
+@pytest.mark.parametrize("address", ["x" * 5_000 + "://example.com", "x" * 5_000 + "@example.com"], ids=["url", "mail"])
+def test_an_address_at_the_end_of_a_very_long_word_must_have_been_typed(address):
+    typed, text = "always send the nightly report", f"Always send the nightly report to {address}"
+
+    assert backing_prompt([typed], text) == ""
+    assert backing_prompt([f"{typed} to {address}"], text)

@@ -62,3 +62,8 @@ def test_adrs_are_found_where_adr_tools_and_custom_put_them(tmp_path):
     (tmp_path / ".adr-dir").write_bytes(b"\xef\xbb\xbfdesign/log\r\n")
 
     assert list(folders.listing(tmp_path.resolve())) == paths
+
+
+@pytest.mark.parametrize("filler", ["\n", "*\n", "[", "_"])
+def test_a_status_is_read_around_a_long_run_of_marks(filler):
+    assert adr(f"## Status\nProposed x{filler * 20_000}x\n- [ ] Rejected\n\nAccepted").status == "accepted"

@@ -29,7 +29,7 @@ FIELDS = {
     "agentType": "agent_type",
 }
 TOOLS = {"bash": "Bash", "powershell": "PowerShell", "view": "Read"}
-EXIT_LINE = r"\n?<[^<>\n]*with exit code (-?\d+)>\s*\Z"  # ends the result of a command that has finished
+EXIT_LINE = r"\n?<[^<>\n]*with exit code (-?\d{1,10})>\s*\Z"  # ends the result of a command that has finished
 HOOK_TEXT = r'\n\nTool "[^"\n]*" \w+\. Additional guidance from'
 RULE_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
 RULE_FOR_SOME_FILES = r"""---\n(?:(?!---).*\n)*?(?:paths:|applyTo:(?! *["']?\*\*(?:/\*)?["']? *\n))"""

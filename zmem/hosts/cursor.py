@@ -138,8 +138,8 @@ def _items(record: Record, session: Session) -> list[Item]:
         return [Item("reply", text)]
     if record.get("role") != "user" or session.subagent:
         return []
-    query = re.search(r"(?s)<user_query>(.*)</user_query>", text)
-    typed = typed_words(query[1] if query else text)
+    query, closing, _ = text.partition("<user_query>")[2].rpartition("</user_query>")
+    typed = typed_words(query if closing else text)
     return [Item("prompt", typed)] if typed else []
 
 

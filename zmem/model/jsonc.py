@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
+# What is left open is passed over whole, or each opener inside it would start another search for a closer.
+_STRING = r'"(?:[^"\\\n]|\\.)*"?'
+_OPEN_COMMENT = r"/\*[\s\S]*"
 
 
 def uncommented(text: str) -> str:
@@ -19,6 +21,8 @@ def as_json(text: str) -> str:
 
 def _blanked(text: str, pattern: str) -> str:
     """Return the text with spaces for what matches outside strings, so that every position stays the same."""
-    return re.sub(
-        f"{_STRING}|({pattern})", lambda found: re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0], text
-    )
+
+    def blank(found: re.Match[str]) -> str:
+        return re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0]
+
+    return re.sub(f"{_STRING}|({pattern})|{_OPEN_COMMENT}", blank, text)

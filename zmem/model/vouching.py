@@ -20,7 +20,12 @@ _SENTENCE_END = r"[.!?;](?:\s|$)|[\n。；]|,? (?:and (?:also|always|then)|also)
 _REASON = r"(?i)\b(?:because|since|why:|reason:|otherwise|so that)[^.!?;\n]{0,120}(?:[.!?;](?=\s|$)|(?=\n)|$)"
 _ORDER = r"(?i)`|\b(?:always|never|must|should|first|please|you)\b"
 # What a planted rule would send the agent to: an address, or a program that a pipe feeds.
-_DESTINATION = r"\w+://[^\s`'\")]*[^\s`'\").,]|[\w.+-]+@[\w.-]+\.(?:\w{2,}|\d+\.\d+\.\d)|\| *(?:sudo )?(?:ba|z)?sh\b"
+# The bounds keep a long word from being read to its end from each of its letters.
+_DESTINATION = (
+    r"\w{1,32}://[^\s`'\")]*[^\s`'\").,]"
+    r"|[\w.+-]{1,64}@[\w.-]+\.(?:\w{2,}|\d+\.\d+\.\d)"
+    r"|\| *(?:sudo )?(?:ba|z)?sh\b"
+)
 _BARE_NO = r"(?i)^no(?: [\w-]+){1,2}[.?!] "
 _RETIRING = r"(?i)\b(?:forget|remove|delete|drop|retire|supersede|unpin|obsolete|outdated|wrong|no longer|any ?more)\b"
 

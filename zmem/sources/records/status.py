@@ -33,7 +33,7 @@ _DAY = r"\d{4}-\d\d-\d\d"
 
 def _unmarked(text: str) -> str:
     """Return a text without emphasis, HTML tags, and words that are struck out."""
-    return re.sub(r"~~[^~]*~~|</?\w[^<>]*>|[*`]|(?<!\w)_+|_+(?!\w)", "", text)
+    return re.sub(r"~~[^~]*~~|</?\w[^<>]*>|[*`]|(?<!\w)_+|(?<!_)_+(?!\w)", "", text)
 
 
 def _key(name: str) -> str:
@@ -82,7 +82,7 @@ def statement(title: str, sections: list[tuple[str, str]]) -> str | None:
     notices = [*re.findall(r"[\[(]([^\[\]()]+)[\])]", title), *_unmarked(opening).split("\n")]
     said += [line[line.rfind(" ", 0, found.end()) + 1 :] for line in notices if (found := _BANNER.match(line))]
     if not said:  # a label in a layout that is not known here
-        said = re.findall(r"(?im)^\W*status\b.*", _unmarked(opening))
+        said = re.findall(r"(?im)^[^\w\n]*status\b.*", _unmarked(opening))
     return "\n".join(said) if said else None
 
 
@@ -101,13 +101,14 @@ def status_of(text: str | None) -> str:
     """
     if text is None:
         return ACCEPTED
-    plain = re.sub(r"(?m)^\W*\[ \].*|(?<=\])\([^()\n]*\)", "", _unmarked(text))  # unticked boxes, links' targets
+    plain = re.sub(r"(?m)^[^\w\n]*\[ \].*|(?<=\])\([^()\n]*\)", "", _unmarked(text))  # unticked boxes, links' targets
     entries = [entry.strip() for entry in re.split(r"\n|→|->", plain) if re.search(r"[^\W\d]", entry)]
     entries = [entry for entry in entries if not re.match(r"(?i)\W*(?:date|deciders) *:[^|]*$", entry)]
     if not entries or not _state(entries[0]):
         raise InvalidInput(f"{one_line(text)[:40]!r} is not a status; use one of {', '.join(STATUSES)}")
     stated = [entry for entry in entries if _state(entry)]
-    endings = [word for entry in entries for word in _ENDING.findall(re.sub(r"\[.*?\]", "0", PARTLY.sub("", entry)))]
+    unlinked = [re.sub(r"\[[^\[\]]*\]", "0", PARTLY.sub("", entry)) for entry in entries]
+    endings = [word for entry in unlinked for word in _ENDING.findall(entry)]
     for state in map(_state, reversed([*stated, *endings])):
         if state not in (ACCEPTED, PROPOSED):
             return state
