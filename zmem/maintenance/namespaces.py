@@ -15,6 +15,7 @@ from zmem.sources.following import moving
 from zmem.storage.memories import Memories
 from zmem.store import writing
 from zmem.store.store import LocalStore
+from zmem.store.trust import HELD_AS_STANDING
 from zmem.system.project import (
     Project,
     canonical_namespace,
@@ -97,8 +98,18 @@ def move(store: LocalStore, source: str, target: str, progress: Progress = no_pr
 
     Its queue, hand-off notes, followed files, episodes and on or off switch go with them.
     """
-    where = Filter((source,), superseded=True, held=True)
-    _each(store, where, lambda memories, memory: writing.revise(memories, memory._replace(namespace=target)), progress)
+    held = []
+
+    def change(memories: Memories, memory: Memory) -> None:
+        is_users = memory.signal == "user" and memory.is_trusted
+        if store.scope.agent and target == GLOBAL and memory.live and not (is_users or memory.held):
+            memory = memory._replace(held=HELD_AS_STANDING)
+            held.append(memory.id)
+        writing.revise(memories, memory._replace(namespace=target))
+
+    _each(store, Filter((source,), superseded=True, held=True), change, progress)
+    if held:
+        store.warn(f"an agent made {len(held):,} memories global that are not your words; they wait for `zmem review`")
     store.queue.move(source, target)
     store.handoffs.move(source, target)
     moving.move(store, source, target)

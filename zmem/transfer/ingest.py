@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -36,19 +36,25 @@ def ingest(
 
     With `tombstones`, a row that is superseded in the file retires the live memory with its id.
     """
+    agent = store.scope.agent
+
+    def may_retire(memory: Memory) -> bool:
+        return tombstones and (not agent or trust.may_retire(agent, memory))
+
     counts = Counter(dict.fromkeys(COUNTS, 0))
     rows = _valid_memories(store, path, source_ref, counts, progress)
     while batch := list(islice(rows, BATCH)):
         with store.writing() as tables:
             purged = tables.purged.texts()
-            counts.update(_load(tables.memories, memory, purged, tombstones) for memory in batch)
+            counts.update(_load(tables.memories, memory, purged, may_retire) for memory in batch)
     if purged_rows := counts.pop(_PURGED, 0):
         counts["skipped"] += purged_rows
         store.warn(f"rows left out because they were purged: {purged_rows:,}")
     if not sum(counts.values()):
         raise Refused(f"{path} is empty")
     if counts["tombstones_refused"]:
-        store.warn("some memories are superseded in the file but live here; --allow-tombstones retires them")
+        remedy = "only the user can retire them" if tombstones else "--allow-tombstones retires them"
+        store.warn(f"some memories are superseded in the file but live here; {remedy}")
     return dict(counts)
 
 
@@ -84,7 +90,7 @@ def _valid_memories(
         store.warn(f"and {noticed - MOST_NAMED:,} more such lines")
 
 
-def _load(memories: Memories, memory: Memory, purged: PurgedTexts, tombstones: bool) -> str:
+def _load(memories: Memories, memory: Memory, purged: PurgedTexts, may_retire: Callable[[Memory], bool]) -> str:
     """Store one row unless it is known or purged, and return the name of the outcome."""
     known = memories.find(memory.id)
     if not known:
@@ -95,7 +101,7 @@ def _load(memories: Memories, memory: Memory, purged: PurgedTexts, tombstones: b
         return "added"
     if memory.live or not known.live:
         return "skipped"
-    if not tombstones:
+    if not may_retire(known):
         return "tombstones_refused"
     retired = known._replace(
         superseded_at=memory.superseded_at,
