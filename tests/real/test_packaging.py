@@ -30,7 +30,7 @@ def test_an_installed_package_sets_up_and_its_hooks_run(machine, claude, reposit
     said = machine.execute(claude.network.inside("zmem", "setup", "--keywords-only", "--yes")).stdout
     machine.execute(["zmem", "add", LESSON, "--signal", "test"])
 
-    assert "recalled: - [" in said
+    assert "the hooks work" in said
     assert f"the command is {venv / 'bin' / 'zmem'}" in said
     seen = claude.turn("hello").seen
     assert LESSON in seen and "zmem:memory" in seen
@@ -56,12 +56,12 @@ def test_setup_offline_then_online_then_a_moved_store_then_uninstall(machine, cl
 
     said = offline().stdout
     assert "keywords only: installing the packages for the server failed (pip cannot reach its package index)" in said
-    assert "recalled: - [" in said
+    assert "the hooks work" in said
     machine.execute(["zmem", "add", LESSON, "--signal", "test"])
 
     done = machine.execute(setup, env=pip_settings)
     assert "recall is by keywords and meaning\n" in done.stdout
-    assert "collecting onnxruntime" in done.stderr
+    assert "installing the packages for the model (2 of 4)" in done.stderr
     assert stats()["embeddings"]
 
     again = offline()

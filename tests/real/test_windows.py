@@ -54,7 +54,7 @@ def check_hooks(windows, session, **options):
 def test_from_setup_to_uninstall(windows):
     """It is one test because setup takes most of the time."""
     said = windows.set_up()
-    assert "recall is by keywords and meaning" in said and "recalled: - [" in said
+    assert "recall is by keywords and meaning" in said and "the hooks work" in said
     windows.run("add", LESSON, "--signal", "user", env={"ZMEM_DAEMON": "0"})
 
     check_hooks(windows, "alone", env={"ZMEM_DAEMON": "0"})

@@ -33,12 +33,12 @@ def machine(new_machine):
     return machine
 
 
-def at_a_terminal(machine, keys):
+def at_a_terminal(machine, keys, setup=SETUP):
     """Run setup with these keys typed, and return all that it printed."""
     keyboard, terminal = os.openpty()
     os.write(keyboard, keys.encode() + b"\x04")
     done = subprocess.run(
-        machine.command(*SETUP),
+        machine.command(*setup),
         cwd=machine.cwd,
         env=machine.env,
         stdin=terminal,
@@ -74,7 +74,7 @@ def test_yes_allows_three_tools_and_no_dreams_and_uninstall_takes_them_back(mach
     assert allowed(machine) == ["Read"]
     said = machine.run(*SETUP, "--yes").stdout
 
-    assert "add, recall, get without asking" in said and "To take that back" in said
+    assert f"may save and recall without asking, by rules in {machine.settings}" in said
     assert allowed(machine) == ["Read", *RULES]
     assert not {"dream_auto", "llm_mode", "history_import"} & set(Config(machine.env).saved)
     machine.run("uninstall")
@@ -87,7 +87,7 @@ def test_settings_that_cannot_be_read_are_named_and_left_alone(machine, text):
 
     said = machine.run(*SETUP, "--yes", code=1).stdout
 
-    assert str(machine.settings) in said and "left alone" in said and "recalled: - [" in said
+    assert str(machine.settings) in said and "left alone" in said and "the hooks work" in said
     assert machine.settings.read_text() == text
 
 
@@ -115,7 +115,7 @@ def test_the_screen_shows_what_holds_now_and_numbers_switch_it(machine):
     assert "2 [x] Keep a searchable copy" in screen and Config(machine.env).flag("history_import")
     assert allowed(machine) == RULES and not Config(machine.env).flag("dream_auto")
 
-    assert "type numbers from 1 to 4" in at_a_terminal(machine, "yes\n1 3\n\n")
+    assert "type numbers from 1 to 4" in at_a_terminal(machine, "all\n13\n1 3\n\n")
     config = Config(machine.env)
     assert allowed(machine) == []
     assert (config.text("llm_mode"), config.text("llm_cloud_provider")) == ("cloud", "claude")
@@ -127,6 +127,30 @@ def test_the_screen_shows_what_holds_now_and_numbers_switch_it(machine):
     at_a_terminal(machine, "2 3\n\n")
     assert not Config(machine.env).flag("dream_auto") and not Config(machine.env).flag("history_import")
     assert "2 [ ] Keep a searchable copy" in at_a_terminal(machine, "\n")
+
+
+def test_one_screen_comes_first_and_enter_registers_every_host_that_is_found(machine):
+    write(machine.home / "programs" / "codex", "#!/bin/sh\n").chmod(0o755)
+
+    said = at_a_terminal(machine, "\n", ("setup", "--keywords-only"))
+
+    assert said.startswith("\nSet up zmem:\n  1 [x] Use zmem in Claude Code\n  2 [x] Use zmem in Codex\n  3 [x] Let")
+    assert said.count("press Enter") == 1 and "ready: start a new session" in said
+    assert "claude: registered" in said and "codex: registered" in said and allowed(machine) == RULES
+
+
+def test_an_unticked_host_is_unregistered_and_stays_unticked(machine):
+    setup = ("setup", "--keywords-only")
+    at_a_terminal(machine, "y\n", setup)
+
+    assert "claude: unregistered" in at_a_terminal(machine, "1\n\n", setup)
+    assert allowed(machine) == []
+    said = at_a_terminal(machine, "\n", setup)
+    assert "1 [ ] Use zmem in Claude Code" in said and "claude: not registered" in said and "ready:" not in said
+
+
+def test_a_screen_that_is_not_accepted_registers_no_host(machine):
+    assert "claude: not registered" in at_a_terminal(machine, "", ("setup", "--keywords-only"))
 
 
 def test_corrections_from_several_sessions_are_shown_and_the_ticked_ones_saved(machine):

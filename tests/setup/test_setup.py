@@ -30,7 +30,7 @@ def machine(new_machine):
 
 def test_setup_can_be_repeated_and_uninstall_keeps_the_memories(machine):
     said = machine.run("setup", "--keywords-only").stdout
-    assert "keywords only, as asked" in said and "no host was found" in said and "recalled: - [" in said
+    assert "keywords only, as asked" in said and "no host was found" in said and "the hooks work" in said
     machine.execute(["zmem", "add", RULE, "--signal", "user"])
     (machine.data / "core.md").write_text("My rules")
 
@@ -88,7 +88,7 @@ def test_on_an_old_python_setup_leaves_keyword_recall_and_says_why(machine):
 
     said = machine.execute([sys.executable, "-c", start, old, "setup"], cwd=ROOT).stdout
 
-    assert "keywords only: the packages need Python 3.11" in said and "recalled: - [" in said
+    assert "keywords only: the packages need Python 3.11" in said and "the hooks work" in said
     assert not (machine.data / "env").exists()
 
 

@@ -38,6 +38,8 @@ SUGGESTIONS = {
     "`supersede ID --undo`": "undo",
     "`doctor` or `stats`": "status",
     "`--version`": "version",
+    "`get`": "show",
+    "`setup`": "install upgrade",
 }
 USAGE = "usage: zmem COMMAND [options]        Memory for coding agents."
 MORE_HELP = "`zmem COMMAND --help` has the options and an example. Every command takes --json."
@@ -49,10 +51,12 @@ Memories
   supersede  retire one that no longer holds
   recall     find memories by keywords and meaning
   list       list them, newest first
+  get        show one in full
   history    show the versions of one
 Steering
   review     accept or drop what was captured from your sessions
   why        show what the last prompts got, and why
+  report     show what was learned, given and stopped lately
   feedback   say that a memory was useful, wrong or missed
   off        switch memory off for this project
   on         switch it on
@@ -62,6 +66,7 @@ Setting up
   import     turn the notes that you already have into memories
   doctor     check that everything works, and say how to fix what does not
   config     show or change the settings
+  uninstall  undo setup, and keep your memories
 
 `zmem help --all` lists every command, and `zmem --version` prints the version.
 {MORE_HELP}"""

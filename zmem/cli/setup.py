@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from zmem.cli.commands import Args, Reply, command, command_without_store, flag, option, path, status_reply
-from zmem.cli.terminal import confirmed, displayed, progress, tell, toggled
+from zmem.cli.terminal import displayed, progress, tell, toggled
 from zmem.hosts.catalog import NAMES
 from zmem.model.errors import Refused
 from zmem.model.progress import Warn
@@ -34,7 +34,6 @@ def setup(config: Config, args: Args, warn: Warn) -> Reply:
 
     choices = Choices(
         hosts=args.host,
-        agree=lambda question: args.yes or confirmed(question),
         choose=None if args.yes else toggled,
         embeddings=not args.keywords_only,
         model_source=args.model_from,
@@ -152,16 +151,19 @@ def doctor(config: Config, args: Args, warn: Warn) -> Reply:
     _show_running_check("")
     parts = []
     if args.format != "json":
-        parts.append(_report_text(report) + "\n")
+        parts.append(_report_text(report, with_skipped=not sys.stdout.isatty()) + "\n")
     if args.format != "human":
         parts.append(json.dumps(report, indent=2) + "\n")
     return Reply(parts, report, 0 if report["ok"] else 1)
 
 
-def _report_text(report: dict[str, Any]) -> str:
+def _report_text(report: dict[str, Any], *, with_skipped: bool) -> str:
+    """Return the report as text: the counts, and a line for each check, with its fix."""
     counts = " ".join(f"{status}={count}" for status, count in report["summary"].items())
     lines = [f"zmem doctor: {'OK' if report['ok'] else 'BLOCKED'} ({counts})"]
     for check in report["checks"]:
+        if check["status"] == "skip" and not with_skipped:
+            continue
         lines.append(f"[{check['status'].upper()}] {check['id']}: {check['summary']}")
         if check["fix"]:
             lines.append(f"       fix: {check['fix']}")

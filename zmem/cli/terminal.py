@@ -77,15 +77,19 @@ def toggled(title: str, items: Sequence[tuple[str, bool]]) -> list[bool] | None:
     chosen = [is_on for _, is_on in items]
     numbers = [str(number) for number in range(1, len(items) + 1)]
     while True:
-        rows = [f"  {number} [{'x' if on else ' '}] {label}" for number, on, (label, _) in zip(numbers, chosen, items)]
+        rows = [
+            f" {number:>2} [{'x' if on else ' '}] {label}" for number, on, (label, _) in zip(numbers, chosen, items)
+        ]
         answer = ask("\n".join(["", title, *rows, "Type numbers to switch them, or press Enter to accept:"]))
-        if not answer:
-            return None if answer is None else chosen
-        typed = re.sub(r"[\s,]", "", answer)  # a screen has at most nine
+        if answer is None:
+            return None
+        if answer.lower() in ("", "y", "yes"):
+            return chosen
+        typed = answer.replace(",", " ").split()
         if set(typed) <= set(numbers):
             chosen = [on != (number in typed) for number, on in zip(numbers, chosen)]
         else:
-            tell(f"type numbers from 1 to {len(items)}, or nothing")
+            tell(f"type numbers from 1 to {len(items)} with spaces between them, or nothing; Ctrl+C cancels")
 
 
 def text_or_stdin(text: str) -> str:

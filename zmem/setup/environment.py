@@ -83,7 +83,7 @@ def ensure(config: Config, tell: Callable[[str], None]) -> Installed:
         tell(f"making a private environment in {folder}")
         removal.remove_folder(folder)
         ownership.claim(folder)
-        _step("making the environment", [*base, "-m", "venv", str(folder)], tell)
+        _step("making the environment", [*base, "-m", "venv", str(folder)])
     install = [
         python,
         "-I",
@@ -95,11 +95,11 @@ def ensure(config: Config, tell: Callable[[str], None]) -> Installed:
         "--only-binary=:all:",
     ]
     parts, failures = parts_of(pins), []
-    for part, requirements in parts.items():
+    for number, (part, requirements) in enumerate(parts.items(), 1):
         doing = f"installing the packages for {part}"
-        tell(doing)
+        tell(f"{doing} ({number} of {len(parts)})")
         try:
-            _step(doing, [*install, *requirements], tell)
+            _step(doing, [*install, *requirements])
         except Unreachable:
             raise
         except ZmemError as error:
@@ -118,11 +118,11 @@ def ensure(config: Config, tell: Callable[[str], None]) -> Installed:
 def install_grammars(install: list[str], pins: list[str], tell: Callable[[str], None]) -> None:
     """Install each grammar that pip can find, and name those that it cannot."""
     try:
-        _step("installing the grammars", [*install, *pins], tell)
+        _step("installing the grammars", [*install, *pins])
     except ZmemError:
         for pin in pins:
             try:
-                _step(f"installing {pin}", [*install, pin], tell)
+                _step(f"installing {pin}", [*install, pin])
             except ZmemError as error:
                 tell(f"{error}; that language is searched as plain text")
 
@@ -155,8 +155,8 @@ def _interpreters() -> list[list[str]]:
     return commands
 
 
-def _step(doing: str, command: list[str], tell: Callable[[str], None]) -> None:
-    """Run venv or pip, and report each package as it is fetched. `run_program` would report only at the end."""
+def _step(doing: str, command: list[str]) -> None:
+    """Run venv or pip, however long it takes. If it fails, raise an error that names the cause."""
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     ) as process:
@@ -165,8 +165,6 @@ def _step(doing: str, command: list[str], tell: Callable[[str], None]) -> None:
             last, offline = line.strip() or last, offline or "Retrying" in line
             if "CERTIFICATE_VERIFY_FAILED" in line:
                 trouble = "pip does not trust its package index; set PIP_CERT to your network's certificate"
-            if line.startswith("Collecting") and "(from" not in line:
-                tell(f"  {last.lower()}")
     if process.returncode:
         # Offline, pip's last line blames the package: "No matching distribution found".
         if offline and "No matching" in last:

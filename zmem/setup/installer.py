@@ -45,8 +45,7 @@ NO_MCP = (
 class Choices(NamedTuple):
     """What the user asked setup to do."""
 
-    hosts: list[str] | None  # None is those that are found, each if the user agrees
-    agree: Callable[[str], bool]
+    hosts: list[str] | None  # None is those that are found, if the user agrees
     choose: offers.Choose | None  # None with --yes
     embeddings: bool
     model_source: str
@@ -72,30 +71,31 @@ def _asks_for_tools(host: Host) -> bool:
 
 
 def _answered(home: Config) -> Path:
-    """Return the folder with an empty file for each offer that the user has answered."""
+    """Return the folder with an empty file for each host and offer that the user has answered."""
     return home.data / "run" / "offers"
 
 
 def set_up(
     config: Config, choices: Choices, tell: Callable[[str], None], progress: Callable[[str], Progress], warn: Warn
 ) -> Report:
-    """Install the plugin's copy, the packages, the model and the store; register; make the offers; try the hook."""
+    """Ask; install the plugin's copy, the packages, the model and the store; register; and try the hooks."""
     home = staging.installation(config)
     if not config.text("database"):
         check_location(config.store, config.env)  # before anything is written there
     with locked(home.lock("setup")):
+        names = _hosts_to_consider(config, choices)
+        situation = offers.Situation(config, _answered(home), (), choices.choose, progress, warn)
+        answers = _ask(situation, home, choices, names)  # first, so that the user need not wait for the installation
         unstopped = _stop_daemon(config)
         plugin = staging.stage(home)
-        obstacle = (
-            _add_embeddings(config, home, choices, tell, progress("downloading the model"))
-            if choices.embeddings
-            else ""
-        )
+        obstacle = ""
+        if choices.embeddings:
+            obstacle = _add_embeddings(config, home, choices, tell, progress("downloading the model"))
         config = Config(config.env)
         upgraded = _create_store(config, warn)
         lines = [
             f"the store is {config.store}",
-            *(f"it was upgraded; a copy from before is {copy}" for copy in upgraded),
+            *(f"the store was upgraded; a copy from before is {copy}" for copy in upgraded),
             f"your always-on rules go in {config.core}",
             _how_recall_works(config, choices, obstacle),
             staging.write_shim(home),
@@ -106,20 +106,52 @@ def set_up(
         serves_mcp = trial.serves_mcp(config)
         if serves_mcp:
             staging.declare_servers(home, config.text("python"))
-        hosts = _register(config, home, choices, tell, serves_mcp)
-        served = [host for host in all_hosts() if serves_mcp and _asks_for_tools(host) and _is_registered(home, host)]
-        situation = offers.Situation(config, _answered(home), served, choices.choose, progress, warn)
-        carried_out, said = offers.make_offers(situation)
+        hosts = _change_hosts(config, home, _wanted_hosts(home, choices, names, answers), tell, serves_mcp)
+        if not (names or choices.hosts):
+            lines.append("no host was found on the PATH; run setup again once an agent is installed")
+        registered = [host for host in all_hosts() if _is_registered(home, host)]
+        served = [host for host in registered if serves_mcp and _asks_for_tools(host)]
+        carried_out, said = offers.carry_out(situation._replace(config=config, served=served), answers)
         lines += [*hosts.lines, *said]
-        tell("trying the hook in a throw-away store")
+        tell("trying the hooks in a temporary store")
         try:
-            entry = trial.try_plugin(config, plugin, host_named(DEFAULT))
+            trial.try_plugin(config, plugin, host_named(DEFAULT))
         except ZmemError as error:
             return Report(False, [*lines, str(error)])
-    return Report(
-        hosts.ok and carried_out,
-        [*lines, f'saved:    "{trial.MEMORY}"', f'prompted: "{trial.PROMPT}"', f"recalled: {entry}"],
-    )
+    ok = hosts.ok and carried_out
+    lines.append("the hooks work: they recalled a trial memory")
+    if ok and registered:
+        lines.append("ready: start a new session of your agent. `zmem setup` changes your choices at any time")
+    return Report(ok, lines)
+
+
+def _hosts_to_consider(config: Config, choices: Choices) -> list[str]:
+    """Return the hosts that the user named, or else those that are found on this machine."""
+    if choices.hosts:
+        return [name for name in dict.fromkeys(choices.hosts) if name != "none"]
+    return [host.name for host in all_hosts() if registration.is_installed(host, config)]
+
+
+def _ask(situation: offers.Situation, home: Config, choices: Choices, names: list[str]) -> offers.Answers | None:
+    """Show setup's screen, and return the answers. Hosts that the user has named are not asked about."""
+    if not choices.choose:
+        return None
+    hosts = {} if choices.hosts else {name: _is_registered(home, host_named(name)) for name in names}
+    served = [
+        host for host in all_hosts() if _asks_for_tools(host) and (host.name in names or _is_registered(home, host))
+    ]
+    if served and not (choices.embeddings or trial.serves_mcp(situation.config)):
+        served = []
+    return offers.ask(situation._replace(served=served), hosts)
+
+
+def _wanted_hosts(home: Config, choices: Choices, names: list[str], answers: offers.Answers | None) -> dict[str, bool]:
+    """Return for each host whether it should have zmem. If no one was there to answer, each stays as it is."""
+    if choices.hosts or not choices.choose:
+        return dict.fromkeys(names, True)
+    if answers:
+        return answers.hosts
+    return {name: _is_registered(home, host_named(name)) for name in names}
 
 
 def _create_store(config: Config, warn: Warn) -> set[Path]:
@@ -154,7 +186,8 @@ def _add_embeddings(
     try:
         installed = environment.ensure(home, tell)
         home.save("python", installed.python)
-        tell("fetching the model")
+        if not model_file(models):
+            tell("fetching the model (23 MB)")
         download_model(config, models, progress, choices.model_source)
     except ZmemError as error:
         return str(error)
@@ -176,32 +209,50 @@ def _how_recall_works(config: Config, choices: Choices, obstacle: str) -> str:
     return f"recall is by keywords only: {reason}"
 
 
-def _register(config: Config, home: Config, choices: Choices, tell: Callable[[str], None], serves_mcp: bool) -> Report:
-    """Register the plugin with each host that was named, or that is found and agreed to."""
-    found = [host.name for host in all_hosts() if registration.is_installed(host, config)]
-    if not (found or choices.hosts):
-        return Report(True, ["no host was found on the PATH; run setup again once one is installed"])
-    ok, lines = True, []
-    for name in dict.fromkeys(name for name in choices.hosts or found if name != "none"):
-        if not (choices.hosts or (_record(home) / name).exists() or choices.agree(f"Register zmem with {name}?")):
-            lines.append(f"{name}: not registered; `zmem setup --host {name}` does it")
-            continue
-        tell(f"registering with {name}")
+def _change_hosts(
+    config: Config, home: Config, wanted: dict[str, bool], tell: Callable[[str], None], serves_mcp: bool
+) -> Report:
+    """Register the plugin with each host that should have it, and unregister it from the others."""
+    reports = []
+    for name, is_wanted in wanted.items():
         host = host_named(name)
-        try:
-            lines.append(f"{name}: registered. {registration.register(host, staging.folder_of(home), config)}")
-            touch_private(_record(home) / name)
-            if serves_mcp:
-                host_settings.add_tools(host, config)
-        except (ZmemError, OSError) as error:
-            ok = False
-            lines.append(f"{name}: {error}")
-            continue
-        if host.plugin.mcp_file and not serves_mcp:
-            lines.append(f"{name}: {NO_MCP}")
-        elif (_asks_for_tools(host) or host.plugin.tools_file) and not serves_mcp:
-            lines.append(f"{name}: it saves by a command, for which it asks permission: zmem's tools need the packages")
-    return Report(ok, lines)
+        if is_wanted:
+            tell(f"registering with {host.title}")
+            reports.append(_register(config, home, host, serves_mcp))
+        elif _is_registered(home, host):
+            reports.append(_unregister(config, home, host))
+        else:
+            reports.append(Report(True, [f"{name}: not registered; `zmem setup --host {name}` does it"]))
+    return Report(all(report.ok for report in reports), [line for report in reports for line in report.lines])
+
+
+def _register(config: Config, home: Config, host: Host, serves_mcp: bool) -> Report:
+    """Register the plugin with a host, and give the host zmem's tools if they can be served."""
+    lines = []
+    try:
+        advice = registration.register(host, staging.folder_of(home), config)
+        lines.append(f"{host.name}: registered. {advice.strip()}" if advice else f"{host.name}: registered")
+        touch_private(_record(home) / host.name)
+        if serves_mcp:
+            host_settings.add_tools(host, config)
+    except (ZmemError, OSError) as error:
+        return Report(False, [*lines, f"{host.name}: {error}"])
+    if host.plugin.mcp_file and not serves_mcp:
+        lines.append(f"{host.name}: {NO_MCP}")
+    elif (_asks_for_tools(host) or host.plugin.tools_file) and not serves_mcp:
+        lines.append(
+            f"{host.name}: it saves by a command, for which it asks permission: zmem's tools need the packages"
+        )
+    return Report(True, lines)
+
+
+def _unregister(config: Config, home: Config, host: Host) -> Report:
+    """Take the plugin and the permission for its tools out of a host."""
+    failures = _revoke(host, config)
+    left = registration.unregister(host, staging.folder_of(home), config)
+    failures += [f"{host.name}: {failure}; run it yourself" for failure in left]
+    (_record(home) / host.name).unlink()
+    return Report(not failures, failures if left else [f"{host.name}: unregistered", *failures])
 
 
 def _revoke(host: Host, config: Config) -> list[str]:
@@ -220,14 +271,8 @@ def tear_down(config: Config) -> Report:
     lines, failures = [], []
     with locked(home.lock("setup")):
         failures += _stop_daemon(config)
-        for host in all_hosts():
-            if _is_registered(home, host):
-                failures += _revoke(host, config)
-                left = registration.unregister(host, staging.folder_of(home), config)
-                if not left:
-                    lines.append(f"{host.name}: unregistered")
-                failures += [f"{host.name}: {failure}; run it yourself" for failure in left]
-                (_record(home) / host.name).unlink()
+        hosts = [_unregister(config, home, host) for host in all_hosts() if _is_registered(home, host)]
+        lines += [line for report in hosts for line in report.lines]
         disconnected, left = connections.remove_all(config)
         lines += disconnected
         failures += left
@@ -246,4 +291,5 @@ def tear_down(config: Config) -> Report:
             removal.remove_folder(folder)
             if folder.exists():
                 failures.append(f"{folder} could not be removed; delete it yourself")
-    return Report(not failures, [*lines, *failures, f"uninstalled; your memories are still in {config.data}"])
+    ok = not failures and all(report.ok for report in hosts)
+    return Report(ok, [*lines, *failures, f"uninstalled; your memories are still in {config.data}"])

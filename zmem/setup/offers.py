@@ -1,13 +1,13 @@
-"""What setup offers beyond installing. Each offer is a row of `OFFERS`, and one screen shows all that apply."""
+"""Setup's one screen of questions: a row for each host that was found, and one for each of `OFFERS` that applies."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Callable, NamedTuple
 
 from zmem.episodes import finding, repeats
-from zmem.hosts.catalog import NAMES, all_hosts
+from zmem.hosts.catalog import NAMES, all_hosts, host_named
 from zmem.hosts.common.host import Host, ToolServer
 from zmem.llm.routing import CLIS
 from zmem.model import clock
@@ -30,59 +30,94 @@ class Situation(NamedTuple):
 
     config: Config
     answered: Path  # the folder with an empty file for each offer that the user has answered
-    served: Sequence[Host]  # the registered hosts that ask permission for zmem's tools
+    served: Sequence[Host]  # the hosts that have zmem's tools, or may get them, and ask permission for them
     choose: Choose | None  # None with --yes
     progress: Callable[[str], Progress]
     warn: Warn
 
 
 class Offer(NamedTuple):
-    """One line of the screen. Its actions return what to tell the user, which includes how to take them back."""
+    """One line of the screen. Its actions return what the user needs to know beyond its label."""
 
     name: str
     label: Callable[[Situation], str]  # empty where the offer does not apply
     accept: Callable[[Situation], list[str]]
     is_on: Callable[[Situation], bool] = lambda _: False
     withdraw: Callable[[Situation], list[str]] = lambda _: []
+    is_partly_on: Callable[[Situation], bool] = lambda _: False
     suggested: bool = False  # it is ticked the first time that it is shown
     with_yes: bool = False  # --yes accepts it
     if_unasked: str = ""  # what to say if it stays off because no one was asked
 
 
-def make_offers(situation: Situation) -> tuple[bool, list[str]]:
-    """Show the offers and carry out the answers. Return whether all of that worked, and what to tell the user."""
+class Answers(NamedTuple):
+    """Which rows of the screen the user left ticked."""
+
+    hosts: dict[str, bool]
+    offers: dict[str, bool]
+
+
+def ask(situation: Situation, hosts: Mapping[str, bool]) -> Answers | None:
+    """Show the screen, and return the answers, or None if no one gave any.
+
+    `hosts` says for each host to ask about whether zmem is registered with it.
+    """
+    if not situation.choose:
+        return None
     labels = {offer: label for offer in OFFERS if (label := offer.label(situation))}
-    if not labels:
-        return True, []
-    were_on = {offer: offer.is_on(situation) for offer in labels}
-    if situation.choose:
-        rows = [(label, were_on[offer] or _is_suggested(offer, situation)) for offer, label in labels.items()]
-        answers = situation.choose("zmem can also:", rows)
-    else:
-        answers = None
+    rows = [
+        (f"Use zmem in {host_named(name).title}", is_registered or _is_new(name, situation))
+        for name, is_registered in hosts.items()
+    ]
+    rows += [(label, _starts_ticked(offer, situation)) for offer, label in labels.items()]
+    ticks = situation.choose("Set up zmem:", rows)
+    if ticks is None:
+        return None
+    offered = [offer.name for offer in labels]
+    return Answers(dict(zip(hosts, ticks)), dict(zip(offered, ticks[len(hosts) :])))
+
+
+def _is_new(name: str, situation: Situation) -> bool:
+    """Return whether the user has never answered for a host or an offer."""
+    return not (situation.answered / name).exists()
+
+
+def _starts_ticked(offer: Offer, situation: Situation) -> bool:
+    """Return whether an offer is on, or is suggested and has not been turned down before."""
+    is_suggested = offer.suggested and _is_new(offer.name, situation)
+    return offer.is_on(situation) or offer.is_partly_on(situation) or is_suggested
+
+
+def carry_out(situation: Situation, answers: Answers | None) -> tuple[bool, list[str]]:
+    """Switch each offer as it was answered. Return whether all of that worked, and what to tell the user."""
     ok, lines = True, []
-    for index, offer in enumerate(labels):
-        if answers is not None:
-            wanted = answers[index]
-            touch_private(situation.answered / offer.name)
-        else:
-            wanted = were_on[offer] or (offer.with_yes and not situation.choose)
-        try:
-            if wanted and not were_on[offer]:
-                lines += offer.accept(situation)
-            elif were_on[offer] and not wanted:
-                lines += offer.withdraw(situation)
-            elif not wanted and answers is None and offer.if_unasked:
-                lines.append(offer.if_unasked)
-        except (ZmemError, OSError) as error:
-            ok = False
-            lines.append(f"not changed: {labels[offer]}: {error}")
+    for offer in OFFERS:
+        if label := offer.label(situation):
+            try:
+                lines += _switch(offer, situation, answers.offers.get(offer.name) if answers else None)
+            except (ZmemError, OSError) as error:
+                ok = False
+                lines.append(f"not changed: {label}: {error}")
+    if answers:
+        # An offer that is ticked but could not apply yet, as for want of the packages, stays suggested.
+        pending = {offer.name for offer in OFFERS if answers.offers.get(offer.name) and not offer.label(situation)}
+        for name in {*answers.hosts, *answers.offers} - pending:
+            touch_private(situation.answered / name)
+    elif not any(situation.answered.glob("*")):
+        lines.append("`zmem setup` at a terminal, without --yes, also offers to share rule files and to keep sessions")
     return ok, lines
 
 
-def _is_suggested(offer: Offer, situation: Situation) -> bool:
-    """Return whether an offer that is off starts ticked. One that the user has answered before does not."""
-    return offer.suggested and not (situation.answered / offer.name).exists()
+def _switch(offer: Offer, situation: Situation, answer: bool | None) -> list[str]:
+    """Carry out one answer, which is None if the user was not asked, and return what to tell the user."""
+    is_on = offer.is_on(situation)
+    if answer is False:
+        return offer.withdraw(situation) if is_on or offer.is_partly_on(situation) else []
+    if is_on:
+        return []
+    if answer or (offer.with_yes and not situation.choose):
+        return offer.accept(situation)
+    return [offer.if_unasked] if offer.if_unasked else []
 
 
 # Saving and recalling without a prompt
@@ -101,14 +136,18 @@ def _is_saving_allowed(situation: Situation) -> bool:
     return all(permissions.are_granted(server, situation.config) for _, server in _servers(situation))
 
 
+def _is_saving_allowed_anywhere(situation: Situation) -> bool:
+    return any(permissions.are_granted(server, situation.config) for _, server in _servers(situation))
+
+
 def _allow_saving(situation: Situation) -> list[str]:
     lines = []
     for host, server in _servers(situation):
-        permissions.grant(server, situation.config)
-        lines.append(
-            f"{host.name}: may call zmem's {', '.join(permissions.ALLOWED_TOOLS)} without asking, by rules in "
-            f"{server.settings(situation.config)}. To take that back, untick it in `zmem setup`, or uninstall"
-        )
+        if not permissions.are_granted(server, situation.config):
+            permissions.grant(server, situation.config)
+            lines.append(
+                f"{host.name}: may save and recall without asking, by rules in {server.settings(situation.config)}"
+            )
     return lines
 
 
@@ -122,7 +161,7 @@ def _forbid_saving(situation: Situation) -> list[str]:
 
 def _start_following(situation: Situation) -> list[str]:
     situation.config.save("follow_notes", True)
-    return ["rule files and the agents' own memories are followed; `zmem config follow_notes off` stops that"]
+    return []
 
 
 def _stop_following(situation: Situation) -> list[str]:
@@ -135,7 +174,7 @@ def _stop_following(situation: Situation) -> list[str]:
 
 def _repeats_label(situation: Situation) -> str:
     if situation.choose and finding.everywhere(situation.config, list(NAMES), lambda _: None):
-        return "Look through past sessions now, on this machine, for corrections that you have repeated"
+        return "Look through past sessions, on this machine, for corrections that you have repeated"
     return ""
 
 
@@ -164,10 +203,7 @@ def _history_label(situation: Situation) -> str:
 
 def _start_keeping(situation: Situation) -> list[str]:
     situation.config.save("history_import", True)
-    return [
-        "past sessions are copied after your agent's next turn, or now with `zmem history import`; "
-        "`zmem config history_import off` stops that"
-    ]
+    return []
 
 
 def _stop_keeping(situation: Situation) -> list[str]:
@@ -225,6 +261,7 @@ OFFERS = (
         _allow_saving,
         _is_saving_allowed,
         _forbid_saving,
+        _is_saving_allowed_anywhere,
         suggested=True,
         with_yes=True,
         if_unasked="your agent will ask before each save; `zmem setup --yes` lets it save and recall without asking",
@@ -237,7 +274,6 @@ OFFERS = (
         lambda situation: situation.config.flag("history_import"),
         _stop_keeping,
         suggested=True,
-        if_unasked="agents delete old sessions; `zmem config history_import on` keeps a searchable copy",
     ),
     Offer(
         "dream",
@@ -245,7 +281,6 @@ OFFERS = (
         _start_dreaming,
         lambda situation: situation.config.flag("dream_auto"),
         _stop_dreaming,
-        if_unasked="no model reads finished sessions; `zmem setup` at a terminal, without --yes, offers that",
     ),
     Offer(
         "following",

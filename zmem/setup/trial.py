@@ -47,8 +47,8 @@ def serves_mcp(config: Config) -> bool:
     return done.returncode == 0
 
 
-def try_plugin(config: Config, plugin: Path, host: Host) -> str:
-    """Save a memory and recall it through a copy of the plugin, as a host would. Return the line that was injected."""
+def try_plugin(config: Config, plugin: Path, host: Host) -> None:
+    """Save a memory and recall it through a copy of the plugin, as a host would. Raise `ZmemError` if that fails."""
     with tempfile.TemporaryDirectory(prefix="zmem-") as folder:
         project, env = Path(folder, "project"), _environment(config, folder)
         project.mkdir()
@@ -61,9 +61,8 @@ def try_plugin(config: Config, plugin: Path, host: Host) -> str:
         else:
             what = "hook"
             context, errors = _run_hooks(plugin, host, project, env)
-        for line in context.split("\n"):
-            if MEMORY in line:
-                return line
+        if MEMORY in context:
+            return
         cause = one_line(text_or_empty(Path(folder, config.log.name)) or errors)[-300:]
     raise ZmemError(f"the {what} did not recall a trial memory: {cause or 'it said nothing'}")
 

@@ -73,7 +73,7 @@ class Plugin(NamedTuple):
     # Either the arguments of the host's program, with {} for the plugin's folder, or functions that do the same.
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()
-    afterwards: str = "It takes effect in new sessions."
+    afterwards: str = ""  # what the user has to do once it is registered
     register: Callable[[Config, Path, RunHost], str] | None = None  # returns what to tell the user
     unregister: Callable[[Config, RunHost], list[str]] | None = None  # returns the steps that failed
 
