@@ -24,6 +24,11 @@ def refuse(message):
     return {"refusal": message}
 
 
+def filling(tokens, step):
+    """The step, with the report that the context has this many tokens. That makes a host compact it."""
+    return step | {"tokens": tokens}
+
+
 def text_in(value):
     """Every string of a request, unescaped: hosts differ in where they put injected text."""
     if isinstance(value, (dict, list)):
@@ -71,7 +76,7 @@ def anthropic_messages(request, step):
         "model": request["model"],
         "content": [],
         "stop_reason": None,
-        "usage": {"input_tokens": 10, "output_tokens": 1},
+        "usage": {"input_tokens": step.get("tokens", 10), "output_tokens": 1},
     }
     return event_stream(
         {"type": "message_start", "message": message},
@@ -129,14 +134,20 @@ def chat_completions(request, step):
 
 
 def gemini_content(request, step):
-    part = {"functionCall": {"name": step["tool"], "args": step["arguments"]}} if "tool" in step else step
+    part = {"functionCall": {"name": step["tool"], "args": step["arguments"]}} if "tool" in step else {"text": step["text"]}
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
-    usage = {"promptTokenCount": 10, "candidatesTokenCount": 5, "totalTokenCount": 15}
-    return "text/event-stream", f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}\n\n"
+    tokens = step.get("tokens", 10)
+    usage = {"promptTokenCount": tokens, "candidatesTokenCount": 5, "totalTokenCount": tokens + 5}
+    return "application/json", json.dumps({"candidates": [candidate], "usageMetadata": usage})
+
+
+def gemini_stream(request, step):
+    return "text/event-stream", f"data: {gemini_content(request, step)[1]}\n\n"
 
 
 FORMATS = {
-    "/v1beta/models/gemini-2.5-pro:streamGenerateContent": gemini_content,
+    "/v1beta/models/gemini-2.5-pro:generateContent": gemini_content,
+    "/v1beta/models/gemini-2.5-pro:streamGenerateContent": gemini_stream,
     "/v1/messages": anthropic_messages,
     "/v1/responses": openai_responses,
     "/v1/chat/completions": chat_completions,
