@@ -18,6 +18,16 @@ def test_candidates_proved_useful_and_were_not_merely_injected(machine, store):
     assert [row["id"] for row in machine.json("promote")] == [praised, sought]
 
 
+def test_a_skill_is_installed_for_each_host_that_is_on_the_machine(machine, store):
+    homes = [machine.home / name for name in (".copilot", ".cursor", ".gemini", ".config/opencode")]
+    for home in homes:
+        home.mkdir(parents=True)
+    promote = ("promote", "--id", store.add("Pin numpy", signal="test").id, "--confirm")
+    machine.run(*promote)
+
+    assert [Path(path).parents[2] for path in machine.json(*promote, "--install-approved")["installed"]] == homes
+
+
 def test_only_a_second_step_installs_and_it_installs_the_reviewed_file(machine, store):
     (machine.home / ".codex").mkdir()
     promote = ("promote", "--id", store.add("Pin numpy", signal="test").id, "--confirm")

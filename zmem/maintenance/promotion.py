@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from zmem.hosts import claude, codex, hermes, zcode
+from zmem.hosts.catalog import all_hosts
 from zmem.model.errors import NotFound, Refused
 from zmem.model.escaping import escape_for_prompt
 from zmem.model.includes import without_includes
@@ -45,9 +45,12 @@ def candidates(store: Store, namespace: str | None) -> list[Proven]:
         useful, wrong, retrieved = usefulness.get(id, Usefulness())
         times_helped = helped.get(id, 0)
         proved_useful = useful or times_helped or retrieved > RETRIEVALS
-        memory = store.find(id) if proved_useful and wrong < max(1, useful + times_helped) else None
-        usable = memory and memory.live and not memory.held and memory.type == "lesson"
-        if memory and usable and (names is None or memory.namespace in names):
+        if not proved_useful or (wrong and wrong >= useful + times_helped):
+            continue
+        memory = store.find(id)
+        if not memory or not memory.live or memory.held or memory.type != "lesson":
+            continue
+        if names is None or memory.namespace in names:
             found.append(Proven(memory, useful, times_helped, retrieved))
     return sorted(found, key=lambda each: (-each.useful - each.helped, -each.retrieved))
 
@@ -59,9 +62,8 @@ def promotable(store: Store, id: str) -> Memory:
     except NotFound as error:
         raise Refused(str(error)) from None
     if not memory.live or memory.held:
-        raise Refused(
-            f"{memory.short_id} is {'held for review' if memory.live else 'superseded'}; promote a live memory"
-        )
+        state = "held for review" if memory.live else "superseded"
+        raise Refused(f"{memory.short_id} is {state}; promote a live memory")
     return memory
 
 
@@ -146,9 +148,9 @@ def install(config: Config, memory: Memory) -> list[Path]:
 
 
 def _skill_folders(config: Config) -> list[Path]:
+    """Return the folders that the setting `skills_dirs` names, or else each host's folder of skills."""
     chosen = [config.expand(part.strip()) for part in config.text("skills_dirs").split(os.pathsep) if part.strip()]
-    usual = (claude, codex, zcode, hermes)
-    return chosen or [host.home(config) / "skills" for host in usual]
+    return chosen or [host.home(config) / "skills" for host in all_hosts()]
 
 
 def _digest(content: bytes) -> str:
