@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
-import itertools
-import os
-import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import NamedTuple
 
 from zmem.hosts.catalog import all_hosts
-from zmem.model.errors import InvalidInput, Refused
+from zmem.model.errors import Refused
 from zmem.model.progress import Warn
 from zmem.setup.launching import launcher, variables
 from zmem.setup.merging import Entry, merge_jsonc, merge_yaml
+from zmem.setup.rewriting import rewrite
 from zmem.system.config import Config
-from zmem.system.files import MAX_TEXT_FILE, not_utf8, replacing
 from zmem.system.http import check_safe_for_token, host_of, is_loopback
 
 NAME = "zmem"
@@ -32,7 +27,7 @@ class Client(NamedTuple):
     project_file: str = ""
     token: str = ""  # how a header names the variable; empty where it cannot
     url_key: str = "url"
-    typed: bool = False
+    typed: bool = False  # an entry names its transport under `type`
 
     @property
     def is_yaml(self) -> bool:
@@ -104,12 +99,6 @@ def _updated(old: Entry, entry: Entry) -> Entry:
     return new
 
 
-def _unused_name(path: Path) -> Path:
-    """Return the path, or if it is taken, the first free one of `path-2`, `path-3` and so on."""
-    numbered = (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
-    return next(name for name in itertools.chain([path], numbered) if not os.path.lexists(name))
-
-
 def write(client: Client, path: Path, entry: Entry, copies: Path | None = None) -> tuple[bool, Path | None]:
     """Put zmem's entry into a client's file. Return whether the file changed, and where its earlier text is kept.
 
@@ -120,35 +109,3 @@ def write(client: Client, path: Path, entry: Entry, copies: Path | None = None) 
         return rewrite(path, lambda text: merge(text, client.key, NAME, lambda old: _updated(old, entry)), copies)
     except Refused as error:
         raise Refused(f"{error}; without --write the entry is printed") from None
-
-
-def rewrite(path: Path, change: Callable[[str], str], copies: Path | None) -> tuple[bool, Path | None]:
-    """Change the text of another program's settings file, keeping its link, mode and owner. Return as `write` does."""
-    target = Path(os.path.realpath(path))
-    existed = target.exists()
-    if existed and (not target.is_file() or target.stat().st_size > MAX_TEXT_FILE):
-        raise InvalidInput(f"{path} is not a file of at most {MAX_TEXT_FILE:,} bytes")
-    raw = target.read_bytes() if existed else b""
-    mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
-    try:
-        merged = mark + change(raw.decode("utf-8-sig")).encode()
-    except UnicodeDecodeError as error:
-        raise not_utf8(path, error) from None
-    except (InvalidInput, RecursionError, ValueError) as error:
-        raise InvalidInput(f"{path}: {error}; it was left alone") from None
-    if merged == raw:
-        return False, None
-    if existed and not os.access(target, os.W_OK):
-        raise Refused(f"{path} is read-only")
-    copy = None
-    if existed:
-        copy = _unused_name((copies or path.parent) / f"{path.name}.before-zmem")
-        with replacing(copy) as scratch:
-            scratch.write_bytes(raw)
-    with replacing(target) as scratch:
-        scratch.write_bytes(merged)
-        if existed:
-            shutil.copymode(target, scratch)
-            with suppress(OSError, LookupError, AttributeError):
-                shutil.chown(scratch, target.stat().st_uid, target.stat().st_gid)
-    return True, copy

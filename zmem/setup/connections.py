@@ -7,8 +7,9 @@ from pathlib import Path
 
 from zmem.hosts.common.settings import json_object, text_or_empty
 from zmem.model.errors import ZmemError
-from zmem.setup import clients, host_settings, staging
+from zmem.setup import clients, staging
 from zmem.setup.merging import Entry, merge_jsonc, merge_yaml
+from zmem.setup.rewriting import take_out
 from zmem.system.config import Config
 from zmem.system.files import private_dir, write_text
 
@@ -26,9 +27,10 @@ def remember(config: Config, client: str, path: Path) -> None:
 
 
 def remove_all(config: Config) -> tuple[list[str], list[str]]:
-    """Remove the entries that `connect` wrote. Return what to tell the user of the successes, and of the failures.
+    """Remove zmem's MCP entries. Return what to tell the user of the successes, and of the failures.
 
-    Any other entry in a client's usual file goes only if it runs setup's copy, which is about to be deleted.
+    Those are the entries that `connect` wrote, and any in a client's usual file that runs setup's copy, which is about
+    to be deleted. An entry of the user's own stays.
     """
     recorded = json_object(_record(config))
     usual = {str(clients.file_of(client, config)): name for name, client in clients.CLIENTS.items()}
@@ -52,6 +54,7 @@ def _remove(config: Config, client: clients.Client, path: Path, is_recorded: boo
         runs_copy = isinstance(entry.get("args"), list) and script in entry["args"]
         return {} if is_recorded or runs_copy else entry
 
-    if (clients.NAME if is_recorded else "store.py") not in text_or_empty(path):
+    sign_of_entry = clients.NAME if is_recorded else "store.py"
+    if sign_of_entry not in text_or_empty(path):  # so a broken file that zmem never changed is no failure
         return False
-    return host_settings.take_out(path, lambda text: merge(text, client.key, clients.NAME, change), config)
+    return take_out(path, lambda text: merge(text, client.key, clients.NAME, change), config.backups)

@@ -80,8 +80,8 @@ def _write_check(plugin: Path, python: str, windows: bool) -> list[str]:
 def verb_of(entry: Record) -> str:
     """Return the verb that an entry of a hook file runs, or an empty string if it runs none of zmem's."""
     words = [*(value for value in entry.values() if isinstance(value, str)), *entry.get("args", ())]
-    found = re.search(_VERB, " ".join(words))
-    return found[1] if found else ""
+    found = re.findall(_VERB, " ".join(words))
+    return found[-1] if found else ""  # an earlier one is part of a folder's name
 
 
 def _entry_lists(node: Any) -> Iterator[list[Record]]:

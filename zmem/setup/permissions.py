@@ -9,8 +9,8 @@ from typing import Any, Callable
 from zmem.hosts.common.host import ToolServer
 from zmem.hosts.common.settings import text_or_empty
 from zmem.model.errors import InvalidInput
-from zmem.setup.clients import rewrite
 from zmem.setup.merging import merge_list
+from zmem.setup.rewriting import rewrite
 from zmem.system.config import Config
 
 ALLOWED_TOOLS = ("add", "recall", "get")  # none of them erases anything or runs a command

@@ -12,6 +12,7 @@ from zmem.model.errors import ZmemError
 from zmem.model.findings import LEFT_OUT, Finding, failed, passed, skipped, warned
 from zmem.resources import PACKAGE
 from zmem.search.embedders.embedder import is_configured, is_endpoint, load_embedder
+from zmem.setup import ownership
 from zmem.setup.doctor.case import Case
 from zmem.setup.doctor.processes import caches_aside, output
 from zmem.setup.doctor.settings import Lenient
@@ -64,15 +65,23 @@ def fts5(case: Case) -> Finding:
 
 
 def node(case: Case) -> Finding:
-    """Check that Node runs. Hooks work without it, but more slowly."""
-    path, fix = _which(case, "node"), "install Node.js for faster hooks"
+    """Check that Node runs. Only a bare plugin's hooks use it, and setup's start Python themselves."""
+    path, fix = _which(case, "node"), "run `zmem setup`, whose hooks need no Node"
     if not path:
-        return warned("Node is not on the PATH, so every hook starts Python", fix)
+        if not _has_bare_plugin(case):
+            return skipped("Node is not on the PATH, and the hooks that setup writes need none")
+        return warned("Node is not on the PATH, so a bare plugin's hooks are slower, and on Windows do not run", fix)
     try:
         version = output(case.config.env, path, "--version")
     except ZmemError as error:
         return warned(f"{path} does not run: {error}", fix)
     return passed(f"{version} at {path}", path=path, version=version)
+
+
+def _has_bare_plugin(case: Case) -> bool:
+    """Return whether some host runs hooks from a copy of the plugin that setup did not make."""
+    folders = (install.folder for install in case.installs.values())
+    return any((folder / "hooks").is_dir() and not ownership.is_ours(folder) for folder in folders)
 
 
 def try_embedder() -> None:
