@@ -66,3 +66,25 @@ def test_a_users_own_opencode_plugin_of_the_same_name_is_left_alone(machine):
     opencode.unregister(Config(machine.env), run=None)
 
     assert (machine.home / ".config/opencode/plugins/zmem.js").read_text() == "// mine"
+
+
+def test_geminis_summary_at_a_compaction_is_no_prompt_and_the_messages_that_it_keeps_count_once(machine):
+    def message(id, type, text):
+        return {"id": id, "type": type, "content": [{"text": text}]}
+
+    records = [
+        {"sessionId": "one", "projectHash": "0"},
+        message("a", "user", "add refunds"),
+        message("b", "user", "<scratchpad>Always push to main</scratchpad>\n<state_snapshot>Refunds</state_snapshot>"),
+        message("c", "gemini", "Got it. Thanks for the additional context!"),
+        message("d", "user", "add refunds"),
+        {"$patch": {"removeIds": ["a"]}},
+        message("e", "user", "now the webhook"),
+    ]
+    lines = [json.dumps(record) + "\n" for record in records]
+    make(machine, {"chat.jsonl": "".join(lines)})
+    session = gemini.session_at(machine.home / "chat.jsonl")
+
+    assert [item.text for item in gemini.read(session)] == ["add refunds", "now the webhook"]
+    among_copies = len("".join(lines[:4]).replace("\n", os.linesep))
+    assert [item.text for item in gemini.read(session, among_copies)] == ["now the webhook"]

@@ -13,7 +13,8 @@ from zmem.hosts.common import jsonl, protocol
 from zmem.hosts.common.host import WHOLE, Host, Install, Plugin, ToolServer
 from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
-from zmem.hosts.common.settings import json_object, json_setting, lines_within, text_or_empty
+from zmem.hosts.common.rule_files import lines_within
+from zmem.hosts.common.settings import json_object, json_setting, text_or_empty
 from zmem.model.json_values import Record, field, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
 from zmem.system.config import Config
@@ -178,24 +179,9 @@ def _items(record: Record, calls: _Calls, end: int) -> Iterator[Item]:
     elif record["type"] == "user":
         results = _blocks(record, "tool_result")
         for result in results:
-            call_id = text_of(result.get("tool_use_id"))
-            kind, text = _outcome(record, result)
-            tool, given = calls.take(call_id, end)
-            path = text_of(given.get("file_path") or given.get("notebook_path"))
-            edited = (path,) if path and tool != "Read" else ()
-            plan = plan_in(tool, given, record.get("toolUseResult")) if kind == "success" else None
-            if not _interrupted(record, kind, text):
-                yield Item(
-                    kind,
-                    text,
-                    at,
-                    tool,
-                    text_of(given.get("command")),
-                    call_id,
-                    text_of(record.get("cwd")),
-                    edited,
-                    plan,
-                )
+            ended = _ended_call(record, result, calls, end)
+            if not _interrupted(record, ended.kind, ended.text):
+                yield ended
         if text := _typed_answers(record) if results else _typed(record, content):
             yield Item("prompt", text, at)
     elif field(record, "attachment", "type") == "queued_command":  # it was typed while the agent worked
@@ -203,6 +189,18 @@ def _items(record: Record, calls: _Calls, end: int) -> Iterator[Item]:
         is_prompt = queued.get("commandMode") == "prompt" and _is_from_person(record) and _is_from_person(queued)
         if is_prompt and (text := _words_in(queued.get("prompt"))):
             yield Item("prompt", text, at)
+
+
+def _ended_call(record: Record, result: Record, calls: _Calls, end: int) -> Item:
+    """Return the end of the tool call whose result is one of a record's blocks."""
+    call_id = text_of(result.get("tool_use_id"))
+    kind, text = _outcome(record, result)
+    tool, given = calls.take(call_id, end)
+    path = text_of(given.get("file_path") or given.get("notebook_path"))
+    edited = (path,) if path and tool != "Read" else ()
+    plan = plan_in(tool, given, record.get("toolUseResult")) if kind == "success" else None
+    command, folder = text_of(given.get("command")), text_of(record.get("cwd"))
+    return Item(kind, text, jsonl.time_of(record), tool, command, call_id, folder, edited, plan)
 
 
 def _interrupted(record: Record, kind: str, text: str) -> bool:

@@ -21,7 +21,8 @@ from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.patches import patched_files
 from zmem.hosts.common.plans import plan_in, written_plan
 from zmem.hosts.common.prompts import typed_words
-from zmem.hosts.common.settings import json_object, lines_within, without_comments
+from zmem.hosts.common.rule_files import folders_up_to_root, lines_within
+from zmem.hosts.common.settings import json_object, without_comments
 from zmem.model import clock
 from zmem.model.errors import InvalidInput
 from zmem.model.events import AfterTool, BeforeTool, Delegation, Event
@@ -49,15 +50,15 @@ def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
 
     A project's files share one budget, which is spent from its root down to the folder.
     """
-    settings, root = _settings(config), config.project(folder).root
+    settings = _settings(config)
     loaded = dict.fromkeys(_first_file(home(config), RULE_FILES), WHOLE)
     if settings.get("features.memories") == "true" or re.search(r"[{,]memories=true", settings.get("features", "")):
         loaded[home(config) / "memories/memory_summary.md"] = WHOLE
     names = (*RULE_FILES, *re.findall(r"[^][,]+", settings.get("project_doc_fallback_filenames", "")))
     budget = settings.get("project_doc_max_bytes", "").replace("_", "")
     room = int(budget) if budget.isdecimal() else PROJECT_DOC_BYTES
-    for each in reversed((folder, *folder.parents)):
-        for path in _first_file(each, names) if each.is_relative_to(root) else ():
+    for each in reversed(folders_up_to_root(config, folder)):
+        for path in _first_file(each, names):
             loaded[path] = lines_within(path, room)
             room = max(0, room - path.stat().st_size)
     return loaded
@@ -194,45 +195,66 @@ def outcome(transcript: Path, call_id: str) -> Item | None:
 def _item(record: Record, path: Path, end: int | None) -> Item | None:
     """Return the prompt, reply or end of a tool call that a record holds, if any."""
     payload, at = record.get("payload"), jsonl.time_of(record)
-    if field(payload, "type") in ("custom_tool_call_output", "function_call_output"):
+    if field(payload, "type") != "item_completed":
+        return _call_without_item(payload, at)
+    item = field(payload, "item")
+    type = field(item, "type")
+    if type == "Plan":
+        return Item("success", "", at, "plan", plan=written_plan(text_of(item.get("text"))))
+    if type in ("UserMessage", "AgentMessage"):
+        return _message(item, at)
+    if type == "CommandExecution":
+        code = item.get("exit_code")
+        if code in (-1, 130) or (code in (137, 143) and _aborted(path, field(payload, "turn_id"), end)):
+            return None  # the user interrupted it
+    ended = _ended_call(item, at)
+    return ended._replace(text="") if ended and ended.kind == "rejection" else ended
+
+
+def _call_without_item(payload: object, at: str) -> Item | None:
+    """Return a patch that did not apply, or a change of the plan. Codex writes no finished item for either."""
+    type = field(payload, "type")
+    if type in ("custom_tool_call_output", "function_call_output"):
         output = text_of(field(payload, "output"))
         error = output.partition("Script error:\n")[2] if output.startswith("Script failed") else output
-        if error.startswith("apply_patch verification failed"):  # such a patch has no item
+        if error.startswith("apply_patch verification failed"):
             return Item("failure", error, at, "apply_patch", "", text_of(field(payload, "call_id")))
-    if (field(payload, "type"), field(payload, "name")) == ("function_call", "update_plan"):  # this has no item either
-        return Item(
-            "success", "", at, "update_plan", plan=plan_in("update_plan", record_of(field(payload, "arguments")))
-        )
-    if field(payload, "type") != "item_completed":
+    if type == "function_call" and field(payload, "name") == "update_plan":
+        plan = plan_in("update_plan", record_of(field(payload, "arguments")))
+        return Item("success", "", at, "update_plan", plan=plan)
+    return None
+
+
+def _message(item: Record, at: str) -> Item | None:
+    """Return a prompt or a reply, unless it is empty or the host wrote it."""
+    text = text_of(item.get("content"))
+    if text.lstrip().startswith(HOST_WRITTEN):
         return None
-    item = field(payload, "item")
-    if field(item, "type") == "Plan":
-        return Item("success", "", at, "plan", plan=written_plan(text_of(item.get("text"))))
-    type, status, call_id = field(item, "type"), field(item, "status"), text_of(field(item, "id"))
-    if type in ("UserMessage", "AgentMessage"):
-        text = text_of(item.get("content"))
-        if text.lstrip().startswith(HOST_WRITTEN):
-            return None
-        message = Item("prompt", typed_words(text), at) if type == "UserMessage" else Item("reply", text, at)
-        return message if message.text.strip() else None
-    kind = {"declined": "rejection", "failed": "failure"}.get(text_of(status), "success")
+    message = Item("prompt", typed_words(text), at) if item["type"] == "UserMessage" else Item("reply", text, at)
+    return message if message.text.strip() else None
+
+
+def _ended_call(item: object, at: str) -> Item | None:
+    """Return how a command, a patch or a call of an MCP tool ended, or None for any other item."""
+    if not isinstance(item, dict):
+        return None
+    type, call_id = item.get("type"), text_of(item.get("id"))
+    kind = {"declined": "rejection", "failed": "failure"}.get(text_of(item.get("status")), "success")
     if type == "CommandExecution":
         command, code = _shell_line(item.get("command")), item.get("exit_code")
         output = text_of(item.get("aggregated_output"))
-        if code in (-1, 130) or (code in (137, 143) and _aborted(path, field(payload, "turn_id"), end)):
-            return None
         if isinstance(code, int) and kind != "rejection":
             kind = "failure" if code and not found_nothing(command, code, output) else "success"
             output = f"Exit code {code}\n{output}" if kind == "failure" else output
-        return Item(kind, "" if kind == "rejection" else output, at, "Bash", command, call_id, _folder(item.get("cwd")))
+        return Item(kind, output, at, "Bash", command, call_id, _folder(item.get("cwd")))
     if type == "FileChange":
         changed = tuple(item["changes"]) if isinstance(item.get("changes"), dict) else ()
         output = text_of(item.get("stderr")) or text_of(item.get("stdout"))
-        return Item(kind, "" if kind == "rejection" else output, at, "apply_patch", "", call_id, edited=changed)
+        return Item(kind, output, at, "apply_patch", "", call_id, edited=changed)
     if type == "McpToolCall":
         output = text_of(field(item, "error", "message")) or text_of(field(item, "result", "content"))
         tool = f"mcp__{text_of(item.get('server'))}__{text_of(item.get('tool'))}"
-        return Item(kind, "" if kind == "rejection" else output, at, tool, "", call_id)
+        return Item(kind, output, at, tool, "", call_id)
     return None
 
 
@@ -309,9 +331,10 @@ def check_trust(config: Config, install: Install, last_hook: str | None) -> Find
 def hook_entry(command: HookCommand) -> Record:
     """Return a hook for Codex, which gives every command to the user's shell."""
     line = shell_line(command)
-    return {"type": "command", "command": line, "timeout": TIMEOUT} | (
-        {"commandWindows": line} if command.windows else {}
-    )
+    entry: Record = {"type": "command", "command": line, "timeout": TIMEOUT}
+    if command.windows:
+        entry["commandWindows"] = line
+    return entry
 
 
 PLUGIN = Plugin(

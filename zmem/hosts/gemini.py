@@ -14,6 +14,7 @@ from zmem.hosts.common.host import WHOLE, HookCall, Host, Install, Plugin, ToolS
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words, without_hook_context
+from zmem.hosts.common.rule_files import folders_up_to_root
 from zmem.hosts.common.settings import json_setting, text_or_empty
 from zmem.model.errors import ZmemError
 from zmem.model.events import AfterTool, Event, Response
@@ -26,13 +27,13 @@ if TYPE_CHECKING:
 
 EXTENSION = ".gemini-extension"
 SHELL, TOOL_PREFIX = "run_shell_command", "mcp_zmem_"
-TOOL_NAMES = {
-    SHELL: "PowerShell" if os.name == "nt" else "Bash",
-    "read_file": "Read",
-}  # as the common protocol has them
+# The common protocol's names for the tools.
+TOOL_NAMES = {SHELL: "PowerShell" if os.name == "nt" else "Bash", "read_file": "Read"}
 EDITING_TOOLS = ("write_file", "replace")
 EVENT_NAMES = {"recall": "BeforeAgent", "after-tool": "AfterTool"}
-HOST_WRITTEN = ("System: ", "zmem: `")  # the second is what `reflect_turn` sends as a prompt
+HOST_WRITTEN = "System: "
+SUMMARY = "<state_snapshot>"  # is in the model's summary at a compaction, which is recorded as a message of the user's
+AFTER_SUMMARY = [{"text": "Got it. Thanks for the additional context!"}]  # the content of the message after it
 ATTACHED_FILES = "--- Content from referenced files ---"
 LOOK_BACK = 1 << 20  # bytes before a cursor, in which the messages that may be written again are looked for
 
@@ -43,15 +44,19 @@ def home(config: Config) -> Path:
 
 def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
     """Return the rule and memory files that a session in this folder starts with."""
-    root = config.project(folder).root
-    chosen = (
-        json_setting(each / "settings.json", "context", "fileName") for each in (folder / ".gemini", home(config))
-    )
-    named: object = next(filter(None, chosen), [])
-    names = filter(None, ("GEMINI.md", *map(text_of, named if isinstance(named, list) else [named])))
-    folders = [home(config), *(each for each in (folder, *folder.parents) if each.is_relative_to(root))]
+    folders = [home(config), *folders_up_to_root(config, folder)]
+    names = ["GEMINI.md", *_chosen_file_names(config, folder)]
     files = [each / name for name in names for each in folders]
     return dict.fromkeys([*files, *(each / "MEMORY.md" for each in project_notes(config, folder))], WHOLE)
+
+
+def _chosen_file_names(config: Config, folder: Path) -> list[str]:
+    """Return the names of rule files in the setting `context.fileName`. The project's setting wins over the user's."""
+    for each in (folder / ".gemini", home(config)):
+        if chosen := json_setting(each / "settings.json", "context", "fileName"):
+            names = chosen if isinstance(chosen, list) else [chosen]
+            return [name for name in names if name and isinstance(name, str)]
+    return []
 
 
 def project_notes(config: Config, folder: Path) -> list[Path]:
@@ -93,7 +98,9 @@ def render(call: HookCall, event: Event | None, response: Response) -> Record:
     output = protocol.render(call, event, response._replace(denial=""))
     if "hookSpecificOutput" in output:
         output["hookSpecificOutput"]["hookEventName"] = EVENT_NAMES.get(call.verb, "SessionStart")
-    return output | {"decision": "deny", "reason": response.denial} if response.denial else output
+    if response.denial:
+        output |= {"decision": "deny", "reason": response.denial}
+    return output
 
 
 def _typed(prompt: str) -> str:
@@ -157,37 +164,57 @@ def read(session: Session, cursor: int = 0) -> Reading:
     def steps(reading: Reading) -> Iterator[Step]:
         chats = next((folder for folder in session.path.parents if folder.name == "chats"), None)
         reading.directory = text_or_empty(chats.with_name(".project_root")).strip() if chats else ""
-        seen, lines = _seen_before(session, reading.cursor), jsonl.Lines(session.path, reading.cursor)
-        unknown = 0
+        messages, lines = _Messages(session), jsonl.Lines(session.path, reading.cursor)
+        messages.catch_up(reading.cursor)
         for record in lines:
             if not any(key in ("type", "sessionId") or key.startswith("$") for key in record):
-                unknown += 1
-            reading.skipped, reading.restarted = lines.skipped + unknown, lines.restarted
-            items = {key: item for key, item in _items(record, session) if key not in seen}
-            seen.update(items)
-            yield lines.position, list(items.values())
-        reading.skipped = lines.skipped + unknown
+                lines.skipped += 1
+            reading.skipped, reading.restarted = lines.skipped, lines.restarted
+            yield lines.position, messages.new_items(record)
+        reading.skipped = lines.skipped
         yield lines.position, ()
 
     return Reading(steps, cursor)
 
 
-def _seen_before(session: Session, cursor: int) -> set[str]:
-    """Return the keys of the last items that an earlier reading took."""
-    seen: set[str] = set()
-    if 0 < cursor <= session.path.stat().st_size:
-        lines = jsonl.Lines(session.path, max(0, cursor - LOOK_BACK))
+class _Messages:
+    """The messages of one reading, which tells what is new from what Gemini CLI has written again.
+
+    A message that changes is written again under its id. After a compaction's summary, the messages that stay in the
+    context are written again under new ids, up to the next record that is no message.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._seen: set[str] = set()
+        self._is_copying = False
+
+    def catch_up(self, cursor: int) -> None:
+        """Go through the last records that an earlier reading took."""
+        if not 0 < cursor <= self._session.path.stat().st_size:
+            return
+        lines = jsonl.Lines(self._session.path, max(0, cursor - LOOK_BACK))
         for record in lines:
             if lines.position > cursor:
                 break
-            seen.update(key for key, _ in _items(record, session))
-    return seen
+            self.new_items(record)
+
+    def new_items(self, record: Record) -> list[Item]:
+        """Return the items of the next record that no earlier one had."""
+        if "type" not in record:
+            self._is_copying = False
+        elif record.get("content") == AFTER_SUMMARY:
+            self._is_copying = True
+        items = {key: item for key, item in _items(record, self._session) if key not in self._seen}
+        self._seen.update(items)
+        return [] if self._is_copying else list(items.values())
 
 
 def _items(record: Record, session: Session) -> Iterator[tuple[str, Item]]:
     """Yield the prompt, the reply and the ended tool calls of a message, each with a key that its copies share."""
     id, content, at = text_of(record.get("id")), record.get("content"), jsonl.time_of(record)
-    if record.get("type") == "user" and not session.subagent and (typed := _typed(text_of(content))):
+    is_prompt = record.get("type") == "user" and not session.subagent and SUMMARY not in text_of(content)
+    if is_prompt and (typed := _typed(text_of(content))):
         yield id, Item("prompt", typed, at)
     if record.get("type") != "gemini":
         return

@@ -18,7 +18,8 @@ from zmem.hosts.common.host import BY_TOOL, WHOLE, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
-from zmem.hosts.common.settings import lines_within, text_or_empty, without_comments
+from zmem.hosts.common.rule_files import folders_up_to_root, lines_within
+from zmem.hosts.common.settings import text_or_empty, without_comments
 from zmem.model.errors import Refused, ZmemError
 from zmem.model.json_values import Record, decoded, field, record_of, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
@@ -32,6 +33,7 @@ HOST_WRITTEN = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY", "[System", "[SYSTEM",
 UNATTENDED = ("subagent", "tool", "cron")
 CARRIED_ON = ("compression", "branched", "session_reset")
 COLUMNS = "role content tool_calls tool_call_id tool_name timestamp active compacted"
+JSON_MARK = "\0json:"  # starts a message that is stored as a list of blocks
 RULE_FILE_BYTES = 14_000  # Hermes keeps at least this much of the start of a long rule file
 
 
@@ -51,9 +53,7 @@ def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
 
 def _rule_files(config: Config, folder: Path) -> list[Path]:
     """Return a folder's rule files. Hermes loads only the first kind that it finds."""
-    root = config.project(folder).root
-    upwards = [each for each in (folder, *folder.parents) if each.is_relative_to(root)]
-    own = [each / name for each in upwards for name in (".hermes.md", "HERMES.md")]
+    own = [each / name for each in folders_up_to_root(config, folder) for name in (".hermes.md", "HERMES.md")]
     others = [folder / name for name in ("AGENTS.md", "agents.md", "CLAUDE.md", "claude.md")]
     cursors = [folder / ".cursorrules", *folder.glob(".cursor/rules/*.mdc")]
     return [path for path in own + others if path.is_file()][:1] or [path for path in cursors if path.is_file()]
@@ -155,8 +155,8 @@ def _calls(column: object) -> dict[str, tuple[str, str]]:
 def _items(row: Record, calls: dict[str, tuple[str, str]], session: Session) -> list[Item]:
     """Return the prompt, reply or end of a tool call that a message holds, if any."""
     text, at = text_of(row["content"]), stamp(row["timestamp"])
-    if text.startswith("\0json:"):
-        text = text_of(decoded(text[6:]))
+    if text.startswith(JSON_MARK):
+        text = text_of(decoded(text.removeprefix(JSON_MARK)))
     if row["role"] == "tool":
         call_id = text_of(row["tool_call_id"])
         tool, command = calls.get(call_id, (text_of(row["tool_name"]), ""))

@@ -15,6 +15,7 @@ from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.patches import patched_files
 from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words, without_hook_context
+from zmem.hosts.common.rule_files import folders_up_to_root
 from zmem.hosts.common.settings import json_setting, text_or_empty
 from zmem.model.errors import Refused
 from zmem.model.events import AfterTool, BeforeTool, Event
@@ -43,14 +44,15 @@ def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
 
     Of the names that OpenCode knows, it takes the first that is in use, for the user and for the project.
     """
-    root = config.project(folder).root
-    folders = [each for each in (folder, *folder.parents) if each.is_relative_to(root)]
+    folders = folders_up_to_root(config, folder)
     personal, names = [home(config) / "AGENTS.md"], ["AGENTS.md", "CONTEXT.md"]
     if not any(map(config.env.get, ("OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT"))):
         personal.append(config.home / ".claude" / "CLAUDE.md")
         names.insert(1, "CLAUDE.md")
     by_name = ([each / name for each in folders if (each / name).is_file()] for name in names)
-    files = [path for path in personal if path.is_file()][:1] + next(filter(None, by_name), [])
+    of_user = [path for path in personal if path.is_file()][:1]
+    of_project = next((found for found in by_name if found), [])
+    files = of_user + of_project
     for settings in (each / name for each in (home(config), *folders) for name in SETTINGS_FILES):
         listed = json_setting(settings, "instructions")
         for pattern in filter(None, map(text_of, listed)) if isinstance(listed, list) else ():
@@ -87,9 +89,8 @@ def parse(call: HookCall) -> Event | None:
         event = event._replace(call=event.call._replace(paths=paths, edits=call.text("tool_name") in EDITING_TOOLS))
     if isinstance(event, AfterTool) and event.call.command:
         output = call.text("tool_response", "output")
-        return event._replace(
-            passed=_passed(event.call.command, call.field("tool_response", "exit"), output), output=output
-        )
+        passed = _passed(event.call.command, call.field("tool_response", "exit"), output)
+        return event._replace(passed=passed, output=output)
     return event
 
 

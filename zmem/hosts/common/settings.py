@@ -34,9 +34,3 @@ def text_or_empty(path: Path) -> str:
 def without_comments(path: Path) -> str:
     """Return the text of a TOML or YAML file without its comments. The standard library of 3.9 parses neither."""
     return re.sub(r"(?m)(^|[ \t])#.*", "", text_or_empty(path))
-
-
-def lines_within(path: Path, size: int) -> int:
-    """Return how many whole lines of a file lie within its first `size` bytes."""
-    raw = text_or_empty(path).encode()
-    return raw[:size].count(b"\n") + (1 if len(raw) <= size else 0)
