@@ -23,6 +23,10 @@ def adr(head, decision="Use Redis."):
         ("## Status\nProposed\n\nSupersedes [2. Old](2.md)", "proposed"),
         ("## Status\n- [ ] Accepted\n- [x] Rejected", "rejected"),
         ("* Status: on hold", "proposed"),
+        ("**State:** Rejected", "rejected"),
+        ("- Stage: Draft", "proposed"),
+        ("Memcached: rejected for its lack of sets", "accepted"),
+        ("Status: Accepted\nMemcached: rejected", "accepted"),
         ("| Status | Date |\n|---|---|\n| Rejected | 2024-01-02 |", "rejected"),
         ("| Field | Value |\n|---|---|\n| **Status** | ✅ Accepted |", "accepted"),
         ("## Status\n| Date | Status |\n|-|-|\n| 2024-01-02 | Proposed |\n| 2024-02-02 | Accepted |", "accepted"),
@@ -67,3 +71,8 @@ def test_adrs_are_found_where_adr_tools_and_custom_put_them(tmp_path):
 @pytest.mark.parametrize("filler", ["\n", "*\n", "[", "_"])
 def test_a_status_is_read_around_a_long_run_of_marks(filler):
     assert adr(f"## Status\nProposed x{filler * 20_000}x\n- [ ] Rejected\n\nAccepted").status == "accepted"
+
+
+@pytest.mark.parametrize(("line", "status"), [("state: rejected", "rejected"), ("tags: deprecated", "accepted")])
+def test_front_matter_may_give_the_status_under_another_key(line, status):
+    assert parse(f"---\n{line}\n---\n# Cache\n\nUse Redis.\n", "adr/1.md", "decision").status == status

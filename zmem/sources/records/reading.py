@@ -16,7 +16,15 @@ from zmem.model.redaction import redact, secret_kinds, strip_private
 from zmem.model.text import encodable, one_line
 from zmem.sources import markdown
 from zmem.sources.records import frontmatter
-from zmem.sources.records.status import PARTLY, SUPERSEDED, labels_in, section_name, statement, status_of
+from zmem.sources.records.status import (
+    PARTLY,
+    SUPERSEDED,
+    labels_in,
+    section_name,
+    statement,
+    status_of,
+    under_other_labels,
+)
 from zmem.store.validation import NOTHING_TO_GUARD, validate, with_fields
 from zmem.system.files import read_text
 
@@ -84,8 +92,8 @@ def parse(text: str, path: str, kind: str) -> Record:
     labels = {} if is_own_format else _labels(sections)
     prose = [(heading, _without_code(text)) for heading, text in sections]
     stated = front.get("status") or (None if is_own_format else statement(title, prose))
-    if stated is None and any(re.match(r"(?i)status *:", line) for line in lines or ()):
-        stated = next(line for line in lines or () if line.lower().startswith("status")).partition(":")[2]
+    if stated is None:
+        stated = _status_as_written(lines or [])
     status, status_text, faults = status_of(stated), stated or "", []
     by = lists.get("superseded_by") or _links("(?:super[sc]eded|replaced) by", PARTLY.sub("", status_text))
     if is_own_format:
@@ -141,6 +149,15 @@ def parse(text: str, path: str, kind: str) -> Record:
         has_front=lines is not None,
         faults=tuple(faults),
     )
+
+
+def _status_as_written(front_matter: list[str]) -> str | None:
+    """Return a status that the front matter gives with an empty value or under another key, or else None."""
+    for line in front_matter:
+        if re.match(r"(?i)status *:", line):
+            return line.partition(":")[2]
+    unknown = [line for line in front_matter if line.partition(":")[0].lower() not in KEYS and line[:1].isalpha()]
+    return "\n".join(under_other_labels("\n".join(unknown))) or None
 
 
 def _sections(body: str) -> tuple[str, list[tuple[str, str]], list[int]]:

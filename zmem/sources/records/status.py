@@ -24,10 +24,12 @@ _NAME = rf"{_STATUS}|date|deciders"
 _ENDED = "|".join(STATUSES[name] for name in (REJECTED, SUPERSEDED, DEPRECATED))
 # An ending inside a line, as in "Accepted, then deprecated in May". "Rejected options" is none.
 _ENDING = re.compile(rf"(?i)\b({_ENDED})\b(?= *(?:$|[^\w\s]|\d|(?:by|on|in|since|as|after|because)\b))")
+# A notice that opens a line, as in "> Note: this ADR has been superseded by ADR-7".
 _BANNER = re.compile(
     rf"(?i)^\W*(?:(?:note|warning|update)\W+)?(?:this (?:adr|decision|record) (?:is|was|has been) (?:now )?)?"
     rf"(?:{_ENDED}|proposed|draft)\b(?= *(?:$|[^\w\s]|\d|(?:by|on|in|since)\b))"
 )
+_OTHER_LABEL = re.compile(rf"(?im)^[-> ]{{0,6}}\w{{2,20}} ?: ?[\"']?({_ENDED}|proposed|draft)[\"'.]? ?$")
 _DAY = r"\d{4}-\d\d-\d\d"
 
 
@@ -56,6 +58,7 @@ def labels_in(text: str) -> list[tuple[str, str]]:
         is_header = "|" in below and re.fullmatch(r"[-:| ]+", below)
         if "|" not in line:
             columns = []
+        # `| Status | Rejected |` above the dashes is a label with its value, and no header of a column.
         if is_header and "status" in names and not (len(cells) == 2 and _state(cells[1])):
             columns = names
         elif columns:
@@ -63,6 +66,7 @@ def labels_in(text: str) -> list[tuple[str, str]]:
         elif len(cells) == 2 and re.fullmatch(_NAME, names[0]):
             found.append((names[0], cells[1]))
         else:
+            # A label opens the line, or follows a separator or a date. Its value runs to the next separator.
             pairs = re.findall(rf"(?i)(?:^\W*|[|·•,;(] *|\d +)({_NAME}) *(?:[:：=]| [-–—] )(?=([^|·•]*))", line)
             found += [(_key(name), value.strip() or below) for name, value in pairs]
     return found
@@ -82,8 +86,13 @@ def statement(title: str, sections: list[tuple[str, str]]) -> str | None:
     notices = [*re.findall(r"[\[(]([^\[\]()]+)[\])]", title), *_unmarked(opening).split("\n")]
     said += [line[line.rfind(" ", 0, found.end()) + 1 :] for line in notices if (found := _BANNER.match(line))]
     if not said:  # a label in a layout that is not known here
-        said = re.findall(r"(?im)^[^\w\n]*status\b.*", _unmarked(opening))
+        said = re.findall(r"(?im)^[^\w\n]*status\b.*", _unmarked(opening)) or under_other_labels(opening)
     return "\n".join(said) if said else None
+
+
+def under_other_labels(text: str) -> list[str]:
+    """Return the states that lines such as `State: Rejected` give: one word of a label, and nothing but the state."""
+    return _OTHER_LABEL.findall(_unmarked(text))
 
 
 def _state(entry: str) -> str:
