@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Iterable
 from typing import Callable, NamedTuple
 
 from zmem.model.access import Grant
@@ -13,8 +13,8 @@ from zmem.search import ranking
 from zmem.search.candidates import keyword_scores, term_weights
 from zmem.search.features import keyword_match
 from zmem.search.query import read_query
-from zmem.search.vector_search import VectorSearch
-from zmem.storage.passages import SHIFT, Passage, PassageFile
+from zmem.search.vector_search import QueryEmbedding, VectorSearch
+from zmem.storage.passages import SHIFT, Passage, PassageFile, Passages, number_of
 from zmem.system.files import locked
 
 POSTINGS = 60_000
@@ -37,7 +37,7 @@ def score(
     grant: Grant | None = None,
     widen: Callable[[set[int]], Iterable[int]] = iter,
     mode: str = "both",
-    sources: Container[int] | None = None,
+    sources: Collection[int] | None = None,
 ) -> Scores:
     """Score about `most` passages found by keywords, and as many found by meaning, against a query.
 
@@ -60,9 +60,10 @@ def score(
             passages.vectors.in_partitions(heapq.nlargest(most * 2, rough, key=rough.__getitem__), partitions)[:most]
         )
         probe, cosines = await_embedding(), {}
-        if probe:
-            nearest = vector_search.nearest(passages, partitions, probe, most)
-            found.update(n for n in nearest if sources is None or n >> SHIFT in sources)
+        if probe and sources is None:
+            found.update(vector_search.nearest(passages, partitions, probe, most))
+        elif probe and sources:
+            found.update(_nearest_in(passages, sources, probe, most))
         terms = passages.terms(widen(found))
         if probe:
             from zmem.search.vectors import similarities_to
@@ -79,6 +80,17 @@ def score(
         min_cosine = RELATED
     related = {n for n in terms if bm25[n] or cosines.get(n, 0) >= min_cosine}
     return Scores({n: ranking.hybrid_score(bm25[n], spread, cosines.get(n)) for n in terms}, related, postings)
+
+
+def _nearest_in(passages: Passages, sources: Collection[int], probe: QueryEmbedding, most: int) -> list[int]:
+    """Return the numbers of the `most` passages of these sources whose vectors are closest to the query's."""
+    from zmem.search.vectors import Matrix
+
+    matrix = Matrix(probe.vectors.shape[1], 0)
+    for source in sources:
+        if rows := passages.vectors.between(number_of(source, 0), number_of(source + 1, -1), probe.model):
+            matrix.extend(rows)
+    return [n for _, n in matrix.nearest(probe.vectors, most)]
 
 
 def embed_waiting(

@@ -86,6 +86,11 @@ class Vectors:
         cursor = self._db.execute(query, (partition, seq, model))
         return iter(lambda: cursor.fetchmany(4096), [])
 
+    def between(self, first: int, last: int, model: str) -> list[tuple[int, int, bytes]]:
+        """Return (seq, memory, whole) for the vectors of the rows numbered from `first` to `last`."""
+        query = "SELECT seq, memory, whole FROM vector WHERE memory BETWEEN ? AND ? AND +model = ?"
+        return self._db.execute(query, (first, last, model)).fetchall()
+
     def nearest(
         self, partitions: Sequence[Partition], model: str, queries: Sequence[bytes], most: int
     ) -> list[int] | None:

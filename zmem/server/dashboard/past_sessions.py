@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from zmem.episodes.episode_store import Episode, EpisodeStore
+from zmem.episodes.files import Turn
 from zmem.episodes.periods import period_of
 from zmem.episodes.search import episode_row, search
 from zmem.model import clock
 from zmem.model.redaction import mask
+from zmem.model.terms import terms
 from zmem.search.query import read_query
 from zmem.session.handoff.finding import find_note, sessions_listed
 from zmem.store.store import Store
@@ -43,11 +45,30 @@ def find(store: Store, question: str, namespaces: Sequence[str] | None, limits: 
     found = search(EpisodeStore(store), question, namespaces, PAGE + 1, limits.allow if any(limits) else None).turns
     stems = read_query(period.rest if period else question).terms
     words = sorted({term[: max(3, len(term) - 1)] for term in stems})  # a stem's last letter may not be the word's
+    hits = [*_in_notes(store, stems, namespaces, limits), *((episode, turn) for episode, turn, _ in found)]
     turns = [
         turn._asdict() | {"text": _excerpt(turn.text, words), "episode": episode.id, "host": episode.host}
-        for episode, turn, _ in found[:PAGE]
+        for episode, turn in hits[:PAGE]
     ]
-    return {"turns": turns, "words": words, "more": len(found) > PAGE}
+    return {"turns": turns, "words": words, "more": len(hits) > PAGE}
+
+
+def _in_notes(
+    store: Store, stems: Collection[str], namespaces: Sequence[str] | None, limits: Limits
+) -> Iterator[tuple[Episode, Turn]]:
+    """Yield the sessions that have only a hand-off note, if one of its entries has all the stems, with that entry.
+
+    Turns are kept only once the user asks for that, so by default every session is of this kind.
+    """
+    if not stems:
+        return
+    for episode in sessions_listed(store, namespaces, sys.maxsize):
+        if episode.turns or not limits.allow(episode):
+            continue
+        for entry in store.handoffs.entries(episode.session):
+            if set(terms(entry.text)).issuperset(stems):
+                yield episode, Turn("hand-off note", entry.text, episode.ended)
+                break
 
 
 def _listed(store: Store, namespaces: Sequence[str] | None, limits: Limits, page: int) -> dict[str, Any]:
