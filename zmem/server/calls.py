@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import Depends, Request, Response
@@ -14,6 +16,7 @@ from zmem.model.memory import SIGNALS, TYPES
 from zmem.sources.refresh import refresh
 from zmem.store import serializers
 from zmem.store.store import Store
+from zmem.system.project import Project
 
 OWNER = Grant("dashboard", admin=True)  # the user at this machine, who ran `zmem ui`
 if TYPE_CHECKING:
@@ -47,6 +50,17 @@ def narrowed(store: Store, namespace: str | None) -> Store:
     if "*" in name:
         raise InvalidInput("`alone` needs one namespace, and not a pattern")
     return store.with_grant(grant._replace(admin=False, namespaces=(grant.check(name),)))
+
+
+def in_project(store: Store, namespace: str) -> Store:
+    """Return the store as a session of the project with this namespace sees it.
+
+    Only the owner's own project has a checkout here. Another one gets none of its files, records or notes.
+    """
+    if not store.grant and namespace == store.namespace_aliases()[0]:
+        return store
+    project = Project(namespace, Path(os.devnull))
+    return store.with_scope(store.scope._replace(project=project, followed=(), hidden=frozenset()))
 
 
 def reply(data: Any) -> Response:

@@ -9,11 +9,9 @@ from pydantic import Field
 
 from zmem.model.events import AfterTool, Conversation, HostTraits, ToolCall
 from zmem.model.text import storable
-from zmem.server.calls import Body, Caller, Name, narrowed, reply
+from zmem.server.calls import Body, Caller, Name, in_project, narrowed, reply
 from zmem.session.guards import denial_of
 from zmem.session.tool_use import recall_after
-from zmem.store.store import Store
-from zmem.system.project import Project
 
 router = APIRouter(tags=["sessions"])
 NETWORK = HostTraits(
@@ -46,7 +44,9 @@ def tool_call(store: Caller, asked: Call) -> Response:
     if not store.is_on(namespace):
         return reply({"text": ""})
     notices: list[str] = []
-    store = _in_namespace(store, namespace, alone=asked.alone).warning_to(notices.append)
+    if asked.alone:
+        store = narrowed(store, namespace)
+    store = in_project(store, namespace).warning_to(notices.append)
     conversation = Conversation(NETWORK, asked.session, "", "", lambda _: None)
     call = ToolCall("", storable(asked.command), paths=tuple(map(storable, asked.paths)), edits=asked.edits)
     if asked.when == "before":
@@ -55,10 +55,3 @@ def tool_call(store: Caller, asked: Call) -> Response:
         text = recall_after(store, AfterTool(conversation, call, not asked.error, storable(asked.error)))
     store.state.count_injected(text)
     return reply({"text": text} | ({"notices": notices} if notices else {}))
-
-
-def _in_namespace(store: Store, namespace: str, *, alone: bool) -> Store:
-    """Return the store with a namespace as its project, and with `alone`, as all that it reaches."""
-    if alone:
-        store = narrowed(store, namespace)
-    return store.with_scope(store.scope._replace(project=Project(namespace, store.project.root)))

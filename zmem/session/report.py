@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from zmem.model import clock
 from zmem.model.errors import ZmemError
@@ -25,11 +25,26 @@ FIX_FLAGS = {"guard": "--guard", "pin": "--pin", "command": "--guard --command C
 MOST_PATHS = 300  # that git is asked about, to keep within the length of a command line
 
 
-def report(store: Store, namespace: str | None, days: int) -> dict[str, Any]:
-    """Return the report on the last `days` days, for one namespace or all, as values that JSON can hold.
+class Finding(NamedTuple):
+    """A memory in one section of the report, with how often it was used or why it is stale."""
 
-    `learned`, `given`, `stopped`, `repeated`, `stale` and `unused` each list memories. The last two are about today,
-    whatever the period. Use is counted where the hooks run, so a shared store's report is about this machine.
+    memory: Memory
+    times: int = 0
+    reason: str = ""
+
+
+def report(store: Store, namespace: str | None, days: int) -> dict[str, Any]:
+    """Return the report on the last `days` days, for one namespace or all, as values that JSON can hold."""
+    sections = findings(store, namespace, days)
+    rows = {name: [row_of(name, each) for each in found] for name, found in sections.items()}
+    return {"since": clock.now(-days * clock.DAY)[:10], "days": days, **rows}
+
+
+def findings(store: Store, namespace: str | None, days: int) -> dict[str, list[Finding]]:
+    """Return the memories of each section: `learned`, `given`, `stopped`, `repeated`, `stale` and `unused`.
+
+    The last two are about today, whatever the period. Use is counted where the hooks run, so a shared store's report
+    is about this machine.
     """
     since, names = clock.now(-days * clock.DAY), store.aliases_or_all(namespace)
     versions = store.newest(EVERYTHING._replace(namespaces=names), MOST_MEMORIES)
@@ -38,18 +53,29 @@ def report(store: Store, namespace: str | None, days: int) -> dict[str, Any]:
     current = _current_versions(store, {each.memory_id for each in activity})
     stale = _stale(store, live)
     return {
-        "since": since[:10],
-        "days": days,
-        "learned": [_learned(memory) for memory in live if memory.ingestion_ts >= since and not memory.record],
-        "given": [_row(memory, times=times) for memory, times in _tally(activity, current, "given")],
-        "stopped": [_row(memory, times=times) for memory, times in _tally(activity, current, "stopped")],
-        "repeated": [
-            _row(memory, times=times, fix=_fix(memory), offer=_offer(memory))
-            for memory, times in _tally(activity, current, "repeated")
-        ],
-        "stale": [_row(memory, reason=stale[memory.id]) for memory in live if memory.id in stale],
-        "unused": [_row(memory) for memory in _never_used(store, live, versions) if not memory.held],
+        "learned": [Finding(memory) for memory in live if memory.ingestion_ts >= since and not memory.record],
+        "given": _tally(activity, current, "given"),
+        "stopped": _tally(activity, current, "stopped"),
+        "repeated": _tally(activity, current, "repeated"),
+        "stale": [Finding(memory, reason=stale[memory.id]) for memory in live if memory.id in stale],
+        "unused": [Finding(memory) for memory in _never_used(store, live, versions) if not memory.held],
     }
+
+
+def row_of(section: str, finding: Finding) -> Row:
+    """Return a finding as a row of its section. Making a headline is slow, so call this only for what is shown."""
+    memory = finding.memory
+    row: Row = {"id": memory.id, "namespace": memory.namespace, "headline": headline_of(memory)}
+    if finding.times:
+        row["times"] = finding.times
+    if finding.reason:
+        row["reason"] = finding.reason
+    if section == "repeated":
+        row |= {"fix": _fix(memory), "offer": _offer(memory)}
+    if section == "learned":
+        row |= {"saved": memory.ingestion_ts, "signal": memory.signal, "held": bool(memory.held)}
+        row |= {name: memory.facts.get(name, "") for name in ("host", "session", "branch", "quote")}
+    return row
 
 
 def unused(store: Store, memories: Sequence[Memory], where: Filter) -> list[Memory]:
@@ -76,23 +102,13 @@ def _current_versions(store: Store, ids: Iterable[str]) -> dict[str, Memory]:
     return current
 
 
-def _tally(activity: Iterable[Activity], current: dict[str, Memory], kind: str) -> list[tuple[Memory, int]]:
+def _tally(activity: Iterable[Activity], current: dict[str, Memory], kind: str) -> list[Finding]:
     """Return the memories that had one kind of activity, each with how often, the most frequent first."""
     times: Counter[Memory] = Counter()
     for each in activity:
         if each.kind == kind and each.memory_id in current:
             times[current[each.memory_id]] += each.count
-    return times.most_common()
-
-
-def _row(memory: Memory, **more: object) -> Row:
-    return {"id": memory.id, "namespace": memory.namespace, "headline": headline_of(memory), **more}
-
-
-def _learned(memory: Memory) -> Row:
-    """Return a new memory's row, which says where it came from and whether it waits for review."""
-    source = {name: memory.facts.get(name, "") for name in ("host", "session", "branch", "quote")}
-    return _row(memory, saved=memory.ingestion_ts, signal=memory.signal, held=bool(memory.held), **source)
+    return [Finding(memory, count) for memory, count in times.most_common()]
 
 
 def _fix(memory: Memory) -> str:

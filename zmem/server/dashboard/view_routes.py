@@ -11,17 +11,15 @@ from zmem.episodes.episode_store import EpisodeStore
 from zmem.hosts.catalog import NAMES
 from zmem.model.events import ToolCall
 from zmem.model.text import storable
-from zmem.server.calls import OWNER, Body, Caller, Place, reply
+from zmem.server.calls import OWNER, Body, Caller, Place, in_project, reply
 from zmem.server.dashboard import learned, past_sessions
 from zmem.session.explaining import preview_call, preview_prompt
 from zmem.session.feedback import logged_for, with_content
 from zmem.session.handoff.finding import session_shown
 from zmem.session.injection import explained
-from zmem.session.report import report
+from zmem.session.report import findings, row_of
 from zmem.session.timeline import Timeline, timelines
 from zmem.store import serializers
-from zmem.store.store import Store
-from zmem.system.project import Project
 
 REPORT_ROWS = 5  # of each section
 router = APIRouter(prefix="/dashboard", include_in_schema=False)
@@ -122,7 +120,7 @@ def trial(store: Caller, asked: Trial) -> Response:
     namespace, text = store.namespace_aliases(asked.namespace)[0], storable(asked.text)
     if not store.is_on(namespace):
         return reply({"off": True, "stopped_by": [], "memories": []})
-    store = _in_project(store, namespace).warning_to(lambda _: None)
+    store = in_project(store, namespace).warning_to(lambda _: None)
     if asked.kind == "prompt":
         context = preview_prompt(store, text)
         rows = [explained(hit) | {"content": hit.memory.content} for hit in context.hits]
@@ -135,23 +133,14 @@ def trial(store: Caller, asked: Trial) -> Response:
     return reply(preview_call(store, call)._asdict())
 
 
-def _in_project(store: Store, namespace: str) -> Store:
-    """Return the store as a session of a project sees it. This checkout's records and notes are only its own."""
-    if namespace == store.namespace_aliases()[0]:
-        return store
-    project = Project(namespace, store.project.root)
-    return store.with_scope(store.scope._replace(project=project, followed=(), hidden=frozenset()))
-
-
 @router.get("/report")
 def short_report(store: Caller, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
     """Return each section of `zmem report` with its totals and its first rows."""
-    found, sections = report(store, None, days), {}
+    found, sections = findings(store, None, days), {}
     found["unused"].reverse()  # the oldest first: a new memory has had no chance to be used
-    for name, rows in found.items():
-        if isinstance(rows, list):
-            times = sum(row.get("times", 0) for row in rows)
-            sections[name] = {"count": len(rows), "times": times, "rows": rows[:REPORT_ROWS]}
+    for name, section in found.items():
+        rows = [row_of(name, each) for each in section[:REPORT_ROWS]]
+        sections[name] = {"count": len(section), "times": sum(each.times for each in section), "rows": rows}
     return reply(sections)
 
 
