@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from contextlib import contextmanager
+from weakref import WeakSet
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -11,6 +12,7 @@ from support.parts import CACHE, need
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 PATIENCE_MS = 20_000
+WITHOUT_MOUSE = WeakSet()  # the pages on which `activate` and `press` use the keyboard
 
 
 @contextmanager
@@ -44,8 +46,17 @@ def visit(page, route):
     settled(page)
 
 
+def activate(control, key="Enter"):
+    """Click a link, a button or a checkbox, or on a page without a mouse, press `key` on it."""
+    if control.page in WITHOUT_MOUSE:
+        expect(control).to_be_enabled()
+        control.press(key)
+    else:
+        control.click()
+
+
 def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
+    activate(scope.get_by_role("button", name=name, exact=True))
 
 
 def submit(page, verb, **fields):

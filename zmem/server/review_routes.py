@@ -72,6 +72,7 @@ class Merge(Body):
 
 @router.get("/review")
 def waiting(store: Caller, namespaces: Annotated[list[str] | None, Query(max_length=50)] = None) -> Response:
+    """The candidates and the held memories that wait for review."""
     names = namespaces and [
         each for name in namespaces if store.scope.reaches(name) for each in store.namespace_aliases(name)
     ]
@@ -101,13 +102,7 @@ def cards(store: Caller, namespace: str | None = None, limit: Limit = 200) -> Re
     """What waits, each with its related memories. For an admin token, the proposed merges follow."""
     where = Filter(store.aliases_or_all(namespace))
     items = review.waiting(store, where.namespaces) + _merges(store, where)
-    return reply(
-        {
-            "count": len(items),
-            "namespaces": sorted({item["namespace"] for item in items}),
-            "items": [item | _related(store, item) for item in items[:limit]],
-        }
-    )
+    return reply({"count": len(items), "items": [item | _related(store, item) for item in items[:limit]]})
 
 
 def _merges(store: Store, where: Filter) -> list[Candidate]:
@@ -137,10 +132,11 @@ def _decided(store: Store, id: str, decide: Callable[[Store, Candidate], decisio
     store.scope.check_write()
     notices: list[str] = []
     item = review.find(store, id)
-    return _told(item, decide(store.warning_to(notices.append), item), notices)
+    return _outcome(item, decide(store.warning_to(notices.append), item), notices)
 
 
-def _told(item: Candidate, decision: decisions.Decision, notices: list[str]) -> Response:
+def _outcome(item: Candidate, decision: decisions.Decision, notices: list[str]) -> Response:
+    """Return the response that says what a decision did."""
     row: dict[str, Any] = {"candidate": item["id"], "decision": decision.action, "message": decision.message}
     if not decision.saved:
         return reply(row | {"notices": notices})
@@ -187,6 +183,6 @@ def merge(store: Caller, asked: Merge) -> Response:
     store.scope.check_admin()
     loser, keeper = store.get(asked.loser), store.get(asked.keeper)
     item = consolidate.merge_candidate(loser, keeper)
-    return _told(
+    return _outcome(
         item, consolidate.merge(store.local(), loser, keeper) if asked.accept else decisions.drop(store, item), []
     )

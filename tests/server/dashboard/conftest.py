@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support.browsing import PATIENCE_MS, chromium, press, running, settled, visit
+from support.browsing import PATIENCE_MS, WITHOUT_MOUSE, chromium, press, running, settled, visit
 from support.machine import SHOP
 from support.server import Server
 from zmem.model.access import Grant
@@ -74,10 +74,12 @@ class Deployment:
 def deployment(request, machine, page):
     """In turn: `zmem ui`; `zmem serve` with a token that is not an admin's; and `zmem ui` on PostgreSQL.
 
+    The last presses buttons with the keyboard and the others with the mouse, so each walk is made in both ways.
     Use its `store`, and not the fixture of that name, which may be opened before the database is chosen.
     """
     if request.param == "postgresql":
         machine.env["ZMEM_DATABASE"] = request.getfixturevalue("postgres").new_database()
+        WITHOUT_MOUSE.add(page)
     with ExitStack() as stack:
         yield Deployment(request.param, machine, page, stack)
         page.goto("about:blank")

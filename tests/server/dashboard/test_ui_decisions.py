@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from support.browsing import assert_sound, press, settled, submit, visit
+from support.browsing import activate, assert_sound, press, settled, submit, visit
 from support.machine import SHOP
 from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.files import Turn
@@ -70,7 +70,10 @@ def test_one_press_decides_one_card_and_each_decision_can_be_undone(deployment, 
     expect(correction.locator(".side .meta:first-child")).to_have_text(
         ["Proposedacme/shop", "Closest memory, which stayseverywhere"]
     )
-    page.get_by_label("Select all").check()
+    press(correction, "Reword")
+    expect(page.locator("dialog").get_by_role("checkbox")).to_have_count(0)  # it cannot replace the global memory
+    press(page, "Cancel")
+    activate(page.get_by_label("Select all"), "Space")
     press(page, "Accept selected")
     expect(status).to_contain_text("Accepted 4 items. 3 left: conflicts are settled one at a time")
     assert texts(store) == before | {"Noise", "Chatter", "Sign commits", "Install packages with pnpm"}
@@ -83,6 +86,8 @@ def test_one_press_decides_one_card_and_each_decision_can_be_undone(deployment, 
     page.keyboard.press("o")
     expect(status).to_contain_text(f"Kept {older.short_id}, and retired {newer.short_id}.")
     page.keyboard.press("u")
+    press(conflict, "Older wins")
+    press(page, "Undo")
     press(conflict, "Keep both")
     expect(status).to_contain_text("Kept both")
     press(page.get_by_role("article", name="asked to retire"), "Retire it")
@@ -137,12 +142,12 @@ def test_a_memory_is_edited_restored_and_purged_as_the_page_says(deployment, pag
     assert_sound(page)
 
     visit(page, f"memories?id={port.id}")
-    pane.get_by_role("button", name="Edit").press("Enter")
+    press(pane, "Edit")
     form.get_by_label("Text").fill("The dev database listens on port 6000")
     form.get_by_label("Reason").fill("it moved")
     page.keyboard.press("Control+Enter")
     expect(page.locator(".lead")).to_contain_text("6000")
-    page.locator(".timeline a").first.click()
+    activate(page.locator(".timeline a").first)
     press(pane, "Restore")
     expect(page.locator(".timeline strong")).to_have_text(["Saved", "Edited", "Restored"])
     expect(page.locator(".timeline del")).to_have_text(["5432", "6000"])
@@ -181,9 +186,14 @@ def test_a_memory_is_edited_restored_and_purged_as_the_page_says(deployment, pag
         return
     for text in ("turns of 1 session", "every prompt logged", "in its cues", "everywhere · in its text"):
         expect(form).to_contain_text(text)
-    press(form, "Purge for good")
-    expect(page.get_by_role("dialog", name="The text remains here").get_by_role("checkbox")).to_have_count(2)
+    form.get_by_role("button", name="Purge for good").focus()
+    page.keyboard.down("Enter")
+    copies = page.get_by_role("dialog", name="The text remains here").get_by_role("checkbox")
+    expect(copies).to_have_count(2)
+    page.keyboard.down("Enter")  # held, which must not confirm this second dialog too
+    page.keyboard.up("Enter")
     assert_sound(page)
+    expect(copies).to_have_count(2)
     page.keyboard.press("Control+Enter")
     expect(status).to_have_text("Purged 1 memory, cues or quotes of 1 memory.")
     settled(page)

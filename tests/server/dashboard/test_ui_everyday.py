@@ -9,7 +9,7 @@ import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from support.browsing import assert_sound, press, settled, submit, visit
+from support.browsing import activate, assert_sound, press, settled, submit, visit
 from support.claude_payloads import Claude
 from support.machine import SHOP
 from zmem.episodes.episode_store import EpisodeStore, episode_id
@@ -54,7 +54,11 @@ def check_learned(page, store, old, new):
     cards = page.locator("article")
     expect(cards.nth(1)).to_contain_text(re.compile("In place of: CI runs on Node 20.*You said: no, CI.*by claude"))
     expect(page.get_by_text("These are the newest 30")).to_be_visible()
-    keys(page, "j", "a")
+    press(cards.first, "Keep")
+    expect(cards.nth(1)).to_be_focused()
+    keys(page, "z")  # the last decision, though the focus has moved on
+    expect(cards.first).to_be_focused()
+    keys(page, "a")
     expect(cards.nth(1)).to_be_focused()
     page.keyboard.down("u")
     expect(cards.nth(1)).to_contain_text("the earlier memory is back")
@@ -104,9 +108,9 @@ def check_finding(page, tagged, *, is_admin):
 
 def check_focus(page):
     pane, row = page.locator(".pane"), page.locator(".row", has_text="Answer briefly")
-    row.press("Enter")
+    activate(row)
     expect(pane).to_be_focused()
-    pane.get_by_role("button", name="Edit", exact=True).press("Enter")
+    press(pane, "Edit")
     page.locator("dialog [name=tags]").fill("style,tone")
     keys(page, "Escape", "Escape")
     expect(page.locator("dialog [name=tags]")).to_have_value("style,tone")
@@ -151,7 +155,7 @@ def test_what_sessions_were_given_is_shown_tried_and_fixed(deployment, page):
 def check_timeline(page, deployment):
     kinds = ["opening", "prompt", "stop", "reminder", "save"]
     if deployment.is_admin:
-        page.get_by_role("link", name="See the session").click()
+        activate(page.get_by_role("link", name="See the session"))
     else:
         visit(page, "why")
         expect(page.get_by_text("No prompts yet")).to_be_visible()  # another user's sessions are not shown
@@ -195,11 +199,14 @@ def check_overview(page, deployment, lesson, unused, spent):
     expect(page.locator("#toast")).to_contain_text("Pinned")
     assert store.get(lesson.id).pinned
     finding = page.get_by_role("region", name="Never used").locator("li", has_text="Staging")
-    finding.get_by_role("button", name="Retire").press("Enter")
+    press(finding, "Retire")
     expect(finding).to_have_count(0)
     assert not store.get(unused.id).live
     press(page.locator("#toast"), "Undo")
     expect(finding).to_have_count(1)
+    store.supersede(unused.id)
+    press(finding, "Retire")
+    expect(page.locator("#toast")).to_have_text("It was retired already.")
     assert_sound(page)
     if not deployment.is_admin:
         expect(page.locator(".chart, .editor")).to_have_count(0)
@@ -224,7 +231,9 @@ def check_sessions(page, deployment):
     visit(page, "sessions")
     if deployment.is_admin:
         expect(rows).to_contain_text(["unfinished"])
-        rows.click()
+        search.fill("walrus caches")  # its turns were not kept, so this finds its note
+        expect(rows.locator("mark")).to_have_text(["walrus", "cache"])
+        activate(rows)
         expect(pane).to_contain_text(re.compile("Hand-off note.*migrations/1.sql", re.DOTALL))
         keys(page, "Escape")
         expect(rows).to_be_focused()
@@ -243,7 +252,7 @@ def check_sessions(page, deployment):
     expect(page.get_by_text("These are the best 50")).to_be_visible()
     page.get_by_label("Host").select_option("codex")
     expect(rows.locator("mark")).to_have_text(["webhooks"])
-    rows.first.press("Enter")
+    activate(rows.first)
     expect(pane.locator("mark")).to_be_in_viewport()
     expect(pane).to_be_focused()
     assert_sound(page)

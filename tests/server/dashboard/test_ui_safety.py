@@ -34,7 +34,9 @@ def test_the_link_works_once_and_a_plain_token_gets_a_calm_note(machine, page, d
     press(page, "Sign in")
     expect(page.get_by_text("Nothing new")).to_be_visible()
     visit(page, "map")
-    expect(page.get_by_text("This needs an admin token")).to_be_visible()
+    expect(page.locator("main")).to_contain_text("This needs a token made with zmem token create NAME --admin")
+    visit(page, "learned?project=project:other")
+    expect(page.locator("main")).to_contain_text("does not reach the namespace project:other")
     errors[:] = [each for each in errors if "status of 401" not in each and "status of 403" not in each]
 
 

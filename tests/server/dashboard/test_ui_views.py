@@ -150,3 +150,16 @@ def test_dropping_several_asks_first(machine, store, page, dashboard):
     press(page, "Drop them")
 
     expect(page.get_by_text("Nothing to review")).to_be_visible()
+
+
+def test_review_says_how_many_cards_it_has_left_out(store, page, dashboard):
+    store.propose(*(new_candidate(SHOP, "explicit", f"Rule {n}", "hook") for n in range(203)))
+    dashboard()
+    visit(page, "review")
+    expect(page.get_by_text("These are the first 200 of 203.")).to_be_visible()
+
+    page.keyboard.press("j")
+    page.keyboard.press("d")
+
+    expect(page.get_by_text("These are the first 199 of 202.")).to_be_visible()
+    expect(page.locator("#waiting")).to_have_text("202")

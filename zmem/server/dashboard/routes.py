@@ -20,7 +20,7 @@ from zmem.resources import PACKAGE
 from zmem.server.calls import OWNER, Body, Caller, reply
 from zmem.server.dashboard.documents import document, save_document
 from zmem.server.guard import failure
-from zmem.store import review, tokens
+from zmem.store import tokens
 from zmem.store.store import Store
 
 LINK_SECONDS = 600
@@ -98,7 +98,7 @@ async def file(name: str) -> Response:
 
 @router.get("/overview")
 def overview(store: Admin) -> Response:
-    """Return the store's growth, the last 90 days of prompts and LLM use, and how much waits for review."""
+    """Return the store's growth, and the last 90 days of prompts and LLM use."""
     with store.local().reading() as tables:
         days = tables.memories.added_by_day()
     growth = [
@@ -106,15 +106,7 @@ def overview(store: Admin) -> Response:
         for (day, added), total in zip(days, accumulate(n for _, n in days))
     ]
     since = clock.now(-90 * clock.DAY)
-    return reply(
-        {
-            "project": store.project.namespace,
-            "growth": growth,
-            "prompts": store.state.by_day(since[:10]),
-            **_llm_use(store, since),
-            "waiting": len(review.waiting(store, None)),
-        }
-    )
+    return reply({"growth": growth, "prompts": store.state.by_day(since[:10]), **_llm_use(store, since)})
 
 
 def _llm_use(store: Store, since: str) -> dict[str, Any]:

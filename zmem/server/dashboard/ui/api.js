@@ -4,7 +4,7 @@ const KEY = "zmem-token";
 export const token = () => localStorage.getItem(KEY);
 export const setToken = (value) => (value ? localStorage.setItem(KEY, value) : localStorage.removeItem(KEY));
 
-/** Without what is empty or false. */
+/** A query string of the values that are not empty or false. */
 export const query = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value)).toString();
 
 export async function request(method, url, body) {

@@ -2,6 +2,7 @@
 
 import { caller, get, memoryPath, post, send } from "./api.js";
 import { h } from "./dom.js";
+import { sentence, withNotices } from "./format.js";
 import { SIGNALS, TYPES, dialog, field, options, toast } from "./parts.js";
 
 const LISTS = ["cues", "commands", "files"];
@@ -13,18 +14,13 @@ const OUTCOMES = { refreshed: "It was there already.", reworded: "Saved, in plac
 /** The reply to the last save, whose warnings and near matches the memory's pane shows. */
 export let lastSaved = {};
 
-/** A message of the server as a sentence. An id or a path at its start keeps its case. */
-export function sentence(text) {
-  const startsWithWord = /^[a-z]+[,:]?( |$)/.test(text) && !/^[a-f]{8}\b/.test(text);
-  return (startsWithWord ? text[0].toUpperCase() + text.slice(1) : text) + (/[.!?]$/.test(text) ? "" : ".");
-}
-
 const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
 const reasonField = (placeholder = "Optional; kept in its history") => field("Reason", h("input", { name: "reason", placeholder }));
 const listField = (label, name, values, rows, placeholder) =>
   field(`${label}, one a line`, h("textarea", { name, rows, placeholder, value: values[name].join("\n") }));
 
-function report(saved, undo, outcome = OUTCOMES[saved.action] ?? "Saved.") {
+/** Says what a save did, and offers `undo` if it is given. */
+function announce(saved, undo, outcome = OUTCOMES[saved.action] ?? "Saved.") {
   lastSaved = saved;
   const conflict = saved.similar.some((other) => other.conflict) && "It may contradict another memory.";
   const said = [saved.held ? "Saved, but held for review." : outcome, conflict, ...saved.notices.map(sentence)];
@@ -58,10 +54,17 @@ function entered(form, memory = {}) {
 }
 
 export async function restoreMemory(memory, changed) {
-  const { notices } = await post(`${memoryPath(memory.id)}/undo`);
-  toast(["Restored.", ...notices.map(sentence)].join(" "));
+  toast(withNotices("Restored.", await post(`${memoryPath(memory.id)}/undo`)));
   await changed(memory.id);
 }
+
+/** Retires a memory with no dialog. Undo is offered only if this is what retired it. */
+export async function retireNow(memory, reason, changed) {
+  const retired = await post(`${memoryPath(memory.id)}/supersede`, { reason });
+  if (retired.was_live) toast(withNotices(`Retired ${memory.id.slice(0, 8)}.`, retired), undoing(memory, changed));
+  else toast("It was retired already.");
+}
+
 const undoing = (old, changed) => () => restoreMemory(old, changed);
 
 export async function addMemory(chosen, changed) {
@@ -71,7 +74,7 @@ export async function addMemory(chosen, changed) {
   const where = field("Project", h("select", { name: "namespace" }, options(names)));
   dialog("Add a memory", [memoryFields(BLANK), where], "Save", async (form) => {
     const saved = await post("/store/memories", entered(form, { guard: false, valid_until: "" }));
-    report(saved);
+    announce(saved);
     changed(saved.id);
   });
 }
@@ -82,7 +85,7 @@ export function editMemory(memory, changed) {
     const changes = entered(form, shown(memory));
     if (changes.content) changes.headline = form.headline; // a new text has a headline only if it is given one
     const saved = await send("PATCH", memoryPath(memory.id), changes);
-    report(saved, saved.action === "replaced" && undoing(memory, changed));
+    announce(saved, saved.action === "replaced" && undoing(memory, changed));
     changed(saved.id);
   });
 }
@@ -93,7 +96,7 @@ export function replaceMemory(memory, changed) {
   dialog("Replace with what is true now", body, "Save", async (form) => {
     const saved = await post("/store/memories", { ...entered(form), replaces: memory.id });
     const replaced = saved.action === "replaced";
-    report(saved, replaced && undoing(memory, changed), replaced ? "Replaced." : undefined);
+    announce(saved, replaced && undoing(memory, changed), replaced ? "Replaced." : undefined);
     changed(saved.id);
   });
 }
@@ -103,7 +106,7 @@ export function retireMemory(memory, changed) {
   dialog("Retire this memory", [note, reasonField()], "Retire", async (form) => {
     const retired = await post(`${memoryPath(memory.id)}/supersede`, form);
     if (retired.was_live) {
-      toast(["Retired.", ...retired.notices.map(sentence)].join(" "), undoing(memory, changed));
+      toast(withNotices("Retired.", retired), undoing(memory, changed));
       return changed(memory.id);
     }
     const { history } = await get(memoryPath(memory.id));

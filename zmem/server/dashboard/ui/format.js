@@ -19,3 +19,12 @@ export function ago(at) {
   if (minutes < 60) return `${Math.floor(minutes)} min ago`;
   return minutes < 24 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 24 / 60)} d ago`;
 }
+
+/** A message of the server as a sentence. An id or a path at its start keeps its case. */
+export function sentence(text) {
+  const startsWithWord = /^[a-z]+[,:]?( |$)/.test(text) && !/^[a-f]{8}\b/.test(text);
+  return (startsWithWord ? text[0].toUpperCase() + text.slice(1) : text) + (/[.!?]$/.test(text) ? "" : ".");
+}
+
+/** What was done, followed by the notices in the server's reply. */
+export const withNotices = (done, { notices = [] }) => [done, ...notices].map(sentence).join(" ");

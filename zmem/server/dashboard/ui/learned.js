@@ -3,7 +3,7 @@
 import { caller, get, memoryPath, post, send } from "./api.js";
 import { fill, h, moveFocus, shortcuts } from "./dom.js";
 import { editMemory } from "./editing.js";
-import { day, project } from "./format.js";
+import { project } from "./format.js";
 import {
   badge, badges, button, code, empty, heading, keyHints, loader, memoryLink, projectFilter, provenanceOf, time, watching,
 } from "./parts.js";
@@ -23,13 +23,13 @@ function savedBy(memory, { host, episode }) {
   return memory.origin ? `Came by ${memory.origin}` : "Saved on this machine";
 }
 
-const delivery = (memory) => [
+const triggers = (memory) => [
   memory.guard && badge("guard", "warn"),
   [...memory.commands, ...memory.files].map(code),
-  memory.valid_until && h("span", `until ${day(memory.valid_until)}`),
+  memory.valid_until && h("span", `until ${memory.valid_until.slice(0, 10)}`),
 ];
 
-function card(memory, { mayWrite, reload }) {
+function card(memory, { mayWrite, reload, onDecided }) {
   const facts = provenanceOf(memory.provenance);
   const actions = h(".actions");
 
@@ -43,6 +43,7 @@ function card(memory, { mayWrite, reload }) {
   /** The card stays where it is, so that a second click cannot land on the next one. */
   function decided(outcome, revert) {
     node.classList.add("decided");
+    onDecided(node);
     fill(actions, h("span", { role: "status" }, outcome), action("z", "Revert", async () => {
       await revert();
       offer();
@@ -67,7 +68,7 @@ function card(memory, { mayWrite, reload }) {
       memoryLink(memory.id, memory.content.slice(0, 600)),
       memory.replaced && h("p.muted.text.clamp", "In place of: ", memory.replaced.slice(0, 300)),
       facts.quote && h("blockquote.text", isUsersWord(memory) ? "You said: " : "After the prompt: ", h("q", facts.quote)),
-      h(".meta", badges(memory), delivery(memory), h("span", project(memory.namespace)), h("span", savedBy(memory, facts)),
+      h(".meta", badges(memory), triggers(memory), h("span", project(memory.namespace)), h("span", savedBy(memory, facts)),
         facts.branch && h("span", `on ${facts.branch}`), time(memory.ingestion_ts),
         facts.session && !facts.episode && h("a", { href: link("why", { session: facts.session }) }, "See the session"))),
     actions);
@@ -85,6 +86,8 @@ function action(key, label, run, tone) {
 export default function learned(root) {
   const list = h(".stack");
   const cards = () => [...list.querySelectorAll("article")];
+  const decided = [];
+  const onDecided = (node) => decided.push(node);
 
   const update = watching(["project"], loader(list, async (values) => {
     const [{ memories, more, days }, who] = await Promise.all([get("/dashboard/learned", { namespace: values.project }), caller()]);
@@ -94,7 +97,7 @@ export default function learned(root) {
         "Run ", code("zmem setup"), " if you have not yet. ", all, " has everything.");
     }
     return [
-      memories.map((memory) => card(memory, { mayWrite: !who.read_only, reload })),
+      memories.map((memory) => card(memory, { mayWrite: !who.read_only, reload, onDecided })),
       more && h("p.muted", `These are the newest ${memories.length}. `, all, " has the rest."),
     ];
   }));
@@ -104,11 +107,15 @@ export default function learned(root) {
     cards().find((each) => each.dataset.id === id)?.focus();
   }
 
-  /** A key acts once on the card that has the focus, however long it is held. */
-  const press = (key) => (event) =>
-    event.repeat || document.activeElement.closest("article")?.querySelector(`[aria-keyshortcuts=${key}]`)?.click();
+  const focused = () => document.activeElement.closest("article");
+  /** The focus moves on after a decision, so "revert" means the last one, unless a decided card has the focus. */
+  const toRevert = () => [...decided, focused()].findLast((node) => node?.isConnected && node.matches(".decided"));
+  /** A key acts once on a card, however long it is held. */
+  const press = (key, target = focused) => (event) =>
+    event.repeat || target()?.querySelector(`[aria-keyshortcuts=${key}]`)?.click();
   shortcuts(root, {
-    j: () => moveFocus(cards(), 1), k: () => moveFocus(cards(), -1), a: press("a"), e: press("e"), u: press("u"), z: press("z"),
+    j: () => moveFocus(cards(), 1), k: () => moveFocus(cards(), -1),
+    a: press("a"), e: press("e"), u: press("u"), z: press("z", toRevert),
   });
   fill(root,
     heading("Learned lately", "These are in use already. Keep one to take it off this list."),

@@ -1,10 +1,10 @@
 // One memory: where it came from, what backs it, its use, and its history.
 
-import { get, memoryPath, post, send } from "./api.js";
+import { get, memoryPath, send } from "./api.js";
 import { diff } from "./diff.js";
 import { h } from "./dom.js";
-import { editMemory, lastSaved, replaceMemory, restoreMemory, retireMemory, sentence } from "./editing.js";
-import { isRecord, moment, plural, tagsOf } from "./format.js";
+import { editMemory, lastSaved, replaceMemory, restoreMemory, retireMemory, retireNow } from "./editing.js";
+import { isRecord, moment, plural, sentence, tagsOf, withNotices } from "./format.js";
 import { badge, badges, button, code, facts, memoryLink, problem, provenanceOf, time, toast, withCode } from "./parts.js";
 import { purgeMemory } from "./purging.js";
 import { go, here, link } from "./route.js";
@@ -26,9 +26,8 @@ function advice(memory, changed) {
   if (lastSaved.id !== memory.id || memory.superseded_at) return null;
   const warnings = lastSaved.warnings.filter((warning) => !warning.startsWith("it has no cues")); // "Use" says so
   async function retire(other) {
-    const { was_live: wasLive } = await post(`${memoryPath(other.id)}/supersede`, { reason: `outdated by ${memory.id.slice(0, 8)}` });
+    await retireNow(other, `outdated by ${memory.id.slice(0, 8)}`, changed);
     lastSaved.similar = lastSaved.similar.filter((each) => each !== other);
-    toast(wasLive ? `Retired ${other.id.slice(0, 8)}.` : "It was retired already.", wasLive && (() => restoreMemory(other, changed)));
     await changed(memory.id);
   }
   const near = lastSaved.similar.map((other) =>
@@ -45,8 +44,8 @@ function actions(memory, changed) {
     return h("p.muted", "This is a record. To change it, edit ", code(memory.source_ref.replace(/^record:/, "")), ".");
   }
   async function pin() {
-    const { pinned, notices } = await send("PATCH", memoryPath(memory.id), { pinned: !memory.pinned });
-    toast([pinned ? "Pinned." : "Unpinned.", ...notices.map(sentence)].join(" "));
+    const saved = await send("PATCH", memoryPath(memory.id), { pinned: !memory.pinned });
+    toast(withNotices(saved.pinned ? "Pinned." : "Unpinned.", saved));
     await changed(memory.id);
   }
   const whileLive = () => [

@@ -25,14 +25,15 @@ async function charts() {
   const bars = (title, values, note, format = number) =>
     chart({ title, days, values, note, format, headline: format(sum(values)) });
   const unpriced = sum(daily(llm, "unpriced_calls"));
+  const calls = `for ${plural(sum(daily(llm, "calls")), "call")}${unpriced ? `, ${unpriced} unpriced` : ""}`;
   return [
     chart({
       title: "Memories saved", days, values: totals, format: number, area: true,
       headline: number(totals.at(-1)), note: `in all, ${number(sum(daily(growth, "added")))} new`,
     }),
     bars("Injections", daily(prompts, "answered"), `in ${plural(sum(daily(prompts, "prompts")), "prompt")}`),
-    bars("Context spent", daily(prompts, "chars"), "characters injected"),
-    llmProblem ? failed("LLM cost", llmProblem) : bars("LLM cost", daily(llm, "cost"), "for " + plural(sum(daily(llm, "calls")), "call") + (unpriced ? `, ${unpriced} unpriced` : ""), dollars),
+    bars("Context spent", daily(prompts, "chars"), "characters"),
+    llmProblem ? failed("LLM cost", llmProblem) : bars("LLM cost", daily(llm, "cost"), calls, dollars),
   ];
 }
 
@@ -58,15 +59,15 @@ export default function overview(root) {
   const onchange = ({ target }) => go({ days: target.value });
   const choice = h("select", { "aria-label": "Period", onchange }, options(PERIODS, null, (days) => `Last ${days} days`));
   const forAdmins = (render) => async () => (await caller()).admin && render();
-  const updates = [
-    watching(["days"], loader(top, forAdmins(charts))),
-    watching([], loader(documents, forAdmins(editors))),
-    watching([], loader(health, forAdmins(findings))),
-  ];
+  const updateCharts = watching(["days"], loader(top, forAdmins(charts)));
+  const updateEditors = watching([], loader(documents, forAdmins(editors)));
+  const updateHealth = watching([], loader(health, forAdmins(findings)));
   const updateReport = watching(["days"], loader(sections, () => report(period(), () => updateReport(true))));
   fill(root, heading("Overview", "Whether memory helps, what it costs, and what needs you", choice), top, sections, documents, health);
-  return () => {
+  return async () => {
     choice.value = period();
-    return Promise.all([...updates, updateReport].map((update) => update()));
+    await Promise.all([updateCharts(), updateEditors()]);
+    // These two read the whole store, and would slow the server's answers to the others.
+    if (root.isConnected) await Promise.all([updateReport(), updateHealth()]);
   };
 }

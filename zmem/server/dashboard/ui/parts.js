@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
-import { ago, isRecord, moment, project } from "./format.js";
+import { ago, isRecord, moment, project, sentence } from "./format.js";
 import { go, link, params } from "./route.js";
 
 export const TYPES = ["fact", "lesson", "convention", "preference", "decision"];
@@ -43,9 +43,7 @@ export function provenanceOf(text) {
 }
 
 export const problem = (error) =>
-  error.status === 403
-    ? empty("This needs an admin token", "Ask whoever runs this server for one.")
-    : empty("This could not be loaded", error.message);
+  empty(error.status === 403 ? "Your token may not see this" : "This could not be loaded", withCode(sentence(error.message)));
 
 /** Text in which `quoted` parts are code. */
 export const withCode = (text) => text.split("`").map((piece, n) => (n % 2 ? code(piece) : piece));
@@ -91,8 +89,8 @@ export function toast(text, undo) {
   toastTimer = setTimeout(() => fill(node), undo ? 15_000 : 6_000);
 }
 
-/** It reports a failure, and ignores clicks while its action runs. It also ignores the second click of a double click,
- * which may have been meant for a button that stood in its place. */
+/** A button that reports a failure, and ignores clicks while its action runs. It also ignores the second
+ * click of a double click, which may have been meant for a button that stood in its place. */
 export function button(label, action, tone = "plain") {
   let running = false;
   async function onclick(event) {
@@ -101,17 +99,18 @@ export function button(label, action, tone = "plain") {
     try {
       await action();
     } catch (error) {
-      toast(error.message);
+      toast(sentence(error.message));
     }
     running = false;
   }
   return h(`button.${tone}`, { type: "button", onclick }, label);
 }
 
-/** A modal form. If `submit` fails it stays open with the cause, so that nothing typed is lost. */
+/** A modal form. If `submit` fails it stays open with the cause, so that nothing typed is lost. It may open in the place
+ * of another, so neither the second click of a double click nor a held Enter confirms it. */
 export function dialog(title, body, verb, submit, tone = "primary") {
   const alert = h("p.error", { role: "alert" });
-  const confirm = h(`button.${tone}`, verb);
+  const confirm = h(`button.${tone}`, { onclick: (event) => event.detail > 1 && event.preventDefault() }, verb);
   async function onsubmit(event) {
     event.preventDefault();
     if (confirm.disabled) return;
@@ -126,7 +125,8 @@ export function dialog(title, body, verb, submit, tone = "primary") {
   }
   const entered = () => JSON.stringify([...new FormData(form)]);
   function onkeydown(event) {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+    if (event.key === "Enter" && event.repeat) event.preventDefault();
+    else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
     if (event.key === "Escape" && entered() !== atFirst) {
       event.preventDefault();
       alert.textContent = "What you typed is not saved yet. Cancel throws it away.";
@@ -144,6 +144,9 @@ export function dialog(title, body, verb, submit, tone = "primary") {
   document.body.append(node);
   node.showModal();
 }
+
+/** Closes the dialog before its work has ended, so that the page or the next dialog can take the focus. */
+export const closeDialog = () => document.querySelector("dialog[open]")?.close();
 
 export const options = (values, chosen, label = String) =>
   values.map((value) => h("option", { value, selected: value === chosen }, label(value)));
@@ -184,14 +187,17 @@ export function flagFilter(name, label) {
 
 export const projectNames = (values) => get("/dashboard/projects", values).then(({ projects }) => projects);
 
-export function projectFilter(names = projectNames()) {
-  const select = choiceFilter("project", "Project", [], project);
-  names.then((projects) => {
-    fill(select, [...choiceFilter("project", "Project", projects, project).children]);
-    select.value = params().project ?? "";
+/** A `choiceFilter` whose values come later, from a promise. */
+export function loadedFilter(name, label, values, naming) {
+  const select = choiceFilter(name, label, [], naming);
+  values.then((loaded) => {
+    fill(select, [...choiceFilter(name, label, loaded, naming).children]);
+    select.value = params()[name] ?? "";
   }, () => {}); // the view's own request reports the same failure
   return select;
 }
+
+export const projectFilter = (names = projectNames()) => loadedFilter("project", "Project", names, project);
 
 export function showFilters(root) {
   for (const control of root.querySelectorAll("[data-param]")) {

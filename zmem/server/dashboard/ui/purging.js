@@ -2,9 +2,8 @@
 
 import { get, memoryPath, post, send } from "./api.js";
 import { h } from "./dom.js";
-import { sentence } from "./editing.js";
-import { plural, project } from "./format.js";
-import { dialog, toast, withCode } from "./parts.js";
+import { plural, project, sentence } from "./format.js";
+import { closeDialog, dialog, toast, withCode } from "./parts.js";
 
 const FIELD_NAMES = { content: "text", source_ref: "source", supersede_reason: "reason" };
 const bullets = (lines) => h("ul.bullets", lines.filter(Boolean).map((line) => h("li", line)));
@@ -49,7 +48,7 @@ export async function purgeMemory(memory, changed) {
 /** Says what a purge erased. If the text remains anywhere, a dialog lists where, and offers to erase it. */
 async function report(result, unit, changed, kept = []) {
   const done = `Purged ${erased(result, ...unit).join(", ") || "nothing more"}.`;
-  document.querySelector("dialog")?.close();
+  closeDialog();
   await changed("");
   const remaining = result.remaining.filter((memory) => !kept.includes(memory.id));
   const notes = [

@@ -1,9 +1,9 @@
 // The findings of `zmem report`, each with its fix.
 
-import { caller, get, memoryPath, post, send } from "./api.js";
+import { caller, get, memoryPath, send } from "./api.js";
 import { h } from "./dom.js";
-import { editMemory } from "./editing.js";
-import { isRecord, number, plural } from "./format.js";
+import { editMemory, retireNow } from "./editing.js";
+import { isRecord, number, plural, withNotices } from "./format.js";
 import { button, code, memoryLink, toast } from "./parts.js";
 
 const SECTIONS = {
@@ -18,15 +18,13 @@ const SECTIONS = {
 /** The buttons that settle a finding. A record has none, since it is changed in its file. */
 function fixes(section, row, changed) {
   const path = memoryPath(row.id);
-  const undoable = (label, done, act, undo) => button(label, async () => {
-    await act();
-    toast(done, () => undo().then(changed, (error) => toast(error.message)));
+  const switchOn = (label, done, field) => button(label, async () => {
+    const saved = await send("PATCH", path, { [field]: true });
+    toast(withNotices(done, saved), () => send("PATCH", path, { [field]: false }).then(changed));
     await changed();
   }, "tinted");
-  const switchOn = (label, done, field) =>
-    undoable(label, done, () => send("PATCH", path, { [field]: true }), () => send("PATCH", path, { [field]: false }));
   const edit = (label) => button(label, async () => editMemory(await get(path), changed));
-  const retire = undoable("Retire", "Retired.", () => post(`${path}/supersede`, { reason: section }), () => post(`${path}/undo`));
+  const retire = button("Retire", () => retireNow(row, section, changed).then(changed), "tinted");
   if (isRecord(row)) return null;
   if (section === "stale" || section === "unused") return [edit("Edit"), retire];
   if (row.fix === "guard") return switchOn("Make it a guard", "It now stops a matching call once in a session.", "guard");

@@ -3,44 +3,56 @@
 import { get, post } from "./api.js";
 import { entryOf, pathOf } from "./cards.js";
 import { fill, h, moveFocus, shortcuts } from "./dom.js";
-import { sentence } from "./editing.js";
-import { number, plural } from "./format.js";
+import { number, plural, sentence, withNotices } from "./format.js";
 import {
-  badge, button, dialog, empty, field, heading, keyHints, loader, projectFilter, showWaiting, toast, watching,
+  badge, button, closeDialog, dialog, empty, field, heading, keyHints, loader, projectFilter, showWaiting, toast, watching,
 } from "./parts.js";
 
 const KEYS = { "j k": "move", x: "select", a: "accept", o: "older wins", e: "reword", d: "drop", u: "undo" };
 
-/** Shows on the tab how many cards wait, in all projects. */
-export function countWaiting() {
-  const counted = get("/review/cards", { limit: "0" });
-  counted.then(({ count }) => showWaiting(count), () => {}); // a view's own request reports the same failure
-  return counted;
+let isCounting = false;
+let isOutdated = false;
+
+/** Shows on the tab how many cards wait, in all projects. Counting looks for merges, which is slow, so the decisions
+ * that are made during one count share the next. */
+export async function countWaiting() {
+  isOutdated = true;
+  if (isCounting) return;
+  isCounting = true;
+  while (isOutdated) {
+    isOutdated = false;
+    // A view's own request reports the same failure.
+    await get("/review/cards", { limit: "0" }).then(({ count }) => showWaiting(count), () => {});
+  }
+  isCounting = false;
 }
 
 /** What several decisions did, as in "Dropped 2 items. Kept 1 item." */
 function summary(replies) {
-  if (replies.length === 1) return [replies[0].message, ...(replies[0].notices ?? [])].map(sentence).join(" ");
+  if (replies.length === 1) return withNotices(replies[0].message, replies[0]);
   const groups = Object.entries(Object.groupBy(replies, (reply) => reply.decision));
   return groups.map(([action, group]) => sentence(`${action} ${plural(group.length, "item")}`)).join(" ");
 }
 
 export default function review(root) {
-  const [list, chosenCount, cut, log] = [h(".stack"), h("span"), h("p.muted"), h("ul.rows")];
+  const [list, chosenCount, cut, log] = [h(".stack"), h("span"), h("p.muted", { hidden: true }), h("ul.rows")];
   const logCard = h("section.card.decided", { "aria-label": "Decided", hidden: true }, h("h2.group", "Decided"), log);
   const entries = new WeakMap();
   const decided = []; // for each press that can still be undone: {items, row}
+  let unshown = 0; // the cards that the server left out
   const cards = () => [...list.querySelectorAll("article")];
   const box = (node) => node.querySelector("input");
   const chosen = () => cards().filter((node) => box(node).checked);
   const focused = () => cards().find((node) => node.contains(document.activeElement));
 
-  function showChosen() {
+  function showCounts() {
     const count = chosen().length;
     fill(chosenCount, count ? `${count} selected` : "Select all");
     Object.assign(all, { checked: count > 0, indeterminate: count > 0 && count < cards().length });
     for (const each of bulk) each.disabled = !count;
     bar.hidden = !cards().length;
+    cut.hidden = !unshown;
+    fill(cut, `These are the first ${cards().length} of ${number(cards().length + unshown)}. The next come when these are decided.`);
   }
 
   /** Takes decided cards away, says what happened, and offers to undo it. */
@@ -53,9 +65,9 @@ export default function review(root) {
       node.remove();
       next?.focus();
     }
-    countWaiting();
-    if (!cards().length) await update(true);
-    showChosen();
+    if (cards().length) countWaiting();
+    else await update(true);
+    showCounts();
   }
 
   /** Lists a decision below the cards, and returns the function that undoes it. */
@@ -84,7 +96,6 @@ export default function review(root) {
     if (failures.length) decided.unshift(decision);
     else decision.row.remove();
     logCard.hidden = !decided.length;
-    countWaiting();
     await update(true);
     cards().find((node) => entries.get(node).item.id === first.id)?.focus();
   }
@@ -112,7 +123,7 @@ export default function review(root) {
     ];
     dialog(entry.needsText ? "Write the lesson" : "Reword", body, "Save and accept", async (form) => {
       const reply = await entry.choices.a.request(form);
-      document.querySelector("dialog")?.close(); // first, or the next card cannot take the focus
+      closeDialog();
       await finish([node], [reply]);
     });
   }
@@ -125,14 +136,13 @@ export default function review(root) {
       } catch (error) {
         if (error.status !== 404) throw error;
         toast("Nothing was changed: this was decided elsewhere, or its memory was retired.");
-        countWaiting();
         return update(true);
       }
     }
     const choice = (key, tone) => entry.choices[key] && button(entry.choices[key].label, () => choose(key), tone);
     const keys = { a: choice("a", "tinted"), o: choice("o"), e: entry.text && button("Reword", () => reword(node)), d: choice("d") };
     const node = h("article.card", { tabindex: -1, "aria-label": entry.kind },
-      h(".bar", h(".meta", h("input", { type: "checkbox", "aria-label": `Select this ${entry.kind}`, onchange: showChosen }),
+      h(".bar", h(".meta", h("input", { type: "checkbox", "aria-label": `Select this ${entry.kind}`, onchange: showCounts }),
         badge(entry.kind, entry.tone), entry.about), h(".actions", Object.values(keys))),
       h(".sides", entry.sides));
     entries.set(node, { ...entry, keys });
@@ -141,34 +151,33 @@ export default function review(root) {
 
   const load = loader(list, async (values) => {
     const { items, count } = await get("/review/cards", { namespace: values.project });
-    fill(cut, count > items.length && `These are the first ${items.length} of ${number(count)}. The next come when these are decided.`);
-    cut.hidden = count === items.length;
+    unshown = count - items.length;
+    if (values.project) countWaiting();
+    else showWaiting(count);
     return count ? items.map(entryOf).map(card) : empty("Nothing to review", "Correct an agent, and the correction waits here for your say.");
   });
-  const update = watching(["project"], (values) => load(values).then(showChosen));
+  const update = watching(["project"], (values) => load(values).then(showCounts));
 
   function dropChosen() {
     const count = chosen().length;
     if (count < 2) return decideChosen("d");
     const note = h("p", "Where a card asks about stored memories, they are kept as they are. You can undo this.");
     return dialog(`Drop ${plural(count, "item")}?`, note, "Drop them", async () => {
-      document.querySelector("dialog")?.close(); // first, or the next card cannot take the focus
+      closeDialog();
       await decideChosen("d");
     }, "danger");
   }
 
   function chooseAll() {
     for (const node of cards()) box(node).checked = all.checked;
-    showChosen();
+    showCounts();
   }
   const all = h("input", { type: "checkbox", onchange: chooseAll });
   const bulk = [button("Accept selected", () => decideChosen("a")), button("Drop selected", dropChosen)];
   const bar = h(".filters", { hidden: true }, h("label.flag", all, chosenCount), bulk, keyHints(KEYS));
 
-  // The next card takes the place of one that is decided, so a second click or a held key would decide that one too.
+  // The next card takes the place of one that is decided, so a held key would decide that one too.
   const once = (action) => (event) => event.repeat || action();
-  const ignoreSecondClick = (event) => event.detail > 1 && event.target.closest("button") && event.stopPropagation();
-  root.addEventListener("click", ignoreSecondClick, { capture: true });
   const press = (key) => entries.get(focused())?.keys[key]?.click?.();
   shortcuts(root, {
     j: () => moveFocus(cards(), 1),
@@ -180,7 +189,6 @@ export default function review(root) {
     e: once(() => press("e")),
     u: once(() => undo(decided.at(-1))),
   });
-  const projects = countWaiting().then(({ namespaces }) => namespaces);
-  fill(root, heading("Review", "What waits for your say", projectFilter(projects)), bar, cut, list, logCard);
+  fill(root, heading("Review", "What waits for your say", projectFilter()), bar, cut, list, logCard);
   return update;
 }

@@ -4,7 +4,7 @@ import { caller, get } from "./api.js";
 import { fill, h, moveFocus, shortcuts } from "./dom.js";
 import { day, moment, plural, project } from "./format.js";
 import {
-  badge, button, choiceFilter, code, dateFilter, empty, followingFocus, heading, loader, pageOf, pager, projectFilter,
+  badge, button, code, dateFilter, empty, followingFocus, heading, loadedFilter, loader, pageOf, pager, projectFilter,
   projectNames, textFilter, time, watching,
 } from "./parts.js";
 import { go, here, params } from "./route.js";
@@ -23,8 +23,8 @@ const row = (id, turn, text, ...about) =>
 
 function hits({ turns, words, more }) {
   if (!turns.length) return empty("No turn matches", "Try other words, or ", h("a", { href: "#/sessions" }, "clear the filters"), ".");
-  const rows = turns.map((turn) => row(turn.episode, turn.position, highlighted(turn.text, words), badge(turn.host, "accent"),
-    badge(turn.role), h("span", `turn ${turn.position}`), time(turn.at)));
+  const rows = turns.map((turn) => row(turn.episode, turn.position || "", highlighted(turn.text, words), badge(turn.host, "accent"),
+    badge(turn.role), turn.position > 0 && h("span", `turn ${turn.position}`), time(turn.at)));
   return [h("ul.rows", rows), more && h("p.muted.pager", `These are the best ${turns.length}. Add a word or a filter to see others.`)];
 }
 
@@ -54,10 +54,10 @@ function byDay({ episodes, more }, values) {
   return [[...days].map(([date, rows]) => [h("h2.group", date), h("ul.rows", rows)]), pager(pageOf(values), more)];
 }
 
-const handOff = (note) =>
+const handOff = (note, words) =>
   h("section.stack.part", h("h3", "Hand-off note"),
-    h("p.muted", "The next session gets this when you ask it to go on."),
-    h("pre", note.split("\n").slice(1, -1).join("\n"))); // the first and last lines are its tags
+    h("p.muted", "What an agent is told when it goes on with this session."),
+    h("pre", highlighted(note.split("\n").slice(1, -1).join("\n"), words))); // the first and last lines are its tags
 
 async function transcript({ id, turn }, words) {
   if (!id) return null;
@@ -73,20 +73,11 @@ async function transcript({ id, turn }, words) {
       episode.directory && code(episode.directory), button("Close", () => go({ id: "", turn: "" }), "quiet")),
     h("h2.text", episode.title || `Session ${episode.id}`),
     episode.summary && h("p.muted.text", episode.summary),
-    episode.note && handOff(episode.note),
+    episode.note && handOff(episode.note, words),
     first > 1 && button("Earlier turns", () => go({ turn: first - 1 })),
     h("ol.turns", episode.verbatim.map(said)),
     first + TURNS <= episode.turns && button("Later turns", () => go({ turn: first + TURNS })),
   ];
-}
-
-function hostFilter() {
-  const select = choiceFilter("host", "Host", []);
-  caller().then(({ hosts }) => {
-    fill(select, [...choiceFilter("host", "Host", hosts).children]);
-    select.value = params().host ?? "";
-  }, () => {}); // the view's own request reports the same failure
-  return select;
 }
 
 export default function sessions(root) {
@@ -109,7 +100,8 @@ export default function sessions(root) {
   shortcuts(root, { "/": () => box.focus(), j: step(1), k: step(-1), Escape: () => go({ id: "", turn: "" }) });
   fill(root,
     heading("Sessions", "What was said and done, and what is left"),
-    h(".filters", box, projectFilter(projectNames({ episodes: true })), hostFilter(), dateFilter("since", "From"), dateFilter("until", "To")),
+    h(".filters", box, projectFilter(projectNames({ episodes: true })),
+      loadedFilter("host", "Host", caller().then(({ hosts }) => hosts)), dateFilter("since", "From"), dateFilter("until", "To")),
     h(".split", list, pane),
   );
   return followingFocus(root, list, pane, async () => {
