@@ -165,6 +165,6 @@ def test_a_tool_call_is_no_prompt_for_why_or_for_feedback(cli, claude, rule):
 
     shown = cli.run("why").out
 
-    assert 'stopped "the command git push"' in shown and 'after "the command npm publish"' in shown
-    assert "Of the last 1 prompts" in shown and "1 reminder and 1 stop" in shown
+    assert "stopped the command git push" in shown and "after the command npm publish" in shown
+    assert "Of the last 1 prompt," in shown and "zmem why --start" in shown and "1 reminder and 1 stop" in shown
     assert cli.json("feedback", rule, "--missed")["prompt"] == "tidy up the history of this branch"

@@ -155,3 +155,10 @@ def test_without_rich_a_terminal_gets_the_lines_of_a_pipe(machine, store, monkey
     store.add("Use pnpm")
     monkeypatch.setitem(sys.modules, "rich", None)
     assert shown(machine, "list") == captured(["list"], store)["out"]
+
+
+def test_doctor_lists_the_checks_that_do_not_apply_only_in_a_pipe(machine, store, monkeypatch):
+    assert "[SKIP] zcode-hook" in captured(["doctor", "--quick"], store)["out"]
+    monkeypatch.setattr(sys, "stdout", Terminal())
+    on_a_terminal = shown(machine, "doctor", "--quick")
+    assert "[PASS] settings" in on_a_terminal and "[SKIP]" not in on_a_terminal

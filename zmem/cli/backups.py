@@ -136,12 +136,10 @@ def _summary(plan: purging.PurgePlan, episodes: int) -> str:
 def _listing(plan: purging.PurgePlan, *, quoting: bool) -> Iterator[str]:
     """Yield a line for each memory and fact to erase. Without `quoting` it gives only ids, and no erased text."""
     for memory in plan.memories[:MOST_LISTED]:
-        yield (
-            f"  [{memory.short_id}] {serializers.preview(mask(memory.content))}"
-            if quoting
-            else f"  [{memory.short_id}]"
-        )
-    yield from (f"  [profile] {serializers.preview(mask(fact))}" for fact in plan.facts[:MOST_LISTED] if quoting)
+        quote = f" {serializers.preview(mask(memory.content))}" if quoting else ""
+        yield f"  [{memory.short_id}]{quote}"
+    if quoting:
+        yield from (f"  [profile] {serializers.preview(mask(fact))}" for fact in plan.facts[:MOST_LISTED])
 
 
 def _what_is_left(args: Args, outcome: purging.Outcome) -> Iterator[str]:

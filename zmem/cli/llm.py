@@ -21,9 +21,8 @@ from zmem.store import profile as section
 from zmem.store.store import Store
 from zmem.system.config import Config
 
-DRY_RUN = flag("--dry-run", "ask the model and show what it would propose, but store nothing")
+PROPOSE_ONLY = flag("--dry-run", "ask the model and show what it would propose, but store nothing")
 ROUTE = option("--route", "in hybrid mode: use this side for everything", choices=("local", "cloud"), default="")
-LIMIT = option("--limit", "at most this many", type=count)
 COLUMNS = ("calls", "input_tokens", "cached_tokens", "output_tokens", "cost", "unpriced_calls")
 TRIAL = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
 
@@ -71,7 +70,7 @@ def _run(
     "zmem dream --dry-run --limit 3",
     ANY_NAMESPACE,
     option("--limit", "at most this many episodes", type=count),
-    DRY_RUN,
+    PROPOSE_ONLY,
     ROUTE,
     flag("--if-due", "only if dream_auto is on, and the interval has passed or enough episodes are pending"),
     flag("--idle", "with --if-due: also if any episode is pending"),
@@ -140,7 +139,7 @@ def _evaluate(store: Store, args: Args) -> Reply:
     flag("--latest", "the newest episode, from its start"),
     flag("--all-pending", "every episode that is not read to its end, even those set aside"),
     ANY_NAMESPACE,
-    DRY_RUN,
+    PROPOSE_ONLY,
     ROUTE,
 )
 def redream(store: Store, args: Args) -> Reply:
@@ -162,7 +161,7 @@ def redream(store: Store, args: Args) -> Reply:
 @command(
     "zmem backfill-entities --limit 100",
     ANY_NAMESPACE,
-    LIMIT,
+    option("--limit", "at most this many", type=count),
     flag("--dry-run", "count the memories that lack any, and change nothing"),
     ROUTE,
 )
@@ -217,12 +216,10 @@ def usage(store: Store, args: Args) -> Reply:
     rows = ledger.totals(config, args.since)
     total = {name: sum(row[name] for row in rows) for name in COLUMNS}
     spent, cap = ledger.spent_this_month(config), config.number("llm_cap")
-    lines = [f"{'operation':<20}{'calls':>8}{'input':>14}{'cached':>14}{'hits':>6}{'output':>12}{'cost':>12}"]
-    lines = (
-        [*lines, *(_usage_line(row["operation"], row) for row in rows), _usage_line("total", total)]
-        if rows
-        else ["No calls."]
-    )
+    lines = ["No calls."]
+    if rows:
+        heading = f"{'operation':<20}{'calls':>8}{'input':>14}{'cached':>14}{'hits':>6}{'output':>12}{'cost':>12}"
+        lines = [heading, *(_usage_line(row["operation"], row) for row in rows), _usage_line("total", total)]
     if total["unpriced_calls"]:
         lines.append(f"The cost leaves out {total['unpriced_calls']:,} call(s) that had no price in llm_prices.")
     if cap:

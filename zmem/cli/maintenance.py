@@ -242,8 +242,9 @@ def rekey_namespace(store: Store, args: Args) -> Reply:
         for name, size in namespaces.sizes(store.local()).items()
         if name != target and (name == args.source or (args.near_miss_global and is_misspelt_global(name)))
     }
-    for name in () if args.dry_run else moving:
-        namespaces.move(store.local(), name, target, progress("moving"))
+    if not args.dry_run:
+        for name in moving:
+            namespaces.move(store.local(), name, target, progress("moving"))
     lines = [
         f"{'would move' if args.dry_run else 'moved'} {_counts(size)} from {name} to {target}"
         for name, size in moving.items()

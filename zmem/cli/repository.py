@@ -17,7 +17,8 @@ from zmem.model.errors import Busy, Refused, ZmemError
 from zmem.model.text import encodable
 from zmem.search.embedders.embedder import is_configured
 from zmem.sources.following import sharing
-from zmem.sources.records import authoring, folders, index
+from zmem.sources.records import authoring, folders
+from zmem.sources.records import index as record_index
 from zmem.sources.records.catalog import Catalog
 from zmem.store import serializers
 from zmem.store.store import Store
@@ -72,8 +73,7 @@ def scan(store: Store, args: Args) -> Reply:
     """Index the project's code for `zmem code`. A rescan reads only what has changed."""
     if args.directory and not args.directory.is_dir():
         raise Refused(f"{args.directory} is not a folder")
-    view = store.with_directory(args.directory.absolute()) if args.directory else store
-    index = CodeIndex(view)
+    index = CodeIndex(store.with_directory(args.directory.absolute()) if args.directory else store)
     if args.drop:
         index.drop()
         return status_reply(f"scan: removed the index of {index.root}", {"dropped": str(index.root)})
@@ -165,7 +165,8 @@ def records(store: Store, args: Args) -> Reply:
         authoring.trust(store.local(), trusted)
         if trusted:
             store.warn(*[f"accepted {path} as it is now" for path in authoring.accept(store.local(), args.id)])
-        return status_reply(f"the records of {store.project.repository} are {args.action}ed", {"trusted": trusted})
+        state = "trusted" if trusted else "untrusted"
+        return status_reply(f"the records of {store.project.repository} are {state}", {"trusted": trusted})
     catalog = Catalog(store.project.root)
     if args.action == "list":
         return _list_records(store, catalog)
@@ -176,11 +177,11 @@ def records(store: Store, args: Args) -> Reply:
 
 
 def _list_records(store: Store, catalog: Catalog) -> Reply:
-    memories, rows = catalog.memories(index.namespace_of(store.local())), []
+    memories, rows = catalog.memories(record_index.namespace_of(store.local())), []
     store.warn(*[f"skipped the record {problem}" for problem in catalog.broken])
     if catalog.records and not store.scope.trusts_records():
         store.warn("these records are not used until `zmem records trust`")
-    waiting = set(index.waiting(store.local())) if store.scope.trusts_records() else set()
+    waiting = set(record_index.waiting(store.local())) if store.scope.trusts_records() else set()
     if waiting:
         store.warn("those that wait are new or changed on this branch; `zmem records trust [ID]` accepts them")
     for file, record in catalog.records.items():

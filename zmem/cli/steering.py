@@ -38,7 +38,14 @@ from zmem.storage.state import Decision
 from zmem.store import serializers
 from zmem.store.store import Store
 
-KIND_LABELS = {"command": "after", "file": "after", "failure": "the error", "subagent": "the task", "guard": "stopped"}
+SUBJECTS = {  # the text of a command, a file or a guard starts with "the command" or "the file"
+    "command": "after {}",
+    "file": "after {}",
+    "guard": "stopped {}",
+    "failure": 'the error "{}"',
+    "subagent": 'the task "{}"',
+}
+OPENING_HINT = "This leaves out the index that opens each session (`zmem why --start`) and hand-off notes."
 REASONS = (Column(), Column(style="cyan"), Column(fit="number"), Column(fit="wrap"))
 
 
@@ -103,14 +110,13 @@ def _call_reply(store: Store, call: ToolCall, namespace: str | None) -> Reply:
 
 def _subject(decision: Decision, text: str) -> str:
     """Return what a decision was about, given its shortened text: a prompt in quotes, or a labelled action."""
-    label = KIND_LABELS.get(decision.kind)
-    return f'{label} "{text}"' if label else f'"{text}"'
+    return SUBJECTS.get(decision.kind, '"{}"').format(text)
 
 
 def _total_lines(total: Totals) -> Iterator[str]:
     if total.prompts:
         spent = f"{total.prompt_chars:,} characters in all"
-        yield f"Of the last {total.prompts} prompts, {total.answered} got memories: {spent}."
+        yield f"Of the last {counted(total.prompts, 'prompt')}, {total.answered} got memories: {spent}."
     if total.reminders or total.stops:
         what = f"{counted(total.reminders, 'reminder')} and {counted(total.stops, 'stop')}"
         yield f"The agent's actions got {what}: {total.other_chars:,} characters in all."
@@ -149,9 +155,10 @@ def why(store: Store, args: Args) -> Reply:
             f"{each.at} {_subject(each, serializers.preview(each.prompt))} ({each.chars} characters)",
             *_reason_lines(each.memories),
         ]
-    for line in _total_lines(totals(decisions)):
-        lines.append(line)
-        tables.append(Table(title=line))
+    if decisions:
+        closing = [*_total_lines(totals(decisions)), OPENING_HINT]
+        lines += closing
+        tables.append(Table((Column(fit="wrap"),), [(line,) for line in closing]))
     nothing = f"[zmem] no prompts are on record {'at all' if args.all else 'for ' + names[0]}"
     return Reply("\n".join(lines) or nothing, [each._asdict() for each in shown], tables=tables)
 

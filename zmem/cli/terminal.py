@@ -89,7 +89,7 @@ def toggled(title: str, items: Sequence[tuple[str, bool]]) -> list[bool] | None:
         if set(typed) <= set(numbers):
             chosen = [on != (number in typed) for number, on in zip(numbers, chosen)]
         else:
-            tell(f"type numbers from 1 to {len(items)} with spaces between them, or nothing; Ctrl+C cancels")
+            tell(f"type numbers from 1 to {len(items)} with spaces between them, or nothing; Ctrl-C cancels")
 
 
 def text_or_stdin(text: str) -> str:

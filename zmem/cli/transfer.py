@@ -146,10 +146,12 @@ def import_notes(store: Store, args: Args) -> Reply:
         "held": 0,
         "new": [{"content": p.content, "from": p.place, **p.fields} for p in proposals],
     }
-    if changes and not (args.yes or args.dry_run) and sys.stdin.isatty():
+    agreed = args.yes
+    if changes and not (agreed or args.dry_run) and sys.stdin.isatty():
         print(displayed("\n".join(lines)), file=sys.stderr)
-        args.yes, lines = confirmed(f"Import these {len(proposals)}, and follow their files?"), []
-    if args.dry_run or not args.yes:
+        lines = []  # the user has seen them
+        agreed = confirmed(f"Import these {len(proposals)}, and follow their files?")
+    if args.dry_run or not agreed:
         hint = "; add --yes to do it" if changes else ""
         return status_reply(
             "\n".join([*lines, f"import: would add {len(proposals)} memories ({known} known or repeated){hint}"]), data
@@ -174,11 +176,12 @@ def share(store: Store, args: Args) -> Reply:
     data = {"path": str(added.path), "difference": added.difference, "written": False}
     if added.new == added.old:
         return status_reply(f"share: {added.path} says this already", data)
-    shown = f"{added.difference}\n"
-    if not args.yes and sys.stdin.isatty():
+    shown, agreed = f"{added.difference}\n", args.yes
+    if not agreed and sys.stdin.isatty():
         print(displayed(added.difference), file=sys.stderr)
-        args.yes, shown = confirmed("Write this?"), ""
-    if not args.yes:
+        shown = ""  # the user has seen it
+        agreed = confirmed("Write this?")
+    if not agreed:
         return Reply(f"{shown}[zmem] share: nothing was written; add --yes to do it", data)
     sharing.write(store, added, memory)
     return Reply(f"{shown}[zmem] share: wrote {memory.short_id} to {added.path}", data | {"written": True})

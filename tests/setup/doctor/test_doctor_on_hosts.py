@@ -5,6 +5,7 @@ import re
 import shutil
 
 from zmem import __version__
+from zmem.model import clock
 from zmem.system.log import log
 
 CODEX_COPY = f".codex/plugins/cache/zmem/zmem/{__version__}"
@@ -82,6 +83,15 @@ def test_the_hermes_provider_is_run(patient):
 
     (plugin / "zmem/hooks/boundary.py").unlink()
     assert patient.checks(slow=True)["hermes-hook"]["status"] == "fail"
+
+
+def test_an_error_from_before_an_upgrade_is_no_warning(patient):
+    patient.write(".zmem/zmem-bg.log", f"{clock.now(-60)} error in hook recall: StoreTooNew: Upgrade zmem.\n")
+    assert patient.checks()["last-error"]["status"] == "warn"
+
+    patient.write(".zmem/plugin/store.py", "")
+
+    assert patient.checks()["last-error"]["status"] == "pass"
 
 
 def test_the_last_error_is_shown_without_secrets_or_escapes(patient):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import time
+
 from zmem.hosts.common.settings import text_or_empty
 from zmem.model import clock
 from zmem.model.errors import UnknownShape
 from zmem.model.findings import Finding, passed, skipped, warned
+from zmem.setup import staging
 from zmem.setup.doctor.case import Case
 from zmem.system.log import rotated
 
@@ -21,7 +24,7 @@ def last_injection(case: Case) -> Finding:
 
 
 def last_error(case: Case) -> Finding:
-    """Report the last error in the log, as a warning if it is from the past week."""
+    """Report the last error in the log, as a warning if it is from the past week and from this installation."""
     return _last_logged(case, "", "if no other check explains it and it recurs, read {}")
 
 
@@ -43,5 +46,16 @@ def _last_logged(case: Case, sign: str, fix: str) -> Finding:
                 summary, details = f"{at} {message[:400]}", {"at": at, "message": message, "log": str(path)}
                 if clock.age_in_days(at) > RECENT_DAYS:
                     return passed(f"none this week; the last was {summary}", **details)
+                if at < _installed_at(case):
+                    return passed(f"none since zmem was last installed; the last was {summary}", **details)
                 return warned(summary, fix.format(path), **details)
     return passed("nothing of an unknown shape is logged" if sign else "none is logged")
+
+
+def _installed_at(case: Case) -> str:
+    """Return when setup made the plugin's copy, or an empty string. An earlier version's errors need no fix."""
+    try:
+        copied = (staging.folder_of(staging.installation(case.config)) / "store.py").stat().st_mtime
+    except OSError:
+        return ""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(copied))
