@@ -8,6 +8,7 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
+from zmem.model.errors import InvalidInput
 from zmem.model.jsonc import as_json
 from zmem.setup.clients import CLIENTS, file_of, write
 from zmem.system.config import Config
@@ -174,3 +175,14 @@ def test_uninstall_removes_an_entry_made_by_hand_only_if_it_runs_setups_copy(mac
     machine.run("uninstall")
 
     assert file.exists() == stays
+
+
+@pytest.mark.parametrize("text", ["port: !!int\n", "? a:\n    b: [c]\n"])
+def test_yaml_on_which_the_parser_itself_fails_is_named_and_left_alone(tmp_path, text):
+    file = tmp_path / "config.yaml"
+    file.write_text(text)
+
+    with pytest.raises(InvalidInput, match=r"config\.yaml: .*YAML.*left alone"):
+        write(CLIENTS["hermes"], file, ENTRY)
+
+    assert file.read_text() == text

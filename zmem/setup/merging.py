@@ -180,6 +180,8 @@ def merge_yaml(text: str, key: str, name: str, change: Change) -> str:
         raise InvalidInput(
             f"not valid YAML ({getattr(error, 'problem', 'a bad character')} at line {line + 1})"
         ) from None
+    except Exception as error:  # ruamel has no error of its own for some texts, such as `!!int` with no value
+        raise InvalidInput(f"it cannot be read as YAML ({type(error).__name__}: {error})") from None
     comments = ""
     if settings is None:  # ruamel keeps nothing of a file that has only comments
         settings = {}
