@@ -44,3 +44,14 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
             assert (path.parent / target).exists(), f"{path}: {target}"
     readme = (ROOT / "README.md").read_text("utf-8")
     assert [path for path in ROOT.glob("docs/**/*.md") if path.relative_to(ROOT).as_posix() not in readme] == []
+
+
+def anchors_of(path):
+    prose = re.sub(r"(?ms)^```.*?^```", "", path.read_text("utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.+)", prose)}
+
+
+def test_every_link_to_a_section_names_a_heading_of_its_page():
+    for path in TEXTS:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", path.read_text("utf-8")):
+            assert anchor in anchors_of(path.parent / target if target else path), f"{path}: {target}#{anchor}"
