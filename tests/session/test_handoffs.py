@@ -61,6 +61,8 @@ def test_a_new_session_on_any_host_gets_a_line_and_the_note_only_when_asked(mach
     [
         "ok, keep going",
         "where were we?",
+        "pick up where it left off",
+        "I'd like to continue the previous session, and then write the release notes",
         "Let's pick this back up.",
         "finish the refund work",
         "what's left?",
@@ -81,12 +83,28 @@ def test_with_the_model_other_words_ask_too(machine, worked):
 
 @pytest.mark.parametrize(
     "prompt",
-    ["add a dark mode toggle", "hi", "implement resume for uploads", "the continue statement skips the last row"],
+    [
+        "add a dark mode toggle",
+        "hi",
+        "implement resume for uploads",
+        "the continue statement skips the last row",
+        "find where the parser stopped reading the header",
+        "make the download start again where it left off",
+        "make the editor resume the previous session at launch",
+    ],
 )
 def test_an_unrelated_task_gets_no_note_then_or_later(claude, worked, prompt):
     assert "<zmem-handoff>" not in claude.prompt(prompt, session_id="two")
     claude.prompt("rename the parser module", session_id="two")
     assert "<zmem-handoff>" not in claude.prompt("continue", session_id="two")
+
+
+def test_a_session_with_work_of_its_own_gets_another_note_only_by_naming_that_session(claude, worked):
+    claude.prompt("rename the parser module", session_id="two")
+
+    for prompt in ("where were we?", "continue where you left off", "what were you doing?", "finish it like last time"):
+        assert "webhook" not in claude.prompt(prompt, session_id="two")
+    assert "webhook" in claude.prompt("now continue the work of the previous session", session_id="two")
 
 
 def test_the_note_of_this_branch_is_taken_and_the_others_are_named(claude, machine, worked):

@@ -15,7 +15,13 @@ from zmem.model.escaping import escape_for_prompt
 from zmem.model.events import Conversation
 from zmem.model.stance import telling_terms
 from zmem.model.text import one_line
-from zmem.session.handoff.going_on import asks_to_go_on, may_ask_to_go_on, speaks_of_earlier_work, subject_of
+from zmem.session.handoff.going_on import (
+    asks_to_go_on,
+    may_ask_to_go_on,
+    names_another_session,
+    speaks_of_earlier_work,
+    subject_of,
+)
 from zmem.session.handoff.note import Note, written
 from zmem.session.handoff.recording import record_transcript
 from zmem.session.handoff.sentences import is_request
@@ -68,8 +74,11 @@ def own_note(store: Store, conversation: Conversation) -> str:
 
 def note_for_prompt(store: Store, conversation: Conversation, prompt: str) -> str:
     """Return the note of the session that a prompt asks to go on with, and make it this session's own."""
-    names_earlier_work = speaks_of_earlier_work(prompt)
-    if not (names_earlier_work or (may_ask_to_go_on(prompt) and _has_no_work_yet(store, conversation.id))):
+    names_session = names_another_session(prompt)
+    is_plain_request = names_session or speaks_of_earlier_work(prompt)
+    if not (is_plain_request or may_ask_to_go_on(prompt)):
+        return ""
+    if not (names_session or _has_no_work_yet(store, conversation.id)):
         return ""
     notes = notes_of_project(store, conversation.id)
     takeable = [note for note in notes if _may_be_taken_over(store, note)]
@@ -78,7 +87,7 @@ def note_for_prompt(store: Store, conversation: Conversation, prompt: str) -> st
     named = subject_of(prompt)  # the prompt may name one of several; otherwise their order decides
     note = max(takeable, key=lambda each: len(named & telling_terms(each.goal)))
     about = telling_terms(" ".join((note.goal, *note.requests[-3:], *note.texts("task"), *note.texts("reply"))))
-    if not (names_earlier_work or asks_to_go_on(store, prompt, about)):
+    if not (is_plain_request or asks_to_go_on(store, prompt, about)):
         return ""
     if conversation.id:
         store.handoffs.take_over(note.header.session, conversation.id)
