@@ -51,6 +51,18 @@ def test_stdio_finds_the_project_from_a_subfolder_whatever_the_code_page(machine
     assert machine.json("list", cwd=other)[0]["namespace"] == "project:github.com/acme/blog"
 
 
+def test_the_handoff_is_that_of_the_session_before_the_callers(claude, machine):
+    claude.prompt("Add refunds to the billing service", session_id="one")
+    claude.prompt("Look at the ledger and tell me about it", session_id="two")
+    claude.before("mcp__plugin_zmem_zmem__handoff", {"session_id": "two"})
+
+    async def note():
+        async with stdio(machine) as client:
+            return (await call(client, "handoff"))["note"]
+
+    assert 'goal:\n- "Add refunds' in asyncio.run(note())
+
+
 def test_read_only_offers_no_tool_that_writes(machine):
     async def names():
         async with stdio(machine, "--read-only", "--tools", "admin") as client:

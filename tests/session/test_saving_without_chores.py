@@ -6,6 +6,7 @@ import pytest
 
 from support.server import Server
 from zmem.store import review
+from zmem.tools.definitions import TOOLS
 
 PNPM, BUN = "Use pnpm here, never npm", "Use bun for packages; the project moved off pnpm"
 MOVED = "no, we moved to bun last week, stop using pnpm"
@@ -141,3 +142,55 @@ def test_a_rule_that_is_typed_again_is_counted_and_not_disputed(claude, store):
 
     assert store.candidates(None) == []
     assert [each.memory_id for each in store.state.activity("2000") if each.kind == "repeated"] == [rule.id]
+
+
+def test_what_an_agent_has_just_saved_is_no_reminder_to_it_but_its_guard_stops(claude, machine):
+    one, rule = {"session_id": "one"}, "Never run npm install here"
+    claude.prompt("no, never run npm install here", **one)
+    save(machine, rule, "--command", "npm install", "--file", "package.json", "--guard")
+
+    assert claude.after("Edit", one, file_path=str(machine.cwd / "package.json")) == ""
+    assert claude.after(changes=one, command="npm install") == ""
+    assert rule in claude.before(changes=one, command="npm install")
+    assert rule in claude.after(changes={"session_id": "two"}, command="npm install")
+    claude.start("SessionStart.compact", **one)
+    assert rule in claude.after(changes=one, command="npm install")
+
+
+def test_an_agents_edit_is_shown_to_the_user_and_says_when_it_is_held(claude, machine, store):
+    guess, rule = store.add("The queue is RabbitMQ", signal="reviewer"), store.add(PNPM, signal="user")
+
+    machine.run("edit", guess.id, "The queue is NATS", env=AGENT)
+    assert f"replaced {guess.short_id} with: The queue is NATS" in told(claude)
+
+    done = machine.run("edit", rule.id, "Use npm everywhere", env=AGENT)
+    assert "held for review" in done.stdout and "until the user accepts it" in done.stderr
+    assert "held until you accept it" in told(claude)
+
+
+def test_an_agent_that_reads_a_memory_gets_no_empty_fields_and_that_is_a_use(machine, store):
+    rule = store.add(PNPM, signal="user", cues=CUES)
+    assert "merged_from" in json.loads(machine.run("get", rule.id).stdout)
+    assert machine.contents("list", "--unused") == [PNPM]
+
+    read = json.loads(machine.run("get", rule.short_id, env=AGENT).stdout)
+
+    assert (read["content"], read["cues"]) == (PNPM, CUES) and all(read.values())
+    assert machine.contents("list", "--unused") == []
+    assert "merged_from" in machine.json("get", rule.id, env=AGENT)
+
+
+def test_a_disputed_memory_is_marked_when_an_agent_looks_it_up(claude, machine, store):
+    old = store.add(PNPM, signal="user", cues=CUES)
+    claude.prompt(MOVED, session_id="one")
+
+    for command in (("recall", "pnpm"), ("get", old.id)):
+        assert MOVED in machine.run(*command, env=AGENT).stdout
+    assert MOVED in TOOLS["recall"].run(store, None, "pnpm")["results"][0]["disputed"]
+    assert MOVED in TOOLS["get"].run(store, old.id)["disputed"]
+
+
+def test_the_tool_that_pins_says_when_the_pins_do_not_fit(store):
+    saved = TOOLS["add"].run(store, None, "Keep every rule. " * 900, signal="user", pinned=True)
+
+    assert any("do not all fit" in warning for warning in saved["warnings"])

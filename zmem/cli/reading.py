@@ -28,6 +28,8 @@ from zmem.model import clock
 from zmem.model.memory import CONFIDENCE_FLOOR, DEPTHS, GLOBAL, SIGNALS, TYPES, Filter, Memory
 from zmem.model.text import one_line
 from zmem.search.ranking import Hit
+from zmem.session.disputes import with_disputes
+from zmem.session.looking_up import read_by_agent
 from zmem.store import serializers
 from zmem.store.history import Event
 from zmem.store.store import Store
@@ -104,6 +106,7 @@ def _hits_reply(hits: Sequence[Hit], nothing: str, *, scored: bool = True) -> Re
             "checked": hit.memory.checked,
             "stale": hit.stale,
             "conflict": hit.conflict,
+            "DISPUTED": hit.disputed and f"the user has since said {hit.disputed}",
             "superseded": hit.memory.superseded_at,
         }
         lines += [f"    {name}: {one_line(note)}" for name, note in notes.items() if note]
@@ -136,7 +139,7 @@ def _search_reply(store: Store, args: Args, text: str, where: Filter, *, here_fi
     hits = _results(args, where, partial(find, text, passive=args.no_bump))
     if not hits and args.limit and not args.json and not where.as_of:
         _suggest_wider_search(store, text, where)
-    return _hits_reply(hits, "no matching memories found.")
+    return _hits_reply(with_disputes(store, hits), "no matching memories found.")
 
 
 @command(
@@ -185,7 +188,7 @@ def recent(store: Store, args: Args) -> Reply:
     """Show the newest memories in full."""
     where = _filter(store, args)._replace(min_confidence=args.min_confidence)
     hits = _results(args, where, partial(store.recent, passive=args.no_bump))
-    return _hits_reply(hits, "no recent memories.", scored=False)
+    return _hits_reply(with_disputes(store, hits), "no recent memories.", scored=False)
 
 
 def _listed(store: Store, args: Args) -> list[Memory]:
@@ -279,9 +282,13 @@ def _status(memory: Memory) -> str:
 
 @command("zmem get 3fa85f64", *ID)
 def get(store: Store, args: Args) -> Reply:
-    """Print all that is known of one memory, as JSON."""
-    row = serializers.details(store, store.get(given(args, "id")))
-    return Reply([json.dumps(row, indent=2, ensure_ascii=False), "\n"], row)
+    """Print all that is known of one memory, as JSON. An agent gets no empty fields, except with --json."""
+    from zmem.hosts.catalog import calling_agent
+
+    memory = store.get(given(args, "id"))
+    row = serializers.details(store, memory)
+    shown = read_by_agent(store, memory) if calling_agent(store.config.env) else row
+    return Reply([json.dumps(shown, indent=2, ensure_ascii=False), "\n"], row)
 
 
 @command(

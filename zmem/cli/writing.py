@@ -125,13 +125,11 @@ def edit(store: Store, args: Args) -> Reply:
         raise Refused("give the new text, or a field to change; see `zmem edit --help`")
     if content is not None:
         fields = _with_terminal_signal(store, fields, old.id)
-    if old.record and content is not None:
-        saved = saving.save(store, content, fields, replaces=old.id, reason=args.reason or "edited")
-        memory = saved.memory
-        store.warn(*saved.warnings)
-    else:
-        memory = store.edit(old.id, content, reason=args.reason, **saving.with_evidence(store, fields))
-    store.warn(*pin_warnings(store, memory))
+    saved = saving.edit(store, old.id, content, fields, reason=args.reason)
+    memory = saved.memory
+    store.warn(*saved.warnings, *pin_warnings(store, memory))
+    if memory.held and memory.id != old.id:
+        return status_reply(f"{memory.id} is held for review", serializers.summary(memory))
     return status_reply(
         f"updated {old.id}" if memory.id == old.id else f"{memory.id} replaces {old.short_id}",
         serializers.summary(memory),

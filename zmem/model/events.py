@@ -13,6 +13,7 @@ from typing import NamedTuple, Union
 from zmem.model.transcript import Plan, Reading
 
 MAX_SESSION_KEY = 200
+HANDOFF_TOOL = "handoff"  # it is given no text or id, so its name is the subject of its calls
 
 
 class HostTraits(NamedTuple):

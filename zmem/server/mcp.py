@@ -95,7 +95,7 @@ class _Server(MCPServer[Any]):
                 raise InvalidInput("directory must be text")
             if self._local:
                 views = views_of(self._store, directory, folders)
-                if tool.writes and (caller := mcp_caller(views[0], given, context.request_context.meta)):
+                if tool.needs_caller and (caller := mcp_caller(views[0], given, context.request_context.meta)):
                     views = [as_agent(view, *caller) for view in views]
                 return _local_result(tool, views, arguments)
             if directory:

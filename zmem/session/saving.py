@@ -9,7 +9,7 @@ from typing import Any
 
 from zmem.model import clock
 from zmem.model.errors import Refused, ZmemError
-from zmem.model.escaping import printable
+from zmem.model.escaping import printable, size
 from zmem.model.headline import headline_of
 from zmem.model.memory import CHECKED_SIGNALS, Memory, Saved, Similar
 from zmem.model.restating import restates
@@ -39,12 +39,12 @@ def backing_run(store: Store, signal: str | None) -> Run | None:
     for run in runs:
         if run.status != PASSED:
             failed.add(run.command)
-        elif signal in run.checks.split() and session in ("", _top(run)) and _ran_here(store, run):
+        elif signal in run.checks.split() and session in ("", _main_session(run)) and _ran_here(store, run):
             return None if run.command in failed or _fails_elsewhere(run, runs) else run
     return None
 
 
-def _top(run: Run) -> str:
+def _main_session(run: Run) -> str:
     """Return the session that a run belongs to, which for a subagent is its parent's."""
     return run.session.partition("/")[0]
 
@@ -68,7 +68,7 @@ def _is_worktree(folder: Path) -> bool:
 def _fails_elsewhere(passed: Run, runs: list[Run]) -> bool:
     """Return whether its session saw the same check fail in another folder, and not pass there since."""
     passing = command_of(passed, "")
-    unfixed = (run for run in runs if run.status in (OPEN, TOLD) and _top(run) == _top(passed))
+    unfixed = (run for run in runs if run.status in (OPEN, TOLD) and _main_session(run) == _main_session(passed))
     failures = (command_of(run, passed.folder) for run in unfixed)
     return any(not set(failed.folders) & set(passing.folders) and failed.checks & passing.checks for failed in failures)
 
@@ -94,7 +94,15 @@ def save(store: Store, content: str, fields: dict[str, Any], *, record: bool = F
     if not (store.grant or saved.memory.held):
         with suppress(ZmemError, OSError):  # the memory is safe; at worst its candidate waits for a review
             saved = _settle_candidates(store, saved)
+    _mark_known(store, saved.memory)
     return _announced(store, saved)
+
+
+def _mark_known(store: Store, memory: Memory) -> None:
+    """Count a memory as given to the session of the agent that has just written it. A guard still stops that agent."""
+    agent = store.scope.agent
+    if agent and agent.session and not memory.held:
+        store.state.mark_seen(store.scope.session_key(agent.session), {memory.id: size(headline_of(memory))})
 
 
 def _settle_candidates(store: Store, saved: Saved) -> Saved:
@@ -146,7 +154,10 @@ def edit(store: Store, id: str, content: str | None, fields: dict[str, Any], *, 
     old = store.get(id)
     if old.record and content is not None:
         return save(store, content, fields, replaces=old.id, reason=reason or "edited")
-    return _announced(store, store.change(old.id, content, with_evidence(store, fields), reason=reason))
+    saved = store.change(old.id, content, with_evidence(store, fields), reason=reason)
+    if content is not None:
+        _mark_known(store, saved.memory)
+    return _announced(store, saved)
 
 
 def supersede(store: Store, id: str, reason: str) -> Memory:

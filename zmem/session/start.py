@@ -42,7 +42,7 @@ def _open(store: Store, start: Start) -> Opening:
     conversation, loaded = start.conversation, _loaded_by_host(store, start)
     opening = opening_for(store, conversation.host, _handoff_room(store, start), loaded)
     # With no size, they are kept from prompts, and their triggers still fire.
-    store.state.copy_seen(store.scope.session_key(conversation.key), dict.fromkeys(loaded, 0))
+    store.state.mark_seen(store.scope.session_key(conversation.key), dict.fromkeys(loaded, 0))
     record_opening(store, conversation.key, opening)
     return opening
 

@@ -39,7 +39,7 @@ def on_subagent_start(store: Store, start: SubagentStart) -> Response:
     noted = store.state.pop(conversation.id, "task", lambda each: json.loads(each)[0] in ("", start.agent_type))
     _, task, inherits_context = json.loads(noted) if noted else ("", "", False)
     if inherits_context:
-        store.state.copy_seen(conversation.key, seen_in(store, conversation.id))
+        store.state.mark_seen(conversation.key, dict.fromkeys(seen_in(store, conversation.id), 0))
     return Response(_briefing(store, conversation.key, task, has_rules=inherits_context))
 
 

@@ -230,10 +230,13 @@ class State:
         """Return how often each memory was injected at a failure whose command then passed."""
         return dict(self.read("SELECT memory_id, times FROM helped"))
 
-    def copy_seen(self, session: str, sizes: dict[str, int]) -> None:
-        """Mark memories as given to a session, without counting a use or their size."""
-        rows = [(session, memory_id, clock.now()) for memory_id in sizes]
-        self.write(("INSERT INTO seen VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING", rows))
+    def mark_seen(self, session: str, sizes: dict[str, int]) -> None:
+        """Mark memories as known to a session, without counting a use. One of size 0 still comes at its triggers."""
+        statement = (
+            "INSERT INTO seen VALUES (?, ?, ?, ?) ON CONFLICT (session, memory_id) "
+            "DO UPDATE SET size = excluded.size WHERE seen.size = 0"
+        )
+        self.write((statement, [(session, *item, clock.now()) for item in sizes.items()]))
 
     def session_notes(self, session: str, key: str) -> list[tuple[int, str]]:
         """Return a session's notes under a key as (sequence number, value), oldest first."""

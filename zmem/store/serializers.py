@@ -54,6 +54,8 @@ def result(hit: Hit, *, scored: bool = True) -> dict[str, Any]:
     row = summary(hit.memory) | {"stale": bool(hit.stale), "conflict": hit.conflict}
     if hit.stale:
         row["confidence"] = hit.memory.confidence / 2
+    if hit.disputed:
+        row["disputed"] = hit.disputed
     if scored:
         row["_score"] = round(hit.score, 4)
     return row

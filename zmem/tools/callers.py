@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from zmem.hosts.catalog import all_hosts, calling_agent
+from zmem.model.events import HANDOFF_TOOL
 from zmem.model.json_values import field, text_of
 from zmem.session.agents import as_agent, noted_caller, typed_in
 from zmem.store.store import Store
@@ -24,7 +25,7 @@ def mcp_caller(store: Store, given: Mapping[str, Any], meta: object) -> tuple[st
 
     Any other client asks its user before each call, and is trusted as the user is.
     """
-    if noted := noted_caller(store, str(given.get("content") or given.get("id"))):
+    if noted := noted_caller(store, str(given.get("content") or given.get("id") or HANDOFF_TOOL)):
         return noted
     for host in all_hosts():
         if metadata := field(meta, host.mcp_metadata):

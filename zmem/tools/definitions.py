@@ -10,9 +10,12 @@ from zmem.model.escaping import escape_for_prompt
 from zmem.model.memory import GLOBAL, RECORDS, Filter
 from zmem.search.ranking import Hit
 from zmem.session import saving
+from zmem.session.disputes import with_disputes
 from zmem.session.feedback import give_feedback
 from zmem.session.handoff.finding import note_to_go_on_with, session_shown, sessions_listed
 from zmem.session.handoff.recording import add_to_own_note
+from zmem.session.looking_up import read_by_agent
+from zmem.session.opening import pin_warnings
 from zmem.store import core_rules as rules
 from zmem.store import decisions, serializers
 from zmem.store import review as queue
@@ -31,6 +34,11 @@ class Tool(NamedTuple):
     writes: bool
     placed: bool  # it takes a namespace or a directory
     local_only: bool  # it reads this machine's checkout or sessions, so a network server does not offer it
+
+    @property
+    def needs_caller(self) -> bool:
+        """Whether it must know which session calls it: to check a write, or to pass over that session's own note."""
+        return self.writes or self.run is handoff
 
 
 TOOLS: dict[str, Tool] = {}
@@ -73,7 +81,8 @@ def _results(store: Store, hits: list[Hit], *, scored: bool = True) -> Result:
     """Return hits as a tool's result, and count each as used."""
     store.count_uses([hit.memory for hit in hits])
     unneeded = ("cues", "ingestion_ts", "pinned", "superseded_at", "files", "commands", "guard", "headline")
-    rows = [{k: v for k, v in serializers.result(hit, scored=scored).items() if k not in unneeded} for hit in hits]
+    results = (serializers.result(hit, scored=scored) for hit in with_disputes(store, hits))
+    rows = [{name: value for name, value in result.items() if name not in unneeded} for result in results]
     return {"results": rows, "count": len(rows)}
 
 
@@ -131,13 +140,23 @@ def add(
     them. guard: stop such a command or edit once, if a mistake there is hard to undo. pinned: only for a rule that
     bears on every task. valid_until: its last day.
     """
-    fields: dict[str, Any] = {"cues": cues, "signal": signal, "type": type, "tags": tags, "source_ref": source_ref}
-    fields["files"] = files
-    fields |= {"headline": headline, "commands": commands, "guard": guard, "pinned": pinned, "valid_until": valid_until}
+    fields: dict[str, Any] = {
+        "headline": headline,
+        "cues": cues,
+        "signal": signal,
+        "type": type,
+        "tags": tags,
+        "commands": commands,
+        "files": files,
+        "guard": guard,
+        "pinned": pinned,
+        "valid_until": valid_until,
+        "source_ref": source_ref,
+    }
     if not replaces:
         fields["namespace"] = namespace if namespace not in (None, "*") else _home(store)
     saved = saving.save(store, content, fields, replaces=replaces or None, redacting=True)
-    warnings = list(saved.warnings)
+    warnings = [*saved.warnings, *pin_warnings(store, saved.memory)]
     if saved.memory.signal == "none":
         warnings.append("with no signal it is never injected")
     if not saved.memory.namespace.startswith(("project:", "user:", RECORDS)):
@@ -168,7 +187,7 @@ def get(store: Store, id: str) -> Result:
         raise Refused(f"{memory.short_id} is held for review: {memory.held}")
     shown = ("id", "content", "ingestion_ts", "superseded_at", "supersede_reason", "author")
     history = [{key: getattr(each, key) for key in shown} for each in versions if not each.held]
-    return {key: value for key, value in serializers.whole(memory).items() if value} | {"history": history}
+    return read_by_agent(store, memory) | {"history": history}
 
 
 @tool(writes=True, placed=False)

@@ -11,6 +11,7 @@ from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
 from zmem.model.errors import UnknownShape
 from zmem.model.events import (
+    HANDOFF_TOOL,
     AfterTool,
     BeforeTool,
     Conversation,
@@ -97,6 +98,8 @@ def _tool_call(call: HookCall, conversation: Conversation) -> ToolCall:
         return ToolCall(call.text("tool_use_id"), command, is_powershell=tool == "PowerShell", folder=folder)
     if tool.startswith("mcp__"):  # the hooks are registered for zmem's only
         subject = call.text("tool_input", "content") or call.text("tool_input", "id")
+        if not subject and tool.endswith(HANDOFF_TOOL):
+            subject = HANDOFF_TOOL
         return ToolCall(call.text("tool_use_id"), folder=folder, zmem_subject=subject)
     if plan := plan_in(tool, call.field("tool_input"), call.field("tool_response")):
         return ToolCall(call.text("tool_use_id"), folder=folder, plan=plan)
