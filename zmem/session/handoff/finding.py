@@ -154,7 +154,8 @@ def session_shown(store: Store, id: str, first: int, count: int) -> dict[str, An
     try:
         row = episode_shown(store, note.id, first, count)
     except NotFound:
-        row = {"id": note.id, "host": note.header.host, "namespace": note.header.namespace, "verbatim": []}
+        header = note.header
+        row = {"id": note.id, "host": header.host, "namespace": header.namespace, "title": note.goal, "verbatim": []}
     return row | {"note": shown(store, note)}
 
 
