@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from support.machine import SHOP
-from zmem.maintenance.namespaces import notice_changed_remote
+from zmem.maintenance.former_namespaces import notice_changed_remote
 from zmem.system.project import CASE_MATTERS
 from zmem.system.remotes import remote_key
 

@@ -24,7 +24,7 @@ from zmem.cli.commands import (
 )
 from zmem.cli.terminal import progress
 from zmem.hosts.catalog import find_host
-from zmem.maintenance.namespaces import switch
+from zmem.maintenance.switching import switch
 from zmem.model.errors import Refused
 from zmem.model.events import ToolCall
 from zmem.model.headline import HEADLINE_ADVICE, needs_headline

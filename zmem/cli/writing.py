@@ -19,7 +19,7 @@ from zmem.cli.commands import (
     with_capture_mode,
 )
 from zmem.cli.terminal import text_or_stdin
-from zmem.maintenance.namespaces import notice_changed_remote
+from zmem.maintenance.former_namespaces import notice_changed_remote
 from zmem.model.errors import Refused
 from zmem.model.fields import EDITABLE, FIELDS, Field
 from zmem.model.memory import GLOBAL

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from contextlib import suppress
 
-from zmem.maintenance.namespaces import notice_changed_remote
+from zmem.maintenance.former_namespaces import notice_changed_remote
 from zmem.model import clock
 from zmem.model.errors import ZmemError
 from zmem.model.memory import EVERYTHING

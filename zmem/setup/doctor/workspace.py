@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from contextlib import suppress
 
-from zmem.maintenance.namespaces import left_behind, merge_command
+from zmem.maintenance.former_namespaces import left_behind, merge_command
 from zmem.model.errors import ZmemError
 from zmem.model.findings import Finding, failed, passed, skipped, warned
 from zmem.model.memory import GLOBAL
