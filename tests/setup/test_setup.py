@@ -84,7 +84,10 @@ def test_on_an_old_python_setup_leaves_keyword_recall_and_says_why(machine):
     (machine.home / "programs" / "python3").unlink()
     (machine.home / "programs" / "python3").symlink_to(old)
     del machine.env["ZMEM_PYTHON"]
-    start = "import sys; sys.executable = sys.argv.pop(1); from zmem.entry import main; sys.exit(main())"
+    start = (
+        "import sys; sys.executable = sys._base_executable = sys.argv.pop(1); "
+        "from zmem.entry import main; sys.exit(main())"
+    )
 
     said = machine.execute([sys.executable, "-c", start, old, "setup"], cwd=ROOT).stdout
 

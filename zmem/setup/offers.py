@@ -166,7 +166,7 @@ def _start_following(situation: Situation) -> list[str]:
 
 def _stop_following(situation: Situation) -> list[str]:
     situation.config.save("follow_notes", None)
-    return ["only the files that you name to `zmem import` are followed; the notes that were read stay"]
+    return ["only the files that you name to `zmem import` are followed; the notes from the others are retired"]
 
 
 # Corrections from past sessions
