@@ -121,6 +121,7 @@ class Host(NamedTuple):
     translate: Callable[[Record], Record] = lambda payload: payload  # into the fields of the common protocol
     project_variable: str = ""  # the variable that names the project's folder
     max_context: int = 9_900  # bytes; beyond it, the host cuts a hook's text or swaps it for a preview
+    # These six are explained in `HostTraits`.
     saver: str = "`zmem add`"
     reader: str = "`zmem get ID`"
     usage: str = BY_COMMAND
@@ -128,11 +129,11 @@ class Host(NamedTuple):
     can_deny: bool = True
     shell_keeps_folder: bool = True
     shell_markers: tuple[str, ...] = ()  # variables that show that a command runs in its agent's shell
-    session_variables: tuple[str, ...] = ()  # those that give the session's id there, and to an MCP server
+    session_variables: tuple[str, ...] = ()  # variables that give the session's id to that shell and to an MCP server
     mcp_metadata: str = ""  # the key under which each MCP request names its session
-    sandbox_markers: tuple[str, ...] = ()  # and those that show that the shell cannot write the store
+    sandbox_markers: tuple[str, ...] = ()  # variables that show that the shell cannot write the store
     personal_notes: tuple[str, ...] = ()  # the files and folders, under its home, that `zmem import` reads
-    project_notes: Callable[[Config, Path], list[Path]] | None = None  # the same for one project
+    project_notes: Callable[[Config, Path], list[Path]] | None = None  # those that it reads for one project
     embedded: bool = False  # zmem runs inside it, and it names the namespace
 
     # For the table in docs/hosts.md
@@ -154,19 +155,30 @@ class Host(NamedTuple):
 
     def traits_in(self, config: Config) -> HostTraits:
         """Return the traits for a hook's environment. They name zmem's tools if the host has been given them."""
-        entry = json_setting(self.plugin.tools_file(config), "mcpServers", "zmem") if self.plugin.tools_file else None
-        if entry and "--read-only" not in str(field(entry, "args")):
+        if self._has_tools_by_settings(config):
             return self.traits._replace(saver="zmem's MCP tool `add`", reader="zmem's MCP tool `get`", usage=BY_BOTH)
-        server, root = self.plugin.server, config.env.get(self.plugin.root_variable)
-        if server and not self.plugin.root_variable and (install := self.plugin.find(config)):
-            root = str(install.folder)
-        if not (server and root and json_setting(Path(root, server.manifest), "mcpServers", "zmem")):
-            return self.traits
-        return self.traits._replace(
-            saver=f"the tool `{server.prefix}add`",
-            reader=f"the tool `{server.prefix}get`",
-            usage=BY_BOTH,
-        )
+        if self.plugin.server and self._has_tools_by_plugin(config, self.plugin.server):
+            prefix = self.plugin.server.prefix
+            return self.traits._replace(
+                saver=f"the tool `{prefix}add`", reader=f"the tool `{prefix}get`", usage=BY_BOTH
+            )
+        return self.traits
+
+    def _has_tools_by_settings(self, config: Config) -> bool:
+        """Return whether the user's file of MCP servers has an entry for zmem that can save."""
+        if not self.plugin.tools_file:
+            return False
+        entry = json_setting(self.plugin.tools_file(config), "mcpServers", "zmem")
+        return bool(entry) and "--read-only" not in str(field(entry, "args"))
+
+    def _has_tools_by_plugin(self, config: Config, server: ToolServer) -> bool:
+        """Return whether the copy of the plugin that the host runs declares zmem's MCP server."""
+        if self.plugin.root_variable:
+            root = config.env.get(self.plugin.root_variable)
+        else:
+            install = self.plugin.find(config)
+            root = str(install.folder) if install else None
+        return bool(root and json_setting(Path(root, server.manifest), "mcpServers", "zmem"))
 
 
 class HookCall(NamedTuple):
