@@ -17,10 +17,20 @@ _DECODER = json.JSONDecoder()
 
 
 class _Member(NamedTuple):
-    name: str
+    """A member of an object, or an element of a list, with its positions in the text."""
+
+    name: str  # empty in a list
     start: int
     value: int
     end: int
+
+
+class _Container(NamedTuple):
+    """An object or a list, with the positions of its brackets."""
+
+    opening: int
+    members: list[_Member]
+    closing: int
 
 
 def _skip(plain: str, at: int) -> int:
@@ -30,15 +40,30 @@ def _skip(plain: str, at: int) -> int:
     return at
 
 
-def _members(plain: str, opening: int) -> tuple[list[_Member], int]:
-    """Return the members of the object that opens at a position, and the position where it closes."""
+def _container_at(plain: str, opening: int) -> _Container:
+    """Return the object or list that opens at a position."""
     members, at = [], _skip(plain, opening + 1)
-    while plain[at] != "}":
-        name, after = _DECODER.raw_decode(plain, at)
-        value = _skip(plain, after)
+    while plain[at] not in "}]":
+        name, value = "", at
+        if plain[opening] == "{":
+            name, after = _DECODER.raw_decode(plain, at)
+            value = _skip(plain, after)
         members.append(_Member(name, at, value, _DECODER.raw_decode(plain, value)[1]))
         at = _skip(plain, members[-1].end)
-    return members, at
+    return _Container(opening, members, at)
+
+
+def _find(plain: str, path: Sequence[str]) -> tuple[_Container, _Member | None, Sequence[str]]:
+    """Follow a path of keys as far as objects go. Return the last object, its member on the path, and the keys left.
+
+    Of two members with one name the last is taken, since that is the one the client reads.
+    """
+    container = _container_at(plain, plain.index("{"))
+    while True:
+        member = next((each for each in reversed(container.members) if each.name == path[0]), None)
+        if not (member and path[1:] and plain[member.value] == "{"):
+            return container, member, path
+        container, path = _container_at(plain, member.value), path[1:]
 
 
 def _indent_at(text: str, at: int) -> str:
@@ -46,41 +71,80 @@ def _indent_at(text: str, at: int) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
+def _indent_step(text: str) -> str:
+    """Return the white space by which a file indents each level."""
+    found = re.search(r'\n([ \t]+)"', as_json(text))
+    return found[1] if found else "  "
+
+
+def _written(value: Any, step: str, line_start: str) -> str:
+    """Return a value as indented JSON, in which `line_start` begins each line after the first."""
+    return json.dumps(value, indent=step).replace("\n", line_start)
+
+
 def _put(text: str, path: Sequence[str], value: Any, newline: str) -> str:
-    """Return the text with a value at a path of keys. None removes the member.
-
-    Of two members with one name the last is changed, since that is the one the client reads.
-    """
-    plain, code = as_json(text), uncommented(text)
-    opening, step = plain.index("{"), next(iter(re.findall(r'\n([ \t]+)"', plain)), "  ")
-
-    def written(value: Any, indent: str) -> str:
-        return json.dumps(value, indent=step).replace("\n", newline + indent)
-
-    while True:
-        members, closing = _members(plain, opening)
-        member = next((each for each in reversed(members) if each.name == path[0]), None)
-        if not (member and path[1:] and plain[member.value] == "{"):
-            break
-        opening, path = member.value, path[1:]
+    """Return the text with a value at a path of keys. None removes the member."""
+    container, member, path = _find(as_json(text), path)
     for name in reversed(path[1:]):
         value = {name: value}
-    if member and value is None:
-        comma = code.find(",", member.end, _skip(plain, member.end))
-        if comma >= 0:
-            return _closed_up(text[: member.start], text[member.end : comma] + text[comma + 1 :])
-        comma = code.rfind(",", members[-2].end, member.start) if members[1:] else member.start
-        return _closed_up(text[:comma] + text[comma + 1 : member.start], text[member.end :])
-    if member:
-        return text[: member.value] + written(value, _indent_at(text, member.start)) + text[member.end :]
-    outer, end = _indent_at(text, opening), members[-1].end if members else opening + 1
-    trailing, last = "," in code[end:closing], len(text[:closing].rstrip())
-    added = f"{newline}{outer}{step}{json.dumps(path[0])}: {written(value, outer + step)}"
-    if trailing:  # the file's style is a comma after every member
+    if not member:
+        return _appended(text, container, f"{json.dumps(path[0])}: ", value, newline)
+    if value is None:
+        return _removed(text, container, member)
+    written = _written(value, _indent_step(text), newline + _indent_at(text, member.start))
+    return text[: member.value] + written + text[member.end :]
+
+
+def _appended(text: str, container: _Container, label: str, value: Any, newline: str) -> str:
+    """Return the text with one more member in an object or a list, laid out like the others. `label` is its name."""
+    opening, members, closing = container
+    end = members[-1].end if members else opening + 1
+    if members and "\n" not in text[opening:closing]:
+        return f"{text[:end]}, {label}{json.dumps(value)}{text[end:]}"
+    outer, step = _indent_at(text, opening), _indent_step(text)
+    line_start = newline + outer + step
+    added = line_start + label + _written(value, step, line_start)
+    has_trailing_comma = "," in uncommented(text)[end:closing]
+    if has_trailing_comma:
         added += ","
-    separator = "," if members and not trailing else ""
+    separator = "," if members and not has_trailing_comma else ""
+    last = len(text[:closing].rstrip())  # after any comment on the last member
     rest = text[last:] if "\n" in text[last:closing] else newline + outer + text[closing:]
     return text[:end] + separator + text[end:last] + added + rest
+
+
+def _removed(text: str, container: _Container, member: _Member) -> str:
+    """Return the text without a member of an object or a list, and without the comma that parted it from the others."""
+    code, before, after = uncommented(text), text[: member.start], text[member.end :]
+    comma = code.find(",", member.end, _skip(as_json(text), member.end))
+    if comma >= 0:
+        after = text[member.end : comma] + text[comma + 1 :]
+    elif len(container.members) > 1:
+        comma = code.rfind(",", container.members[-2].end, member.start)
+        between = text[comma + 1 : member.start]
+        before = text[:comma] + (between if between.strip(" ") else "")
+    return _closed_up(before, after)
+
+
+def _list_changed(text: str, path: Sequence[str], old: list[Any], new: list[Any], newline: str) -> str:
+    """Return the text with a list changed one element at a time, so that the others keep their layout and comments."""
+
+    def elements(text: str) -> _Container:
+        plain = as_json(text)
+        _, member, _ = _find(plain, path)
+        assert member
+        return _container_at(plain, member.value)
+
+    kept = 0
+    for element in old:
+        if new[kept : kept + 1] == [element]:
+            kept += 1
+        else:
+            container = elements(text)
+            text = _removed(text, container, container.members[kept])
+    for element in new[kept:]:
+        text = _appended(text, elements(text), "", element, newline)
+    return text
 
 
 def _closed_up(before: str, after: str) -> str:
@@ -92,12 +156,16 @@ def _closed_up(before: str, after: str) -> str:
 
 def _entry(settings: Any, key: str, name: str) -> Entry:
     """Return a copy of `settings[key][name]`, which is empty if it is missing. Refuses a value that is no object."""
-    for step, what in ((key, "the file"), (name, key), (None, f"{key}.{name}")):
-        if not isinstance(settings, dict):
-            raise InvalidInput(f"{what} must hold names with values")
-        if step:
-            settings = {} if settings.get(step) is None else settings[step]
-    return dict(settings)
+    if not isinstance(settings, dict):
+        raise InvalidInput("the file must hold names with values")
+    entries = _object_or_empty(settings.get(key), key)
+    return dict(_object_or_empty(entries.get(name), f"{key}.{name}"))
+
+
+def _object_or_empty(value: Any, what: str) -> Entry:
+    if value is not None and not isinstance(value, dict):
+        raise InvalidInput(f"{what} must hold names with values")
+    return value or {}
 
 
 def _parsed(text: str) -> tuple[str, Any, str]:
@@ -112,7 +180,7 @@ def _parsed(text: str) -> tuple[str, Any, str]:
 
 
 def merge_list(text: str, key: str, name: str, change: Callable[[list[Any]], list[Any]]) -> str:
-    """Return a JSONC text with `change` applied to the list `key.name`. Nothing outside that list changes."""
+    """Return a JSONC text with `change` applied to the list `key.name`. What stays in it is left as it was written."""
     filled, settings, newline = _parsed(text)
     if not isinstance(settings, dict) or not isinstance(settings.get(key, {}), dict):
         raise InvalidInput(f"the file and its {key} must hold names with values")
@@ -122,7 +190,9 @@ def merge_list(text: str, key: str, name: str, change: Callable[[list[Any]], lis
     new = change(old)
     if new == old:
         return text
-    return _put(filled, (key, name), new, newline) if new else without(text, key, name)
+    if not new:
+        return without(text, key, name)
+    return _list_changed(text, (key, name), old, new, newline) if old else _put(filled, (key, name), new, newline)
 
 
 def merge_jsonc(text: str, key: str, name: str, change: Change) -> str:
