@@ -157,6 +157,16 @@ def test_setup_can_be_repeated_and_uninstall_leaves_the_users_files_as_they_were
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_the_users_own_entry_for_zmem_outlasts_setup_and_uninstall(machine):
+    own = '{"mcpServers": {"zmem": {"url": "https://memory.example.com/mcp"}}}'
+    path = write(machine.home / ".cursor/mcp.json", own)
+
+    set_up(machine)
+    machine.run("uninstall")
+
+    assert path.read_text() == own
+
+
 def test_a_file_of_hooks_that_does_not_parse_is_named_and_left_alone(machine):
     path = write(machine.home / ".cursor/hooks.json", '{"hooks": ')
 

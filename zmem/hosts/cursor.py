@@ -1,4 +1,9 @@
-"""Cursor. It has not been run: this follows its documentation and other projects' accounts of it."""
+"""Cursor. It has not been run.
+
+Other projects' accounts of it cover the file of hooks, the names of the events for the start, a prompt and a tool call,
+`conversation_id`, `workspace_roots`, `CURSOR_VERSION`, and the outputs `additional_context` and `continue`. All else
+here is unconfirmed: the names and fields of tools, the form of a denial, the event `stop`, transcripts and rule files.
+"""
 
 from __future__ import annotations
 
@@ -155,6 +160,7 @@ def _project_named(name: str) -> str:
 
 
 def _folder_below(folder: str, rest: str) -> str:
+    """Return the folder, at or below this one, whose remaining path has this hyphenated name, or an empty string."""
     if not rest:
         return folder
     with suppress(OSError):
@@ -227,5 +233,8 @@ HOST = Host(
     translate=translate,
     shell_keeps_folder=False,
     shell_markers=("CURSOR_AGENT",),
-    limits={"episodes": "no tool calls"},
+    limits={
+        **dict.fromkeys(("failures", "commands", "files", "guards", "handoffs"), "unconfirmed"),
+        "episodes": "unconfirmed; no tool calls",
+    },
 )
