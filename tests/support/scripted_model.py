@@ -134,7 +134,11 @@ def chat_completions(request, step):
 
 
 def gemini_content(request, step):
-    part = {"functionCall": {"name": step["tool"], "args": step["arguments"]}} if "tool" in step else {"text": step["text"]}
+    part = (
+        {"functionCall": {"name": step["tool"], "args": step["arguments"]}}
+        if "tool" in step
+        else {"text": step["text"]}
+    )
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
     tokens = step.get("tokens", 10)
     usage = {"promptTokenCount": tokens, "candidatesTokenCount": 5, "totalTokenCount": tokens + 5}

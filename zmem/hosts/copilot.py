@@ -5,18 +5,23 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from zmem.hosts.common import jsonl, protocol
 from zmem.hosts.common.commands import TIMEOUT, HookCommand, powershell, shell_line
+from zmem.hosts.common.databases import opened
 from zmem.hosts.common.host import WHOLE, HookCall, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.patches import patched_files
+from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
+from zmem.hosts.common.rule_files import folders_up_to_root
 from zmem.hosts.common.settings import json_object, json_setting, text_or_empty
+from zmem.model.errors import InvalidInput
 from zmem.model.events import AfterTool, BeforeTool, Event, Prompt, Response, Stop
 from zmem.model.json_values import Record, field, record_of, text_of
-from zmem.model.transcript import Item, Reading, Session, Step
+from zmem.model.transcript import Item, Plan, Reading, Session, Step
 from zmem.system.config import Config
 
 FIELDS = {
@@ -30,8 +35,9 @@ FIELDS = {
 }
 TOOLS = {"bash": "Bash", "powershell": "PowerShell", "view": "Read"}
 EXIT_LINE = r"\n?<[^<>\n]*with exit code (-?\d{1,10})>\s*\Z"  # ends the result of a command that has finished
-HOOK_TEXT = r'\n\nTool "[^"\n]*" \w+\. Additional guidance from'
+HOOK_TEXT = r'\n\nTool "[^"\n]*" \w+\. Additional guidance from'  # starts what a hook added to a result
 RULE_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
+# The header of a rule that is loaded only for some files: it has `paths`, or an `applyTo` other than `**`.
 RULE_FOR_SOME_FILES = r"""---\n(?:(?!---).*\n)*?(?:paths:|applyTo:(?! *["']?\*\*(?:/\*)?["']? *\n))"""
 LOOK_BACK = 4 << 20  # bytes, for the start of a call that was open at the cursor
 
@@ -42,8 +48,7 @@ def home(config: Config) -> Path:
 
 def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
     """Return the files that a session in this folder starts with. It loads each of them whole."""
-    root = config.project(folder).root
-    folders = [each for each in (folder, *folder.parents) if each.is_relative_to(root)]
+    folders = folders_up_to_root(config, folder)
     files = [home(config) / "copilot-instructions.md", *(each / name for each in folders for name in RULE_FILES)]
     rules = list(home(config).glob("instructions/**/*.instructions.md"))
     for each in folders:
@@ -91,6 +96,9 @@ def parse(call: HookCall) -> Event | None:
     if isinstance(event, (BeforeTool, AfterTool)) and call.text("tool_name") == "apply_patch":
         paths = patched_files(call.text("tool_input", "input") or call.text("tool_input", "patch"))
         return event._replace(call=event.call._replace(paths=paths, edits=True))
+    if isinstance(event, AfterTool) and _is_about_todos(call.text("tool_name"), call.field("tool_input")):
+        plan = _todo_list(_session_folder(call.config, event.conversation.id))
+        return event._replace(call=event.call._replace(plan=plan))
     if isinstance(event, AfterTool) and event.call.command and event.passed:
         passed, output = _outcome(event.call.command, event.output)
         return event._replace(passed=passed, output=output)
@@ -115,6 +123,19 @@ def render(call: HookCall, event: Event | None, response: Response) -> Record:
     return output | {key: value for key, value in nested.items() if key != "hookEventName"}
 
 
+def _is_about_todos(tool: str, given: object) -> bool:
+    """Return whether a call may have changed the to-do list, which the agent keeps with SQL."""
+    return tool == "sql" and "todos" in text_of(field(given, "query")).lower()
+
+
+def _todo_list(folder: Path) -> Plan | None:
+    """Return the to-do list in a session's folder as it is now, or None if there is none or it cannot be read."""
+    with suppress(OSError, InvalidInput), opened(folder / "session.db") as db:
+        rows = db.rows("SELECT id, title AS content, status FROM todos ORDER BY rowid")
+        return plan_in("sql", {"todos": rows})
+    return None
+
+
 # Transcripts
 
 
@@ -125,7 +146,11 @@ def sessions(config: Config) -> Iterator[Session]:
 def locate(config: Config, session_id: str, transcript: str) -> Session | None:
     if transcript:
         return session_at(config.expand(transcript))
-    return session_at(home(config) / "session-state" / os.path.basename(session_id) / "events.jsonl")
+    return session_at(_session_folder(config, session_id) / "events.jsonl")
+
+
+def _session_folder(config: Config, session_id: str) -> Path:
+    return home(config) / "session-state" / os.path.basename(session_id)
 
 
 def session_at(path: Path) -> Session | None:
