@@ -86,3 +86,17 @@ def test_a_number_too_long_to_be_an_exit_code_is_only_output(machine):
 
     assert hook(machine, "after-tool", toolName="bash", toolArgs={"command": "cat log"}, toolResult=result) == {}
     assert not (machine.data / "zmem-bg.log").exists()
+
+
+def test_the_end_of_a_call_is_paired_only_with_its_own_start(machine):
+    events = [
+        ("start", {"toolCallId": "a", "toolName": "task"}),
+        ("start", {"toolCallId": "b", "toolName": "view", "parentToolCallId": "a"}),
+        ("complete", {"toolCallId": "b", "parentToolCallId": "a"}),
+        ("complete", {"toolCallId": "a"}),
+        ("complete", {"toolCallId": "a"}),
+    ]
+    lines = (json.dumps({"type": f"tool.execution_{kind}", "data": data}) + "\n" for kind, data in events)
+    path = write(machine.home / "events.jsonl", "".join(lines))
+
+    assert [item.tool for item in copilot.read(copilot.session_at(path))] == ["view", "task", ""]

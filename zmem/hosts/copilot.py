@@ -184,9 +184,19 @@ def _items(record: Record, path: Path, end: int) -> list[Item]:
 
 
 def _start_of(call_id: str, path: Path, end: int) -> object:
-    """Return what was recorded at the start of the tool call that ends here."""
+    """Return what was recorded at the start of the tool call that ends here.
+
+    A subagent's calls mention the id too, as their parent's. An earlier end of a call with this id ends the search.
+    """
     records = jsonl.mentioning(path, call_id, end, reach=LOOK_BACK)
-    return next((record.get("data") for record in records if record.get("type") == "tool.execution_start"), None)
+    own = (record for record in records if field(record, "data", "toolCallId") == call_id)
+    next(own, None)  # the end itself
+    for record in own:
+        if record.get("type") == "tool.execution_start":
+            return record["data"]
+        if record.get("type") == "tool.execution_complete":
+            break
+    return None
 
 
 def _ended_call(ended: object, started: object, at: str) -> list[Item]:
