@@ -262,7 +262,7 @@ def test_the_short_help_has_sixteen_commands_and_the_full_one_all_even_with_brok
     def listed(*words):
         return re.findall(r"(?m)^  ([\w-]+)  +\w", machine.run(*words).stdout)
 
-    usual = "add edit supersede recall list history review why feedback off on ui setup import doctor config"
+    usual = "add edit supersede recall list history review why report feedback off ui setup import doctor config"
     assert listed("--help") == usual.split()
     assert listed("help", "--all") == list(MODULE_OF)
 

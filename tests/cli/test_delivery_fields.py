@@ -168,3 +168,8 @@ def test_a_tool_call_is_no_prompt_for_why_or_for_feedback(cli, claude, rule):
     assert "stopped the command git push" in shown and "after the command npm publish" in shown
     assert "Of the last 1 prompt," in shown and "zmem why --start" in shown and "1 reminder and 1 stop" in shown
     assert cli.json("feedback", rule, "--missed")["prompt"] == "tidy up the history of this branch"
+
+
+def test_a_memory_with_a_trigger_is_not_asked_for_cues(machine):
+    assert "no cues" in machine.run("add", "Answer briefly", "--signal", "user").stderr
+    assert "no cues" not in machine.run("add", "Use pnpm", "--signal", "user", "--command", "npm install").stderr

@@ -162,3 +162,14 @@ def test_doctor_lists_the_checks_that_do_not_apply_only_in_a_pipe(machine, store
     monkeypatch.setattr(sys, "stdout", Terminal())
     on_a_terminal = shown(machine, "doctor", "--quick")
     assert "[PASS] settings" in on_a_terminal and "[SKIP]" not in on_a_terminal
+
+
+def test_get_lists_the_fields_that_have_a_value_on_a_terminal_and_is_json_in_a_pipe(machine, store):
+    memory = store.add("Use pnpm\nNever npm", signal="user", cues=["add a package", "the lockfile changed"])
+
+    rows = [" ".join(line.split()) for line in shown(machine, "get", memory.id, NO_COLOR="1").splitlines()]
+
+    assert rows[:3] == ["content Use pnpm", "Never npm", f"id {memory.id}"]
+    assert {"cues add a package", "the lockfile changed"} <= set(rows)
+    assert not any(row.startswith("superseded") for row in rows)
+    assert json.loads(captured(["get", memory.id], store)["out"])["content"] == memory.content

@@ -51,22 +51,19 @@ Memories
   supersede  retire one that no longer holds
   recall     find memories by keywords and meaning
   list       list them, newest first
-  get        show one in full
   history    show the versions of one
 Steering
   review     accept or drop what was captured from your sessions
   why        show what the last prompts got, and why
   report     show what was learned, given and stopped lately
   feedback   say that a memory was useful, wrong or missed
-  off        switch memory off for this project
-  on         switch it on
+  off        switch memory off for this project; `on` switches it on again
   ui         open the dashboard in a browser
 Setting up
-  setup      install the model, and register with your agents
+  setup      install the model, and register with your agents; `uninstall` undoes it
   import     turn the notes that you already have into memories
   doctor     check that everything works, and say how to fix what does not
   config     show or change the settings
-  uninstall  undo setup, and keep your memories
 
 `zmem help --all` lists every command, and `zmem --version` prints the version.
 {MORE_HELP}"""

@@ -25,6 +25,7 @@ from zmem.cli.commands import (
     option,
 )
 from zmem.model import clock
+from zmem.model.json_values import decoded
 from zmem.model.memory import CONFIDENCE_FLOOR, DEPTHS, GLOBAL, SIGNALS, TYPES, Filter, Memory
 from zmem.model.text import one_line
 from zmem.search.ranking import Hit
@@ -55,6 +56,7 @@ VERSIONS = (
     Column("author", "cut", spare=1),
     Column("memory", "wrap"),
 )
+DETAILS = (Column(style="bold"), Column(fit="wrap"))
 FILTERS = (
     option("--type", "only this type", choices=TYPES, type=str.lower),
     option("--tag", "only with this tag"),
@@ -282,13 +284,33 @@ def _status(memory: Memory) -> str:
 
 @command("zmem get 3fa85f64", *ID)
 def get(store: Store, args: Args) -> Reply:
-    """Print all that is known of one memory, as JSON. An agent gets no empty fields, except with --json."""
+    """Show all that is known of one memory, as a list on a terminal and as JSON in a pipe.
+
+    A terminal and an agent get no empty fields, except with --json.
+    """
     from zmem.hosts.catalog import calling_agent
 
     memory = store.get(given(args, "id"))
     row = serializers.details(store, memory)
     shown = read_by_agent(store, memory) if calling_agent(store.config.env) else row
-    return Reply([json.dumps(shown, indent=2, ensure_ascii=False), "\n"], row)
+    text = [json.dumps(shown, indent=2, ensure_ascii=False), "\n"]
+    return Reply(text, row, tables=[Table(DETAILS, _detail_rows(shown))])
+
+
+def _detail_rows(details: Mapping[str, Any]) -> Iterator[tuple[Cell, ...]]:
+    """Yield the fields that have a value, with the memory's text first. A field's lines or items get a row each."""
+    for name in dict.fromkeys(["content", *details]):
+        if details[name]:
+            for number, line in enumerate(_value_lines(name, details[name])):
+                yield "" if number else name, line
+
+
+def _value_lines(name: str, value: Any) -> list[str]:
+    if name == "provenance" and isinstance(parts := decoded(value), dict):
+        return [f"{key}: {each}" for key, each in parts.items()]
+    if isinstance(value, (list, tuple)):
+        return [each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in value]
+    return ["yes"] if value is True else str(value).splitlines()
 
 
 @command(

@@ -174,7 +174,7 @@ def advice(saved: Saved) -> list[str]:
         lines.append(f"only an admin token's evidence verifies, so its signal {memory.signal} is shown as claimed")
     elif memory.checked == "claimed":
         lines.append(f"the hooks saw no such check pass here, so its signal {memory.signal} is shown as claimed")
-    if not memory.cues:
+    if not (memory.cues or memory.commands or memory.files or memory.pinned):  # those come without a matching prompt
         lines.append(f'it has no cues. With zmem edit {memory.short_id} --cue "...", {CUE_ADVICE}')
     return lines
 
