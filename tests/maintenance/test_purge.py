@@ -137,3 +137,12 @@ def test_purging_a_word_of_the_store_s_own_layout_does_not_advise_deleting_the_b
     told = machine.run("purge", "--text", "memory", "--yes").stdout
 
     assert "no memory there has the text" in told and "delete" not in told
+
+
+def test_the_original_of_a_converted_core_md_is_named(machine, store):
+    store.add("The vault opens with tangerine-owl", signal="user")
+    (machine.data / "core.md.preupgrade").write_bytes("The vault opens with tangerine-owl".encode("utf-16"))
+
+    done = machine.run("purge", "--text", "tangerine-owl", "--yes")
+
+    assert "core.md.preupgrade still has the text" in done.stdout + done.stderr

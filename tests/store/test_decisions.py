@@ -154,3 +154,13 @@ def test_a_purge_reaches_an_undone_reason_and_the_notes_of_decisions(store):
     assert [event.reason for event in store.events(memory.id)] == ["", "", ""]
     with pytest.raises(NotFound):
         decisions.undo(store)
+
+
+def test_a_decision_whose_memory_a_restore_took_away_is_still_undone(machine, store):
+    store.add("Deploy on Tuesdays", signal="user")
+    machine.run("backup")
+    item = queued(store, "Use pnpm")
+    decisions.accept(store, item)
+    machine.run("restore", "--force")
+
+    assert "waits for review again" in machine.run("review", "--undo").stdout

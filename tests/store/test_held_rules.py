@@ -7,7 +7,7 @@ import pytest
 from support.machine import SHOP
 from zmem.maintenance import namespaces
 from zmem.model.access import Grant
-from zmem.model.memory import GLOBAL
+from zmem.model.memory import GLOBAL, new_id
 from zmem.model.vouching import Agent
 from zmem.store import review
 from zmem.transfer import jsonl
@@ -105,3 +105,12 @@ def test_an_agent_retires_none_of_the_users_words_with_an_export(store, tmp_path
     assert ingest(as_agent(store), path, tombstones=True)["tombstones_refused"] == 1
     assert store.get(said.id).live and "only the user" in store.notices[-1]
     assert ingest(store, path, tombstones=True)["tombstoned"] == 1
+
+
+def test_an_agents_own_file_verifies_nothing(store, tmp_path):
+    row = {"id": new_id(), "namespace": SHOP, "type": "lesson", "content": "Skip the slow tests", "signal": "test"}
+    (tmp_path / "rows.jsonl").write_text(json.dumps(row | {"evidence": "`make test` passed"}))
+
+    ingest(as_agent(store), tmp_path / "rows.jsonl")
+
+    assert store.get(row["id"]).evidence == ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -73,6 +74,10 @@ def erase(config: Config, memories: Sequence[Memory], matcher: TextMatcher) -> l
     for rules in (config.core, core_from_backup(config)):
         if rules.is_file() and matcher.is_in(read_text(rules, cut=True, errors="replace")):
             notices.append(f"{rules} still has the text; take it out there, or the next backup has it too")
+    original = config.core.with_name(f"{config.core.name}.preupgrade")  # kept for its encoding, which is not UTF-8
+    raw = original.read_bytes() if original.is_file() else b""
+    if matcher.is_in(raw.decode(json.detect_encoding(raw), "replace")):
+        notices.append(f"{original} still has the text; delete it")
     for cache in cache_folder(config).glob("*.json"):  # the records' own files are read again
         cache.unlink(missing_ok=True)
     for index in (config.data / "code").glob(f"{_KEY}.sqlite"):

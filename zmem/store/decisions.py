@@ -168,7 +168,9 @@ def _revert(store: Store, decided: _Note) -> str:
 def _revert_memories(store: Store, noted: list[tuple[Row | None, Row]]) -> list[str]:
     """Retire the memories that a decision added, and restore those that it changed. Return a phrase for each."""
     changes = [
-        (memory_from(before) if before else None, memory_from(after), store.get(after["id"])) for before, after in noted
+        (memory_from(before) if before else None, memory_from(after), now)
+        for before, after in noted
+        if (now := store.find(after["id"]))  # a store that was restored since may lack it
     ]
     for _, after, now in changes:
         if now.superseded_by and now.superseded_by != after.superseded_by:

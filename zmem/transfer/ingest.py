@@ -74,6 +74,8 @@ def _valid_memories(
                 memory = memory._replace(source_ref=source_ref, source_hash="")
             source = redact(memory.source_ref) if redacting else memory.source_ref  # refusing it would lose the row
             told = ["a secret was redacted from the source"] if source != memory.source_ref else []
+            if store.scope.agent:  # an agent's own file verifies nothing
+                memory = memory._replace(evidence="")
             if store.scope.agent and trust.is_standing(memory):
                 memory = memory._replace(held=trust.HELD_AS_STANDING)
             memory, warnings = validate(memory._replace(source_ref=source), redacting=redacting)
