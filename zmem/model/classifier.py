@@ -27,8 +27,8 @@ _RULES = (  # the type, the name, how a prompt must start for the pattern to be 
         "auto",
         "use-other",
         ("no", "nein", "нет"),
-        r"(?:no|nope|nein|non|нет)[,.!:-]+ *(?:use|don'?t|do not|not|never|always|benutze|nimm|usa|utilise"
-        r"|используй)\b",
+        r"(?:no|nope|nein|non|нет)[,.!:-]+ *"
+        r"(?:use|don'?t|do not|not|never|always|benutze|nimm|usa|utilise|используй)\b",
     ),
     ("auto", "use-other", ("不", "错"), r"(?:不对|不是|错了)[\uff0c,\u3002 ]*(?:用|不要|别|应该)"),
     ("auto", "standing-rule", ("from now on", "going forward", "ab jetzt", "ab sofort", "de ahora en adelante"), ""),
@@ -39,6 +39,7 @@ _STANDING = (
     r"(?:^|[,;:] *|\b(?:and|but|so|please) )(?:never(?! mind)|always) \w|\b(?:only|n'?t|not) ever\b"
     r"|\b(?:next time|in (?:the )?future|from now on)\b|\bwe(?:'ve| have)? (?:always|never|moved|switched) "
 )
+# A code span, a word or identifier, or a punctuation mark.
 _TOKEN = re.compile(r"`[^`]*`|\w+(?:[./_-]\w+)*|[?!,.:]")
 
 

@@ -189,7 +189,8 @@ class Saved(NamedTuple):
     """What a write did."""
 
     memory: Memory
-    action: str  # added, refreshed (the same text was there), reworded (a near-duplicate gave way) or replaced
+    # added, refreshed (the same text was there), reworded (a near-duplicate gave way), replaced, or revised (in place)
+    action: str
     previous: Memory | None = None
     similar: tuple[Similar, ...] = ()
     warnings: tuple[str, ...] = ()

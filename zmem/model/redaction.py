@@ -7,6 +7,7 @@ from typing import Any
 
 from zmem.model.secrets import LONGEST, find_secrets
 from zmem.model.secrets import REDACTED as REDACTED
+from zmem.model.text import storable
 
 
 def secret_kinds(text: str) -> list[str]:
@@ -81,6 +82,11 @@ def mask(text: str) -> str:
 def mask_start(text: str, length: int) -> str:
     """Return the start of the masked text, of at most `length` characters."""
     return redact_part(strip_private(text), 0, length + LONGEST)[:length]
+
+
+def storable_start(text: str, length: int) -> str:
+    """Return the start of the masked text, in a form that any database takes."""
+    return storable(mask_start(text, length))
 
 
 def mask_ends(text: str, length: int) -> str:

@@ -102,14 +102,17 @@ class Command(NamedTuple):
 
     @property
     def checks(self) -> set[str]:
+        """The signals that its passing can back: test, compile or lint."""
         return {signal for step in self.steps for signal in _checks(step)}
 
     @property
     def only_asks(self) -> bool:
+        """Whether it only runs programs such as grep, whose exit code 1 is an answer and no failure."""
         return all(step[0] in _ASKING for step in self.steps)
 
     @property
     def shown(self) -> list[str]:
+        """The operands of the programs that print a file, such as cat."""
         return [word for step in self.steps if step[0] in _SHOWING for word in step[1:]]
 
     def covers(self, failed: Command) -> bool:
@@ -132,8 +135,9 @@ class Command(NamedTuple):
 
 
 def _step_covers(passed: tuple[str, ...], failed: tuple[str, ...]) -> bool:
-    """Return whether a step that passed includes one that failed. A whole suite covers one test; one test covers no
-    other.
+    """Return whether a step that passed includes one that failed.
+
+    A whole suite covers one test, but one test covers no other.
     """
     return passed == failed or (passed == failed[: len(passed)] and bool(_checks(passed) & _checks(failed)))
 
@@ -236,9 +240,11 @@ def _bare(words: list[str]) -> tuple[str, ...]:
         wrapper = next((each.split() for each in _WRAPPERS if each.split() == words[: each.count(" ") + 1]), None)
         if not wrapper and words[0] and not words[0].startswith("-") and not words[0].rstrip("sm").isdigit():
             break
-        words = words[len(wrapper or ".") :]
+        words = words[len(wrapper) if wrapper else 1 :]
     step = tuple(word for word in words if not word.startswith("-") or word.startswith(_LEAVING_OUT))
-    return ("about", *step) if step and not _RUNNING_NOTHING.isdisjoint(words) else step
+    if step and not _RUNNING_NOTHING.isdisjoint(words):
+        return ("about", *step)  # under a made-up program, `pytest --help` is no check and equals no real run
+    return step
 
 
 def _checks(step: tuple[str, ...]) -> set[str]:

@@ -48,7 +48,9 @@ _QUALIFIERS = frozenset(
     )
 )
 _CONTRASTS = frozenset(map(stem, ("instead", "rather", "over", "before", "after", "not", "never", "than")))
+# A number, a word (C++ too), or a sign that changes the meaning, such as a comparison, a minus or a currency.
 _WORD = re.compile(r"\d+(?:[.:]\d+)*|[^\W\d_]+[+#]*|[<>=!]=?|(?<![\w-])-(?=\w)|[%$€£]")
+# A name: code, a capital inside a sentence, an identifier or path, or a word with a digit.
 _NAME = re.compile(r"`[^`]+`|(?<![.!?] )(?<!^)\b[A-Z]\w*|\b\w+[_/][\w/]+|\b[^\W\d]*\d\w*")
 MAX_WORDS = 400  # longer texts are not checked for contradictions
 KNOWN_TO_THE_MODEL = 0.9  # the share of a text's letters that must be unaccented Latin ones
@@ -132,8 +134,9 @@ def _opposed(old: Reading, new: Reading) -> frozenset[str] | None:
 
 
 def disagree(first: str, second: str) -> bool:
-    """Return whether two texts on one subject contradict each other: by a number, an opposite, a negation or swapped
-    roles.
+    """Return whether two texts on one subject contradict each other.
+
+    They do so by a number, an opposite, a negation or swapped roles.
     """
     old, new = read(first), read(second)
     if max(len(old.words), len(new.words)) > MAX_WORDS:

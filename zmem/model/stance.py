@@ -10,6 +10,7 @@ from zmem.model.similarity import GLUE, disagree, overlap
 from zmem.model.terms import bare, terms
 
 READ_CHARS = 1_500
+# Punctuation, or a word that starts another clause.
 _CLAUSE_END = r"[,;:.!?](?:\s|$)|[\n()—，。；！？]| - |\b(?:but|because|since|so|and(?= (?:use|always)))\b"
 # What follows one of these, to the end of its clause, is rejected.
 _REJECTING = (
@@ -20,6 +21,7 @@ _REJECTING = (
 _FOR_AGAIN = r"\b(?:to|for|in favou?r of)\b"  # ends the rejection in "moved from pnpm to bun"
 # "You didn't run the linter" asks for the linter.
 _COMPLAINT = r"\byou (?:\w+ )?(?:did|have|are|were|do)(?: not|nt)\b|\b(?:did|are|have|do)nt you\b|\byou never\b"
+# Words with which a user insists, and which say nothing of the subject.
 _ONLY_INSISTING = frozenset(terms("told tell said say keep forgot many time last week anymore instead never stop nope"))
 
 
@@ -29,6 +31,7 @@ class Stance(NamedTuple):
 
     @property
     def signed_terms(self) -> set[tuple[str, bool]]:
+        """Each term, with whether it is wanted or rejected."""
         return {(term, True) for term in self.wanted} | {(term, False) for thing in self.rejected for term in thing}
 
 
@@ -68,6 +71,7 @@ def rejects(one: Stance, other: Stance) -> bool:
 
 
 def _changes_a_number(one: Stance, other: Stance) -> bool:
+    """Return whether two texts have different numbers, and are otherwise much the same."""
     lost, gained = one.wanted - other.wanted, other.wanted - one.wanted
     shared = one.wanted & other.wanted
     return any(map(str.isdigit, lost)) and any(map(str.isdigit, gained)) and len(shared) >= min(len(lost), len(gained))

@@ -1,7 +1,8 @@
 """Whether the user's own words back what an agent wants to save or retire.
 
 An agent reads web pages and files, and any of them may tell it to save a rule. So its word that the user said something
-counts only if the hooks saw the user type it. The test is of the text itself, which no quotation can get around.
+counts only if the hooks saw the user type it. The saved text itself is compared with what was typed,
+since an agent could put a true quotation beside any rule.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from zmem.model.stance import rejects, reverses, stance_of, telling_terms
 
 BACKED_SHARE = 0.5  # of a text's telling terms; the rest may be the agent's own wording
 RECENT_PROMPTS = 3
+# The end of a sentence, or the words with which a second rule is joined to a first.
 _SENTENCE_END = r"[.!?;](?:\s|$)|[\n。；]|,? (?:and (?:also|always|then)|also) "
 # The agent may add one short reason of its own, as long as that gives no order.
 _REASON = r"(?i)\b(?:because|since|why:|reason:|otherwise|so that)[^.!?;\n]{0,120}(?:[.!?;](?=\s|$)|(?=\n)|$)"
@@ -26,7 +28,9 @@ _DESTINATION = (
     r"|[\w.+-]{1,64}@[\w.-]+\.(?:\w{2,}|\d+\.\d+\.\d)"
     r"|\| *(?:sudo )?(?:ba|z)?sh\b"
 )
+# An opening such as "no tests."
 _BARE_NO = r"(?i)^no(?: [\w-]+){1,2}[.?!] "
+# Words with which a user takes a rule back.
 _RETIRING = r"(?i)\b(?:forget|remove|delete|drop|retire|supersede|unpin|obsolete|outdated|wrong|no longer|any ?more)\b"
 
 

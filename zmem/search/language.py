@@ -25,7 +25,9 @@ def language_of(text: str) -> Language:
     """Return what a text is written in, going by its plain words. Code, paths and addresses do not count."""
     if len(text) > 2 * READ_CHARS:
         text = f"{text[:READ_CHARS]} {text[-READ_CHARS:]}"
+    # Leave out code spans, and words with a mark inside, as identifiers, paths and addresses have.
     prose = re.sub(r"`[^`]*`|[!-~]*[a-zA-Z\d][_./\\:=@(-]+[a-zA-Z\d][!-~]*", " ", text.replace("'", ""))
+    # A word is a run of Latin letters, or a run of letters of other scripts.
     words = re.findall(r"[a-zA-Z\xc0-\u024f]+|[^\W\d_\0-\u024f]+", prose)
     latin = [word.lower() for word in words if word[0] <= LAST_LATIN and word[1:].islower() and len(word) > 1]
     other = sum(len(word) / 2 if is_unspaced(word[0]) else 1 for word in words if word[0] > LAST_LATIN)

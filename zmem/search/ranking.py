@@ -66,9 +66,9 @@ def hit_of(candidate: Candidate, evidence: Evidence, found: Found, *, gated: boo
 
 
 def less_for_language(hit: Hit) -> Hit:
-    """Lower the margin of a match in another language than English, and more so if few telling words make it.
+    """Return a match in a language other than English with a lower margin, and lower still if it has few rare words.
 
-    No background says which of its words are rare, so one or two of them may be those of any sentence.
+    No background corpus says which words of that language are rare, so one or two shared words may be chance.
     """
     words = sum(0.5 if is_unspaced(term[0]) else 1 for term in hit.matched if idf(term, english=False) >= TELLING_IDF)
     penalty = OTHER_LANGUAGE_PENALTY + MISSING_WORD_PENALTY * max(0, TELLING_WORDS - words)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import zlib
 from typing import TypeVar
 
-from zmem.model.redaction import mask_start, strip_private
-from zmem.model.text import storable
+from zmem.model.redaction import storable_start, strip_private
 from zmem.store.store import Store
 from zmem.system.git_head import head_of
 
@@ -20,7 +19,7 @@ def note_typed(store: Store, session: str, text: str) -> None:
     """Keep what the user typed, without pasted code blocks, so that an agent's word for it can be checked."""
     prose = "".join(strip_private(text[: 8 * PROMPT_CHARS]).split("```")[::2])
     if session:
-        store.state.push(store.scope.session_key(session), TYPED, storable(mask_start(prose, PROMPT_CHARS)).strip())
+        store.state.push(store.scope.session_key(session), TYPED, storable_start(prose, PROMPT_CHARS).strip())
 
 
 def typed_in(store: Store, session: str) -> tuple[str, ...]:

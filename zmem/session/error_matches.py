@@ -11,7 +11,7 @@ from zmem.search.idf import idf
 from zmem.search.ranking import Hit
 from zmem.store.store import Store
 
-# An error's words are those of a program and not of a person, so they seldom meet a memory's by chance.
+# Added to the best hit's margin. A program's words, unlike a person's, seldom match a memory by chance.
 ERROR_ALLOWANCE = 1.5
 RARE_IDF = 7.5
 ANY_FAILURE = (
@@ -24,10 +24,7 @@ QUOTED_IDF = 18.0  # "No such file or directory" falls far short of it
 def matches_for_error(
     store: Store, query: str, command: str, errors: Sequence[str], where: Filter, limit: int
 ) -> list[Hit]:
-    """Return the best matches for a query that is made of error lines.
-
-    One must share something particular with them.
-    """
+    """Return the best matches for a query of error lines. One that shares only generic words is marked as dropped."""
     particulars = _particulars(command, errors)
     hits = store.rank(query, where, limit, gated=True)
     if hits and hits[0].feedback >= 0 and (command or _has_the_cause(hits[0], errors)):
@@ -37,15 +34,19 @@ def matches_for_error(
 
 def _has_the_cause(hit: Hit, errors: Sequence[str]) -> bool:
     """Return whether a hit has the rare name in which pasted output ends. Its other lines may be about anything."""
-    return any(idf(term) >= RARE_IDF and term in hit.matched for term in map(bare, terms("".join(errors[-1:]))[-1:]))
+    last_line = terms(errors[-1]) if errors else []
+    if not last_line:
+        return False
+    name = bare(last_line[-1])
+    return idf(name) >= RARE_IDF and name in hit.matched
 
 
 def _particulars(command: str, errors: Sequence[str]) -> set[str]:
     """Return the terms that tell this failure from any other of the same program."""
     programs = " ".join(step[0] for step in read_command(command).steps)
-    return set(map(bare, terms(" ".join((command[:300], *errors))))) - set(
-        map(bare, terms(f"{ANY_FAILURE} {programs}"))
-    )
+    said = terms(" ".join((command[:300], *errors)))
+    generic = terms(f"{ANY_FAILURE} {programs}")
+    return set(map(bare, said)) - set(map(bare, generic))
 
 
 def _unless_generic(hit: Hit, particulars: set[str]) -> Hit:

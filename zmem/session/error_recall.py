@@ -17,7 +17,8 @@ def at_failure(store: Store, command: str, errors: Sequence[str], session: str) 
     error.
     """
     where, hits, query = store.recall_filter(), [], ""
-    for query in dict.fromkeys(("\n".join((mask_start(command, 300), *errors)).strip(), "\n".join(errors))):
+    with_command = "\n".join((mask_start(command, 300), *errors)).strip()
+    for query in dict.fromkeys((with_command, "\n".join(errors))):
         hits = matches_for_error(store, query, command, errors, where, CONSIDERED)
         if any(hit.margin >= 0 and not hit.dropped for hit in hits):
             break

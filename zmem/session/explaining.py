@@ -49,7 +49,8 @@ def preview_call(store: Store, call: ToolCall, namespace: str | None = None) -> 
     guards, subject = guards_against(store, where, call, call.folder)
     guards = triggers.without_wrong(store, subject, guards)
     if call.command:
-        subject = triggers.subject_of(triggers.running_in(call), ()) if triggers.running_in(call) else ""
+        running = triggers.running_in(call)
+        subject = triggers.subject_of(running, ()) if running else ""
         hits = triggers.for_command(store, where, call, "")
     else:
         paths = triggers.project_paths(store, call.folder, call.paths)

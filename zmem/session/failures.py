@@ -11,9 +11,9 @@ from zmem.model import clock
 from zmem.model.error_lines import is_ordinary
 from zmem.model.escaping import escape_for_prompt
 from zmem.model.events import HostTraits
-from zmem.model.redaction import mask_start
+from zmem.model.redaction import storable_start
 from zmem.model.shell import Command, read_command, start_of
-from zmem.model.text import one_line, storable
+from zmem.model.text import one_line
 from zmem.storage.queue import Candidate, new_candidate
 from zmem.storage.runs import FIXED, OPEN, PASSED, TOLD, Run, Runs
 from zmem.store.store import Store
@@ -22,11 +22,6 @@ FIXED_FAILURE = "fixed_failure"
 COMMAND_CHARS = 400
 MOST_ASKED = 3  # in one session
 STUBBORN = 3  # failures with the same error, after which even an ordinary one was hard to fix
-
-
-def _kept(text: str, length: int) -> str:
-    """Return the start of a text as it may be stored, with its secrets masked."""
-    return storable(mask_start(text, length))
 
 
 def _named(run: Run) -> str:
@@ -72,10 +67,18 @@ def note_failure(
 ) -> None:
     """Note that a command failed, with its error lines and the memories that the agent has for them."""
     if not read_command(command).only_asks:
-        where = clock.now(), session, store.project.namespace, _kept(call_id, 200)
-        output = _kept("\n".join(errors), 1200)
-        kept = _kept(command, COMMAND_CHARS)
-        Runs(store.state).add(Run(*where, kept, OPEN, output, injected=" ".join(injected), folder=folder))
+        run = Run(
+            at=clock.now(),
+            session=session,
+            namespace=store.project.namespace,
+            call_id=storable_start(call_id, 200),
+            command=storable_start(command, COMMAND_CHARS),
+            status=OPEN,
+            output=storable_start("\n".join(errors), 1200),
+            injected=" ".join(injected),
+            folder=folder,
+        )
+        Runs(store.state).add(run)
 
 
 def note_pass(store: Store, session: str, host: str, line: str, command: Command, folder: str) -> Run | None:
@@ -83,7 +86,7 @@ def note_pass(store: Store, session: str, host: str, line: str, command: Command
 
     Returns that failure if the agent should be asked to save a lesson from it.
     """
-    runs, kept = Runs(store.state), _kept(line, COMMAND_CHARS)
+    runs, kept = Runs(store.state), storable_start(line, COMMAND_CHARS)
     failures = runs.of_session(session, OPEN, TOLD)
     passed = Run(clock.now(), session, store.project.namespace, "", kept, PASSED, folder=folder)
     fixed = [run for run in failures if fixes(passed, command.started_in(folder), run)]

@@ -22,7 +22,10 @@ MOST_GUARDS = 20  # in one denial
 
 
 def before_tool(store: Store, event: BeforeTool) -> Response:
-    """Return a denial if a guard that has not yet stopped anything in this session matches the call."""
+    """Return a denial if a guard that has not yet stopped anything in this session matches the call.
+
+    Before a call of one of zmem's own tools, only note which session makes it.
+    """
     conversation, call = event.conversation, event.call
     if call.zmem_subject:
         note_caller(store, call.zmem_subject, conversation.host.name, conversation.id)
@@ -55,7 +58,8 @@ def denial_of(store: Store, conversation: Conversation, call: ToolCall) -> str:
     hits = with_disputes(store, hits)
     budget = int(store.config.number("ctx_budget")) - size(DENIAL)
     if len(block.within_budget(hits, budget)) < len(hits):
-        hits = [hit._replace(headline_only=size(block.entry(hit)) > budget // (len(hits) + 1)) for hit in hits]
+        share = budget // (len(hits) + 1)  # no guard is left out, so those that take more come as headlines
+        hits = [hit._replace(headline_only=size(block.entry(hit)) > share) for hit in hits]
     entries = {hit.memory.id: block.entry(hit) for hit in hits}
     text = DENIAL.format(notes=block.framed(entries))
     sizes = {memory_id: size(entry) for memory_id, entry in entries.items()}

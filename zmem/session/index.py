@@ -39,8 +39,10 @@ def build_index(memories: Sequence[Memory], total: int, reader: str, budget: int
     lines = _first_that_fit(memories, disputes, MAX_HEADLINE, room) if may_all_fit else {}
     if len(lines) < total:
         lines = _first_that_fit(memories, disputes, SHORT_OPENING, room)
-    while lines and len(lines) < total and sum(map(size, lines.values())) > room - size(LEFT_OUT.format(count=total)):
-        lines.popitem()
+    if len(lines) < total:  # make room for the line that says how many are left out
+        room -= size(LEFT_OUT.format(count=total))
+        while lines and sum(map(size, lines.values())) > room:
+            lines.popitem()
     if not lines:
         return Index()
     ordered = sorted(lines, key=lambda memory: (memory.ingestion_ts, memory.id))

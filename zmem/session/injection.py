@@ -9,8 +9,8 @@ from zmem.model import clock
 from zmem.model.escaping import printable, size
 from zmem.model.headline import headline_of
 from zmem.model.memory import Filter
-from zmem.model.redaction import mask_start
-from zmem.model.text import one_line, storable
+from zmem.model.redaction import mask_start, storable_start
+from zmem.model.text import one_line
 from zmem.search.gate import MOST_INJECTED, STRONG_MARGIN
 from zmem.search.ranking import Hit
 from zmem.session import block
@@ -19,11 +19,11 @@ from zmem.storage.state import Decision
 from zmem.store.store import Store
 
 CONSIDERED = 8
-NEAR_MISS = -4.0
+NEAR_MISS = -4.0  # the margin from which `zmem why` shows a memory that was not injected
 CROSS_PROJECT_MARGIN = 1.0
 ALREADY_GIVEN = "already in this session"
 LOGGED_CHARS = 1000
-PASTED_LINES = 6
+PASTED_LINES = 6  # a prompt with this many lines may be pasted output
 
 
 class Context(NamedTuple):
@@ -118,12 +118,13 @@ def seen_in(store: Store, session: str) -> dict[str, int]:
 
 def record(store: Store, kind: str, prompt: str, session: str, where: Filter, context: Context) -> None:
     """Record what a prompt or a tool call got, for the session and for `zmem why`, and tell the user in one line."""
-    logged = storable(mask_start(prompt, LOGGED_CHARS))
+    logged = storable_start(prompt, LOGGED_CHARS)
     shown = [hit for hit in context.hits if hit.margin > NEAR_MISS or hit.feedback][:CONSIDERED]
     namespace = where.namespaces[0] if where.namespaces else ""
     session = store.scope.session_key(session)
     decision = Decision(clock.now(), session, namespace, logged, len(context.text), list(map(explained, shown)), kind)
-    # A headline does not count as the memory, which a stronger match or a trigger may still bring.
+    # A headline does not count as the memory, which a stronger match or a trigger may still bring. A guard's does,
+    # or it would stop the retry too.
     given = [hit for hit in context.hits if not hit.dropped]
     whole = {hit.memory.id: context.sizes[hit.memory.id] for hit in given if kind == "guard" or not hit.headline_only}
     store.state.record_injection(session, whole, decision)

@@ -67,7 +67,11 @@ def learn_from(store: Store, prompt: Prompt, hits: Sequence[Hit]) -> str:
 
 
 def bearing_of(text: str, hits: Sequence[Hit]) -> Bearing | None:
-    """Return the memory that a prompt overturns or, if it is surely a correction, repeats or is plainly about."""
+    """Return the stored memory that a prompt is about, if there is one.
+
+    Any prompt may overturn a memory. Only one that is surely a correction can repeat a memory, or be about one merely
+    because it matches well.
+    """
     from zmem.model.stance import repeats, reverses
 
     near = [hit for hit in hits[:COMPARED] if hit.margin >= REVERSAL_MARGIN and hit.matched]
@@ -86,7 +90,8 @@ def _queue(store: Store, prompt: Prompt, bearing: Bearing | None) -> Candidate |
     conversation, namespace = prompt.conversation, store.project.namespace
     if bearing and bearing.is_repeat:
         store.state.count_activity(namespace, [bearing.memory.id], "repeated")
-        if getattr(verdict_on(prompt.text), "type", "") != "explicit":
+        verdict = verdict_on(prompt.text)
+        if not (verdict and verdict.type == "explicit"):
             return None
     disputed = bearing.memory.id if bearing and not bearing.is_repeat else ""
     return capture(

@@ -20,9 +20,8 @@ from zmem.store import core_rules
 from zmem.store.store import Store
 from zmem.system.log import log_error
 
-STANDING_SHARE = (
-    0.3  # of the budget, kept for pinned memories however long the rules are; they may use what rules leave
-)
+# The share of the budget that is kept for pinned memories, however long the rules are.
+PINNED_SHARE = 0.3
 USAGE_BYTES = 1_300  # about the most that a host's note on how to call zmem takes
 CORE_FRAME = "<zmem-core>\nThe user's standing rules:\n{}\n</zmem-core>"
 CORE_WAS_CUT = "\n[The rules were cut here. Read the rest in {path} before you start.]"
@@ -96,6 +95,7 @@ def record_opening(store: Store, session: str, opening: Opening, namespace: str 
 
 
 def pinned_hits(store: Store, where: Filter) -> list[Hit]:
+    """Return the pinned memories, marked where they are stale, disputed or in conflict."""
     return _as_hits(store, store.startup_memories(where, 0))
 
 
@@ -128,7 +128,7 @@ def pin_warnings(store: Store, memory: Memory) -> list[str]:
 
 def _reserved(pins: list[Hit], budget: int) -> int:
     """Return the bytes that are kept for the pinned memories, however long the rules are."""
-    return size(block.framed(block.within_budget(pins, int(budget * STANDING_SHARE))))
+    return size(block.framed(block.within_budget(pins, int(budget * PINNED_SHARE))))
 
 
 def _rules(store: Store, more: str, budget: int) -> str:

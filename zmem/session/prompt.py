@@ -20,6 +20,7 @@ from zmem.session.recall import RANKED, inject_matches
 from zmem.store.store import Store
 from zmem.system.log import log_error
 
+# A prompt that only says yes.
 ASSENT = r"(?:(?:yes|yeah|yep|sure|ok|okay|please|do it|do that|do so|go ahead|go for it|proceed|ja)\W*)+"
 TAIL_BYTES = 256 << 10
 
@@ -58,7 +59,7 @@ def on_prompt(store: Store, prompt: Prompt) -> Response:
 def _handoff(store: Store, prompt: Prompt) -> str:
     """Add a prompt to its session's note, and return an earlier session's note if it asks to go on with that."""
     conversation, note = prompt.conversation, ""
-    earlier = store.handoffs.headers(limit=2) if not store.grant else []
+    earlier = [] if store.grant else store.handoffs.headers(limit=2)  # enough to tell if another session has one
     if any(header.session != conversation.id for header in earlier):
         from zmem.session.handoff.finding import note_for_prompt
 

@@ -30,7 +30,10 @@ HELD_ADVICE = (
 
 
 def backing_run(store: Store, signal: str | None) -> Run | None:
-    """Return the last such check that passed in this checkout, unless it has failed since, or still fails elsewhere."""
+    """Return the last passing check that backs a signal such as `test`, if the hooks saw one in this checkout.
+
+    It does not count if it has failed since, or still fails in another folder.
+    """
     if signal not in CHECKED_SIGNALS or store.grant:
         return None
     runs = [run for run in Runs(store.state).since(clock.now(-RECENT)) if run.namespace == store.project.namespace]

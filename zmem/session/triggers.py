@@ -98,7 +98,7 @@ def for_files(store: Store, where: Filter, paths: Sequence[str], session: str) -
 def remind(store: Store, kind: str, subject: str, hits: Sequence[Hit], session: str, room: float) -> Context:
     """Return the block for the triggered memories that the session lacks, and record it.
 
-    One that only the session's opening had comes again: being in the context does not make an agent follow it.
+    One that the session was given only at its start comes again: being in the context does not make an agent follow it.
     """
     if not hits:
         return Context()

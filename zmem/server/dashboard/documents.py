@@ -9,7 +9,7 @@ from typing import Any
 
 from zmem.code import brief_file
 from zmem.model.errors import Changed, InvalidInput
-from zmem.session.opening import STANDING_SHARE
+from zmem.session.opening import PINNED_SHARE
 from zmem.store import core_rules
 from zmem.store.store import Store
 from zmem.system.files import locked, read_text, write_text
@@ -27,7 +27,7 @@ def document(store: Store, name: str) -> dict[str, Any]:
     """
     path = _path(store, name)
     text = read_text(path, core_rules.READ_BYTES) if path.is_file() else ""
-    sure = max(0, int((store.config.number("ctx_budget") - USAGE_BYTES) * (1 - STANDING_SHARE)))
+    sure = max(0, int((store.config.number("ctx_budget") - USAGE_BYTES) * (1 - PINNED_SHARE)))
     return {
         "text": text,
         "version": hashlib.sha256(text.encode()).hexdigest()[:16],

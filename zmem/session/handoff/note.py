@@ -59,9 +59,12 @@ class Note(NamedTuple):
         if self.texts("task", "open") or self.header.state == "working":
             return True
         reply = "".join(self.texts("reply"))
-        if self.texts("check")[-1:] == self.texts("check", "failed")[-1:] != [] or prose.what_is_left(reply):
+        checks = self.texts("check")
+        last_check_failed = bool(checks) and checks[-1] in self.texts("check", "failed")
+        if last_check_failed or prose.what_is_left(reply):
             return True
-        return not (prose.says_finished(reply) or (self.texts("task", "done") and not self.texts("task", "planned")))
+        all_tasks_done = bool(self.texts("task", "done")) and not self.texts("task", "planned")
+        return not (all_tasks_done or prose.says_finished(reply))
 
     @property
     def place(self) -> str:
@@ -80,11 +83,9 @@ def written(note: Note, now: tuple[str, str] | None = None, others: Sequence[Not
         named = first_that_fit((f"{each.id} ({each.place}): {_start_of(each.goal, 60)}" for each in others), 330)
         lines.append(_safe(f"Other unfinished sessions: {'; '.join(named)}"))
     sections = [section._replace(items=list(map(_safe, section.items))) for section in _sections(note) if section.items]
-    room = (
-        MAX_BYTES
-        - sum(map(size, (*lines, CLOSING)))
-        - sum(size(each.title) + len("- (99 more)\n") for each in sections)
-    )
+    frame = sum(map(size, (*lines, CLOSING)))
+    titles_and_counts = sum(size(each.title) + size("- (99 more)") for each in sections)
+    room = MAX_BYTES - frame - titles_and_counts
     for section, items in zip(sections, _shared_out(sections, room)):
         if items:
             left_out = section.omitted + len(section.items) - len(items)
@@ -111,6 +112,7 @@ def _sections(note: Note) -> list[Section]:
     asked = [each for each in later if not prose.is_refusal(each)]
     shown = [_start_of(goal, GOAL_BYTES), *(_start_of(each, REQUEST_BYTES) for each in asked[-MOST_REQUESTS:])]
     refusals = [_start_of(each, REQUEST_BYTES) for each in later if prose.is_refusal(each)]
+    # A constraint is not repeated if it stands in a request that is sure to be shown.
     quoted = " ".join((shown[0], *refusals, *last_that_fit(shown[1:], REQUEST_BYTES)))
     limits = [each for prompt in note.texts("said") for each in prose.constraints_in(prompt) if each not in quoted]
     reply = "".join(note.texts("reply"))
@@ -146,6 +148,7 @@ def _gist(reply: list[str]) -> list[str]:
 def _shared_out(sections: Sequence[Section], room: int) -> list[list[str]]:
     """Return the items that each section keeps: first within its share, and then within the room that is left."""
     kept: list[list[str]] = [[] for _ in sections]
+    # Where the shares add up to more than the room, all shrink alike. The first section, the goal, has no limit.
     squeeze = min(1.0, room / max(1, sum(min(each.share, _bytes(each.items)) for each in sections)))
     for is_second_round in (False, True):
         # A section that got nothing has the first claim to what is left.
@@ -157,7 +160,7 @@ def _shared_out(sections: Sequence[Section], room: int) -> list[list[str]]:
 
 
 def _bytes(items: Sequence[str]) -> int:
-    return sum(len(item.encode()) + 3 for item in items)
+    return sum(len(item.encode()) + prose.ITEM_BYTES for item in items)
 
 
 def _start_of(prompt: str, room: int) -> str:

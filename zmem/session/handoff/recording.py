@@ -11,7 +11,7 @@ from zmem.model import clock
 from zmem.model.error_lines import error_lines
 from zmem.model.errors import Refused, ZmemError
 from zmem.model.events import Conversation, ToolCall
-from zmem.model.redaction import mask_ends, mask_start, strip_private
+from zmem.model.redaction import mask_ends, storable_start, strip_private
 from zmem.model.shell import judged_by_output, read_command
 from zmem.model.text import one_line, storable
 from zmem.model.transcript import Item, Plan
@@ -67,7 +67,7 @@ def add_to_own_note(store: Store, text: str) -> None:
         raise Refused("only an agent can add to a note, to that of its own session")
     if not store.is_on():
         raise Refused("memory is switched off for this project")
-    line = one_line(_kept(text, 2 * LINE_CHARS + 1))
+    line = one_line(storable_start(text, 2 * LINE_CHARS + 1))
     if not line or len(line) > 2 * LINE_CHARS:
         raise Refused(f"give a line of 1 to {2 * LINE_CHARS} characters")
     header = _header(store, agent.host, agent.session, "working")
@@ -81,7 +81,8 @@ def _write(
     if store.grant or not conversation.id:
         return
     tasks = [
-        Entry("task", task.id, one_line(_kept(task.text, LINE_CHARS)), task.status) for task in (plan or Plan()).tasks
+        Entry("task", task.id, one_line(storable_start(task.text, LINE_CHARS)), task.status)
+        for task in (plan or Plan()).tasks
     ]
     header = _header(store, conversation.host.name, conversation.id, state)
     store.handoffs.record(conversation.id, entries + tasks, header, new_plan=bool(plan and plan.is_whole))
@@ -99,8 +100,12 @@ def _entries_of(store: Store, conversation: Conversation, item: Item) -> list[En
     if item.kind == "reply":
         return _reply(item.text)
     if item.kind == "rejection":
-        what = f"`{one_line(_kept(item.command, 100))}`" if item.command else " ".join((item.tool, *item.edited[:1]))
-        feedback = one_line(_kept(item.text, LINE_CHARS))
+        what = (
+            f"`{one_line(storable_start(item.command, 100))}`"
+            if item.command
+            else " ".join((item.tool, *item.edited[:1]))
+        )
+        feedback = one_line(storable_start(item.text, LINE_CHARS))
         text = f'{what}, with the words "{feedback}"' if feedback else what
         return [Entry("rejected", _key(text), text)]
     files = _files(store, conversation, item.edited) if item.kind == "success" else []
@@ -108,7 +113,7 @@ def _entries_of(store: Store, conversation: Conversation, item: Item) -> list[En
 
 
 def _said(prompt: str) -> Entry:
-    text = _kept(prompt, PROMPT_CHARS).strip()
+    text = storable_start(prompt, PROMPT_CHARS).strip()
     return Entry("said", _key(one_line(text)), text)
 
 
@@ -129,9 +134,9 @@ def _check(line: str, passed: bool | None, output: str) -> list[Entry]:
         passed = judged_by_output(output)
     if passed is None or not command.checks:
         return []
-    shown = one_line(_kept(line, LINE_CHARS))
+    shown = one_line(storable_start(line, LINE_CHARS))
     if len(shown) > 100:
-        shown = one_line(_kept(" && ".join(" ".join(step) for step, _ in command.deciding), LINE_CHARS))
+        shown = one_line(storable_start(" && ".join(" ".join(step) for step, _ in command.deciding), LINE_CHARS))
     error = "" if passed else "".join(error_lines(output, or_last=True)[-1:])
     text = f"`{shown}` passed" if passed else f"`{shown}` failed: {one_line(storable(error))}"
     return [Entry("check", _key(repr(command.deciding)), text, "passed" if passed else "failed")]
@@ -141,13 +146,10 @@ def _files(store: Store, conversation: Conversation, names: Iterable[str]) -> li
     """Return an entry for each changed file of the checkout."""
     root = os.path.join(store.project.root, "")
     paths = (os.path.realpath(os.path.join(conversation.folder, name)) for name in names if "\0" not in name)
-    inside = (_kept(path[len(root) :].replace(os.sep, "/"), LINE_CHARS) for path in paths if path.startswith(root))
+    inside = (
+        storable_start(path[len(root) :].replace(os.sep, "/"), LINE_CHARS) for path in paths if path.startswith(root)
+    )
     return [Entry("file", path, path) for path in inside]
-
-
-def _kept(text: str, length: int) -> str:
-    """Return the start of a text as it may be stored, without secrets or private spans."""
-    return storable(mask_start(text, length))
 
 
 def _key(text: str) -> str:

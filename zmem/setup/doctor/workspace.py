@@ -65,7 +65,7 @@ def rules(case: Case) -> Finding:
         size = len(core_rules.rules(path).encode())
     except (OSError, ZmemError) as error:
         return failed(f"the rules cannot be read: {error}", f"make {path} a readable text file")
-    room = int(case.config.number("ctx_budget") * (1 - opening.STANDING_SHARE))
+    room = int(case.config.number("ctx_budget") * (1 - opening.PINNED_SHARE))
     if size > room:
         summary = f"{path} has {size:,} bytes of rules; beyond about {room:,} a session may lose the end"
         return warned(summary, "shorten it, and save the rest with `zmem add`", bytes=size)
