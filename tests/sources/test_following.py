@@ -258,6 +258,17 @@ def test_each_host_gets_what_it_has_not_loaded_and_guards_still_fire(machine):
     assert PNPM in str(machine.hook("before-tool", host="claude", **call))
 
 
+@pytest.mark.parametrize(("agent_type", "given"), [("general-purpose", []), ("Explore", [PNPM, TABS])])
+def test_a_subagent_gets_the_notes_of_a_rule_file_only_if_it_has_not_loaded_that(machine, rules, agent_type, given):
+    machine.run("edit", ids(machine)[TABS], "--pin")
+    task = {"prompt": "install the packages with pnpm", "subagent_type": agent_type}
+    machine.hook("subagent-task", host="claude", tool_name="Agent", tool_input=task)
+
+    briefing = machine.context("subagent-recall", host="claude", agent_id="a", agent_type=agent_type)
+
+    assert [rule for rule in (PNPM, TABS) if rule in briefing] == given
+
+
 def test_claude_code_has_an_included_file_and_codex_lacks_what_is_past_its_budget(machine):
     write(machine.cwd / "AGENTS.md", PNPM, TABS)
     (machine.cwd / "CLAUDE.md").write_text("@AGENTS.md\n")

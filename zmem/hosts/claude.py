@@ -331,6 +331,7 @@ HOST = Host(
     sessions_in_file=sessions_in_file,
     read=read,
     loaded_files=loaded_files,
+    subagent_loads_files=lambda agent_type: agent_type not in ("Explore", "Plan"),
     project_variable="CLAUDE_PROJECT_DIR",
     plugin=PLUGIN,
     session_variables=("CLAUDE_CODE_SESSION_ID",),

@@ -364,6 +364,7 @@ HOST = Host(
     sessions_in_file=sessions_in_file,
     read=read,
     loaded_files=loaded_files,
+    subagent_loads_files=lambda agent_type: True,
     marker="PLUGIN_ROOT",
     saver="zmem's MCP tool `add`",
     reader="zmem's MCP tool `get`",

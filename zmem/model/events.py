@@ -113,6 +113,7 @@ class SubagentStart(NamedTuple):
 
     conversation: Conversation
     agent_type: str
+    loaded_files: Callable[[Path], Mapping[Path, int]] | None = None  # as for `Start`, if this subagent has them
 
 
 class Stop(NamedTuple):

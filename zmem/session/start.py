@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection
 from contextlib import suppress
-from pathlib import Path
 
 from zmem.model.errors import ZmemError
 from zmem.model.events import HostTraits, Response, Start, StartOverflow
@@ -39,7 +37,7 @@ def anticipate(store: Store, start: Start) -> None:
 
 def _open(store: Store, start: Start) -> Opening:
     """Return what a session starts with, and record that it has it."""
-    conversation, loaded = start.conversation, _loaded_by_host(store, start)
+    conversation, loaded = start.conversation, loaded_by_host(store, start.loaded_files)
     opening = opening_for(store, conversation.host, _handoff_room(store, start), loaded)
     # With no size, they are kept from prompts, and their triggers still fire.
     store.state.mark_seen(store.scope.session_key(conversation.key), dict.fromkeys(loaded, 0))
@@ -51,7 +49,7 @@ def on_start_overflow(store: Store, start: StartOverflow) -> Response:
     """Return the index if the first hook of the start has no room for it. That hook tells the user of any trouble."""
     conversation = start.conversation
     quiet = store.warning_to(lambda _: None)
-    room, loaded = _handoff_room(store, start), _loaded_by_host(store, start)
+    room, loaded = _handoff_room(store, start), loaded_by_host(store, start.loaded_files)
     return Response(opening_for(quiet, conversation.host, room, loaded).overflow)
 
 
@@ -59,14 +57,6 @@ def opening_for(store: Store, host: HostTraits, reserved: int = 0, loaded: Colle
     """Return what a session of this host starts with, and record nothing."""
     usage = host.usage.format(command=shell_command(store.config.env.get("PATH", "")), saver=host.saver)
     return compose_opening(store, usage, host.reader, more_rules=_agents_file(store), reserved=reserved, loaded=loaded)
-
-
-def _loaded_by_host(store: Store, start: Start | StartOverflow) -> set[str]:
-    """Return the ids of the imported notes that the host reads from their files by itself."""
-    with suppress(ZmemError, OSError):  # the opening reports a broken store
-        if not store.grant:
-            return loaded_by_host(store, lambda: start.loaded_files(Path(os.path.realpath(store.directory))))
-    return set()
 
 
 def _handoff_room(store: Store, start: Start | StartOverflow) -> int:

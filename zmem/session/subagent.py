@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Container
 
 from zmem.model.escaping import size
 from zmem.model.events import Delegation, Response, SubagentStart, ToolCall
@@ -14,6 +15,7 @@ from zmem.session.guards import denial_of
 from zmem.session.injection import seen_in
 from zmem.session.opening import pinned_hits, rules_and_pins
 from zmem.session.recall import inject
+from zmem.sources.following.updating import loaded_by_host
 from zmem.store.store import Store
 
 TASK_CHARS = 100_000  # read at each end
@@ -40,15 +42,21 @@ def on_subagent_start(store: Store, start: SubagentStart) -> Response:
     _, task, inherits_context = json.loads(noted) if noted else ("", "", False)
     if inherits_context:
         store.state.mark_seen(conversation.key, dict.fromkeys(seen_in(store, conversation.id), 0))
-    return Response(_briefing(store, conversation.key, task, has_rules=inherits_context))
+    loaded = loaded_by_host(store, start.loaded_files) if start.loaded_files else set()
+    store.state.mark_seen(store.scope.session_key(conversation.key), dict.fromkeys(loaded, 0))
+    return Response(_briefing(store, conversation.key, task, loaded, has_rules=inherits_context))
 
 
-def _briefing(store: Store, session: str, task: str, *, has_rules: bool = False) -> str:
-    """Return core.md and the pinned memories unless the subagent has them, and the memories for it and its task."""
+def _briefing(store: Store, session: str, task: str, loaded: Container[str] = (), *, has_rules: bool = False) -> str:
+    """Return core.md and the pinned memories unless the subagent has them, and the memories for it and its task.
+
+    `loaded` has the ids of the notes that its host has given it from their files.
+    """
     where, budget, text = store.recall_filter(), store.config.number("ctx_budget"), ""
     if not has_rules:
         quiet = store.warning_to(lambda _: None)  # the start of the session has said what does not fit
-        rules, pins = rules_and_pins(quiet, pinned_hits(store, where), int(budget * RULES_SHARE))
+        pinned = [hit for hit in pinned_hits(store, where) if hit.memory.id not in loaded]
+        rules, pins = rules_and_pins(quiet, pinned, int(budget * RULES_SHARE))
         store.state.record_injection(store.scope.session_key(session), dict.fromkeys(pins, 0))
         text = block.joined(rules, block.framed(pins))
     text = block.joined(text, _rules_for_subagents(store, session, budget - size(text)))

@@ -114,6 +114,7 @@ class Host(NamedTuple):
     plugin: Plugin
     # The rule and memory files that it starts a session in a folder with, and how many lines of each
     loaded_files: Callable[[Config, Path], Mapping[Path, int]] = lambda config, folder: {}
+    subagent_loads_files: Callable[[str], bool] = lambda agent_type: False  # whether one of this type starts with them
     marker: str = ""  # a variable that only this host gives to hooks
     # For a host that also runs other hosts' hooks: whether it is the sender of a payload, given the hook's variables.
     # It is asked only if one of those starts with its name, in capitals.

@@ -150,7 +150,10 @@ def _delegation(call: HookCall, conversation: Conversation) -> Delegation | None
 
 
 def _subagent_start(call: HookCall, conversation: Conversation) -> SubagentStart:
-    return SubagentStart(conversation, call.text("agent_type"))
+    agent_type = call.text("agent_type")
+    if call.host.subagent_loads_files(agent_type):
+        return SubagentStart(conversation, agent_type, partial(call.host.loaded_files, call.config))
+    return SubagentStart(conversation, agent_type)
 
 
 def _stop(call: HookCall, conversation: Conversation) -> Stop:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from zmem import __version__
@@ -97,9 +98,10 @@ def hidden_here(store: Store) -> frozenset[str]:
     return frozenset(following_of(store, store.project.namespace).hidden.get(str(store.project.root), ()))
 
 
-def loaded_by_host(store: Store, loaded_files: Callable[[], Mapping[Path, int]]) -> set[str]:
+def loaded_by_host(store: Store, loaded_files: Callable[[Path], Mapping[Path, int]]) -> set[str]:
     """Return the ids of the notes that a host has loaded itself. It is asked only if any file is followed."""
-    active = [following for following in followings(store) if following.sources]
-    if not active:
-        return set()
-    return ledger.ids_in([ledger.read_ledger(store, following.namespace) for following in active], loaded_files())
+    with suppress(ZmemError, OSError):  # whatever reads the store next reports a broken one
+        if not store.grant and (active := [following for following in followings(store) if following.sources]):
+            ledgers = [ledger.read_ledger(store, following.namespace) for following in active]
+            return ledger.ids_in(ledgers, loaded_files(Path(os.path.realpath(store.directory))))
+    return set()
