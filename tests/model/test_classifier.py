@@ -47,5 +47,6 @@ def test_a_standing_order_is_asked_about_whatever_its_other_words_are(prompt, is
     assert may_be_correction(prompt) == is_asked
 
 
-def test_a_ban_after_a_no_is_queued():
-    assert classify("No, never force-push to the main branch")
+@pytest.mark.parametrize("opening", ["No, ", "No, that's wrong, ", "nope. "])
+def test_a_ban_after_a_no_is_queued(opening):
+    assert classify(f"{opening}never log the request bodies")

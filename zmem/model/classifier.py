@@ -28,7 +28,7 @@ _RULES = (  # the type, the name, how a prompt must start for the pattern to be 
         "use-other",
         ("no", "nein", "нет"),
         r"(?:no|nope|nein|non|нет)[,.!:-]+ *"
-        r"(?:use|don'?t|do not|not|never|always|benutze|nimm|usa|utilise|используй)\b",
+        r"(?:use|don'?t|do not|not|benutze|nimm|usa|utilise|используй)\b",
     ),
     ("auto", "use-other", ("不", "错"), r"(?:不对|不是|错了)[\uff0c,\u3002 ]*(?:用|不要|别|应该)"),
     ("auto", "standing-rule", ("from now on", "going forward", "ab jetzt", "ab sofort", "de ahora en adelante"), ""),
@@ -39,6 +39,7 @@ _STANDING = (
     r"(?:^|[,;:] *|\b(?:and|but|so|please) )(?:never(?! mind)|always) \w|\b(?:only|n'?t|not) ever\b"
     r"|\b(?:next time|in (?:the )?future|from now on)\b|\bwe(?:'ve| have)? (?:always|never|moved|switched) "
 )
+_REFUSAL = r"(?i)\s*(?:no+|nope|nah|wrong)\b"
 # A code span, a word or identifier, or a punctuation mark.
 _TOKEN = re.compile(r"`[^`]*`|\w+(?:[./_-]\w+)*|[?!,.:]")
 
@@ -122,6 +123,8 @@ def classify(prompt: str) -> Verdict | None:
     """Return what kind of correction a prompt is, or None if it is not sure enough of one to queue it."""
     if verdict := _by_rule(prompt):
         return verdict
+    if re.match(_REFUSAL, prompt) and any(map(_is_standing_order, _first_sentences(prompt))):
+        return Verdict("auto", "standing-rule", 0.85)
     score = margin(prompt)
     if score <= QUEUE_MARGIN:
         return None
