@@ -14,7 +14,7 @@ import pytest
 from support.machine import SHOP, wait_for
 from support.parts import ROOT, need
 from zmem.model.errors import Busy
-from zmem.session.feedback import decisions_for
+from zmem.session.decision_log import decisions_for
 from zmem.storage.queue import LIVE_CAPTURE, new_candidate
 from zmem.system import daemon_client
 from zmem.system.files import locked

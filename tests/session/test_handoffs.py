@@ -8,7 +8,8 @@ from support.histories import typed
 from zmem.model import clock
 from zmem.model.access import Grant
 from zmem.model.errors import NotFound
-from zmem.session.handoff.finding import note_to_go_on_with, session_shown, sessions_listed
+from zmem.session.handoff.finding import note_to_go_on_with
+from zmem.session.handoff.listing import session_shown, sessions_listed
 
 GOAL = "Add refunds to the billing service. Do not touch the public API."
 REPLY = (

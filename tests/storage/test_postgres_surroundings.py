@@ -10,7 +10,7 @@ from support.machine import SHOP, wait_for
 from zmem.maintenance import purge
 from zmem.model.errors import StoreTooNew
 from zmem.model.memory import Memory, new_id
-from zmem.session.feedback import decisions_for
+from zmem.session.decision_log import decisions_for
 from zmem.session.recall import inject
 from zmem.storage.state import Decision
 

@@ -34,7 +34,8 @@ from zmem.model.errors import Busy, Refused
 from zmem.model.redaction import mask
 from zmem.model.text import one_line
 from zmem.model.transcript import Session
-from zmem.session.handoff.finding import note_to_go_on_with, session_shown, sessions_listed
+from zmem.session.handoff.finding import note_to_go_on_with
+from zmem.session.handoff.listing import session_shown, sessions_listed
 from zmem.session.handoff.recording import add_to_own_note
 from zmem.store import serializers
 from zmem.store.store import Store

@@ -8,7 +8,7 @@ from pydantic import Field
 from zmem.episodes.episode_store import EpisodeStore
 from zmem.episodes.search import episode_row, episode_shown
 from zmem.server.calls import Body, Caller, Limit, Name, Place, narrowed, reply
-from zmem.session.feedback import decisions_for, with_content
+from zmem.session.decision_log import decisions_for, with_content
 from zmem.session.injection import context_for, explained
 from zmem.session.opening import compose_opening, record_opening
 from zmem.session.recall import inject

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from zmem.model.events import ToolCall
 from zmem.search.ranking import newer_first
 from zmem.session import triggers
-from zmem.session.feedback import with_content
+from zmem.session.decision_log import with_content
 from zmem.session.guards import guards_against
 from zmem.session.injection import CONSIDERED, Context, assemble, explained, matches_for
 from zmem.session.opening import compose_opening

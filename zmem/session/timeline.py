@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from zmem.session.feedback import logged_for
+from zmem.session.decision_log import logged_for
 from zmem.storage.state import Decision
 from zmem.store.store import Store
 

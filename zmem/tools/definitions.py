@@ -12,7 +12,8 @@ from zmem.search.ranking import Hit
 from zmem.session import saving
 from zmem.session.disputes import with_disputes
 from zmem.session.feedback import give_feedback
-from zmem.session.handoff.finding import note_to_go_on_with, session_shown, sessions_listed
+from zmem.session.handoff.finding import note_to_go_on_with
+from zmem.session.handoff.listing import session_shown, sessions_listed
 from zmem.session.handoff.recording import add_to_own_note
 from zmem.session.looking_up import read_by_agent
 from zmem.session.opening import pin_warnings

@@ -15,7 +15,8 @@ from zmem.model import clock
 from zmem.model.redaction import mask
 from zmem.model.terms import terms
 from zmem.search.query import read_query
-from zmem.session.handoff.finding import find_note, sessions_listed
+from zmem.session.handoff.finding import find_note
+from zmem.session.handoff.listing import sessions_listed
 from zmem.store.store import Store
 
 PAGE = 50

@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import heapq
-from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from zmem.episodes.episode_store import Episode, EpisodeStore
 from zmem.model import clock
 from zmem.model.errors import NotFound
 from zmem.model.escaping import escape_for_prompt
@@ -42,7 +37,7 @@ def notes_of_project(store: Store, except_for: str = "") -> list[Note]:
     """Return the project's notes, best first: this branch, this checkout, the unfinished, and then the newest."""
     headers = [] if store.grant else store.handoffs.headers(store.local().namespace_aliases(), CONSIDERED)
     wanted = (each for each in headers if each.session != except_for and each.state != "continued")
-    notes = [note for note in (_note(store, header) for header in wanted) if note.requests]
+    notes = [note for note in (note_of(store, header) for header in wanted) if note.requests]
     branch = _now(store)[0] if notes else ""
     return sorted(
         notes, key=lambda note: (note.header.branch != branch, not _is_here(store, note), not note.is_unfinished)
@@ -69,7 +64,7 @@ def own_note(store: Store, conversation: Conversation) -> str:
         own = [header for header in recent if header.host == conversation.host.name][:1]
         for header in own:
             store.handoffs.take_over(header.session, conversation.id)
-    return written(_note(store, own[0]._replace(state="stopped")), _now(store)) if own else ""
+    return written(note_of(store, own[0]._replace(state="stopped")), _now(store)) if own else ""
 
 
 def note_for_prompt(store: Store, conversation: Conversation, prompt: str) -> str:
@@ -114,7 +109,7 @@ def find_note(store: Store, prefix: str) -> Note | None:
     for header in headers:
         is_meant = header.session.startswith(prefix) or Note(header, ()).id.startswith(prefix)
         if is_meant and store.is_on(header.namespace, header.checkout):
-            return _note(store, header)
+            return note_of(store, header)
     return None
 
 
@@ -127,11 +122,13 @@ def _with_others(store: Store, note: Note, notes: list[Note]) -> str:
     return written(note, _now(store), [each for each in notes if each is not note and each.is_unfinished])
 
 
-def _note(store: Store, header: Header) -> Note:
+def note_of(store: Store, header: Header) -> Note:
+    """Return the note of the session with this header."""
     return Note(header, store.handoffs.entries(header.session))
 
 
 def _now(store: Store) -> tuple[str, str]:
+    """Return the checkout's present branch and commit."""
     return head_of(store.project.root) if store.project.in_git else ("", "")
 
 
@@ -142,44 +139,3 @@ def _is_here(store: Store, note: Note) -> bool:
 def _may_be_taken_over(store: Store, note: Note) -> bool:
     """Return whether a session worked in this checkout, or on this branch in another."""
     return _is_here(store, note) or note.header.branch == _now(store)[0] != ""
-
-
-def session_shown(store: Store, id: str, first: int, count: int) -> dict[str, Any]:
-    """Return a session as JSON: its episode with some turns if that was kept, and its note if it has one."""
-    from zmem.episodes.search import episode_shown
-
-    note = find_note(store, id)
-    if note is None:
-        return episode_shown(store, id, first, count)
-    try:
-        row = episode_shown(store, note.id, first, count)
-    except NotFound:
-        header = note.header
-        row = {"id": note.id, "host": header.host, "namespace": header.namespace, "title": note.goal, "verbatim": []}
-    return row | {"note": shown(store, note)}
-
-
-def sessions_listed(
-    store: Store, namespaces: Sequence[str] | None, limit: int, host: str | None = None, offset: int = 0
-) -> list[Episode]:
-    """Return past sessions, newest first. One that has only a note is given as an episode with no turns."""
-    episode_store = EpisodeStore(store)
-    episodes = episode_store.listed(namespaces, offset + limit, host)
-    noted = _only_noted(episode_store, namespaces, host)
-    merged = heapq.merge(episodes, noted, key=lambda episode: episode.ended, reverse=True)
-    return list(islice(merged, offset, offset + limit))
-
-
-def _only_noted(episode_store: EpisodeStore, namespaces: Sequence[str] | None, host: str | None) -> Iterator[Episode]:
-    """Yield the sessions that have a note and no episode, newest first."""
-    store = episode_store.store
-    for header in [] if store.grant else store.handoffs.headers(namespaces):
-        if host not in (None, header.host) or not store.is_on(header.namespace, header.checkout):
-            continue
-        note = _note(store, header)
-        try:
-            episode_store.get(note.id)
-        except NotFound:
-            if note.requests:
-                place = (header.namespace, header.host, header.session, header.checkout)
-                yield Episode(note.id, *place, ended=header.at, title=note.goal)
