@@ -71,7 +71,7 @@ def test_the_owner_saves_recalls_replaces_and_retires_in_the_namespace_of_the_cl
     owner = session()
     added = use(owner, "add", type="lesson", content=PNPM, signal="user", cues="add a package", tags=["js", "ci"])
     assert (added["result"], "raw" in added, store.get(added["id"]).namespace) == ("stored", True, SHOP)
-    assert PNPM in owner.prefetch(ASK)
+    assert PNPM in session("two").prefetch(ASK)
     assert owner.prefetch(ASK) == ""
     row = use(owner, "search", query="pnpm", limit="900")["results"][0]
     assert row.keys() >= {"id", "type", "content", "confidence", "tags", "source_ref"}
@@ -120,7 +120,8 @@ def test_the_index_triggers_and_guards_reach_the_owner_and_no_guest(session, sto
         assert rule in hook("pre_tool_call", session_id="one", **call)["message"]
         assert hook("pre_tool_call", session_id="one", **call) is None
     tagged = {"tool_name": "terminal", "args": {"command": "git tag v1"}, "result": '{"exit_code": 0}'}
-    assert "Sign every tag" in hook("transform_tool_result", session_id="one", **tagged)
+    later = session("two")  # the session that saved a rule is not reminded of it
+    assert "Sign every tag" in hook("transform_tool_result", session_id=later.place.session, **tagged)
 
     ann = session("ann", platform="telegram", user_id="1")
     assert hook("pre_tool_call", session_id="ann", **push) is None

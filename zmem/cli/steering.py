@@ -30,9 +30,9 @@ from zmem.model.events import ToolCall
 from zmem.model.headline import HEADLINE_ADVICE, needs_headline
 from zmem.model.memory import CONFIDENCE_FLOOR, CUE_ADVICE, KEYED, Filter
 from zmem.model.text import one_line
+from zmem.session.decision_log import decisions_for, with_content
 from zmem.session.explaining import Totals, preview_call, totals
 from zmem.session.feedback import give_feedback
-from zmem.session.decision_log import decisions_for, with_content
 from zmem.session.injection import context_for, explained
 from zmem.session.start import opening_for
 from zmem.storage.state import Decision

@@ -13,8 +13,8 @@ from zmem.model.events import ToolCall
 from zmem.model.text import storable
 from zmem.server.calls import OWNER, Body, Caller, Place, in_project, reply
 from zmem.server.dashboard import learned, past_sessions
-from zmem.session.explaining import preview_call, preview_prompt
 from zmem.session.decision_log import logged_for, with_content
+from zmem.session.explaining import preview_call, preview_prompt
 from zmem.session.handoff.listing import session_shown
 from zmem.session.injection import explained
 from zmem.session.report import findings, row_of
