@@ -212,7 +212,9 @@ def _interrupted(record: Record, kind: str, text: str) -> bool:
 def _outcome(record: Record, result: Record) -> tuple[str, str]:
     """Return how a tool call ended, as an item's kind and text."""
     output = text_of(result.get("content"))
-    if record.get("toolDenialKind") == "user-rejected" or output.startswith("The user doesn't want to proceed"):
+    # A file that a command has printed may start with the same words, but that call is no error.
+    reads_as_rejected = result.get("is_error") and output.startswith("The user doesn't want to proceed")
+    if record.get("toolDenialKind") == "user-rejected" or reads_as_rejected:
         return "rejection", text_of(record.get("userFeedback")) or output.partition("the user said:")[2].strip()
     return "failure" if result.get("is_error") else "success", output
 
