@@ -24,6 +24,7 @@ ABILITIES = {
     "guards": ("Guards stop a call", {"before-tool"}, "no"),
     "subagents": ("Memories for subagents", {"subagent-task", "subagent-recall"}, "no"),
     "handoffs": ("Hand-off notes", {"reflect"}, "on request"),
+    "compaction": ("The index and the note after a compaction", {"session-start"}, "on request"),
     "episodes": ("Past sessions as episodes", set(), "no"),
 }
 

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from zmem.hooks import boundary
 from zmem.hosts import gemini, opencode
 from zmem.hosts.common.commands import HookCommand
 from zmem.model.errors import Refused
@@ -88,3 +89,18 @@ def test_geminis_summary_at_a_compaction_is_no_prompt_and_the_messages_that_it_k
     assert [item.text for item in gemini.read(session)] == ["add refunds", "now the webhook"]
     among_copies = len("".join(lines[:4]).replace("\n", os.linesep))
     assert [item.text for item in gemini.read(session, among_copies)] == ["now the webhook"]
+
+
+def test_after_a_compaction_the_opening_comes_once_with_a_prompt_unless_a_start_has_brought_it(machine):
+    pin = "Run make migrate before starting the API"
+    machine.add(pin, "--pin")
+
+    def times_given(verb, **payload):
+        raw = json.dumps({"session_id": "one", "cwd": str(machine.cwd)} | payload).encode()
+        return boundary.run([verb, "gemini"], raw, machine.env, machine.cwd).count(pin)
+
+    prompt = "do I run make migrate before starting the API?"
+    assert (times_given("session-start"), times_given("compaction")) == (1, 0)
+    assert [times_given("recall", prompt=prompt) for _ in range(2)] == [1, 0]
+    assert (times_given("compaction"), times_given("session-start", source="resume")) == (0, 1)
+    assert times_given("recall", prompt=prompt) == 0

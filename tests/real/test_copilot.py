@@ -8,7 +8,7 @@ import pytest
 from support.copilot import Copilot, bash
 from support.histories import write
 from support.machine import SHOP
-from support.scripted_model import call, say, text_in
+from support.scripted_model import call, filling, say, text_in
 
 pytestmark = pytest.mark.real
 
@@ -50,3 +50,16 @@ def test_the_bare_plugin_serves_a_session_and_its_subagent_and_setup_takes_over(
     machine.execute(network.inside("zmem", "uninstall"))
     assert {key: value for key, value in json.loads(settings.read_text()).items() if value} == {"banner": "never"}
     assert not (copilot.folder / "mcp-config.json").exists()
+
+
+def test_after_a_compaction_the_pins_and_the_note_with_the_to_do_list_come_once(machine, clone, copilot):
+    machine.store().add(PIN, signal="user", namespace=SHOP, pinned=True)
+    copilot.install(clone)
+    rows = "('a', 'Write the model', 'done'), ('b', 'Wire up the webhook', 'pending')"
+    plan = call("sql", description="Plan", query=f"INSERT INTO todos (id, title, status) VALUES {rows}")
+    work = [plan, bash("echo 1"), filling(165_000, bash("echo 2")), *[bash("echo 3")] * 4]
+
+    last = text_in(copilot.turn("Add refunds to the billing service", *work).requests[-1])
+
+    assert "has been summarized" in last and rows not in last
+    assert (last.count(PIN), last.count("Wire up the webhook")) == (1, 1)

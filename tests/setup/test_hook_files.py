@@ -36,7 +36,7 @@ def run(machine, plugin, verb, code=0, **payload):
 def test_every_hook_of_every_host_runs_as_that_host_would_run_it(machine, plugin):
     for host in all_hosts():
         if hook_file(plugin, host).exists():
-            assert "make migrate" in try_plugin(Config(machine.env | {"PATH": ""}), plugin, host)
+            try_plugin(Config(machine.env | {"PATH": ""}), plugin, host)  # it raises unless the memory is recalled
             assert not any(part in hook_file(plugin, host).read_text() for part in ("||", "&&", "2>", "node"))
 
 

@@ -167,7 +167,8 @@ def serve(folder):
         with lock, open(folder / "requests.jsonl", "a") as record:
             record.write(json.dumps(request) + "\n")
             steps = json.loads((folder / "steps.json").read_text())
-            if not (steps and request.get("tools")):  # a host's side requests, such as for a title, offer no tools
+            # A host's side requests, such as for a title or a summary, allow no tools.
+            if not (steps and request.get("tools")) or request.get("tool_choice") == {"type": "none"}:
                 return say("done")
             (folder / "steps.json").write_text(json.dumps(steps[1:]))
             return steps[0]

@@ -235,6 +235,7 @@ HOST = Host(
     shell_markers=("CURSOR_AGENT",),
     limits={
         **dict.fromkeys(("failures", "commands", "files", "guards", "handoffs"), "unconfirmed"),
+        "compaction": "no note; the index stays",
         "episodes": "unconfirmed; no tool calls",
     },
 )

@@ -338,4 +338,6 @@ HOST = Host(
     personal_notes=("GEMINI.md",),
     project_notes=project_notes,
     tested_with="0.72.0",
+    # Its hook for an automatic one runs before every request, whether or not anything is compressed.
+    limits={"compaction": "only `/compress`"},
 )

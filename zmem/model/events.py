@@ -37,6 +37,8 @@ class Conversation(NamedTuple):
     agent: str  # the subagent's id, or empty in the main conversation
     folder: str
     read_transcript: Callable[[int], Reading | None]  # from a cursor; a negative one counts bytes from the end
+    # The files that the host loads itself in a folder, with the number of lines of each
+    loaded_files: Callable[[Path], Mapping[Path, int]] = lambda folder: {}
 
     @property
     def key(self) -> str:
@@ -62,7 +64,6 @@ class Start(NamedTuple):
 
     conversation: Conversation
     source: str  # startup, resume, fork, clear or compact
-    loaded_files: Callable[[Path], Mapping[Path, int]]  # what the host loads itself in a folder: lines, by file
 
 
 class StartOverflow(NamedTuple):
@@ -70,7 +71,12 @@ class StartOverflow(NamedTuple):
 
     conversation: Conversation
     source: str
-    loaded_files: Callable[[Path], Mapping[Path, int]]
+
+
+class Compaction(NamedTuple):
+    """The context is about to be compacted, in a host that reports no `Start` afterwards."""
+
+    conversation: Conversation
 
 
 class Prompt(NamedTuple):
@@ -113,7 +119,6 @@ class SubagentStart(NamedTuple):
 
     conversation: Conversation
     agent_type: str
-    loaded_files: Callable[[Path], Mapping[Path, int]] | None = None  # as for `Start`, if this subagent has them
 
 
 class Stop(NamedTuple):
@@ -124,7 +129,7 @@ class Stop(NamedTuple):
     reply: str = ""  # its last message, if the host gives that
 
 
-Event = Union[Start, StartOverflow, Prompt, BeforeTool, AfterTool, Delegation, SubagentStart, Stop]
+Event = Union[Start, StartOverflow, Compaction, Prompt, BeforeTool, AfterTool, Delegation, SubagentStart, Stop]
 
 
 class Response(NamedTuple):

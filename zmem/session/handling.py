@@ -2,8 +2,20 @@
 
 from __future__ import annotations
 
-from zmem.model.events import AfterTool, BeforeTool, Delegation, Event, Prompt, Response, Start, StartOverflow, Stop
+from zmem.model.events import (
+    AfterTool,
+    BeforeTool,
+    Compaction,
+    Delegation,
+    Event,
+    Prompt,
+    Response,
+    Start,
+    StartOverflow,
+    Stop,
+)
 from zmem.session.agents import tell_now
+from zmem.session.compaction import on_compaction, with_due_opening
 from zmem.store.store import Store
 
 
@@ -14,6 +26,8 @@ def handle(store: Store, event: Event) -> Response:
     if isinstance(event, (Prompt, AfterTool, Stop)):
         tell_now(store, event.conversation.id)
     response = _answer(store, event)
+    if isinstance(event, (Prompt, AfterTool)):
+        response = with_due_opening(store, event.conversation, response)
     store.state.count_injected(response.context + response.denial + response.continue_with)
     return response._replace(notices=tuple(dict.fromkeys(notices)))
 
@@ -28,6 +42,8 @@ def _answer(store: Store, event: Event) -> Response:
         from zmem.session.start import on_start_overflow
 
         return on_start_overflow(store, event)
+    if isinstance(event, Compaction):
+        return on_compaction(store, event)
     if isinstance(event, BeforeTool):
         from zmem.session.guards import before_tool
 

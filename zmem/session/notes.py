@@ -5,6 +5,8 @@ from __future__ import annotations
 from zmem.model.events import Conversation
 from zmem.store.store import Store
 
+DUE_AFTER_COMPACTION = "due after compaction"  # the parts of the opening that a session is yet to get again
+
 
 def get_note(store: Store, conversation: Conversation, key: str) -> str:
     """Return the value that a session has under a key, or an empty string."""

@@ -6,11 +6,12 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from zmem.model.errors import ZmemError
-from zmem.model.events import HostTraits, Response, Start, StartOverflow
+from zmem.model.events import Conversation, HostTraits, Response, Start, StartOverflow
 from zmem.resources import shell_command
 from zmem.session.block import joined
 from zmem.session.handoff import finding, note
 from zmem.session.housekeeping import keep_house
+from zmem.session.notes import DUE_AFTER_COMPACTION, get_note, set_note
 from zmem.session.opening import Opening, compose_opening, record_opening
 from zmem.session.recall import INDEX_NOTE
 from zmem.sources.following.updating import loaded_by_host
@@ -23,6 +24,8 @@ def on_start(store: Store, start: Start) -> Response:
     conversation = start.conversation
     if start.source in ("compact", "clear"):
         store.state.forget_session(store.scope.session_key(conversation.key))
+    if get_note(store, conversation, DUE_AFTER_COMPACTION):  # it was closed after a compaction, and is resumed
+        set_note(store, conversation, DUE_AFTER_COMPACTION, None)
     core_rules.seed(store.config.core)
     opening = _open(store, start)
     keep_house(store)
@@ -35,9 +38,23 @@ def anticipate(store: Store, start: Start) -> None:
         _open(store.warning_to(lambda _: None), start)
 
 
+def start_afresh(store: Store, conversation: Conversation) -> None:
+    """Forget what a compacted session was given, and record the opening that it will get again."""
+    store.state.forget_session(store.scope.session_key(conversation.key))
+    _open(store.warning_to(lambda _: None), Start(conversation, "compact"))
+
+
+def texts_after_compaction(store: Store, conversation: Conversation) -> tuple[str, str]:
+    """Return what the two hooks of a start would give a compacted session."""
+    start, quiet = Start(conversation, "compact"), store.warning_to(lambda _: None)
+    room, loaded = _handoff_room(store, start), loaded_by_host(store, conversation.loaded_files)
+    opening = opening_for(quiet, conversation.host, room, loaded)
+    return joined(opening.first, _handoff(store, start) if room else ""), opening.overflow
+
+
 def _open(store: Store, start: Start) -> Opening:
     """Return what a session starts with, and record that it has it."""
-    conversation, loaded = start.conversation, loaded_by_host(store, start.loaded_files)
+    conversation, loaded = start.conversation, loaded_by_host(store, start.conversation.loaded_files)
     opening = opening_for(store, conversation.host, _handoff_room(store, start), loaded)
     # With no size, they are kept from prompts, and their triggers still fire.
     store.state.mark_seen(store.scope.session_key(conversation.key), dict.fromkeys(loaded, 0))
@@ -49,7 +66,7 @@ def on_start_overflow(store: Store, start: StartOverflow) -> Response:
     """Return the index if the first hook of the start has no room for it. That hook tells the user of any trouble."""
     conversation = start.conversation
     quiet = store.warning_to(lambda _: None)
-    room, loaded = _handoff_room(store, start), loaded_by_host(store, start.loaded_files)
+    room, loaded = _handoff_room(store, start), loaded_by_host(store, start.conversation.loaded_files)
     return Response(opening_for(quiet, conversation.host, room, loaded).overflow)
 
 

@@ -42,7 +42,7 @@ def on_subagent_start(store: Store, start: SubagentStart) -> Response:
     _, task, inherits_context = json.loads(noted) if noted else ("", "", False)
     if inherits_context:
         store.state.mark_seen(conversation.key, dict.fromkeys(seen_in(store, conversation.id), 0))
-    loaded = loaded_by_host(store, start.loaded_files) if start.loaded_files else set()
+    loaded = loaded_by_host(store, start.conversation.loaded_files)
     store.state.mark_seen(store.scope.session_key(conversation.key), dict.fromkeys(loaded, 0))
     return Response(_briefing(store, conversation.key, task, loaded, has_rules=inherits_context))
 

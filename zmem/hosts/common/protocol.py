@@ -14,6 +14,7 @@ from zmem.model.events import (
     HANDOFF_TOOL,
     AfterTool,
     BeforeTool,
+    Compaction,
     Conversation,
     Delegation,
     Event,
@@ -87,7 +88,8 @@ def conversation_of(call: HookCall) -> Conversation:
         return call.host.read(session, cursor) if session else None
 
     folder = os.path.join(call.directory, call.text("cwd"))
-    return Conversation(call.host.traits_in(call.config), session_id, call.text("agent_id"), folder, read_transcript)
+    traits, loaded_files = call.host.traits_in(call.config), partial(call.host.loaded_files, call.config)
+    return Conversation(traits, session_id, call.text("agent_id"), folder, read_transcript, loaded_files)
 
 
 def _tool_call(call: HookCall, conversation: Conversation) -> ToolCall:
@@ -108,11 +110,15 @@ def _tool_call(call: HookCall, conversation: Conversation) -> ToolCall:
 
 
 def _start(call: HookCall, conversation: Conversation) -> Start:
-    return Start(conversation, call.text("source"), partial(call.host.loaded_files, call.config))
+    return Start(conversation, call.text("source"))
 
 
 def _start_overflow(call: HookCall, conversation: Conversation) -> StartOverflow:
-    return StartOverflow(conversation, call.text("source"), partial(call.host.loaded_files, call.config))
+    return StartOverflow(conversation, call.text("source"))
+
+
+def _compaction(call: HookCall, conversation: Conversation) -> Compaction:
+    return Compaction(conversation)
 
 
 def _before_tool(call: HookCall, conversation: Conversation) -> BeforeTool:
@@ -151,8 +157,8 @@ def _delegation(call: HookCall, conversation: Conversation) -> Delegation | None
 
 def _subagent_start(call: HookCall, conversation: Conversation) -> SubagentStart:
     agent_type = call.text("agent_type")
-    if call.host.subagent_loads_files(agent_type):
-        return SubagentStart(conversation, agent_type, partial(call.host.loaded_files, call.config))
+    if not call.host.subagent_loads_files(agent_type):
+        conversation = conversation._replace(loaded_files=lambda folder: {})
     return SubagentStart(conversation, agent_type)
 
 
@@ -164,6 +170,7 @@ def _stop(call: HookCall, conversation: Conversation) -> Stop:
 VERBS: dict[str, tuple[str, Callable[[HookCall, Conversation], Event | None]]] = {
     "session-start": ("SessionStart", _start),
     "session-index": ("SessionStart", _start_overflow),
+    "compaction": ("PreCompact", _compaction),
     "before-tool": ("PreToolUse", _before_tool),
     "recall": ("UserPromptSubmit", _prompt),
     "after-tool": ("PostToolUse", _after_success),

@@ -72,7 +72,7 @@ def fill(store: LocalStore) -> None:
 
 def _play(store: LocalStore, conversation: Conversation, steps: list[Any]) -> None:
     """Run a sample session through the code that answers the hooks."""
-    handle(store, Start(conversation, "startup", lambda _: {}))
+    handle(store, Start(conversation, "startup"))
     for kind, step in steps:
         if kind == "prompt":
             handle(store, Prompt(conversation, step))
