@@ -71,8 +71,9 @@ def test_the_owner_saves_recalls_replaces_and_retires_in_the_namespace_of_the_cl
     owner = session()
     added = use(owner, "add", type="lesson", content=PNPM, signal="user", cues="add a package", tags=["js", "ci"])
     assert (added["result"], "raw" in added, store.get(added["id"]).namespace) == ("stored", True, SHOP)
-    assert PNPM in session("two").prefetch(ASK)
-    assert owner.prefetch(ASK) == ""
+    later = session("two")
+    assert PNPM in later.prefetch(ASK)
+    assert later.prefetch(ASK) == ""
     row = use(owner, "search", query="pnpm", limit="900")["results"][0]
     assert row.keys() >= {"id", "type", "content", "confidence", "tags", "source_ref"}
     assert row["source_ref"] == "session:one"
