@@ -175,7 +175,7 @@ def test_a_file_of_hooks_that_does_not_parse_is_named_and_left_alone(machine):
 
 
 def test_it_loads_only_the_rules_that_always_apply(machine):
-    always = write(machine.cwd / ".cursor/rules/a.mdc", "\ufeff---\r\nalwaysApply: true\r\n---\r\nUse tabs\r\n")
+    always = write(machine.cwd / ".cursor/rules/a.mdc", "\ufeff--- \r\nalwaysApply: true \r\n--- \r\nUse tabs\r\n")
     scoped = write(machine.cwd / ".cursor/rules/b.mdc", "---\nglobs: *.py\nalwaysApply: false\n---\nUse spaces\n")
 
     loaded = cursor.loaded_files(Config(machine.env), machine.cwd)

@@ -13,7 +13,7 @@ from zmem.hosts.common import jsonl, protocol
 from zmem.hosts.common.host import WHOLE, Host, Install, Plugin, ToolServer
 from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
-from zmem.hosts.common.rule_files import lines_within
+from zmem.hosts.common.rule_files import header_of, lines_within
 from zmem.hosts.common.settings import json_object, json_setting, text_or_empty
 from zmem.model.json_values import Record, field, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
@@ -29,7 +29,6 @@ TRANSCRIPT_DAYS = 30  # for which Claude Code keeps them by default
 BULKY_INPUT = ("content", "old_string", "new_string", "edits", "new_source", "prompt")
 RULE_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 RULES_FOLDER = ".claude/rules"
-RULE_WITH_PATHS = r"---\n(?:(?!---).*\n)*?paths:"  # it is loaded only once a matching file is touched
 INCLUDE = r"(?s)```.*?```|`[^`\n]*`|<!--.*?-->|(?<!\S)@(\S+)"  # code and comments include nothing
 INCLUDE_DEPTH = 4
 MEMORY_LINES, MEMORY_BYTES = 200, 25_000  # how much of MEMORY.md is loaded
@@ -67,7 +66,8 @@ def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
     if set(files) <= {personal}:
         files = [each / "AGENTS.md" for each in folders]
     for rules in (home(config) / "rules", *(each / RULES_FOLDER for each in folders)):
-        files += [path for path in rules.rglob("*.md") if not re.match(RULE_WITH_PATHS, text_or_empty(path))]
+        # A rule with `paths` is loaded only once a matching file is touched.
+        files += [path for path in rules.rglob("*.md") if "paths" not in header_of(path)]
     loaded = dict.fromkeys(_with_includes([personal, *files], folder), WHOLE)
     if _has_auto_memory(config, folder):
         index = _auto_memory(config, config.project(folder)) / "MEMORY.md"

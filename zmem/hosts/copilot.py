@@ -16,8 +16,8 @@ from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.patches import patched_files
 from zmem.hosts.common.plans import plan_in
 from zmem.hosts.common.prompts import typed_words
-from zmem.hosts.common.rule_files import folders_up_to_root
-from zmem.hosts.common.settings import json_object, json_setting, text_or_empty
+from zmem.hosts.common.rule_files import folders_up_to_root, header_of
+from zmem.hosts.common.settings import json_object, json_setting
 from zmem.model.errors import InvalidInput
 from zmem.model.events import AfterTool, BeforeTool, Event, Prompt, Response, Stop
 from zmem.model.json_values import Record, field, record_of, text_of
@@ -37,8 +37,6 @@ TOOLS = {"bash": "Bash", "powershell": "PowerShell", "view": "Read"}
 EXIT_LINE = r"\n?<[^<>\n]*with exit code (-?\d{1,10})>\s*\Z"  # ends the result of a command that has finished
 HOOK_TEXT = r'\n\nTool "[^"\n]*" \w+\. Additional guidance from'  # starts what a hook added to a result
 RULE_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
-# The header of a rule that is loaded only for some files: it has `paths`, or an `applyTo` other than `**`.
-RULE_FOR_SOME_FILES = r"""---\n(?:(?!---).*\n)*?(?:paths:|applyTo:(?! *["']?\*\*(?:/\*)?["']? *\n))"""
 LOOK_BACK = 4 << 20  # bytes, for the start of a call that was open at the cursor
 
 
@@ -53,8 +51,12 @@ def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
     rules = list(home(config).glob("instructions/**/*.instructions.md"))
     for each in folders:
         rules += [*each.glob(".github/instructions/**/*.instructions.md"), *each.glob(".claude/rules/**/*.md")]
-    files += [path for path in rules if not re.match(RULE_FOR_SOME_FILES, text_or_empty(path))]
+    files += [path for path in rules if _applies_to_all_files(header_of(path))]
     return dict.fromkeys(files, WHOLE)
+
+
+def _applies_to_all_files(header: Mapping[str, str]) -> bool:
+    return "paths" not in header and header.get("applyTo", "**") in ("**", "**/*")
 
 
 # Hooks

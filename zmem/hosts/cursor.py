@@ -18,7 +18,8 @@ from zmem.hosts.common.commands import TIMEOUT, HookCommand, powershell, shell_l
 from zmem.hosts.common.host import WHOLE, HookCall, Host, Install, Plugin
 from zmem.hosts.common.outcomes import found_nothing
 from zmem.hosts.common.prompts import typed_words
-from zmem.hosts.common.settings import json_setting, text_or_empty
+from zmem.hosts.common.rule_files import header_of
+from zmem.hosts.common.settings import json_setting
 from zmem.model.events import AfterTool, Delegation, Event, Prompt, Response, SubagentStart
 from zmem.model.json_values import Record, field, record_of, text_of
 from zmem.model.transcript import Item, Reading, Session, Step
@@ -26,7 +27,6 @@ from zmem.system.config import Config
 
 FIELDS = {"conversation_id": "session_id", "error_message": "error", "loop_count": "stop_hook_active"}
 RULE_FILES = ("AGENTS.md", "CLAUDE.md", ".cursorrules")
-ALWAYS_APPLIED = r"---\n(?:(?!---).*\n)*?alwaysApply: *true"
 TRANSCRIPTS = "agent-transcripts"
 
 
@@ -36,7 +36,7 @@ def home(config: Config) -> Path:
 
 def loaded_files(config: Config, folder: Path) -> dict[Path, int]:
     """Return the files that a session in this folder starts with. It loads each of them whole."""
-    rules = [path for path in folder.glob(".cursor/rules/**/*.mdc") if re.match(ALWAYS_APPLIED, text_or_empty(path))]
+    rules = [path for path in folder.glob(".cursor/rules/**/*.mdc") if header_of(path).get("alwaysApply") == "true"]
     return dict.fromkeys([*(folder / name for name in RULE_FILES), *rules], WHOLE)
 
 
