@@ -193,6 +193,7 @@ def _outcome(text: str, command: str) -> tuple[str, str] | None:
 
 
 # Hermes' own steps: import the folder as a package, register, initialize, then a tool call and a turn.
+# The turn is in a second session, since a session is not given what it has saved itself.
 TRIAL = """
 import importlib.util, json, sys, types
 folder, memory, cue, prompt = sys.argv[1:]
@@ -206,6 +207,7 @@ provider.initialize("trial", platform="cli")
 saved = json.loads(provider.handle_tool_call("zmem_add", {"content": memory, "cues": [cue], "signal": "user"}))
 if "error" in saved:
     sys.exit(saved["error"])
+provider.initialize("next trial", platform="cli")
 print(json.dumps(provider.prefetch(prompt)))
 """
 
