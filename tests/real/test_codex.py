@@ -57,7 +57,7 @@ def test_setup_registers_hooks_that_run_once_trusted_and_uninstall_removes_them(
     clone.rename(machine.home / "elsewhere")
 
     assert RULE in codex.turn("I edited openapi.yaml, regenerate the API client", sandbox="read-only").seen
-    assert [hook["trustStatus"] for hook in codex.hooks()] == ["trusted"] * 11
+    assert [hook["trustStatus"] for hook in codex.hooks()] == ["trusted"] * 12  # the plugin's, and setup's check
 
     assert "codex: unregistered" in run("zmem", "uninstall")
     assert codex.hooks() == []
