@@ -1,0 +1,5 @@
+CREATE TABLE plots (
+    id INTEGER PRIMARY KEY,
+    lane TEXT NOT NULL,
+    area_m2 INTEGER NOT NULL
+);

@@ -1,0 +1,2 @@
+sounds: sounds.c
+	$(CC) -o $@ $<

@@ -1,0 +1,3 @@
+const toMiles = (km) => km / 1.609344;
+
+module.exports = { toMiles };
