@@ -7,6 +7,7 @@ import pytest
 from support.machine import SHOP
 from zmem.model.shell import read_command
 from zmem.model.triggers import matches_path
+from zmem.session.agents import as_agent
 
 ERROR = "Exit code 1\nError: error:0308010C:digital envelope routines::unsupported\n    at new Hash (node:internal)"
 LESSON = "If webpack says 'digital envelope routines::unsupported', build with Node 16."
@@ -162,14 +163,29 @@ def test_forcing_a_turn_is_opt_in_and_happens_once(machine):
     assert [machine.hook("reflect").get("decision") for _ in range(2)] == ["block", None]
 
 
-def test_feedback_typed_with_a_rejection_is_a_correction(claude, machine, store):
+def rejected_with(machine, feedback):
     result = {"type": "tool_result", "tool_use_id": "1", "is_error": True, "content": "no"}
     record = {"type": "user", "message": {"content": [result]}, "toolDenialKind": "user-rejected"}
     transcript = machine.home / "session.jsonl"
-    transcript.write_text(json.dumps(record | {"userFeedback": "we use pnpm here"}) + "\n")
+    transcript.write_text(json.dumps(record | {"userFeedback": feedback}) + "\n")
+    return str(transcript)
 
-    assert [stop(claude, transcript_path=str(transcript)) for _ in range(2)] == ["", ""]
+
+def test_feedback_typed_with_a_rejection_is_a_correction(claude, machine, store):
+    transcript = rejected_with(machine, "we use pnpm here")
+
+    assert [stop(claude, transcript_path=transcript) for _ in range(2)] == ["", ""]
     assert [item["message"] for item in store.candidates([SHOP])] == ["we use pnpm here"]
+
+
+def test_feedback_typed_with_a_rejection_backs_a_save_in_the_same_turn(claude, machine, store):
+    session = {"session_id": "one", "transcript_path": rejected_with(machine, "never npm, we use pnpm here")}
+    rule = "Use pnpm here, never npm."
+
+    claude.before("mcp__plugin_zmem_zmem__add", session, content=rule)
+    saved = as_agent(store, "claude", "one").save(rule, {"signal": "user", "commands": ["npm"], "guard": True}).memory
+
+    assert (saved.held, saved.checked) == ("", "verified")
 
 
 def test_a_memory_tied_to_files_comes_when_one_is_first_touched(claude, machine):

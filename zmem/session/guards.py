@@ -24,10 +24,13 @@ MOST_GUARDS = 20  # in one denial
 def before_tool(store: Store, event: BeforeTool) -> Response:
     """Return a denial if a guard that has not yet stopped anything in this session matches the call.
 
-    Before a call of one of zmem's own tools, only note which session makes it.
+    Before a call of one of zmem's own tools, only note which session makes it, and what the user has typed there.
     """
     conversation, call = event.conversation, event.call
     if call.zmem_subject:
+        from zmem.session.unreported import catch_up
+
+        catch_up(store, conversation, turn_has_ended=False)
         note_caller(store, call.zmem_subject, conversation.host.name, conversation.id)
         return Response()
     return Response(denial=denial_of(store, conversation, call))
