@@ -25,14 +25,20 @@ FUNCTIONS = (
     "dashboard.dashboard",
     "team.postgres",
 )
-ON_LOCOMO = ("quality.locomo", "episodes.locomo_episodes")
+# These take the folder that an option names.
+WITH_FOLDER = {
+    "quality.locomo": "locomo",
+    "episodes.locomo_episodes": "locomo",
+    "serving.throughput_against": "against",
+}
 SCRIPTS = ("fit_gate", "fit_corrections")
 
 if __name__ == "__main__":
-    known = {name.rpartition(".")[2]: name for name in (*FUNCTIONS, *ON_LOCOMO, *SCRIPTS)}
+    known = {name.rpartition(".")[2]: name for name in (*FUNCTIONS, *WITH_FOLDER, *SCRIPTS)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(known)}")
     parser.add_argument("--locomo", type=Path, help="a folder with LoCoMo's JSON, which is not part of zmem")
+    parser.add_argument("--against", type=Path, help="another checkout of zmem, to compare the server with")
     args = parser.parse_args()
     if set(args.names) - set(known):
         parser.error(f"choose from {', '.join(known)}")
@@ -41,9 +47,9 @@ if __name__ == "__main__":
         module, _, function = name.partition(".")
         if name in SCRIPTS:
             runpy.run_module(name, run_name="__main__")
-        elif name not in ON_LOCOMO:
+        elif name not in WITH_FOLDER:
             getattr(import_module(module), function)()
-        elif args.locomo:
-            getattr(import_module(module), function)(args.locomo)
+        elif folder := getattr(args, WITH_FOLDER[name]):
+            getattr(import_module(module), function)(folder)
         else:
-            print(f"\n{function} is left out: it needs --locomo")
+            print(f"\n{function} is left out: it needs --{WITH_FOLDER[name]}")

@@ -3,14 +3,16 @@
 import http.client
 import itertools
 import json
+import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from cases import SETS, read_set
-from harness import load_embedded, percentiles, processor_ticks, row, scratch, table
+from harness import load, load_embedded, percentiles, processor_ticks, row, scratch, synthetic, table
 
 from support.machine import SHOP
+from support.parts import ROOT
 from support.postgres import Postgres
 from support.server import Server
 
@@ -30,6 +32,9 @@ def over_mcp(post, tool, arguments):
     message["params"]["_meta"] = {f"io.modelcontextprotocol/{name}": value for name, value in about.items()}
     headers = {"MCP-Protocol-Version": PROTOCOL, "Mcp-Method": "tools/call", "Mcp-Name": tool}
     return json.loads(post("/mcp", message, **headers)["result"]["content"][0]["text"])
+
+
+PROTOCOLS = {"MCP": over_mcp, "REST": over_rest}
 
 
 def work(server, protocol, numbers, deadline):
@@ -56,8 +61,8 @@ def work(server, protocol, numbers, deadline):
     return calls
 
 
-def measure(machine, name, protocol, numbers):
-    """Start a server, load it with all the clients, and print one row of figures."""
+def measure(machine, protocol, numbers):
+    """Start a server, load it with all the clients, and return one row of figures, the calls a second first."""
     with closing(Server(machine)) as server, ThreadPoolExecutor(CLIENTS) as pool:
         start, before = time.perf_counter(), processor_ticks()
         jobs = [pool.submit(work, server, protocol, numbers, start + SECONDS) for _ in range(CLIENTS)]
@@ -69,7 +74,7 @@ def measure(machine, name, protocol, numbers):
     }
     missing = {reply["id"] for reply in replies if "id" in reply} - stored
     errors = sum("error" in reply for reply in replies)
-    row(name, round(rate), round(percentiles(times)[1] * 1000), errors, len(missing), f"{stolen / ticks:.0%}")
+    return round(rate), round(percentiles(times)[1] * 1000), errors, len(missing), f"{stolen / ticks:.0%}"
 
 
 def throughput():
@@ -79,10 +84,29 @@ def throughput():
         with scratch(model=mode == "embeddings") as machine:
             load_embedded(machine, 10_000)
             numbers = itertools.count()
-            for name, protocol in (("MCP", over_mcp), ("REST", over_rest)):
-                measure(machine, f"{name}, {mode}", protocol, numbers)
+            for name, protocol in PROTOCOLS.items():
+                row(f"{name}, {mode}", *measure(machine, protocol, numbers))
             if mode == "embeddings":
                 with closing(Postgres(machine.home / "postgres")) as postgres:
                     machine.run("migrate", "--to", url := postgres.new_database())
                     machine.env["ZMEM_DATABASE"] = url
-                    measure(machine, "REST, embeddings, PostgreSQL", over_rest, numbers)
+                    row("REST, embeddings, PostgreSQL", *measure(machine, over_rest, numbers))
+
+
+def rate_by_keywords(checkout, protocol):
+    """Return the calls a second of a checkout's server, on a new store of 10,000 memories."""
+    with scratch(model=False) as machine:
+        machine.checkout = checkout
+        load(machine, synthetic(10_000))
+        rate, _, errors, missing, _ = measure(machine, protocol, itertools.count())
+    assert not (errors or missing)
+    return rate
+
+
+def throughput_against(other):
+    """Compare this checkout's server with another's, in turns."""
+    table("32 clients, keywords", "calls a second", "those of the other checkout", "ratio of the medians")
+    for name, protocol in PROTOCOLS.items():
+        rounds = [[rate_by_keywords(checkout, protocol) for checkout in (ROOT, other.resolve())] for _ in range(3)]
+        ours, theirs = zip(*rounds)
+        row(name, sorted(ours), sorted(theirs), statistics.median(ours) / statistics.median(theirs))

@@ -30,7 +30,7 @@ class Machine:
 
     def __init__(self, home):
         home.mkdir(parents=True)
-        self.home, self.data = home, home / ".zmem"
+        self.home, self.data, self.checkout = home, home / ".zmem", ROOT
         self.env = {name: os.environ[name] for name in INHERITED if name in os.environ}
         self.env |= {"HOME": str(home), "USERPROFILE": str(home), "ZMEM_DAEMON": "0", "ZMEM_PYTHON": sys.executable}
         self.env |= {"OPENBLAS_NUM_THREADS": "1", "GIT_CONFIG_NOSYSTEM": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
@@ -61,7 +61,7 @@ class Machine:
         return path
 
     def command(self, *args):
-        return [sys.executable, str(ROOT / "store.py"), *map(str, args)]
+        return [sys.executable, str(self.checkout / "store.py"), *map(str, args)]
 
     def execute(self, command, *, code=0, stdin="", cwd=None, env=None):
         """`code=None` accepts any exit code. A traceback is never acceptable."""
