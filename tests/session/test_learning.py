@@ -77,6 +77,7 @@ def test_a_pipe_hides_the_exit_code_so_the_output_decides(claude, store):
         ("cargo build", "error[E0308]: mismatched types"),
         ("npx tsc", "src/cart.ts(3,1): error TS2304: Cannot find name 'total'."),
         ("ruff check", "cart.py:1:8: F401 `os` imported but unused\nFound 1 error."),
+        ("zmem add 'Use uv' --guard", "[zmem] error: a guard needs a command or a file"),
     ],
 )
 def test_a_check_that_fails_and_passes_in_ordinary_work_is_left_alone(claude, store, command, error):

@@ -42,7 +42,9 @@ def error_lines(output: str, *, or_last: bool = False) -> list[str]:
 def is_ordinary(errors: str) -> bool:
     """Return whether error lines only say that the code is not right yet, as a failing test or a type error does.
 
-    That teaches nothing for another day, unlike a missing tool, service or setting.
+    That teaches nothing for another day, unlike a missing tool, service or setting. Nor does a refusal by zmem itself.
     """
     text = errors.lower()
+    if text.startswith("[zmem] "):
+        return True
     return bool(re.search(_ABOUT_THE_CODE, text, re.MULTILINE)) and not re.search(_ABOUT_THE_SETUP, text)
