@@ -32,22 +32,20 @@ def test_bash_completes_commands_flags_choices_and_files(cli, machine):
     assert (done.stdout.splitlines(), done.stderr) == (list(COMPLETED.values()), "")
 
 
-@pytest.mark.skipif(not shutil.which("fish"), reason="needs fish")
 def test_fish_completes_the_same(cli, machine):
     (machine.cwd / "NOTES.md").touch()
     script = cli.run("completion", "fish").out
     for typed in COMPLETED:
         script += f"echo (complete -C 'zmem {typed}' | cut -f 1)\n"
-    done = machine.execute([shutil.which("fish"), "--no-config"], stdin=script)
+    done = machine.execute([need(shutil.which("fish"), "fish"), "--no-config"], stdin=script)
     assert (done.stdout.splitlines(), done.stderr) == (list(COMPLETED.values()), "")
 
 
-@pytest.mark.skipif(not shutil.which("zsh"), reason="needs zsh")
 def test_zsh_loads_the_script_as_the_manual_shows(cli, machine):
     (machine.cwd / "script").write_text(cli.run("completion", "zsh").out)
     start_up = 'autoload compinit; compinit -u -D; eval "$(cat script)"; '
     start_up += "for hook in $precmd_functions; do $hook; done; echo $_comps[zmem]"
-    done = machine.execute([shutil.which("zsh"), "-f", "-c", start_up])
+    done = machine.execute([need(shutil.which("zsh"), "zsh"), "-f", "-c", start_up])
     assert (done.stdout, done.stderr) == ("_shtab_zmem\n", "")
 
 

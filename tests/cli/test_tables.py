@@ -85,10 +85,11 @@ def test_stored_control_characters_do_not_reach_the_terminal():
 
 def test_json_on_a_terminal_spells_out_control_characters(machine, store):
     memory = store.add(HOSTILE)
-    for argv in (["get", memory.id], ["list", "--json"]):
+    for argv in (["get", memory.id, "--json"], ["list", "--json"]):
         text = shown(machine, *argv)
         assert "\x9b" not in text and "\\u009b" in text
         assert json.loads(text) == json.loads(captured(argv, store)["out"])
+    assert "\x9b" not in shown(machine, "get", memory.id)
     assert "\x9b" not in captured(["search", "redis", "--json"], store)["out"]  # the daemon cannot see the terminal
 
 

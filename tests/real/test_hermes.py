@@ -64,11 +64,11 @@ def remember(machine):
     return store
 
 
-def test_a_local_hermes_recalls_learns_at_a_failure_and_is_uninstalled(hermes, machine):
+def test_a_local_hermes_recalls_at_a_prompt_and_a_failure_and_is_uninstalled(hermes, machine):
     store = remember(machine)
     (machine.cwd / "build.sh").write_text(BUILD)
     store.add("Build scripts must stay POSIX", signal="user", namespace=SHOP, files=["*.sh"], headline="Shell")
-    assert "new sessions" in installer(hermes, "register")
+    assert installer(hermes, "register") == "\n"  # nothing is left for the user to do
 
     turn = hermes.turn(
         CORRECTION,
@@ -85,13 +85,11 @@ def test_a_local_hermes_recalls_learns_at_a_failure_and_is_uninstalled(hermes, m
     assert PNPM in text_in(prompt) and LESSON not in text_in(turn.requests[0])
     failed, _, passed, read, searched = map(json.loads, turn.results)
     assert failed["exit_code"] == 1 and LESSON in failed["zmem"]
-    assert "zmem_add" in passed["zmem"]
+    assert "zmem" not in passed  # its lesson is stored already
     assert "must stay POSIX" in read["zmem"]
     assert searched["results"][0]["content"] == PNPM
     assert (turn.answer, len(turn.requests)) == ("It builds.", 6)
-    waiting = store.candidates((SHOP,))
-    assert "has had to repeat" in text_in(prompt) and CORRECTION not in str(waiting)  # it is stored already
-    assert any("frobnicator" in str(item) for item in waiting)
+    assert "has had to repeat" in text_in(prompt) and store.candidates((SHOP,)) == []
 
     assert installer(hermes, "unregister") == installer(hermes, "unregister") == "[]\n"
     settings = (hermes.folder / "config.yaml").read_text()
@@ -142,7 +140,6 @@ def test_one_more_turn_is_asked_for_only_by_the_setting(hermes, machine):
     hermes.model.script(*steps)
     assert hermes.run("chat", "-Q", "-q", "Build it").stdout.strip().endswith("It fails.")
     assert "final answer again" not in text_in(hermes.model.requests)
-    assert any("frobnicator" in str(item) for item in machine.store().candidates((SHOP,)))
     assert "final answer again" in hermes.turn("Build it", *steps, env={"ZMEM_REFLECT_TURN": "1"}).seen
 
 
@@ -152,7 +149,7 @@ def test_the_hooks_give_a_gateway_user_nothing_of_anyone_else(hermes, machine, m
     store.add(PNPM, signal="user", namespace="user:telegram:1")
     (machine.cwd / "build.sh").write_text(BUILD)
     hermes.install()
-    model.script(say("One."), terminal("sh build.sh"), say("Two."))
+    model.script(say("One."), *map(terminal, ("sh build.sh", "touch fixed", "sh build.sh")), say("Two."))
     python = Path(hermes.program).with_name("python")
     machine.execute(hermes.network.inside(python, "-c", GATEWAY, f"{model.url}/v1"))
 

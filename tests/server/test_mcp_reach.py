@@ -125,6 +125,8 @@ def test_a_long_result_has_whole_memories_and_says_where_to_go_on(site):
 
 def test_long_turns_come_whole_and_one_at_a_time(store):
     turns = [{"text": letter * 12_000} for letter in "abc"]
-    tool = Tool(lambda _, first: {"verbatim": turns[first - 1 :]}, "memory", False, False)
+    tool = Tool(
+        lambda _, first: {"verbatim": turns[first - 1 :]}, "memory", writes=False, placed=False, local_only=False
+    )
     page = result_of(tool, store, {"first": 2})
     assert (page["verbatim"], page["next"]) == ([turns[1]], 3)

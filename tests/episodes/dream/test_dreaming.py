@@ -1,9 +1,11 @@
 """The plumbing of dream, with a scripted provider. Nothing here measures a model."""
 
 import io
+import itertools
 import json
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -13,6 +15,7 @@ from support.server import Server
 from zmem.cli.main import run
 from zmem.episodes.dream import evaluation, journal
 from zmem.episodes.episode_store import EpisodeStore
+from zmem.model import clock
 from zmem.storage.queue import new_candidate
 from zmem.store.store import Store
 
@@ -37,6 +40,7 @@ class Dreamer:
         self.machine, self.provider = machine, ScriptedProvider(machine)
         self.answer = self.provider.answer
         self.answer(found())
+        self._seconds = itertools.count(time.time() - 600)  # turns with one text and time are taken for a fork's copies
 
     def __call__(self, *args, code=0):
         out, err = io.StringIO(), io.StringIO()
@@ -58,9 +62,8 @@ class Dreamer:
             records += [("assistant", [call]), ("user", [result])]
         with open(path, "a") as file:
             for kind, content in records:
-                print(
-                    json.dumps({"type": kind, "message": {"content": content}, "cwd": str(self.machine.cwd)}), file=file
-                )
+                about = {"cwd": str(self.machine.cwd), "timestamp": clock.at(next(self._seconds))}
+                print(json.dumps({"type": kind, "message": {"content": content}} | about), file=file)
         self("history", "import")
 
     def set(self, **settings):
