@@ -472,6 +472,7 @@ RULES = (
     _password_flag("smbclient rpcclient", r"-U ?[^\s%]{1,100}%"),
     _password_flag("lftp", r"-u [^\s,]{1,100},"),
 )
+_HINTS = frozenset(hint for rule in RULES for hint in rule.hints)
 # As a terminal gets it, as a log spells it out, or with its first character lost.
 _COLOUR = r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e|\^\[)(?:\[[0-9;:?]{0,40}[A-Za-z]|\(B)|\[\d[0-9;]{0,20}m"
 
@@ -493,8 +494,9 @@ def _regions(text: str, lowered: str, rule: Rule) -> Iterator[tuple[int, int]]:
 def _find_plain(text: str) -> Iterator[Found]:
     """Yield the secrets in a text that has no colour codes."""
     lowered = text.lower()
-    for rule in RULES:
-        if any(map(lowered.__contains__, rule.hints)) and any(map(lowered.__contains__, rule.needs)):
+    hints = {hint for hint in _HINTS if hint in lowered}
+    for rule in RULES if hints else ():
+        if not hints.isdisjoint(rule.hints) and any(map(lowered.__contains__, rule.needs)):
             pattern = re.compile(rule.pattern, re.ASCII)  # any other letter ends a token
             for match in (each for region in _regions(text, lowered, rule) for each in pattern.finditer(text, *region)):
                 start, end = match.span(match.lastindex or 0)

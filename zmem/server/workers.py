@@ -20,12 +20,20 @@ def usual_count() -> int:
     return min(cores.usable(), 2) if sys.platform == "linux" else 1
 
 
+def _let_threads_finish() -> None:
+    """Ask Linux not to interrupt a thread for one that wakes, which would only wait for the interpreter's lock."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # a sandbox may refuse it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 class Workers:
     """The server's processes, of which the first forks the others. Make it before any thread or database connection."""
 
     def __init__(self, count: int) -> None:
         self.first = True
         self._others: list[int] = []
+        _let_threads_finish()
         if count > 1 and sys.platform == "linux":
             watched, held = os.pipe()
             while self.first and len(self._others) < count - 1:

@@ -87,7 +87,7 @@ def validate(memory: Memory, *, redacting: bool, stored: Memory | None = None) -
     warnings = []
     texts = _texts(memory)
     kept = set(_texts(stored)) if stored else set()
-    kinds = ", ".join(dict.fromkeys(kind for text in texts if text not in kept for kind in secret_kinds(text)))
+    kinds = ", ".join(dict.fromkeys(kind for text in texts if text and text not in kept for kind in secret_kinds(text)))
     if kinds and redacting:
         memory = _redacted(memory, kept)
         warnings.append(f"a secret was redacted ({kinds})")
