@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from support.machine import SHOP, wait_for
-from support.parts import ROOT, need
+from support.parts import ROOT
 from zmem.model.errors import Busy
 from zmem.session.decision_log import decisions_for
 from zmem.storage.queue import LIVE_CAPTURE, new_candidate
@@ -209,7 +209,8 @@ def test_a_process_that_has_only_the_recorded_id_is_left_alone(machine, store):
 @pytest.mark.parametrize("is_frozen", [False, True])
 def test_a_daemon_of_the_first_release_answers_no_hook_and_is_ended(machine, is_frozen):
     archive = subprocess.run(["git", "archive", "4b6b4cd", "zmem", "store.py"], cwd=ROOT, capture_output=True)
-    need(archive.stdout, "the repository's history")
+    if not archive.stdout:
+        pytest.skip("this copy of the repository has no history")
     subprocess.run(["tar", "-xC", machine.home], input=archive.stdout, check=True)
     machine.env["ZMEM_DAEMON"] = "1"
     started = machine.execute([sys.executable, machine.home / "store.py", "daemon", "start", "--json"])
