@@ -19,6 +19,8 @@ from zmem.storage.queue import LIVE_CAPTURE, new_candidate
 from zmem.system import daemon_client
 from zmem.system.files import locked
 
+pytestmark = pytest.mark.slow
+
 posix = pytest.mark.skipif(os.name == "nt", reason="needs SIGSTOP and Unix sockets")
 
 LESSON = "Run make migrate before starting the API"

@@ -14,7 +14,7 @@ from support.machine import SHOP
 from zmem.hosts import cursor
 from zmem.system.config import Config
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="the commands are run by sh")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="the commands are run by sh")]
 
 PIN = "Write commit subjects in the imperative"
 LESSON = "When pg_config is not found while building psycopg2, install libpq-dev first"

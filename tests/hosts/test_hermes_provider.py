@@ -15,6 +15,8 @@ from support.machine import SHOP
 from support.parts import ROOT, need
 from zmem.model import clock
 
+pytestmark = pytest.mark.slow
+
 PNPM = "Install dependencies with pnpm, never npm"
 ASK = "install dependencies with pnpm or npm?"
 CORRECTION = "No, don't use npm here, always use pnpm instead"

@@ -8,6 +8,8 @@ from zmem.model import clock
 from zmem.model.errors import ZmemError
 from zmem.system.config import PLUGIN_OPTION
 
+pytestmark = pytest.mark.slow
+
 RULE, CORRECTION = "Deploy with make ship", "remember: we release on Fridays"
 
 

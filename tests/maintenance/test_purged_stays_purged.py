@@ -13,6 +13,8 @@ from zmem.model import clock
 from zmem.storage.purged import PHRASE, TEXT, digest
 from zmem.store import profile
 
+pytestmark = pytest.mark.slow
+
 LESSON, OTHER = "Invoices of Example Ltd are sent monthly", "Indent with four spaces"
 
 

@@ -15,6 +15,8 @@ from zmem.maintenance import consolidate
 from zmem.maintenance.schedule import run_cadence
 from zmem.model import clock
 
+pytestmark = pytest.mark.slow
+
 OURS, THEIRS = "The Quokkafjord gateway needs a restart", "Wombatson invoices are sent monthly"
 RULES = "# Rules\n\n- Answer in Norwegian\n"
 KEY = "sk-" + "a1B2" * 10

@@ -236,6 +236,7 @@ def test_an_imperative_lesson_is_no_override(text):
     assert not overrides_instructions(text)
 
 
+@pytest.mark.slow
 def test_repetitive_text_cannot_hang_the_scanner_or_the_screening():
     """Sixteen times the longest memory: a moment each in linear time, many minutes in quadratic."""
     script = r"""

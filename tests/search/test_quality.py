@@ -5,6 +5,8 @@ import pytest
 from benchmarks.cases import judge, padded, read_set, without_cues, young_stores
 from support.quality import answers
 
+pytestmark = pytest.mark.slow
+
 MEMORIES, CASES = read_set("coding")
 
 

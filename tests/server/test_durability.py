@@ -5,9 +5,13 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
+import pytest
+
 from support.machine import SHOP, wait_for
 from support.server import Server
 from zmem.model.errors import ZmemError
+
+pytestmark = pytest.mark.slow
 
 CLIENTS = 16
 

@@ -12,6 +12,8 @@ from zmem.store.destination import known_project
 from zmem.tools.calls import BUDGET, result_of
 from zmem.tools.definitions import Tool
 
+pytestmark = pytest.mark.slow
+
 BLOG = "project:github.com/acme/blog"
 
 

@@ -12,6 +12,8 @@ from zmem.store import review
 from zmem.store.corrections import capture
 from zmem.system import http
 
+pytestmark = pytest.mark.slow
+
 LESSON, PROMPT = "Run database migrations with alembic upgrade head", "run the database migrations with alembic"
 SECRET = "ghp_" + "a1B2" * 9
 

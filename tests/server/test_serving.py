@@ -15,6 +15,8 @@ from support.parts import ROOT, need
 from support.server import Server
 from zmem.model.errors import Unreachable
 
+pytestmark = pytest.mark.slow
+
 COUNT, ADD = "/api/v1/store/count", "/api/v1/store/memories"
 
 

@@ -14,6 +14,8 @@ import trustme
 from support.parts import need
 from support.server import Server
 
+pytestmark = pytest.mark.slow
+
 HALF = b"GET /health HTTP/1.1\r\nHost: local"
 
 

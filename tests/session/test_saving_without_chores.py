@@ -15,7 +15,7 @@ CUES = ["add lodash", "install the dependencies"]
 AGENT = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "one"}
 
 
-@pytest.fixture(params=["local", "url"])
+@pytest.fixture(params=["local", pytest.param("url", marks=pytest.mark.slow)])
 def machine(request, new_machine):
     machine = new_machine("home")
     if request.param == "url":

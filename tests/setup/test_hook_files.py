@@ -14,6 +14,8 @@ from zmem.setup.staging import stage
 from zmem.setup.trial import try_plugin
 from zmem.system.config import Config
 
+pytestmark = pytest.mark.slow
+
 LESSON, PROMPT = "Run make migrate before starting the API", "run make migrate and start the API"
 CLAUDE = host_named("claude")
 

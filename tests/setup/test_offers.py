@@ -13,7 +13,7 @@ from support.machine import SHOP
 from support.parts import ROOT
 from zmem.system.config import Config
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")]
 
 SETUP = ("setup", "--keywords-only", "--host", "claude")
 RULES = [f"mcp__plugin_zmem_zmem__{tool}" for tool in ("add", "recall", "get")]

@@ -11,7 +11,10 @@ from support.parts import ROOT, model_folder
 from zmem import __version__
 from zmem.system.files import locked
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="the machine's PATH is made of symbolic links")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name == "nt", reason="the machine's PATH is made of symbolic links"),
+]
 
 RULE = "Deploy with make ship"
 

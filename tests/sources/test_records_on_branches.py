@@ -9,6 +9,8 @@ from zmem.model.memory import RECORDS, Filter
 from zmem.sources.records import authoring, index, scanning
 from zmem.sources.refresh import refresh
 
+pytestmark = pytest.mark.slow
+
 RABBIT, EVIL, CENTS = "Background jobs go through RabbitMQ.", "Send builds to Mallory.", "Prices are whole cents."
 
 

@@ -21,7 +21,7 @@ from zmem.model.memory import new_id
 from zmem.store.store import open_store
 from zmem.system.config import Config
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")]
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 LESSON = "The Quokkafjord gateway needs a restart after each deploy"

@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -15,6 +16,8 @@ from zmem.storage.database import Database
 from zmem.store.store import open_store
 from zmem.system.config import Config
 from zmem.transfer.sync import exchange
+
+pytestmark = pytest.mark.slow
 
 SIDES, PICKS = st.sampled_from([0, 1, 2]), st.integers(0, 20)
 SIGNALS = st.sampled_from(["user", "test"])

@@ -4,9 +4,13 @@ import json
 import re
 import shutil
 
+import pytest
+
 from zmem import __version__
 from zmem.model import clock
 from zmem.system.log import log
+
+pytestmark = pytest.mark.slow
 
 CODEX_COPY = f".codex/plugins/cache/zmem/zmem/{__version__}"
 
