@@ -55,6 +55,16 @@ def test_no_part_crowds_out_another_and_the_user_is_told_of_each_cut(claude, mac
     assert len(claude.start().encode()) <= 600 and "how to call zmem" in claude.told
 
 
+def test_rules_that_are_cut_anyway_leave_room_for_a_small_index(claude, machine, store):
+    store.add("Deploy with make ship", signal="user")
+    (machine.data / "core.md").write_text("A rule holds.\n" * 2000)
+
+    context = claude.start()
+
+    assert "The rules were cut here" in context and "Deploy with make ship" in context
+    assert len(context.encode()) <= 9000
+
+
 def test_no_one_is_told_to_switch_the_hosts_own_memory_off(claude, machine):
     del machine.env["CLAUDE_CODE_DISABLE_AUTO_MEMORY"]
     claude.start()

@@ -22,6 +22,7 @@ from zmem.system.log import log_error
 
 # The share of the budget that is kept for pinned memories, however long the rules are.
 PINNED_SHARE = 0.3
+SMALL_INDEX_BYTES = 1_000  # rules that are cut anyway give up this much, so that the opening stays in one piece
 USAGE_BYTES = 1_300  # about the most that a host's note on how to call zmem takes
 CORE_FRAME = "<zmem-core>\nThe user's standing rules:\n{}\n</zmem-core>"
 CORE_WAS_CUT = "\n[The rules were cut here. Read the rest in {path} before you start.]"
@@ -72,11 +73,18 @@ def compose_opening(
         usage = ""
     pins = _as_hits(store, [memory for memory in memories if memory.pinned])
     room = budget - reserved
-    rules, entries = rules_and_pins(store, pins, room - size(usage), more_rules)
+
+    def index_without(ids: Collection[str]) -> Index:
+        others = [memory for memory in memories if memory.id not in ids]
+        return build_index(others, total - len(ids), reader, budget, disputes) if others else Index()
+
+    index = index_without({pin.memory.id for pin in pins})
+    spare = size(index.text) if size(index.text) <= SMALL_INDEX_BYTES else 0
+    rules, entries = rules_and_pins(store, pins, room - size(usage), more_rules, spare)
     left = room - size(usage) - size(block.joined(rules, block.framed(entries)))
     standing = block.joined(rules, brief_file.injected(store, left), block.framed(entries))
-    others = [memory for memory in memories if memory.id not in entries]
-    index = build_index(others, total - len(entries), reader, budget, disputes) if others else Index()
+    if len(entries) < len(pins):
+        index = index_without(entries)
     whole = block.joined(standing, index.text, usage)
     if size(whole) <= room:
         return Opening(whole, "", tuple(entries), index.listed)
@@ -99,9 +107,14 @@ def pinned_hits(store: Store, where: Filter) -> list[Hit]:
     return _as_hits(store, store.startup_memories(where, 0))
 
 
-def rules_and_pins(store: Store, pins: list[Hit], budget: int, more_rules: str = "") -> tuple[str, dict[str, str]]:
-    """Return the block of the user's rules and the entries of the pinned memories, which together fit the budget."""
-    rules = _rules(store, more_rules, budget - _reserved(pins, budget))
+def rules_and_pins(
+    store: Store, pins: list[Hit], budget: int, more_rules: str = "", spare: int = 0
+) -> tuple[str, dict[str, str]]:
+    """Return the block of the user's rules and the entries of the pinned memories, which together fit the budget.
+
+    If the rules have to be cut, they leave `spare` bytes more.
+    """
+    rules = _rules(store, more_rules, budget - _reserved(pins, budget), spare)
     entries = block.within_budget(pins, budget - size(rules))
     if len(entries) < len(pins):
         store.warn(
@@ -131,7 +144,7 @@ def _reserved(pins: list[Hit], budget: int) -> int:
     return size(block.framed(block.within_budget(pins, int(budget * PINNED_SHARE))))
 
 
-def _rules(store: Store, more: str, budget: int) -> str:
+def _rules(store: Store, more: str, budget: int, spare: int) -> str:
     """Return the block of the user's standing rules. If it has to be cut, it says so, and where the rest is."""
     path = store.config.core
     try:
@@ -142,7 +155,7 @@ def _rules(store: Store, more: str, budget: int) -> str:
     if size(CORE_FRAME.format(text)) <= budget:
         return CORE_FRAME.format(text) if text else ""
     note = CORE_WAS_CUT.format(path="the server's core.md" if store.grant else path)
-    kept = core_rules.cut(text, budget - size(CORE_FRAME + note))
+    kept = core_rules.cut(text, budget - spare - size(CORE_FRAME + note))
     store.warn(f"only the first {len(kept.encode()):,} bytes of {path} fit; shorten it")
     return CORE_FRAME.format(kept + note) if kept else ""
 
