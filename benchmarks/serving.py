@@ -16,7 +16,7 @@ from support.parts import ROOT
 from support.postgres import Postgres
 from support.server import Server
 
-CLIENTS, SECONDS = 32, 15
+CLIENTS, WARM_UP, SECONDS = 32, 3, 15
 PROTOCOL = "2026-07-28"  # what the SDK's client speaks
 QUERIES = [cue for name in SETS for memory in read_set(name)[0] for cue in memory["cues"][:1]]
 FACTS = [memory for name in SETS[1:] for memory in read_set(name)[0]]
@@ -64,6 +64,8 @@ def work(server, protocol, numbers, deadline):
 def measure(machine, protocol, numbers):
     """Start a server, load it with all the clients, and return one row of figures, the calls a second first."""
     with closing(Server(machine)) as server, ThreadPoolExecutor(CLIENTS) as pool:
+        warm_until = time.perf_counter() + WARM_UP  # or one worker, the first to be ready, may get every connection
+        list(pool.map(lambda _: work(server, protocol, numbers, warm_until), range(CLIENTS)))
         start, before = time.perf_counter(), processor_ticks()
         jobs = [pool.submit(work, server, protocol, numbers, start + SECONDS) for _ in range(CLIENTS)]
         times, replies = zip(*(call for job in jobs for call in job.result()))
