@@ -11,14 +11,30 @@ from zmem.episodes.files import Turn
 from zmem.storage.passages import Source
 
 
+class StoredTurns:
+    """The keys of episodes' turns. One import reads each episode once, however many sessions ran beside it."""
+
+    def __init__(self, episode_store: EpisodeStore) -> None:
+        self._episode_store = episode_store
+        self._read: dict[tuple[str, int], Counter[int]] = {}
+
+    def of(self, episode: Source) -> Counter[int]:
+        version = episode.key, episode.details["turns"]
+        if version not in self._read:
+            batches = files.batches(self._episode_store.path(episode.key))
+            self._read[version] = Counter(_key(turn) for turns, _, _ in batches for turn in turns)
+        return self._read[version]
+
+
 class Duplicates:
     """The turns that some episodes hold, against which a transcript is checked as it is read from its start."""
 
-    def __init__(self, episode_store: EpisodeStore, episodes: Iterable[Source], own: Source | None) -> None:
+    def __init__(self, stored: StoredTurns, episodes: Iterable[Source], own: Source | None) -> None:
         """`episodes` are those that the transcript may repeat, and `own` is its own episode, if it has one."""
-        self._episode_store = episode_store
-        self._unread = list(episodes)
-        self._held: Counter[int] = Counter()
+        self._stored = stored
+        self._unread = {each.key: each for each in episodes}
+        self._held: list[Counter[int]] = []
+        self._matched: Counter[int] = Counter()
         self._read_until = own.at if own else ""
         self._is_past_them = False
 
@@ -30,18 +46,16 @@ class Duplicates:
             return True
         self._read_episodes_at(turn.at)
         for key in (_key(turn), _key(turn._replace(text=files.PURGED))):
-            if self._held[key]:
-                self._held[key] -= 1
+            if self._matched[key] < sum(held[key] for held in self._held):
+                self._matched[key] += 1
                 return True
         self._is_past_them = True
         return False
 
     def _read_episodes_at(self, time: str) -> None:
         """Take in the turns of the episodes that were under way at a time."""
-        for source in [each for each in self._unread if each.details.get("started", "") <= time <= each.at]:
-            self._unread.remove(source)
-            for turns, _, _ in files.batches(self._episode_store.path(source.key)):
-                self._held.update(map(_key, turns))
+        for key in [key for key, each in self._unread.items() if each.details.get("started", "") <= time <= each.at]:
+            self._held.append(self._stored.of(self._unread.pop(key)))
 
 
 def _key(turn: Turn) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Callable
 
 from zmem.episodes import erasing
-from zmem.episodes.duplicates import Duplicates
+from zmem.episodes.duplicates import Duplicates, StoredTurns
 from zmem.episodes.episode_store import EpisodeStore, episode_id
 from zmem.episodes.files import Turn
 from zmem.hosts.catalog import NAMES, host_named
@@ -71,9 +71,10 @@ def import_history(
             size = session.path.stat().st_size if session.path.suffix == ".jsonl" else 0
             progress(100 * done + (min(99, 100 * cursor // size) if size else 0), 100 * len(grown))
 
+        stored = StoredTurns(episode_store)
         for done, (id, session) in enumerate(grown.items()):
             try:
-                _import(episode_store, id, session, known, counts, partial(tick, done, session))
+                _import(episode_store, id, session, known, stored, counts, partial(tick, done, session))
             except (FileNotFoundError, PermissionError) as error:
                 store.warn(f"{session.path} cannot be read: {error.strerror}")
                 counts["unreadable"] += 1
@@ -89,6 +90,7 @@ def _import(
     id: str,
     session: Session,
     episodes: dict[str, Source],
+    stored: StoredTurns,
     counts: Counter[str],
     tick: Callable[[int], None],
 ) -> None:
@@ -122,7 +124,7 @@ def _import(
         if duplicates is None:  # only now is the session's folder known
             is_from_start = reading.restarted or not before.get("turns")
             related = _related(episodes, session, reading.directory) if is_from_start else []
-            duplicates = Duplicates(episode_store, related, known if reading.restarted else None)
+            duplicates = Duplicates(stored, related, known if reading.restarted else None)
         turn = _turn(item, session)
         if turn and turn.at >= oldest and not duplicates.holds(turn):
             turns.append(turn)
