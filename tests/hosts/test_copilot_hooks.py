@@ -100,3 +100,15 @@ def test_the_end_of_a_call_is_paired_only_with_its_own_start(machine):
     path = write(machine.home / "events.jsonl", "".join(lines))
 
     assert [item.tool for item in copilot.read(copilot.session_at(path))] == ["view", "task", ""]
+
+
+def test_a_stop_waits_for_the_transcript_that_copilot_writes_late(tmp_path, monkeypatch):
+    transcript = tmp_path / "events.jsonl"
+    transcript.write_text('{"type":"user.message"}\n')
+    late = ['{"type":"assistant.message"}\n', '{"type":"hook.start","data":{"hookType":"agentStop"}}\n', "never\n"]
+    monkeypatch.setattr(copilot, "FLUSH_SECONDS", 60)
+    monkeypatch.setattr(copilot.time, "sleep", lambda _: transcript.write_text(transcript.read_text() + late.pop(0)))
+
+    copilot._await_transcript(str(transcript))
+
+    assert late == ["never\n"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,7 @@ from zmem.model.json_values import Record, field, record_of, text_of
 from zmem.model.transcript import Item, Plan, Reading, Session, Step
 from zmem.system.config import Config
 
+FLUSH_SECONDS = 1.0
 FIELDS = {
     "sessionId": "session_id",
     "transcriptPath": "transcript_path",
@@ -93,6 +95,8 @@ def parse(call: HookCall) -> Event | None:
     event = protocol.parse(call)
     if isinstance(event, (Prompt, Stop)) and event.conversation.agent:
         return None
+    if isinstance(event, Stop):
+        _await_transcript(call.text("transcript_path"))
     if isinstance(event, Prompt):
         return protocol.with_start(call, event)
     if isinstance(event, (BeforeTool, AfterTool)) and call.text("tool_name") == "apply_patch":
@@ -105,6 +109,18 @@ def parse(call: HookCall) -> Event | None:
         passed, output = _outcome(event.call.command, event.output)
         return event._replace(passed=passed, output=output)
     return event
+
+
+def _await_transcript(path: str) -> None:
+    """Wait until the transcript shows this stop, and so the reply before it. Copilot writes it a moment late."""
+    deadline = time.monotonic() + FLUSH_SECONDS
+    with suppress(OSError, ValueError):
+        while os.path.isfile(path) and time.monotonic() < deadline:
+            with open(path, "rb") as file:
+                file.seek(max(0, os.path.getsize(path) - 4096))
+                if any(b'"agentStop"' in line for line in file.readlines()[-2:]):
+                    return
+            time.sleep(0.02)
 
 
 def _outcome(command: str, result: str) -> tuple[bool | None, str]:
