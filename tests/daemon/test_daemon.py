@@ -17,6 +17,7 @@ from zmem.model.errors import Busy
 from zmem.session.decision_log import decisions_for
 from zmem.storage.queue import LIVE_CAPTURE, new_candidate
 from zmem.system import daemon_client
+from zmem.system.config import Config
 from zmem.system.files import locked
 
 pytestmark = pytest.mark.slow
@@ -61,6 +62,23 @@ def test_many_starts_leave_one_daemon_and_stop_ends_it(machine):
     assert len({start.communicate()[0].partition("pid=")[2].partition(",")[0] for start in starts}) == 1
     machine.run("daemon", "stop")
     assert machine.run("daemon", "status", code=1).stdout == "[zmem] daemon is not running\n"
+
+
+def test_a_stop_calls_off_a_daemon_that_is_still_starting(machine, monkeypatch):
+    machine.run("init")
+    machine.env["ZMEM_DAEMON"] = "1"
+    held_back = []
+    monkeypatch.setattr(daemon_client, "spawn", lambda config, *argv: held_back.append(argv))
+    daemon_client.start_on_demand(Config(machine.env), has_model=True)
+
+    machine.run("daemon", "stop")
+
+    assert held_back == [("daemon", "run")]
+    with subprocess.Popen(machine.command("daemon", "run"), env=machine.env) as late:
+        try:
+            assert late.wait(timeout=60) == 0
+        finally:
+            late.kill()
 
 
 @pytest.mark.parametrize("cause", ["idle", "store gone"])

@@ -117,6 +117,6 @@ class Machine:
     def close(self):
         for store in self._stores:
             store.close()
-        for address in self.home.glob("**/run/*.sqlite-*.json"):
-            name = address.name.rpartition("-")[0]
-            daemon_client.stop(Config({"HOME": str(self.home), "ZMEM_STORE": str(address.parent.parent / name)}))
+        for file in [*self.home.glob("**/run/*.sqlite-*.json"), *self.home.glob("**/run/*.sqlite-daemon.wanted")]:
+            name = file.name.rpartition("-")[0]
+            daemon_client.stop(Config({"HOME": str(self.home), "ZMEM_STORE": str(file.parent.parent / name)}))

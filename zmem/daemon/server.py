@@ -29,7 +29,7 @@ from zmem.storage.queue import QUEUE_FULL
 from zmem.store.store import open_store
 from zmem.system import daemon_stop
 from zmem.system.config import Config
-from zmem.system.daemon_client import MAX_INPUT, address_file, record_file, spawn
+from zmem.system.daemon_client import MAX_INPUT, address_file, record_file, spawn, wanted_file
 from zmem.system.files import locked, write_text
 from zmem.system.log import log_error
 
@@ -83,31 +83,25 @@ class Daemon:
         self._unconfirmed = _Unconfirmed()
         self._owes_notice = False  # of a full queue, from a reply that came too late
 
-    def serve(self) -> None:
-        """Publish the socket's address, and answer requests until the daemon is no longer needed."""
+    def serve(self, process: dict[str, Any]) -> None:
+        """Publish the socket's address beside the `process` record, and answer requests for as long as needed."""
         store, file, record = self.store, address_file(self.store.config), record_file(self.store.config)
-        process = {"pid": os.getpid(), "started": daemon_stop.start_time(os.getpid()), "since": time.time()}
-        file.unlink(missing_ok=True)
-        write_text(record, json.dumps(process))
-        try:
-            with ThreadPoolExecutor(CONNECTIONS) as workers, _listening(file) as (listener, address):
-                self._warm_up()
-                text = json.dumps(process | address | {"token": self.token})
-                write_text(file, text)
-                write_text(record, text)
-                threading.Thread(target=keep_embedding, args=(store.local(), self.stopping), daemon=True).start()
-                for _ in self._while_needed():
-                    with suppress(socket.timeout):
-                        workers.submit(self._handle, listener.accept()[0])
-                    if not file.exists():  # a caller took this daemon for frozen
-                        with suppress(OSError):
-                            if record.exists():
-                                write_text(file, text)
-                    self._dream_if_idle()
-                file.unlink(missing_ok=True)
-                file.with_suffix(".started").unlink(missing_ok=True)
-        finally:
-            record.unlink(missing_ok=True)
+        with ThreadPoolExecutor(CONNECTIONS) as workers, _listening(file) as (listener, address):
+            self._warm_up()
+            text = json.dumps(process | address | {"token": self.token})
+            write_text(file, text)
+            write_text(record, text)
+            threading.Thread(target=keep_embedding, args=(store.local(), self.stopping), daemon=True).start()
+            for _ in self._while_needed():
+                with suppress(socket.timeout):
+                    workers.submit(self._handle, listener.accept()[0])
+                if not file.exists():  # a caller took this daemon for frozen
+                    with suppress(OSError):
+                        if record.exists():
+                            write_text(file, text)
+                self._dream_if_idle()
+            file.unlink(missing_ok=True)
+            file.with_suffix(".started").unlink(missing_ok=True)
 
     def _while_needed(self) -> Iterator[None]:
         """Yield until the daemon is stopped or idle, or its store, its record or its own code is gone."""
@@ -248,8 +242,22 @@ def _listening(file: Path) -> Iterator[tuple[socket.socket, dict[str, Any]]]:
         yield listener, address
 
 
+@contextmanager
+def _as_the_daemon(config: Config) -> Iterator[dict[str, Any]]:
+    """Hold the daemon's lock and keep a record of this process, which is yielded. Raises `Busy` if another has it."""
+    file, record = address_file(config), record_file(config)
+    process = {"pid": os.getpid(), "started": daemon_stop.start_time(os.getpid()), "since": time.time()}
+    with locked(file.with_suffix(".lock"), wait=TICK / 4):  # `status` tries the lock too
+        file.unlink(missing_ok=True)
+        write_text(record, json.dumps(process))
+        try:
+            yield process
+        finally:
+            record.unlink(missing_ok=True)
+
+
 def run() -> int:
-    """Run the daemon in this process, unless one is running already, and return the exit code."""
+    """Run the daemon in this process, unless one runs already or it was called off, and return the exit code."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the cores that the hook needs
     config = Config()
     try:
@@ -260,8 +268,9 @@ def run() -> int:
             log_error(config.log, "the daemon", error)
         if "pid" in daemon_stop.check(config):
             return 0
-        with locked(address_file(config).with_suffix(".lock"), wait=TICK / 4):  # `status` tries the lock too
-            Daemon(config, code).serve()
+        with _as_the_daemon(config) as process:
+            if wanted_file(config).exists():  # a stop that comes after this check finds the lock and the record
+                Daemon(config, code).serve(process)
     except Busy:
         pass  # one is running already
     except Exception as error:

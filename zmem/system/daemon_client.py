@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from zmem.model.errors import ZmemError
@@ -80,6 +81,19 @@ def spawn(config: Config, *argv: str) -> Any:
     )
 
 
+def wanted_file(config: Config) -> Path:
+    """Return the file that a start makes and a stop removes. Without it, `daemon run` exits before it serves."""
+    return address_file(config).with_suffix(".wanted")
+
+
+def _spawn_daemon(config: Config) -> Any:
+    """Start `daemon run` in the background, and return its process."""
+    wanted = wanted_file(config)
+    private_dir(wanted.parent)
+    wanted.touch(0o600)
+    return spawn(config, "daemon", "run")
+
+
 def start_on_demand(config: Config, has_model: bool) -> None:
     """Start a daemon in the background if there is a model to keep warm, and end one that is frozen or outdated."""
     attempt = address_file(config).with_suffix(".started")
@@ -90,7 +104,10 @@ def start_on_demand(config: Config, has_model: bool) -> None:
         if wanted or older_daemons(config) or record_file(config).exists():
             private_dir(attempt.parent)
             attempt.touch(0o600)
-            spawn(config, "daemon", "run" if wanted else "status")
+            if wanted:
+                _spawn_daemon(config)
+            else:
+                spawn(config, "daemon", "status")
 
 
 def start(config: Config) -> dict[str, Any]:
@@ -103,14 +120,19 @@ def start(config: Config) -> dict[str, Any]:
         if process and process.poll():
             break
         if not process or process.poll() == 0:  # another one held the lock, and may since have left
-            process = spawn(config, "daemon", "run")
+            process = _spawn_daemon(config)
         time.sleep(0.03)
     raise ZmemError(f"the daemon did not start; see {config.log}")
 
 
 def stop(config: Config) -> bool:
-    """End this store's daemons, wait until they are gone, and return whether any was running."""
+    """End this store's daemons, wait until they are gone, and return whether any was running.
+
+    A daemon that is still starting holds no lock and has no address yet, so it is called off instead.
+    """
     from zmem.system import daemon_stop
 
+    with suppress(OSError):
+        wanted_file(config).unlink()
     older = daemon_stop.end_older(config)
     return daemon_stop.end(config, record_file(config)) or older
