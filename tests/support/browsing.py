@@ -48,6 +48,7 @@ def visit(page, route):
 
 def activate(control, key="Enter"):
     """Click a link, a button or a checkbox, or on a page without a mouse, press `key` on it."""
+    settled(control.page)  # a click is lost if its button is replaced between the press and the release
     if control.page in WITHOUT_MOUSE:
         expect(control).to_be_enabled()
         control.press(key)

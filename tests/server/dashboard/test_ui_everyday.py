@@ -152,6 +152,25 @@ def test_what_sessions_were_given_is_shown_tried_and_fixed(deployment, page):
     check_sessions(page, deployment)
 
 
+def test_a_button_keeps_the_focus_when_its_list_is_loaded_again(store, dashboard, page):
+    kept = store.add("Staging is rebuilt every night", signal="user")
+    store.add("Squash commits when merging", signal="user")
+    dashboard()
+    visit(page, "overview")
+    findings, held = page.get_by_role("region", name="Never used").locator("li"), []
+    page.route("**/dashboard/report?*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/dashboard/report?*"):
+        press(findings.filter(has_text="Squash"), "Retire")
+
+    findings.filter(has_text="Staging").get_by_role("button", name="Retire").focus()
+    held.pop().continue_()
+    expect(findings).to_have_count(1)
+    keys(page, "Enter")
+
+    expect(findings).to_have_count(0)
+    assert not store.get(kept.id).live
+
+
 def check_timeline(page, deployment):
     kinds = ["opening", "prompt", "stop", "reminder", "save"]
     if deployment.is_admin:

@@ -51,6 +51,19 @@ export const withCode = (text) => text.split("`").map((piece, n) => (n % 2 ? cod
 /** The keys that a view takes, as a line of hints. */
 export const keyHints = (hints) => h(".meta.keys", Object.entries(hints).map(([key, what]) => h("span", h("kbd", key), ` ${what}`)));
 
+/** Names a button or link in a list by its section, its row's link and its label, which all outlast a reload. */
+function placeOf(control) {
+  const rowLink = control.closest("li")?.querySelector("a[href]");
+  return rowLink && JSON.stringify([control.closest("section")?.ariaLabel, rowLink.hash, control.textContent]);
+}
+
+/** Gives the focus to the control at `place` in `node`, or to the node itself if there is none. */
+function refocus(node, place) {
+  const same = place && [...node.querySelectorAll("li button, li a")].find((control) => placeOf(control) === place);
+  if (!same && !node.hasAttribute("tabindex")) node.tabIndex = -1;
+  (same || node).focus({ preventScroll: true });
+}
+
 /** A function that fills `node` with what `render` resolves to. A slow reply never overwrites a later one, and the
  * focus stays in the node if it was there. */
 export function loader(node, render) {
@@ -61,11 +74,10 @@ export function loader(node, render) {
     const content = await render(...values).catch(problem);
     if (turn !== latest) return;
     const hadFocus = node.contains(document.activeElement);
+    const place = hadFocus && placeOf(document.activeElement);
     fill(node, content);
     node.removeAttribute("aria-busy");
-    if (!hadFocus) return;
-    if (!node.hasAttribute("tabindex")) node.tabIndex = -1;
-    node.focus({ preventScroll: true });
+    if (hadFocus) refocus(node, place);
   };
 }
 
