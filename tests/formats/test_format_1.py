@@ -57,7 +57,9 @@ def assert_opens_whole(machine):
     assert (queue["cues"], queue["files"]) == (["which broker do we use"], ["src/events/**"])
     assert machine.contents("history", queue["id"]) == ["The queue is RabbitMQ.", "The queue is NATS."]
     assert [token["namespaces"] for token in machine.json("token", "list")] == [["project:*"]]
-    assert "NATS" in machine.prompt("add a consumer for the queue")  # by the feedback that was given
+    assert "NATS" in machine.prompt("add a consumer for the queue")
+    with machine.store().reading() as tables:
+        assert tables.feedback() == [(queue["id"], "add a consumer", True)]
     assert machine.json("edit", queue["id"], "The queue is Kafka.")["cues"] == queue["cues"]
 
 

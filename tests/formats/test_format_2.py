@@ -29,7 +29,10 @@ def assert_opens_whole(machine):
     """Besides the memories, check what sync does not carry."""
     assert [token["namespaces"] for token in machine.json("token", "list")] == [["project:*"]]
     assert [item["message"] for item in machine.json("queue-list")["items"]] == ["no, use httpx not requests"]
-    assert "NATS" in machine.prompt("add a consumer for the queue")  # by the feedback that was given
+    assert "NATS" in machine.prompt("add a consumer for the queue")
+    with machine.store().reading() as tables:
+        verdicts = [(tables.memories.get(id).content, prompt, useful) for id, prompt, useful in tables.feedback()]
+    assert verdicts == [("The queue is NATS.", "add a consumer for the queue", True)]
     (brief,) = machine.json("recall", "answer briefly", "--limit", 1)
     assert "too curt" in machine.run("history", brief["id"]).stdout  # a retirement that was undone
     assert machine.with_model().contents("search", "keep replies short")[0] == "Answer briefly."
