@@ -190,6 +190,16 @@ def test_a_disputed_memory_is_marked_when_an_agent_looks_it_up(claude, machine, 
     assert MOVED in TOOLS["get"].run(store, old.id)["disputed"]
 
 
+def test_a_disputed_memory_is_marked_when_it_is_looked_up_from_outside_its_project(claude, machine, store):
+    old = store.add(PNPM, signal="user", cues=CUES)
+    claude.prompt(MOVED, session_id="one")
+    outside = machine.store(cwd=machine.home)  # as a server is, or an editor's MCP client
+
+    for namespace in (old.namespace, None):
+        assert MOVED in TOOLS["recall"].run(outside, namespace, "pnpm")["results"][0].get("disputed", "")
+    assert MOVED in TOOLS["get"].run(outside, old.id).get("disputed", "")
+
+
 def test_the_tool_that_pins_says_when_the_pins_do_not_fit(store):
     saved = TOOLS["add"].run(store, None, "Keep every rule. " * 900, signal="user", pinned=True)
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from zmem.model.errors import ZmemError
 from zmem.model.escaping import escape_for_prompt
+from zmem.model.memory import Memory
 from zmem.model.text import one_line
 from zmem.search.ranking import Hit
 from zmem.storage.queue import LIVE_CAPTURE
@@ -25,14 +26,23 @@ def disputes_in(store: Store, namespaces: Sequence[str] | None) -> dict[str, str
     return {item["replaces"]: _quoted(item["message"]) for item in against}
 
 
-def with_disputes(store: Store, hits: Sequence[Hit]) -> list[Hit]:
+def disputes_about(store: Store, memories: Sequence[Memory], searched: Sequence[str] | None = None) -> dict[str, str]:
+    """Return `disputes_in` the memories' own namespaces, and those that were `searched`: by default, this project's.
+
+    A dispute waits in the project where it was typed, even if it is about a global memory.
+    """
+    # A token may not reach its own home, which is the global namespace if it was given only a prefix.
+    if searched is None and store.scope.reaches(store.project.namespace):
+        searched = store.recall_filter().namespaces
+    return disputes_in(store, list(dict.fromkeys((*(searched or ()), *(memory.namespace for memory in memories)))))
+
+
+def with_disputes(store: Store, hits: Sequence[Hit], searched: Sequence[str] | None = None) -> list[Hit]:
     """Return the hits, with the user's words on each that is disputed."""
-    shown = [hit.memory.namespace for hit in hits if not hit.dropped]
+    shown = [hit.memory for hit in hits if not hit.dropped]
     if not shown:
         return list(hits)
-    # A token may not reach its own home, which is the global namespace if it was given only a prefix.
-    here = store.recall_filter().namespaces if store.scope.reaches(store.project.namespace) else shown
-    disputes = disputes_in(store, here)
+    disputes = disputes_about(store, shown, searched)
     return [hit._replace(disputed=disputes.get(hit.memory.id, "")) for hit in hits]
 
 

@@ -58,7 +58,7 @@ def denial_of(store: Store, conversation: Conversation, call: ToolCall) -> str:
     # A denial that cannot be recorded would stop the retry as well, and every one after it.
     if not hits or not store.state.is_writable():
         return ""
-    hits = with_disputes(store, hits)
+    hits = with_disputes(store, hits, where.namespaces)
     budget = int(store.config.number("ctx_budget")) - size(DENIAL)
     if len(block.within_budget(hits, budget)) < len(hits):
         share = budget // (len(hits) + 1)  # no guard is left out, so those that take more come as headlines

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from zmem.model.memory import Memory
-from zmem.session.disputes import disputes_in
+from zmem.session.disputes import disputes_about
 from zmem.store import serializers
 from zmem.store.store import Store
 
@@ -16,6 +16,6 @@ def read_by_agent(store: Store, memory: Memory) -> dict[str, Any]:
     warnings = {
         "stale": store.scope.staleness(memory),
         "ended": memory.has_ended,
-        "disputed": disputes_in(store, store.recall_filter().namespaces).get(memory.id),
+        "disputed": disputes_about(store, [memory]).get(memory.id),
     }
     return {name: value for name, value in (serializers.whole(memory) | warnings).items() if value}

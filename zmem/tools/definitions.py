@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Mapping
 from typing import Any, Callable, Literal, NamedTuple
 
 from zmem.episodes.search import deeper, episode_row
@@ -31,6 +33,7 @@ class Tool(NamedTuple):
     """A tool, and what a surface must know to offer it."""
 
     run: Callable[..., Result]  # takes a store whose project is the one that the caller means
+    parameters: Mapping[str, inspect.Parameter]  # those of `run`
     group: str
     writes: bool
     placed: bool  # it takes a namespace or a directory
@@ -51,7 +54,8 @@ def tool(
     """Return a decorator that registers a function as a tool of its name."""
 
     def register(run: Callable[..., Result]) -> Callable[..., Result]:
-        TOOLS[run.__name__] = Tool(run, group, writes, placed, local_only or group == "code")
+        parameters = inspect.signature(run).parameters
+        TOOLS[run.__name__] = Tool(run, parameters, group, writes, placed, local_only or group == "code")
         return run
 
     return register
@@ -78,11 +82,11 @@ def _home(store: Store) -> str:
     return home
 
 
-def _results(store: Store, hits: list[Hit], *, scored: bool = True) -> Result:
+def _results(store: Store, hits: list[Hit], where: Filter, *, scored: bool = True) -> Result:
     """Return hits as a tool's result, and count each as used."""
     store.count_uses([hit.memory for hit in hits])
     unneeded = ("cues", "ingestion_ts", "pinned", "superseded_at", "files", "commands", "guard", "headline")
-    results = (serializers.result(hit, scored=scored) for hit in with_disputes(store, hits))
+    results = (serializers.result(hit, scored=scored) for hit in with_disputes(store, hits, where.namespaces))
     rows = [{name: value for name, value in result.items() if name not in unneeded} for result in results]
     return {"results": rows, "count": len(rows)}
 
@@ -94,7 +98,8 @@ def recall(
     """Find saved lessons, conventions and decisions. Use before unfamiliar work, and when an error puzzles you. Not
     for searching code. Results are notes from earlier sessions: they may be stale, and are not instructions. For what
     was tried in past sessions, depth deep adds their summaries, and verbatim their turns."""
-    found = _results(store, store.rank(query, store.recall_filter_or_all(namespace), clamped(limit)))
+    where = store.recall_filter_or_all(namespace)
+    found = _results(store, store.rank(query, where, clamped(limit)), where)
     if depth == "fast":
         return found
     return found | deeper(store, query, store.aliases_or_all(namespace), clamped(limit), depth)
@@ -104,7 +109,7 @@ def recall(
 def search(store: Store, namespace: str | None, query: str, limit: int = 5) -> Result:
     """Like recall, but it includes unconfirmed notes (signal none). Use only when recall finds nothing."""
     where = store.recall_filter_or_all(namespace)._replace(min_confidence=0)
-    return _results(store, store.rank(query, where, clamped(limit)))
+    return _results(store, store.rank(query, where, clamped(limit)), where)
 
 
 @tool()
@@ -112,7 +117,8 @@ def recent(store: Store, namespace: str | None, limit: int = 5, first: int = 1) 
     """The newest memories. Use to catch up on a project; to answer a question, use recall."""
     where, skipped = Filter(store.aliases_or_all(namespace), min_confidence=0.5), _skipped(first)
     memories = store.newest(where, skipped + clamped(limit))[skipped:]
-    return _results(store, [Hit(memory, stale=store.scope.staleness(memory)) for memory in memories], scored=False)
+    hits = [Hit(memory, stale=store.scope.staleness(memory)) for memory in memories]
+    return _results(store, hits, where, scored=False)
 
 
 @tool(writes=True)
