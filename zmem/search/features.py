@@ -6,7 +6,7 @@ import math
 from collections.abc import Container
 from typing import NamedTuple
 
-from zmem.model.memory import GLOBAL
+from zmem.model.memory import GLOBAL, Similarities
 from zmem.search.candidates import Candidate, Found
 from zmem.search.idf import idf
 from zmem.search.query import Query, phrases
@@ -41,8 +41,11 @@ def gather_keywords(found: Found) -> list[Evidence]:
     return [_evidence(keyword_match(candidate.terms, found.weights), {}) for candidate in found.candidates]
 
 
-def gather(query: Query, found: Found) -> list[Evidence]:
-    """Return each candidate's evidence with all the gate's features, some of which compare it with the others."""
+def gather(query: Query, found: Found, by_words: dict[str, Evidence] | None = None) -> list[Evidence]:
+    """Return each candidate's evidence with all the gate's features, some of which compare it with the others.
+
+    What its words show is kept in `by_words`, by id, for a second call on the same query once the model has answered.
+    """
     scale = math.sqrt(sum(found.weights.values()) + 4)
     common = {
         "size": math.log(max(found.size, 10)),
@@ -50,7 +53,11 @@ def gather(query: Query, found: Found) -> list[Evidence]:
         "passages": math.log(max(1, len(query.passages))),
         "noise": found.spread / scale,  # how much an unrelated memory would score by chance
     }
-    evidence = [_own_evidence(query, found, candidate, scale) for candidate in found.candidates]
+    by_words = {} if by_words is None else by_words
+    for candidate in found.candidates:
+        if candidate.memory.id not in by_words:
+            by_words[candidate.memory.id] = _word_evidence(query, found, candidate, scale)
+    evidence = [_with_meaning(by_words[each.memory.id], each.similarities) for each in found.candidates]
     ranked = sorted((each.features["strength"] for each in evidence), reverse=True) + [0.0] * 6
     for each in evidence:
         own = each.features["strength"]
@@ -60,8 +67,8 @@ def gather(query: Query, found: Found) -> list[Evidence]:
     return evidence
 
 
-def _own_evidence(query: Query, found: Found, candidate: Candidate, scale: float) -> Evidence:
-    """Return the evidence that depends on one candidate alone."""
+def _word_evidence(query: Query, found: Found, candidate: Candidate, scale: float) -> Evidence:
+    """Return the evidence that depends on one candidate's words alone."""
     lines = [line.split() for line in candidate.terms.split("\n")]
     gains, cues = keyword_match(candidate.terms, found.weights), lines[2:]
     bm25 = sum(gains.values())
@@ -76,11 +83,17 @@ def _own_evidence(query: Query, found: Found, candidate: Candidate, scale: float
         "global": float(candidate.memory.namespace == GLOBAL),
         "strength": bm25 / scale / 3,
     }
-    if candidate.similarities:
-        prompt, whole, content, cue = candidate.similarities
+    return _evidence(gains, features)
+
+
+def _with_meaning(evidence: Evidence, similarities: Similarities | None) -> Evidence:
+    """Return a copy of a candidate's evidence, with the features of its cosines if it has a vector."""
+    features = dict(evidence.features)
+    if similarities:
+        prompt, whole, content, cue = similarities
         features |= {"meaning": prompt, "passage_meaning": whole, "content_meaning": content, "cue_meaning": cue}
         features["strength"] += 3 * whole
-    return _evidence(gains, features)
+    return evidence._replace(features=features)
 
 
 def _coverage(cue: list[str], matched: Container[str]) -> float:

@@ -49,14 +49,15 @@ def rank(
         query = with_inflections(tables, query, where)
         found = by_keywords(tables, query, where, search_budget)
         verdicts = _verdicts(tables, found)
-    if by_meaning and keywords_first and not _keywords_decide(query, found):
+    by_words: dict[str, features.Evidence] = {}
+    if by_meaning and keywords_first and not _keywords_decide(found, features.gather(query, found, by_words)):
         await_embedding = vector_search.begin_embedding(query.texts_to_embed(_promising(query, found)))
     probe = await_embedding() if await_embedding else None
     if probe:
         with reading() as tables:
             found = with_meaning(tables, found, where, search_budget, vector_search, probe)
             verdicts = _verdicts(tables, found)
-    evidence = features.gather(query, found) if gated else features.gather_keywords(found)
+    evidence = features.gather(query, found, by_words) if gated else features.gather_keywords(found)
     hits = [ranking.hit_of(*pair, found, gated=gated) for pair in zip(found.candidates, evidence)]
     if gated and query.language is not Language.ENGLISH:
         hits = [ranking.less_for_language(hit) for hit in hits if hit]
@@ -79,10 +80,9 @@ def _trusts_meaning(vector_search: VectorSearch, query: Query, *, gated: bool) -
     return query.language is Language.OTHER_LATIN and not gated
 
 
-def _keywords_decide(query: Query, found: Found) -> bool:
+def _keywords_decide(found: Found, evidence: list[features.Evidence]) -> bool:
     """Return whether the store is empty, or keywords match a memory so clearly that the model would choose it too."""
-    pairs = zip(found.candidates, features.gather(query, found))
-    hits = (ranking.hit_of(*pair, found, gated=True) for pair in pairs)
+    hits = (ranking.hit_of(*pair, found, gated=True) for pair in zip(found.candidates, evidence))
     return not found.size or any(hit and hit.margin >= DECISIVE_MARGIN for hit in hits)
 
 
