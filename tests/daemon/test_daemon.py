@@ -53,6 +53,16 @@ def test_it_serves_hooks_and_commands_and_sees_other_writers_at_once(machine):
     assert status(machine)["requests"] == 3
 
 
+def test_a_command_that_it_answers_loads_nothing_about_memories(machine):
+    machine.with_daemon().add(LESSON)
+    script = "import sys; from zmem.entry import main; main(); print(*sys.modules, file=sys.stderr)"
+
+    done = machine.execute([sys.executable, "-c", script, "recall", PROMPT], env={"PYTHONPATH": str(ROOT)})
+
+    assert LESSON in done.stdout
+    assert {"zmem.model.memory", "sqlite3", "argparse"}.isdisjoint(done.stderr.split())
+
+
 def test_many_starts_leave_one_daemon_and_stop_ends_it(machine):
     machine.run("init")
     machine.env["ZMEM_DAEMON"] = "1"

@@ -1,4 +1,7 @@
-"""Reads the settings and finds the store. The environment wins over `config.json`, which wins over the defaults."""
+"""Reads the settings and finds the store. The environment wins over `config.json`, which wins over the defaults.
+
+`project` is imported where it is needed: a command that the daemon answers reads the settings, and needs no project.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +11,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zmem.model.errors import Refused, ZmemError
 from zmem.system.files import locked, read_json, read_text, write_text
-from zmem.system.project import Project, canonical_namespace, find_project, is_folder_name, migration_map
 from zmem.system.settings import SETTINGS, convert, setting_name
+
+if TYPE_CHECKING:
+    from zmem.system.project import Project
 
 PLUGIN_OPTION = "CLAUDE_PLUGIN_OPTION_STOREDIRECTORY"
 TRUSTED = "trusted_records"
@@ -164,10 +169,14 @@ class Config:
 
     def project(self, directory: Path) -> Project:
         """Return the project that a directory belongs to."""
+        from zmem.system.project import find_project
+
         return find_project(directory, self.text("proxy_forge_host"), self.env)
 
     def migration_aliases(self) -> dict[str, str]:
         """Return the setting `ns_migration_map` as old namespace to new. A folder stands for its project."""
+        from zmem.system.project import is_folder_name, migration_map
+
         aliases = {}
         for old, new in migration_map(self.text("ns_migration_map")).items():
             if not is_folder_name(new):
@@ -189,6 +198,8 @@ class Config:
     @cached_property
     def switch_keys(self) -> dict[str, list[str]]:
         """The keys of `projects`, by the namespace that they mean. A user may spell one project in several ways."""
+        from zmem.system.project import canonical_namespace
+
         keys: dict[str, list[str]] = {}
         for key in self.projects:
             name = str(self.expand(key)) if key.startswith("~") else key
@@ -312,6 +323,8 @@ def _fault(key: str, value: Any) -> str:
         try:
             converted = convert(key, json.dumps(value) if is_object else value)
             if key == "ns_migration_map":
+                from zmem.system.project import migration_map
+
                 migration_map(str(converted))
         except ZmemError as error:
             return str(error)
