@@ -240,7 +240,7 @@ def test_a_process_that_has_only_the_recorded_id_is_left_alone(machine, store):
 def test_a_daemon_of_the_first_release_answers_no_hook_and_is_ended(machine, is_frozen):
     archive = subprocess.run(["git", "archive", "4b6b4cd", "zmem", "store.py"], cwd=ROOT, capture_output=True)
     if not archive.stdout:
-        pytest.skip("this copy of the repository has no history")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("this copy of the repository has no history")
     subprocess.run(["tar", "-xC", machine.home], input=archive.stdout, check=True)
     machine.env["ZMEM_DAEMON"] = "1"
     started = machine.execute([sys.executable, machine.home / "store.py", "daemon", "start", "--json"])
