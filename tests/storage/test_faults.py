@@ -15,7 +15,7 @@ from contextlib import closing
 import pytest
 
 from support.machine import SHOP, wait_for
-from support.parts import need
+from support.parts import ROOT, need
 from zmem.cli.main import run
 from zmem.model.memory import new_id
 from zmem.store.store import open_store
@@ -177,12 +177,35 @@ def run_through(machine, prefix):
     machine.execute = lambda command, **options: plain([*prefix, *command], **options)
 
 
-@linux
-@pytest.mark.parametrize("daemon", [False, True])
-def test_a_read_only_directory_still_recalls_and_refuses_writes_in_words(machine, daemon):
+def obey_modes(machine):
     if os.geteuid() == 0:  # root ignores modes until it gives up this capability
         drop = ["--bounding-set=-dac_override", "--inh-caps=-dac_override"]
         run_through(machine, [need(shutil.which("setpriv"), "setpriv"), *drop])
+
+
+@linux
+def test_a_store_that_was_opened_read_only_is_written_once_it_may_be(machine):
+    obey_modes(machine)
+    machine.add(LESSON)
+    script = """
+import os, sys, zmem
+os.chmod(sys.argv[1], 0o400)
+with zmem.Store() as store:
+    assert store.recall("gateway")
+    os.chmod(sys.argv[1], 0o600)
+    store.add(sys.argv[2], signal="user")
+"""
+    command = [sys.executable, "-c", script, machine.data / "store.sqlite", SPACES]
+
+    machine.execute(command, env={"PYTHONPATH": str(ROOT)})
+
+    assert set(machine.contents()) == {LESSON, SPACES}
+
+
+@linux
+@pytest.mark.parametrize("daemon", [False, True])
+def test_a_read_only_directory_still_recalls_and_refuses_writes_in_words(machine, daemon):
+    obey_modes(machine)
     if daemon:
         machine.with_model().with_daemon()
     machine.add(LESSON)

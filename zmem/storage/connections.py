@@ -29,17 +29,18 @@ class Pool:
 
     def __init__(self, path: Path, pragmas: str) -> None:
         self.path, self._pragmas = path, pragmas
-        self._idle: list[tuple[int, float, sqlite3.Connection]] = []
+        self._idle: list[tuple[object, float, sqlite3.Connection]] = []
 
     @contextmanager
     def borrow(self, wait: float) -> Iterator[sqlite3.Connection]:
         """Lend a connection that waits this many seconds for a lock. An exception closes it, which rolls back."""
-        inode = os.stat(self.path).st_ino
+        # A connection keeps the file that it opened, and stays read-only if that file was so at the time.
+        file = os.stat(self.path).st_ino, os.access(self.path, os.W_OK)
         try:
             opened, waited, connection = self._idle.pop()
         except IndexError:
-            opened, waited, connection = inode, wait, self._open(wait)
-        if opened != inode:
+            opened, waited, connection = file, wait, self._open(wait)
+        if opened != file:
             connection.close()
             connection = self._open(wait)
         try:
@@ -52,7 +53,7 @@ class Pool:
         if os.name == "nt":  # there, an open file cannot be replaced by a restore
             connection.close()
         else:
-            self._idle.append((inode, wait, connection))
+            self._idle.append((file, wait, connection))
 
     def _open(self, wait: float) -> sqlite3.Connection:
         connection = connect(self.path, wait)
