@@ -1,7 +1,6 @@
 """Which project an MCP call is about, and the shapes and sizes of what goes in and out."""
 
 import asyncio
-import inspect
 import json
 
 import pytest
@@ -128,10 +127,8 @@ def test_a_long_result_has_whole_memories_and_says_where_to_go_on(site):
 
 def test_long_turns_come_whole_and_one_at_a_time(store):
     turns = [{"text": letter * 12_000} for letter in "abc"]
-
-    def run(_, first):
-        return {"verbatim": turns[first - 1 :]}
-
-    tool = Tool(run, inspect.signature(run).parameters, "memory", writes=False, placed=False, local_only=False)
+    tool = Tool(
+        lambda _, first: {"verbatim": turns[first - 1 :]}, "memory", writes=False, placed=False, local_only=False
+    )
     page = result_of(tool, store, {"first": 2})
     assert (page["verbatim"], page["next"]) == ([turns[1]], 3)

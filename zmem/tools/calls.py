@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import re
 from collections.abc import Mapping
@@ -23,7 +24,7 @@ _LISTS = ("results", "episodes", "turns", "verbatim", "items", "history", "names
 def checked_arguments(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the arguments that the tool takes, each in its declared type. Hosts pass on whatever their model wrote."""
     checked: dict[str, Any] = {"namespace": None} if tool.placed else {}
-    for name, parameter in list(tool.parameters.items())[1:]:
+    for name, parameter in list(inspect.signature(tool.run).parameters.items())[1:]:
         value, required = given.get(name), parameter.default is parameter.empty and name != "namespace"
         if value is None and required:
             raise InvalidInput(f"{name} is required")
@@ -90,7 +91,7 @@ def result_of(tool: Tool, store: Store, arguments: dict[str, Any]) -> Result:
     result = dict(serializers.masked(result))
     if _size(result) <= BUDGET:
         return result
-    if "first" in tool.parameters:
+    if "first" in inspect.signature(tool.run).parameters:
         return _page(result, max(1, arguments.get("first", 1)))
     return _selection(result)
 

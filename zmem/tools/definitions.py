@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Mapping
 from typing import Any, Callable, Literal, NamedTuple
 
 from zmem.episodes.search import deeper, episode_row
@@ -33,7 +31,6 @@ class Tool(NamedTuple):
     """A tool, and what a surface must know to offer it."""
 
     run: Callable[..., Result]  # takes a store whose project is the one that the caller means
-    parameters: Mapping[str, inspect.Parameter]  # those of `run`
     group: str
     writes: bool
     placed: bool  # it takes a namespace or a directory
@@ -54,8 +51,7 @@ def tool(
     """Return a decorator that registers a function as a tool of its name."""
 
     def register(run: Callable[..., Result]) -> Callable[..., Result]:
-        parameters = inspect.signature(run).parameters
-        TOOLS[run.__name__] = Tool(run, parameters, group, writes, placed, local_only or group == "code")
+        TOOLS[run.__name__] = Tool(run, group, writes, placed, local_only or group == "code")
         return run
 
     return register
